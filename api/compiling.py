@@ -1,0 +1,31 @@
+"""From text or a file to a graph."""
+
+import time
+from os import PathLike
+
+from foppl.compiler.graph import Graph
+from foppl.compiler.unroll import unroll
+from foppl.data import Data, bind_data
+from foppl.files import read_source
+from foppl.grammar.desugar import parse
+from foppl.grammar.errors import Source
+from foppl.grammar.limits import room_to_work
+
+
+def compile(source: str, data: Data = None, *, filename: str = "<string>") -> Graph:
+    """Compile FOPPL text. `data` is a path, or a mapping from names to numbers, lists or arrays."""
+    return compile_source(Source(filename, source), data)
+
+
+def load(path: str | PathLike[str], data: Data = None) -> Graph:
+    """Compile a `.foppl` file."""
+    return compile_source(read_source(path), data)
+
+
+def compile_source(source: Source, data: Data) -> Graph:
+    with room_to_work():
+        values = bind_data(data)
+        start = time.perf_counter()
+        graph = unroll(parse(source), values)
+    graph.compile_seconds = time.perf_counter() - start
+    return graph

@@ -1,0 +1,49 @@
+"""Reading users' text files, and writing files whole or not at all."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from foppl.grammar import limits
+from foppl.grammar.errors import FopplError, Source, Span
+
+STANDARD_INPUT = "-"
+
+
+def read_text(path: str | os.PathLike[str], most_bytes: int = -1) -> Source:
+    name = "<stdin>" if path == STANDARD_INPUT else os.fspath(path)
+    try:
+        with open(sys.stdin.fileno() if path == STANDARD_INPUT else path, "rb") as file:
+            content = file.read(most_bytes)
+    except OSError as error:
+        raise FopplError(f"cannot read {name}: {error.strerror}") from None
+    try:
+        return Source(name, content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        shown = Source(name, error.object.decode(errors="replace"))
+        at = len(error.object[: error.start].decode())
+        hint = "save it as plain text in the UTF-8 encoding"
+        raise FopplError("this file is not UTF-8 text", Span(shown, at, at + 1), hint) from None
+
+
+def read_source(path: str | os.PathLike[str]) -> Source:
+    # A few bytes more than the limit, so that the reader sees when a file is past it.
+    return read_text(path, limits.SOURCE.most + 4)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file to write, which takes the place of `path` only when the block ends well."""
+    target = path.resolve()
+    scratch = target.with_name(f".{target.name}.{os.getpid()}.part")
+    try:
+        scratch.touch()
+        yield scratch
+        scratch.replace(target)
+    except OSError as error:
+        raise FopplError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        if os.path.lexists(scratch):
+            scratch.unlink()

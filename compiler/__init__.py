@@ -1,0 +1,1 @@
+"""Core syntax to a graph: unrolling, partial evaluation, primitives, families and exports."""

@@ -1,0 +1,257 @@
+"""Merging the values that a random `if` or a random index chooses between."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from foppl.compiler.families import Distribution
+from foppl.compiler.symbolic.arrays import Array, Selection, pick, select, table
+from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.compiler.symbolic.operations import NAN
+from foppl.compiler.symbolic.ranges import is_index, range_of
+from foppl.compiler.values import Choice, Fault, Map, Value, Vector, describe, is_number
+
+_ABSENT = Fault("this value does not exist on this run")
+
+
+class _Selector(NamedTuple):
+    """An index among options, or a test that takes option 1 when it holds and else option 0."""
+
+    node: Node
+    is_test: bool
+
+    def take(self, options: Array) -> Scalar:
+        if self.is_test:
+            return select(self.node, options.args[1], options.args[0])
+        return _by_index(options, self.node)
+
+    def never_faults(self, size: int) -> bool:
+        return not range_of(self.node).doubtful if self.is_test else is_index(self.node, size)
+
+
+_Merge = Callable[[_Selector], Value]
+
+
+def _by_index(options: Array, index: Scalar, depth: int = 3) -> Scalar:
+    """An index that is itself an `if` reads better as that `if`."""
+    if isinstance(index, Selection) and depth:
+        test, *arms = index.args
+        return select(test, *(_by_index(options, arm, depth - 1) for arm in arms))
+    return pick(options, index)
+
+
+def merge_arms(test: Node, then: Value, otherwise: Value) -> Value:
+    return _merger([otherwise, then])(_Selector(test, is_test=True))
+
+
+def merge_at(options: Vector, index: Node) -> Value:
+    """`options[index]`. The tables that this takes are made once for each vector of options."""
+    merge: _Merge = _remembered(options, "merge", lambda: _merger(options.to_list()))
+    return merge(_Selector(index, is_test=False))
+
+
+def for_each_case(choice: Choice, function: Callable[[Value], Value]) -> Value:
+    return merge_at(Vector(list(map(function, choice.cases))), choice.tag)
+
+
+def truth(value: Value) -> Scalar | Fault:
+    """What `if` makes of a value: a number that is zero for false."""
+    if isinstance(value, Choice):
+        return as_number(for_each_case(value, truth), "a test")
+    return value if is_number(value) or isinstance(value, Fault) else value is not None
+
+
+def as_number(value: Value, role: str) -> Scalar | Fault:
+    if isinstance(value, Choice):
+        value = next(filter(is_number, value.cases), value)
+    if is_number(value) or isinstance(value, Fault):
+        return value
+    hint = None
+    if value is None:
+        hint = "nil is an empty cell in the data, or the value of an `if` with no else"
+    elif isinstance(value, Distribution):
+        hint = "draw from it with (sample …)"
+    return Fault(f"{role} must be a number, but is {describe(value)}", hint)
+
+
+def as_array(value: Value, rank: int, role: str) -> Scalar | Fault:
+    """The node for a number, a vector of numbers or a matrix."""
+    if rank == 0:
+        return as_number(value, role)
+    if isinstance(value, Choice):
+        value = next((case for case in value.cases if isinstance(case, Vector)), value)
+    if isinstance(value, Fault):
+        return value
+    if not (isinstance(value, Vector) and len(value)):
+        wanted = "a vector of numbers" if rank == 1 else "a vector of rows"
+        return Fault(f"{role} must be {wanted}, but is {describe(value)}")
+    vector = value
+    array: Scalar | Fault = _remembered(vector, rank, lambda: _array_of(vector, rank, role))
+    return array
+
+
+def vector_of(array: Array) -> Vector:
+    vector = Vector([pick(array, float(index)) for index in range(array.shape[0])])
+    vector.memo = {1: array}
+    return vector
+
+
+def _array_of(vector: Vector, rank: int, role: str) -> Scalar | Fault:
+    fetched = vector.items
+    if isinstance(fetched, _FetchedItems) and len(vector) == len(fetched) and not vector.edits:
+        options = fetched.options
+        rows = _remembered(options, ("rows", rank), lambda: _table_of_rows(options, rank, role))
+        if rows.shape[1:]:
+            return fetched.selector.take(rows)
+    items: list[Any] = [as_array(item, rank - 1, f"each element of {role}") for item in vector]
+    fault = next((item for item in items if isinstance(item, Fault)), None)
+    if fault is None and rank > 1 and len({item.shape for item in items}) > 1:
+        fault = Fault(f"the rows of {role} differ in length")
+    return fault or table(items)
+
+
+def _table_of_rows(options: Vector, rank: int, role: str) -> Array:
+    rows = (as_array(option, rank, role) for option in options)
+    return table(NAN if isinstance(row, Fault) else row for row in rows)
+
+
+def _remembered(vector: Vector, key: Hashable, compute: Callable[[], Any]) -> Any:
+    if vector.memo is None:
+        vector.memo = {}
+    if key not in vector.memo:
+        vector.memo[key] = compute()
+    return vector.memo[key]
+
+
+def _kind(value: Value) -> Hashable:
+    """Values of one kind merge into one value of that kind."""
+    if isinstance(value, Vector):
+        return Vector, len(value)
+    if isinstance(value, Map):
+        return Map, frozenset(value.to_dict())
+    if isinstance(value, Distribution):
+        return Distribution, value.family, value.size
+    return (float,) if is_number(value) else (str, value)
+
+
+def _cases(value: Value) -> list[Value]:
+    if isinstance(value, Choice):
+        return value.cases.to_list()
+    return [] if isinstance(value, Fault) else [value]
+
+
+def _merger(options: list[Value]) -> _Merge:
+    kinds: dict[Hashable, dict[int, Value]] = {}
+    for position, option in enumerate(options):
+        if isinstance(option, Fault) and option.refusal:
+            return _always(option)
+        for case in _cases(option):
+            kinds.setdefault(_kind(case), {})[position] = case
+    if not kinds:
+        return _always(options[0] if options else Fault("an empty vector has no elements"))
+    examples = [next(iter(found.values())) for found in kinds.values()]
+    if clash := _shape_clash(examples):
+        return _always(clash)
+    merges = [_merger_of_kind(found, len(options)) for found in kinds.values()]
+    if len(kinds) == 1 and (is_number(examples[0]) or _is_structure(examples[0])):
+        return merges[0]
+    tags = {kind: float(tag) for tag, kind in enumerate(kinds)}
+    merge_tags = _numbers([_tag(option, tags) for option in options])
+
+    def merge(selector: _Selector) -> Value:
+        tag, cases = merge_tags(selector), Vector([merge(selector) for merge in merges])
+        return Choice(tag, cases) if isinstance(tag, Node) else cases[0]
+
+    return merge
+
+
+def _always(value: Value) -> _Merge:
+    return lambda _: value
+
+
+def _is_structure(value: Value) -> bool:
+    return isinstance(value, Vector | Map | Distribution)
+
+
+def _shape_clash(examples: list[Value]) -> Fault | None:
+    present = [example for example in examples if example is not None]
+    shaped = next((example for example in present if isinstance(example, Vector | Map)), None)
+    other = next((example for example in present if example is not shaped), None)
+    if shaped is None or other is None:
+        return None
+    message = (
+        "random alternatives must have one shape, but one is"
+        f" {describe(shaped)} and another is {describe(other)}"
+    )
+    hint = "give them the same length or keys, or use each inside its own arm of an `if`"
+    return Fault(message, hint, refusal=True)
+
+
+def _tag(option: Value, tags: dict[Hashable, float]) -> Scalar:
+    if isinstance(option, Choice):
+        return _by_index(table(tags[_kind(case)] for case in option.cases), option.tag)
+    return NAN if isinstance(option, Fault) else tags[_kind(option)]
+
+
+def _merger_of_kind(found: dict[int, Any], size: int) -> _Merge:
+    example = next(iter(found.values()))
+    if is_number(example):
+        return _numbers([found.get(position, NAN) for position in range(size)])
+    if not _is_structure(example):
+        return _always(example)
+    options = [found.get(position, _ABSENT) for position in range(size)]
+    if isinstance(example, Distribution):
+        parameters = [
+            _numbers([NAN if option is _ABSENT else option.args[i] for option in options])
+            for i in range(len(example.args))
+        ]
+        return lambda selector: Distribution(
+            example.family, tuple(merge(selector) for merge in parameters), example.size
+        )
+    if isinstance(example, Map):
+        entries = {key: _column(options, key) for key in example.to_dict()}
+        return lambda selector: Map({key: merge(selector) for key, merge in entries.items()})
+    rows = Vector(options)
+
+    def merge_vectors(selector: _Selector) -> Vector:
+        items = _FetchedItems(rows, len(example), selector)
+        return Vector(list(items) if selector.is_test else items)
+
+    return merge_vectors
+
+
+def _column(options: Sequence[Any], key: Any) -> _Merge:
+    return _merger([option if option is _ABSENT else option[key] for option in options])
+
+
+def _numbers(options: list[Scalar]) -> Callable[[_Selector], Scalar]:
+    all_alike = all(option == options[0] for option in options)
+    candidates = table(options)
+
+    def merge(selector: _Selector) -> Scalar:
+        if all_alike and selector.never_faults(len(options)):
+            return options[0]
+        return selector.take(candidates)
+
+    return merge
+
+
+class _FetchedItems(Sequence[Value]):
+    """The elements of a row that a random index fetched. Each is merged when first asked for."""
+
+    def __init__(self, options: Vector, size: int, selector: _Selector) -> None:
+        self.options = options
+        self.size = size
+        self.selector = selector
+        self.merged: dict[int, Value] = {}
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, index: Any) -> Any:
+        if index >= self.size:
+            raise IndexError(index)
+        if index not in self.merged:
+            options = self.options
+            merge = _remembered(options, ("column", index), lambda: _column(options.items, index))
+            self.merged[index] = merge(self.selector)
+        return self.merged[index]

@@ -1,0 +1,139 @@
+"""The rules for `sample`, `observe` and `factor`: each adds to V, P and Y under the guard φ."""
+
+from collections.abc import Hashable
+
+from foppl.compiler.alternatives import as_number, merge_at, vector_of
+from foppl.compiler.builtins.distributions import (
+    DIRAC,
+    PointMass,
+    as_distribution,
+    scored,
+    unsupported,
+)
+from foppl.compiler.families import Distribution
+from foppl.compiler.sites import Chain, Context, Site
+from foppl.compiler.symbolic.arrays import COMPONENTS, Array
+from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.compiler.symbolic.operations import GUARD, IS_EQUAL, NAN
+from foppl.compiler.values import Choice, Fault, Value, Vector
+from foppl.compiler.vertex import Kind, Vertex
+from foppl.grammar import core
+from foppl.grammar.errors import FopplError, Span
+
+Form = core.Sample | core.Observe | core.Factor
+
+
+class Builder:
+    """The graph so far, and the place that unrolling has reached."""
+
+    def __init__(self) -> None:
+        self.vertices: list[Vertex] = []
+        self.sites: dict[Hashable, Site] = {}
+        self.guard: Node | None = None
+        self.context = Context()
+        self.indexes: tuple[int, ...] = ()
+
+    def chain(self) -> Chain:
+        return Chain(self.context, self.indexes)
+
+    def placed(self, fault: Fault, span: Span) -> Fault:
+        if fault.span:
+            return fault
+        return Fault(fault.message, fault.hint, fault.refusal, span, self.chain())
+
+    def narrow(self, test: Scalar) -> Node | None:
+        """Add a test to the guard, and give back the guard as it was."""
+        outer = self.guard
+        guard = GUARD(outer, test) if outer else test
+        assert isinstance(guard, Node)
+        self.guard = guard
+        return outer
+
+    def sample(self, form: Form, value: Value, observed: str | None = None) -> Value:
+        distribution = as_distribution(value, "sample")
+        if isinstance(distribution, Fault):
+            return self._impossible(form, distribution)
+        if isinstance(distribution, Choice):
+            draws = []
+            for tag, case in enumerate(distribution.cases):
+                assert isinstance(case, Distribution)
+                outer = self.narrow(IS_EQUAL(distribution.tag, float(tag)))
+                draws.append(self._draw(form, case, observed, case.family))
+                self.guard = outer
+            return merge_at(Vector(draws), distribution.tag)
+        return self._draw(form, distribution, observed, None)
+
+    def _draw(
+        self, form: Form, distribution: Distribution, observed: str | None, variant: Hashable
+    ) -> Value:
+        if distribution.fault:
+            self._refuse_unless_guarded(form, distribution.fault)
+        if distribution.family is DIRAC:
+            return (
+                distribution.point if isinstance(distribution, PointMass) else distribution.args[0]
+            )
+        vertex = self._add("sample", distribution, None, form, observed, variant)
+        if distribution.family.support.rank:
+            return vector_of(Array(COMPONENTS, (vertex,), (distribution.size,)))
+        return vertex
+
+    def observe(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
+        if value is None:
+            return self.sample(form, link, observed)
+        if isinstance(value, Choice) and any(case is None for case in value.cases):
+            message = (
+                "this observed value is nil on some runs only, so it is neither data nor missing"
+            )
+            raise FopplError(message, form.span, "put the `observe` inside the `if`")
+        distribution = as_distribution(link, "observe")
+        pair = distribution if isinstance(distribution, Fault) else scored(distribution, value)
+        if isinstance(pair, Fault):
+            self._impossible(form, pair, observed)
+            return value
+        if isinstance(distribution, Distribution):
+            fault = distribution.fault or unsupported(distribution, pair[1])
+            if fault:
+                self._refuse_unless_guarded(form, fault)
+        self._add("observe", *pair, form, observed)
+        return value
+
+    def factor(self, form: Form, value: Value) -> None:
+        log_weight = as_number(value, "the log weight of `factor`")
+        if isinstance(log_weight, Fault):
+            self._impossible(form, log_weight)
+        else:
+            self._add("factor", log_weight, None, form)
+
+    def _refuse_unless_guarded(self, form: Form, fault: Fault) -> None:
+        if fault.refusal or not self.guard:
+            raise self.placed(fault, form.span).error()
+
+    def _impossible(self, form: Form, fault: Fault, observed: str | None = None) -> Fault:
+        """A form that can only fault: a factor that rules out the runs which reach it."""
+        self._refuse_unless_guarded(form, fault)
+        self._add("factor", NAN, None, form, observed)
+        return self.placed(fault, form.span)
+
+    def _add(
+        self,
+        kind: Kind,
+        link: Scalar,
+        value: Scalar | None,
+        form: Form,
+        observed: str | None = None,
+        variant: Hashable = None,
+    ) -> Vertex:
+        key = (self.context, form, variant)
+        site = self.sites.get(key)
+        if site is None:
+            site = self.sites[key] = self._site(form, observed)
+        vertex = Vertex(kind, link, value, self.guard, site, self.indexes)
+        self.vertices.append(vertex)
+        return vertex
+
+    def _site(self, form: Form, observed: str | None) -> Site:
+        holder = self.context.holding(form.holder)
+        if isinstance(form, core.Sample):
+            return Site(holder.name or "sample", 0 if holder.direct else 1, form.span, self.context)
+        name = observed or (holder.direct and holder.name) or type(form).__name__.lower()
+        return Site(name, 2, form.span, self.context)

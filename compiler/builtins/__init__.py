@@ -1,0 +1,12 @@
+"""The built-in functions. The compiler and the reference evaluator both call these."""
+
+from foppl.compiler.builtins import (  # noqa: F401
+    arithmetic,
+    collections,
+    distributions,
+    matrices,
+    predicates,
+)
+from foppl.compiler.builtins.builtin import BUILTINS, CONSTANTS, Builtin
+
+__all__ = ["BUILTINS", "CONSTANTS", "Builtin"]

@@ -1,0 +1,189 @@
+"""Making distributions, and the functions that take one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from foppl.compiler.alternatives import as_array, for_each_case
+from foppl.compiler.builtins.builtin import BUILTINS, NONE, Builtin, Faulty, builtin
+from foppl.compiler.builtins.predicates import equal
+from foppl.compiler.families import FAMILIES, Distribution, Family
+from foppl.compiler.families.domains import Domain
+from foppl.compiler.families.family import LOG_PROB, LogProb, log_prob
+from foppl.compiler.symbolic.arrays import TABLE, Array, is_constant, pick, table
+from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.compiler.symbolic.operations import NAN
+from foppl.compiler.values import Choice, Fault, Value, Vector, describe, is_number
+
+DIRAC = FAMILIES["dirac"]
+
+
+def _outside(x: Scalar, domain: Domain) -> float | None:
+    """A constant in `x` that the domain does not hold."""
+    if isinstance(x, Node):
+        if x.op is not TABLE:
+            return None
+        return next((bad for item in x.args if (bad := _outside(item, domain)) is not None), None)
+    lo, hi, whole, _ = domain.range
+    return None if lo <= x <= hi and not (whole and x % 1) else x
+
+
+def _constructor(family: Family) -> Callable[..., Value]:
+    roles = [
+        (f"the {name} of `{family.name}`", domain) for name, domain in family.parameters.items()
+    ]
+    usage = f"write ({' '.join((family.name, *family.parameters))})"
+
+    def construct(*values: Value) -> Distribution:
+        args: list[Scalar] = []
+        fault = None
+        for value, (role, domain) in zip(values, roles, strict=True):
+            arg = (
+                value
+                if not domain.rank and is_number(value)
+                else as_array(value, domain.rank, role)
+            )
+            if isinstance(arg, Fault):
+                if arg.refusal or domain.rank:
+                    raise Faulty(arg)
+                fault, arg = fault or arg, NAN
+            elif (bad := _outside(arg, domain)) is not None:
+                subject = f"each of {role}" if domain.rank else role
+                message = f"{subject} must be {domain.wording}, but is {describe(bad)}"
+                fault = fault or Fault(message, usage)
+            args.append(arg)
+        distribution = Distribution(
+            family, tuple(args), 0 if family.is_scalar else _size(family, args)
+        )
+        if not fault and family.requirement and _surely_inconsistent(distribution):
+            given = ", ".join(map(describe, values))
+            fault = Fault(
+                f"`{family.name}` needs {family.requirement}, but is given {given}", usage
+            )
+        distribution.fault = fault
+        return distribution
+
+    return construct
+
+
+def _size(family: Family, args: list[Scalar]) -> int:
+    shapes = [arg.shape for arg in args if isinstance(arg, Array)]
+    if len({length for shape in shapes for length in shape}) > 1:
+        spelt = " and ".join("×".join(map(str, shape)) for shape in shapes)
+        raise Faulty(f"the parameters of `{family.name}` differ in size: {spelt}")
+    return shapes[0][0]
+
+
+def _surely_inconsistent(distribution: Distribution) -> bool:
+    return distribution.is_constant() and not distribution.family.consistent(*distribution.args)
+
+
+for _name, _family in FAMILIES.items():
+    _arity = len(_family.parameters)
+    _parameters = tuple(_family.parameters)
+    BUILTINS[_name] = Builtin(_name, _constructor(_family), _parameters, _arity, _arity, NONE)
+
+_student_t = BUILTINS["student-t"].function
+_scalar_dirac = BUILTINS["dirac"].function
+
+
+@builtin("student-t", inspects=NONE)
+def _standard_or_shifted_t(df: Value, loc: Value = 0.0, scale: Value = 1.0) -> Value:
+    return _student_t(df, loc, scale)
+
+
+class PointMass(Distribution):
+    """A `dirac` of something that is no number, such as a vector or a keyword."""
+
+    __slots__ = ("point",)
+
+    def __init__(self, point: Value) -> None:
+        super().__init__(DIRAC, (NAN,))
+        self.point = point
+
+
+@builtin("dirac")
+def _dirac(x: Value) -> Value:
+    return _scalar_dirac(x) if is_number(x) else PointMass(x)
+
+
+def as_distribution(value: Value, user: str) -> Distribution | Choice | Fault:
+    """The value as one distribution, or as a choice between families."""
+    if isinstance(value, Distribution | Fault):
+        return value
+    if isinstance(value, Choice):
+        cases = [case for case in value.cases if isinstance(case, Distribution)]
+        if len(cases) == 1:
+            return cases[0]
+        if cases:
+            families: Any = for_each_case(value, lambda case: as_distribution(case, user))
+            return families  # type: ignore[no-any-return]
+    hint = "a distribution looks like (normal 0 1)"
+    if isinstance(value, Vector):
+        hint = "use `foreach` to go through a vector of distributions"
+    return Fault(f"`{user}` needs a distribution, but is given {describe(value)}", hint)
+
+
+def scored(distribution: Distribution | Choice, value: Value) -> tuple[Scalar, Scalar] | Fault:
+    """The nodes for a distribution and a value of it."""
+    if isinstance(distribution, Choice):
+        pairs = [
+            scored(case, value) for case in distribution.cases if isinstance(case, Distribution)
+        ]
+        fitting = [pair for pair in pairs if not isinstance(pair, Fault)]
+        if not fitting:
+            return pairs[0]
+        links = table(NAN if isinstance(pair, Fault) else pair[0] for pair in pairs)
+        return pick(links, distribution.tag), fitting[0][1]
+    if distribution.family is DIRAC and (
+        isinstance(distribution, PointMass) or not is_number(value)
+    ):
+        point = distribution.point if isinstance(distribution, PointMass) else distribution.args[0]
+        try:
+            return Distribution(DIRAC, (equal(point, value),)), True
+        except Faulty as faulty:
+            return faulty.fault
+    family = distribution.family
+    x = as_array(value, family.support.rank, f"a value of `{family.name}`")
+    if isinstance(x, Fault):
+        if isinstance(value, Vector) and not family.support.rank:
+            x.hint = "use `foreach` to take the elements one at a time"
+        return x
+    if isinstance(x, Array) and x.shape[0] != distribution.size:
+        sizes = f"{distribution.size} elements, but this has {x.shape[0]}"
+        return Fault(f"a value of this `{family.name}` has {sizes}")
+    return distribution, x
+
+
+def unsupported(distribution: Distribution, x: Scalar) -> Fault | None:
+    """The fault, if constants show that the distribution can never give `x`."""
+    family = distribution.family
+    wanted = family.support.wording
+    bad = _outside(x, family.support)
+    if bad is None and not isinstance(x, Node):
+        lo, hi = family.bounds(*distribution.args)
+        if not isinstance(lo, Node) and x < lo:
+            bad, wanted = x, f"at least {describe(lo)}"
+        elif not isinstance(hi, Node) and x > hi:
+            bad, wanted = x, f"at most {describe(hi)}"
+    hint = "check the data, or choose a family that can give this value"
+    if bad is not None:
+        message = f"this `{family.name}` cannot give {describe(bad)}: a value must be {wanted}"
+        return Fault(message, hint)
+    if isinstance(x, Array) and distribution.supports(x) is False:
+        return Fault(f"this `{family.name}` cannot give this vector: it has the wrong sum", hint)
+    return None
+
+
+@builtin("log-prob", inspects=NONE)
+def _log_prob(distribution: Value, x: Value) -> Value:
+    checked = as_distribution(distribution, "log-prob")
+    if isinstance(checked, Distribution) and checked.fault:
+        return checked.fault
+    pair = checked if isinstance(checked, Fault) else scored(checked, x)
+    if isinstance(pair, Fault):
+        return pair
+    link, value = pair
+    if not (isinstance(link, Distribution) and link.is_constant() and is_constant(value)):
+        return LogProb(LOG_PROB, pair)
+    result = log_prob(*pair)
+    return result if result == result else Fault("this log density is not a number")

@@ -1,0 +1,64 @@
+"""Matrices, which are vectors of rows."""
+
+import numpy as np
+
+from foppl.compiler.builtins.arithmetic import checked
+from foppl.compiler.builtins.builtin import BUILTINS, Faulty, builtin, number, size
+from foppl.compiler.builtins.grids import broadcast, from_grid, spell_shape, to_grid
+from foppl.compiler.symbolic.operations import dot
+from foppl.compiler.values import Value, describe
+from foppl.grammar import limits
+
+
+def _matrix(value: Value, name: str) -> np.ndarray:
+    grid = to_grid(value, name)
+    if grid.ndim not in (1, 2):
+        raise Faulty(f"`{name}` needs a vector or a vector of rows, but is given {describe(value)}")
+    return grid
+
+
+@builtin("mat-mul")
+def _multiply(a: Value, b: Value) -> Value:
+    left, right = _matrix(a, "mat-mul"), _matrix(b, "mat-mul")
+    if left.shape[-1] != right.shape[0]:
+        shapes = f"{spell_shape(left)} by {spell_shape(right)}"
+        hint = "the first needs as many columns as the second has rows; see `mat-transpose`"
+        raise Faulty(f"`mat-mul` cannot multiply {shapes}", hint)
+    role = "each entry for `mat-mul`"
+    rows, columns = (
+        [[number(entry, role) for entry in line] for line in np.atleast_2d(grid).tolist()]
+        for grid in (left, right.T)
+    )
+    limits.ELEMENTS.check(len(rows) * len(columns))
+    limits.FORMS.check(len(rows) * len(columns) * right.shape[0])
+    entries = (checked("mat-mul", dot(row, column), (a, b)) for row in rows for column in columns)
+    product = np.fromiter(entries, object, len(rows) * len(columns))
+    return from_grid(product.reshape(left.shape[:-1] + right.shape[1:])[()])
+
+
+@builtin("mat-add")
+def _add(a: Value, b: Value) -> Value:
+    return broadcast("mat-add", BUILTINS["+"], (a, b))
+
+
+@builtin("mat-transpose")
+def _transpose(matrix: Value) -> Value:
+    return from_grid(_matrix(matrix, "mat-transpose").T)
+
+
+@builtin("mat-tanh")
+def _tanh(matrix: Value) -> Value:
+    return broadcast("mat-tanh", BUILTINS["tanh"], (matrix,))
+
+
+@builtin("mat-relu")
+def _relu(matrix: Value) -> Value:
+    return broadcast("mat-relu", BUILTINS["max"], (matrix, 0.0))
+
+
+@builtin("mat-repmat")
+def _repeat(matrix: Value, down: Value, across: Value) -> Value:
+    grid = to_grid(matrix, "mat-repmat")
+    times = [size(count, "each count of `mat-repmat`") for count in (down, across)]
+    limits.ELEMENTS.check(max(grid.size, 1) * max(times[0], 1) * max(times[1], 1))
+    return from_grid(np.tile(grid, times))

@@ -1,0 +1,80 @@
+"""Tests. Each gives true or false, and a fault for a fault."""
+
+from itertools import pairwise
+
+from foppl.compiler.alternatives import truth
+from foppl.compiler.builtins.arithmetic import checked, numeric
+from foppl.compiler.builtins.builtin import BUILTINS, Faulty, builtin, number
+from foppl.compiler.families import Distribution
+from foppl.compiler.symbolic import operations as ops
+from foppl.compiler.symbolic.nodes import MULTIPLY, Node, Scalar
+from foppl.compiler.values import Map, Value, Vector, describe, is_number
+
+for _op in (ops.IS_LESS, ops.IS_AT_MOST, ops.IS_GREATER, ops.IS_AT_LEAST):
+    numeric(_op.name, _op, 2, None)
+numeric("zero?", lambda x: ops.IS_EQUAL(x, 0.0))
+numeric("pos?", lambda x: ops.IS_GREATER(x, 0.0))
+numeric("neg?", lambda x: ops.IS_LESS(x, 0.0))
+numeric("even?", lambda x: ops.IS_EQUAL(ops.modulo(x, 2.0), 0.0))
+numeric("odd?", lambda x: ops.IS_EQUAL(ops.modulo(x, 2.0), 1.0))
+
+
+def equal(a: Value, b: Value) -> Scalar:
+    return number(BUILTINS["="](a, b), "a test")
+
+
+def all_true(tests: list[Scalar]) -> Scalar:
+    """Unlike `and`, this is a fault if any test is."""
+    random = [test for test in tests if isinstance(test, Node)]
+    holds = all(test for test in tests if not isinstance(test, Node))
+    if not random:
+        return holds
+    factors: list[Scalar] = [*random] if holds else [*random, False]
+    return MULTIPLY(*factors) if len(factors) > 1 else factors[0]
+
+
+def _equal_pair(a: Value, b: Value) -> Scalar:
+    if is_number(a) and is_number(b):
+        return ops.IS_EQUAL(a, b)
+    if isinstance(a, Vector) and isinstance(b, Vector):
+        return len(a) == len(b) and all_true(list(map(equal, a, b)))
+    if isinstance(a, Map) and isinstance(b, Map):
+        keys = a.to_dict().keys()
+        return keys == b.to_dict().keys() and all_true([equal(a[key], b[key]) for key in keys])
+    if isinstance(a, Distribution) or isinstance(b, Distribution):
+        raise Faulty("`=` cannot compare a distribution", "draw from it with (sample …)")
+    return a == b
+
+
+@builtin("=", "==")
+def _equal(x: Value, *others: Value) -> Value:
+    return all_true([_equal_pair(a, b) for a, b in pairwise((x, *others))])
+
+
+@builtin("not")
+def _not(x: Value) -> Value:
+    return checked("not", ops.NOT(number(truth(x), "a test")), (x,))
+
+
+@builtin("not=", "!=")
+def _not_equal(x: Value, *others: Value) -> Value:
+    return _not(_equal(x, *others))
+
+
+@builtin("nil?")
+def _is_nil(x: Value) -> bool:
+    return x is None
+
+
+@builtin("vector?")
+def _is_vector(x: Value) -> bool:
+    return isinstance(x, Vector)
+
+
+@builtin("empty?")
+def _is_empty(collection: Value) -> bool:
+    if isinstance(collection, Map):
+        return not (collection.base or collection.edits)
+    if collection is None or isinstance(collection, Vector | str):
+        return not collection
+    raise Faulty(f"`empty?` needs a vector or a map, but is given {describe(collection)}")

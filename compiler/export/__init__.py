@@ -1,0 +1,1 @@
+"""The graph and the desugared program as text, FOPPL and JSON."""

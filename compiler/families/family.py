@@ -1,0 +1,234 @@
+"""What a family is, and the node that stands for one of its distributions."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from foppl.compiler.families.domains import Domain, between
+from foppl.compiler.families.noise import Noise
+from foppl.compiler.symbolic import stable
+from foppl.compiler.symbolic.arrays import is_constant, pick, table
+from foppl.compiler.symbolic.nodes import (
+    INPUT,
+    Node,
+    Op,
+    Scalar,
+    all_of,
+    is_nan,
+    substitute,
+    walk,
+    where,
+)
+from foppl.compiler.symbolic.operations import INF, LOG, LOG1M, NAN
+from foppl.compiler.symbolic.ranges import Range, interior, range_of
+
+if TYPE_CHECKING:
+    from foppl.compiler.values import Fault
+
+FAMILIES: dict[str, Family] = {}
+
+
+class Family:
+    """A family of distributions. Its methods take the parameters in the order of `parameters`.
+
+    They are written once on scalars, so they give numbers for numbers and expressions for
+    expressions. `log_density` and `draw` may assume valid parameters and a value in the support.
+    """
+
+    name: str
+    aliases: ClassVar[tuple[str, ...]] = ()
+    parameters: dict[str, Domain]
+    support: Domain
+    requirement: ClassVar[str | None] = None  # in words, what `consistent` asks
+    boolean: ClassVar[bool] = False  # its draws are true and false
+    peaked: ClassVar[bool] = True  # its mass lies around one value
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            FAMILIES.update(dict.fromkeys((cls.name, *vars(cls).get("aliases", ())), cls()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _family_named, (self.name,)
+
+    def log_density(self, *args: Any, **kwargs: Any) -> Scalar:
+        """Of the value, then the parameters."""
+        raise NotImplementedError
+
+    def draw(self, *args: Any, **kwargs: Any) -> Scalar:
+        """From a `Noise`, then the parameters."""
+        raise NotImplementedError
+
+    def bounds(self, *args: Any, **kwargs: Any) -> tuple[Scalar, Scalar]:
+        """The least and the greatest value."""
+        return self.support.range.lo, self.support.range.hi
+
+    def consistent(self, *args: Any, **kwargs: Any) -> Scalar:
+        """A mask: what the parameters must meet together, beyond their domains."""
+        return True
+
+    def surely_consistent(self, *args: Any, **kwargs: Any) -> bool:
+        """Whether `consistent` follows from the parameters' ranges."""
+        return self.requirement is None
+
+    def supports(self, *args: Any, **kwargs: Any) -> Scalar:
+        """A mask: whether the value, which comes first, is one that the family can give."""
+        x, *parameters = args
+        return between(x, *self.bounds(*parameters), self.support.range.whole)
+
+    def defaults(self, size: int) -> tuple[Scalar, ...]:
+        """Valid parameters, which stand in for invalid ones while a guard is false."""
+        return tuple(_default(domain, size) for domain in self.parameters.values())
+
+    @property
+    def discrete(self) -> bool:
+        return self.support.range.whole
+
+    @cached_property
+    def op(self) -> Op:
+        return Op(self.name)
+
+    @cached_property
+    def is_scalar(self) -> bool:
+        return not any(domain.rank for domain in (self.support, *self.parameters.values()))
+
+    @cached_property
+    def packed_density(self) -> _PackedDensity:
+        return _PackedDensity(self)
+
+
+def _family_named(name: str) -> Family:
+    return FAMILIES[name]
+
+
+def _default(domain: Domain, size: int) -> Scalar:
+    if domain.rank == 2:
+        return table(table(float(i == j) for j in range(size)) for i in range(size))
+    return table([domain.default] * size) if domain.rank else domain.default
+
+
+class _PackedDensity:
+    """A scalar family's log density as one node, which is unpacked once a plate and not once a row.
+
+    The logs of its arguments are taken outside, where their stable forms can still be seen.
+    """
+
+    def __init__(self, family: Family) -> None:
+        holes = [Node(INPUT) for _ in range(1 + len(family.parameters))]
+        body = family.log_density(*holes)
+        logs = [n for n in walk([body]) if n.op in (LOG, LOG1M) and n.args[0] in holes]
+        self.logs = [
+            (stable.log if n.op is LOG else stable.log1m, holes.index(n.args[0]))  # type: ignore[arg-type]
+            for n in logs
+        ]
+
+        def unpack(*args: Scalar) -> Scalar:
+            return substitute([body], dict(zip([*holes, *logs], args, strict=True)))[0]
+
+        self.op = Op(f"{family.name}-density", unpack, expand=unpack)
+
+    def __call__(self, *args: Scalar) -> Scalar:
+        return Node(self.op, (*args, *[log(args[position]) for log, position in self.logs]))
+
+
+class Distribution(Node):
+    """A family with its parameters. `size` is the length of its vector parameters, or 0."""
+
+    __slots__ = ("_surely_valid", "family", "fault", "size")
+
+    def __init__(
+        self, family: Family, args: tuple[Scalar, ...], size: int = 0, fault: Fault | None = None
+    ) -> None:
+        Node.__init__(self, family.op, args)
+        self.family = family
+        self.size = size
+        self.fault = fault  # why it is invalid, when that is known at compile time
+        self._surely_valid: bool | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Distribution, (self.family, self.args, self.size, self.fault)
+
+    def with_args(self, args: tuple[Scalar, ...]) -> Distribution:
+        return Distribution(self.family, args, self.size, self.fault)
+
+    def default(self) -> Distribution:
+        return Distribution(self.family, self.family.defaults(self.size), self.size)
+
+    def valid(self) -> Scalar:
+        """A mask: whether the parameters are valid."""
+        domains = self.family.parameters.values()
+        in_domain = map(Domain.holds, domains, self.args)
+        return all_of(*in_domain, self.family.consistent(*self.args))
+
+    def surely_valid(self) -> bool:
+        """Whether the parameters' ranges show them to be valid, overflow aside."""
+        if self._surely_valid is None:
+            self._surely_valid = not self.fault and self._valid_by_ranges()
+        return self._surely_valid
+
+    def _valid_by_ranges(self) -> bool:
+        ranges = list(map(range_of, self.args))
+        for domain, known in zip(self.family.parameters.values(), ranges, strict=True):
+            if not known.within(domain.range):
+                return False
+        if self.family.surely_consistent(*ranges):
+            return True
+        return self.is_constant() and self.valid() is True
+
+    def is_constant(self) -> bool:
+        return all(map(is_constant, self.args))
+
+    def value_range(self) -> Range:
+        """Where its draws lie. The ends of a continuous support are never drawn."""
+        lo, hi = self.family.bounds(*self.args)
+        least, most, *_ = self.family.support.range
+        if lo is not least:
+            least = max(least, range_of(lo).lo)
+        if hi is not most:
+            most = min(most, range_of(hi).hi)
+        if self.family.discrete:
+            return Range(least, most, whole=True)
+        return interior(least, most)
+
+    def supports(self, x: Scalar) -> Scalar:
+        return self.family.supports(x, *self.args)
+
+    def log_density(self, x: Scalar) -> Scalar:
+        """For valid parameters and a value in the support."""
+        if self.family.is_scalar:
+            for arg in (x, *self.args):
+                if isinstance(arg, Node):
+                    return self.family.packed_density(x, *self.args)
+        return self.family.log_density(x, *self.args)
+
+    def draw(self, noise: Noise) -> Scalar:
+        return self.family.draw(noise, *self.args)
+
+
+def log_prob(link: Scalar, x: Scalar) -> Scalar:
+    """The log density anywhere: -Inf outside the support, and a fault for invalid parameters."""
+    if not isinstance(link, Node):
+        return NAN
+    if not isinstance(link, Distribution):  # a fetch from a table of distributions
+        options, index = link.args
+        assert isinstance(options, Node)
+        return pick(table(log_prob(option, x) for option in options.args), index)
+    valid = link.valid()
+    if valid is False or (not isinstance(x, Node) and x != x):
+        return NAN
+    supported = link.supports(x)
+    outside = where(is_nan(x), NAN, -INF) if not (isinstance(x, Node) and x.shape) else -INF
+    inside = link.log_density(x) if supported is not False else -INF
+    return where(valid, where(supported, inside, outside), NAN)
+
+
+class LogProb(Node):
+    """`(log-prob d x)` in a graph. It is written out when the graph becomes a density."""
+
+    __slots__ = ()
+
+    def with_args(self, args: tuple[Scalar, ...]) -> Scalar:
+        return log_prob(*args)
+
+
+LOG_PROB = Op("log-prob")

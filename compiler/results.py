@@ -1,0 +1,107 @@
+"""A program's result as named rows of numbers, depth first in source order."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from foppl.compiler.alternatives import for_each_case
+from foppl.compiler.families import Distribution
+from foppl.compiler.symbolic.arrays import COMPONENTS, Element
+from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.compiler.values import Choice, Fault, Map, Value, Vector, from_key, is_number
+from foppl.compiler.vertex import Vertex
+from foppl.grammar import limits
+from foppl.grammar.errors import FopplError, Span
+from foppl.grammar.forms import Keyword
+from foppl.grammar.reader import write_atom
+
+
+class Row(NamedTuple):
+    name: str
+    value: Scalar
+
+
+def _members(value: Value) -> list[Value]:
+    if isinstance(value, Map):
+        return value.value_vector().to_list()
+    if isinstance(value, Choice):
+        return value.cases.to_list()
+    return value.to_list() if isinstance(value, Vector) else []
+
+
+def check_result(result: Value, span: Span) -> None:
+    """Refuse a result that holds a constant fault, or too many elements."""
+    sizes: dict[int, int] = {}
+
+    def size(value: Value) -> int:
+        fault = value.fault if isinstance(value, Distribution) else value
+        if isinstance(fault, Fault):
+            raise FopplError(fault.message, fault.span or span, fault.hint, list(fault.chain))
+        if not isinstance(value, Vector | Map | Choice):
+            return 1
+        if id(value) not in sizes:
+            sizes[id(value)] = max(sum([size(member) for member in _members(value)]), 1)
+        return sizes[id(value)]
+
+    limits.ELEMENTS.check(size(result), span)
+
+
+def result_nodes(result: Value) -> Iterator[Node]:
+    pending = [result]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Node | Choice):
+            yield value.tag if isinstance(value, Choice) else value
+        pending += _members(value)
+
+
+def _spell_key(key: Value) -> str:
+    if isinstance(key, Vector):
+        return f"[{' '.join(map(_spell_key, key))}]"
+    if isinstance(key, Keyword | str):
+        return key.name if isinstance(key, Keyword) else key
+    assert key is None or isinstance(key, float | bool)
+    return write_atom(key)
+
+
+def _latent_name(x: Scalar) -> str | None:
+    if isinstance(x, Element):
+        array, index = x.args
+        if isinstance(array, Node) and array.op is COMPONENTS and not isinstance(index, Node):
+            [vertex] = array.args
+            assert isinstance(vertex, Vertex)
+            return f"{vertex.site.name}[{','.join(map(str, (*vertex.index, int(index))))}]"
+    return x.name if isinstance(x, Vertex) else None
+
+
+def result_rows(result: Value) -> list[Row]:
+    rows: list[Row] = []
+
+    def label(key: str | None, index: tuple[int, ...]) -> str:
+        if key is None:
+            return f"result[{len(rows)}]"
+        return f"{key}[{','.join(map(str, index))}]" if index else key
+
+    def visit(value: Value, key: str | None, index: tuple[int, ...]) -> None:
+        if is_number(value):
+            rows.append(Row((key is None and _latent_name(value)) or label(key, index), value))
+        elif isinstance(value, Vector):
+            for position, item in enumerate(value):
+                visit(item, key, (*index, position))
+        elif isinstance(value, Map):
+            for inner, item in value.to_dict().items():
+                name = _spell_key(from_key(inner))
+                if key is None:
+                    visit(item, name, index)
+                else:
+                    visit(item, f"{label(key, index)}.{name}", ())
+        elif isinstance(value, Choice):
+            name = label(key, index)
+            for case in value.cases:
+                if isinstance(case, Keyword | str):  # its row is the chance of that word
+                    indicator = for_each_case(value, lambda other, word=case: other == word)  # type: ignore[misc]
+                    visit(indicator, f"{name}={_spell_key(case)}", ())
+                else:
+                    visit(case, key, index)
+
+    visit(result, None, ())
+    return rows

@@ -1,0 +1,77 @@
+"""Checks that need no evaluation: every name is known, and every built-in gets its arguments."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from foppl.compiler.builtins import BUILTINS, CONSTANTS
+from foppl.grammar import core
+from foppl.grammar.desugar import FIRST_ORDER_HINT, SPECIAL_FORMS, check_arity
+from foppl.grammar.errors import FopplError, did_you_mean
+
+
+def check_names(program: core.Program, data_names: Iterable[str]) -> None:
+    outer = [*CONSTANTS, *data_names]
+    checker = _Checker(program, outer)
+    for name, expression in program.statements:
+        checker.check(expression)
+        checker.bound[name] += 1
+    checker.check(program.result)
+    for function in program.functions.values():
+        checker.check_under(function.parameters, function.body)
+
+
+class _Checker:
+    def __init__(self, program: core.Program, names: list[str]) -> None:
+        self.functions = [*program.function_names, *BUILTINS, *SPECIAL_FORMS]
+        self.bound = Counter(names)
+
+    def check_under(self, names: list[str], body: core.Expression) -> None:
+        self.bound.update(names)
+        self.check(body)
+        self.bound.subtract(names)
+
+    def check(self, expression: core.Expression) -> None:
+        match expression:
+            case core.Variable(name) if name == "_" or not self.bound[name]:
+                raise self.unknown_value(expression)
+            case core.Let(bindings, body):
+                for name, value in bindings:
+                    self.check(value)
+                    self.bound[name] += 1
+                self.check(body)
+                self.bound.subtract(name for name, _ in bindings)
+            case core.Foreach() | core.Loop():
+                for part in core.parts(expression)[:-1]:
+                    self.check(part)
+                self.check_under(core.loop_names(expression), expression.body)
+            case _:
+                if isinstance(expression, core.Primitive):
+                    self.check_call(expression)
+                for part in core.parts(expression):
+                    self.check(part)
+
+    def check_call(self, call: core.Primitive) -> None:
+        name = call.name
+        if builtin := BUILTINS.get(name):
+            hint = f"write {builtin.usage}"
+            check_arity(name, len(call.args), builtin.least, builtin.most, call.span, hint)
+        elif self.bound[name]:
+            message = f"`{name}` is a value, and FOPPL is first-order: a value cannot be called"
+            raise FopplError(message, call.span, f"to fetch an element write (get {name} index)")
+        else:
+            hint = did_you_mean(name, self.functions) or "define it with (defn name [x] body)"
+            raise FopplError(f"unknown function `{name}`", call.span, hint)
+
+    def unknown_value(self, variable: core.Variable) -> FopplError:
+        name = variable.name
+        if name == "_":
+            return FopplError(
+                "`_` drops a value, so it cannot be read", variable.span, "use a name"
+            )
+        nearest = did_you_mean(name, (known for known in +self.bound if "__" not in known))
+        if name in self.functions:
+            message = f"`{name}` is a function, and FOPPL is first-order: a function is not a value"
+            hint = f"call it as ({name} …), or bind a value of that name; {FIRST_ORDER_HINT}"
+            return FopplError(message, variable.span, nearest or hint)
+        hint = nearest or "bind it with `let` or `def`, or give it in the data"
+        return FopplError(f"unknown name `{name}`", variable.span, hint)

@@ -1,0 +1,80 @@
+"""Where in the program a vertex comes from, and the name that follows from that."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+
+from foppl.grammar import core
+from foppl.grammar.errors import Span
+
+
+@dataclass(slots=True, eq=False)
+class Context:
+    """A call or a loop, inside the calls and loops around it."""
+
+    outer: Context | None = None
+    span: Span | None = None
+    function: str | None = None  # None for a loop
+    holder: core.Holder = field(default_factory=core.Holder)
+
+    def nesting(self) -> list[Context]:
+        """The calls and loops from the outermost to this one."""
+        contexts, context = [], self
+        while context.outer:
+            contexts.append(context)
+            context = context.outer
+        return contexts[::-1]
+
+    def holding(self, inner: core.Holder) -> core.Holder:
+        return (
+            inner
+            if inner.name
+            else core.Holder(self.holder.name, self.holder.direct and inner.direct)
+        )
+
+
+@dataclass(slots=True)
+class Chain:
+    """The calls and loop indexes that led to a place, innermost first."""
+
+    context: Context
+    indexes: tuple[int, ...]
+
+    def __iter__(self) -> Iterator[str]:
+        indexes = iter(self.indexes)
+        steps = [
+            f"in `{context.function}`, called at {context.span}"
+            if context.function
+            else f"at index {next(indexes)} of the loop at {context.span}"
+            for context in self.context.nesting()
+        ][::-1]
+        return iter(steps if len(steps) <= 10 else [*steps[:5], "…", *steps[-4:]])
+
+
+@dataclass(slots=True, eq=False)
+class Site:
+    """One `sample`, `observe` or `factor` form, reached through one chain of calls."""
+
+    name: str
+    claim: int  # of sites that want one name, the lowest claim keeps it
+    span: Span
+    context: Context
+
+    @property
+    def loops(self) -> list[Context]:
+        """The loops around the site, outermost first: one for each index of its vertices."""
+        return [context for context in self.context.nesting() if context.function is None]
+
+
+def make_names_distinct(sites: list[Site]) -> None:
+    taken = {site.name for site in sites}
+    suffixes: dict[Hashable, Iterator[int]] = {}
+    for site in sorted(sites, key=lambda site: site.claim):
+        if site.name not in suffixes:
+            suffixes[site.name] = itertools.count(2)
+            continue
+        candidates = (f"{site.name}_{suffix}" for suffix in suffixes[site.name])
+        site.name = next(name for name in candidates if name not in taken)
+        taken.add(site.name)

@@ -1,0 +1,156 @@
+"""Vectors and matrices inside expressions: tables, and fetching from them by a random index."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from foppl.compiler.symbolic.nodes import Node, Op, Scalar
+from foppl.compiler.symbolic.operations import IF, NAN
+
+TABLE = Op("vector")
+PICK = Op("get")
+COMPONENTS = Op("components")  # of a vertex that is a vector
+CHOLESKY = Op("cholesky")  # of a flat square table; a fault unless symmetric and positive definite
+
+SYMMETRY_TOLERANCE = 1e-8
+
+
+class Array(Node):
+    """A node whose value is a vector. Where a vector is expected, NaN is a faulty one."""
+
+    __slots__ = ("derived", "shape")
+
+    def __init__(self, op: Op, args: tuple[Scalar, ...], shape: tuple[int, ...]) -> None:
+        super().__init__(op, args)
+        self.shape = shape
+        self.derived: dict[Any, Scalar] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Array, (self.op, self.args, self.shape)
+
+    def with_args(self, args: tuple[Scalar, ...]) -> Scalar:
+        if self.op is PICK:
+            return pick(*args)
+        if self.op is IF:
+            return select(*args)
+        if self.op is COMPONENTS:
+            return args[0]
+        return Array(self.op, args, self.shape)
+
+
+class Element(Node):
+    """One number of a vector."""
+
+    __slots__ = ()
+
+    def with_args(self, args: tuple[Scalar, ...]) -> Scalar:
+        return pick(*args)
+
+
+class Selection(Node):
+    """A random `if` between two numbers."""
+
+    __slots__ = ()
+
+    def with_args(self, args: tuple[Scalar, ...]) -> Scalar:
+        return select(*args)
+
+
+def _common_shape(items: Iterable[Scalar]) -> tuple[int, ...]:
+    return next((item.shape for item in items if isinstance(item, Node)), ())
+
+
+def table(items: Iterable[Scalar]) -> Array:
+    items = tuple(items)
+    return Array(TABLE, items, (len(items), *_common_shape(items)))
+
+
+def is_constant(x: Scalar) -> bool:
+    return not isinstance(x, Node) or (x.op is TABLE and all(map(is_constant, x.args)))
+
+
+def select(test: Scalar, then: Scalar, otherwise: Scalar) -> Scalar:
+    """The language's `if`, between numbers or between arrays."""
+    if not isinstance(test, Node):
+        return NAN if test != test else then if test else otherwise
+    shape = _common_shape((then, otherwise))
+    args = (test, then, otherwise)
+    return Array(IF, args, shape) if shape else Selection(IF, args)
+
+
+def pick(array: Scalar, index: Scalar) -> Scalar:
+    """`array[index]`, or a fault when there is no such element."""
+    if not isinstance(array, Array):
+        return NAN
+    if not isinstance(index, Node):
+        if not (0 <= index < array.shape[0] and index == int(index)):
+            return NAN
+        if array.op is TABLE:
+            return array.args[int(index)]
+        if array.op in (PICK, IF):
+            return derive(array, _getter(int(index)))
+    if array.shape[1:]:
+        return Array(PICK, (array, index), array.shape[1:])
+    return Element(PICK, (array, index))
+
+
+def elements(array: Scalar, size: int) -> list[Scalar]:
+    return [pick(array, float(index)) for index in range(size)]
+
+
+def derive(array: Scalar, function: Callable[[list[Scalar]], Scalar]) -> Scalar:
+    """`function` of the array's elements, made once for each table that the array may be."""
+    if not isinstance(array, Array):
+        return NAN
+    if function not in array.derived:
+        if array.op is PICK:
+            rows, index = array.args
+            value = pick(derive(rows, _for_each_row(function)), index)
+        elif array.op is IF:
+            test, then, otherwise = array.args
+            value = select(test, derive(then, function), derive(otherwise, function))
+        else:
+            value = function(
+                list(array.args) if array.op is TABLE else elements(array, array.shape[0])
+            )
+        array.derived[function] = value
+    return array.derived[function]
+
+
+@cache
+def _getter(index: int) -> Callable[[list[Scalar]], Scalar]:
+    return lambda items: items[index]
+
+
+@cache
+def _for_each_row(function: Callable[[list[Scalar]], Scalar]) -> Callable[[list[Scalar]], Scalar]:
+    return lambda rows: table(derive(row, function) for row in rows)
+
+
+def cholesky(rows: list[Scalar]) -> Scalar:
+    """The lower Cholesky factor of a square matrix, whose entries are faults if there is none."""
+    size = len(rows)
+    entries = [entry for row in rows for entry in elements(row, size)]
+    lower: list[Any]
+    if any(isinstance(entry, Node) for entry in entries):
+        lower = elements(Array(CHOLESKY, (table(entries),), (size * size,)), size * size)
+    else:
+        lower = _constant_cholesky(np.reshape(np.array(entries, float), (size, size)))
+    return table(
+        table([*lower[row * size : row * size + row + 1], *[0.0] * (size - row - 1)])
+        for row in range(size)
+    )
+
+
+def _constant_cholesky(matrix: np.ndarray) -> list[float]:
+    with np.errstate(all="ignore"):
+        scales = np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
+        if (abs(matrix - matrix.T) <= SYMMETRY_TOLERANCE * scales).all():
+            try:
+                return list(map(float, np.linalg.cholesky(matrix).flat))
+            except np.linalg.LinAlgError:
+                pass
+    return [math.nan] * matrix.size

@@ -1,0 +1,149 @@
+"""Forms that keep their accuracy where the plain ones round to 0, 1 or Inf."""
+
+from collections.abc import Callable
+
+from foppl.compiler.symbolic.arrays import PICK, derive, pick, select, table
+from foppl.compiler.symbolic.nodes import ADD, MULTIPLY, SUBTRACT, Node, Op, Scalar, divide, total
+from foppl.compiler.symbolic.operations import (
+    IF,
+    INF,
+    LOG,
+    LOG1M,
+    exp,
+    expm1,
+    log1p,
+    log_sum_exp,
+    logit,
+    power,
+    sigmoid,
+    softplus,
+    sqrt,
+)
+
+# How far the rules look into an expression. A bound keeps their cost constant a node.
+_DEPTH = 4
+_MOST_FACTORS = 8
+
+
+def has_log_form(x: Scalar, depth: int = _DEPTH) -> bool:
+    """Whether `x` is positive by construction, with a log that is at hand without taking one."""
+    if not isinstance(x, Node):
+        return 0 < x < INF
+    if x.op is exp or x.op is sigmoid:
+        return True
+    if depth and x.op in (MULTIPLY, divide, sqrt) and len(x.args) <= _MOST_FACTORS:
+        return all(has_log_form(arg, depth - 1) for arg in x.args)
+    return depth > 0 and x.op is power and has_log_form(x.args[0], depth - 1)
+
+
+def log(x: Scalar, depth: int = _DEPTH) -> Scalar:
+    if not isinstance(x, Node):
+        return LOG(x)
+    op, args = x.op, x.args
+    if op is exp:
+        return args[0]
+    if op is sigmoid:
+        return -softplus(-args[0])
+    if op is PICK and isinstance(args[1], Node):
+        return pick(derive(args[0], logs), args[1])
+    if op is IF and depth:
+        return select(args[0], log(args[1], depth - 1), log(args[2], depth - 1))
+    if has_log_form(x):
+        if op is MULTIPLY:
+            return total(map(log, args))
+        if op is divide:
+            return log(args[0]) - log(args[1])
+        return log(args[0]) * (args[1] if op is power else 0.5)
+    if op is ADD and (exponent := _exponent_plus_one(x)) is not None:
+        return softplus(exponent)
+    if op is ADD and all(map(has_log_form, args)):
+        return log_sum_exp(*map(log, args))
+    if op is SUBTRACT and _is_one(args[0]):
+        return log1m(args[1], depth)
+    return LOG(x)
+
+
+def log1m(x: Scalar, depth: int = _DEPTH) -> Scalar:
+    """log(1 - x)."""
+    if isinstance(x, Node):
+        op, args = x.op, x.args
+        if op is sigmoid:
+            return -softplus(args[0])
+        if op is exp:
+            return LOG(-expm1(args[0]))
+        if op is PICK and isinstance(args[1], Node):
+            return pick(derive(args[0], _log1ms), args[1])
+        if op is IF and depth:
+            return select(args[0], log1m(args[1], depth - 1), log1m(args[2], depth - 1))
+        if op is SUBTRACT and _is_one(args[0]) and depth:
+            return log(args[1], depth - 1)
+    return LOG1M(x)
+
+
+def logs(items: list[Scalar]) -> Scalar:
+    return table(map(log, items))
+
+
+def _log1ms(items: list[Scalar]) -> Scalar:
+    return table(map(log1m, items))
+
+
+def log_odds(p: Scalar) -> Scalar:
+    return p.args[0] if isinstance(p, Node) and p.op is sigmoid else log(p) - log1m(p)
+
+
+def _is_one(x: Scalar) -> bool:
+    return not isinstance(x, Node) and x == 1
+
+
+def _exponent_plus_one(x: Scalar) -> Scalar | None:
+    """`t`, if `x` is 1 + exp(t)."""
+    if isinstance(x, Node) and x.op is ADD and len(x.args) == 2:
+        for one, other in (x.args, x.args[::-1]):
+            if _is_one(one) and isinstance(other, Node) and other.op is exp:
+                return other.args[0]
+    return None
+
+
+def _equal(a: Scalar, b: Scalar, depth: int = _DEPTH) -> bool:
+    """Whether two expressions are spelt alike, as the two halves of a typed-out logistic are."""
+    if not (isinstance(a, Node) and isinstance(b, Node)) or a is b:
+        return a == b
+    alike = depth > 0 and a.op is b.op and 0 < len(a.args) == len(b.args) and not a.op.random
+    return alike and all(_equal(x, y, depth - 1) for x, y in zip(a.args, b.args, strict=True))
+
+
+def _quotient(a: Scalar, b: Scalar) -> Scalar | None:
+    exponent = _exponent_plus_one(b)
+    if exponent is None:
+        return None
+    if _is_one(a):
+        return sigmoid(-exponent)
+    if isinstance(a, Node) and a.op is exp and _equal(a.args[0], exponent):
+        return sigmoid(exponent)
+    return a * sigmoid(-exponent)
+
+
+def _difference(a: Scalar, b: Scalar) -> Scalar | None:
+    return sigmoid(-b.args[0]) if _is_one(a) and isinstance(b, Node) and b.op is sigmoid else None
+
+
+def _log1p(x: Scalar) -> Scalar | None:
+    return softplus(x.args[0]) if isinstance(x, Node) and x.op is exp else None
+
+
+_RULES: dict[Op, Callable[..., Scalar | None]] = {
+    LOG: log,
+    LOG1M: log1m,
+    logit: log_odds,
+    log1p: _log1p,
+    divide: _quotient,
+    SUBTRACT: _difference,
+}
+
+
+def rebuild(node: Node, args: tuple[Scalar, ...]) -> Scalar:
+    """`node` on new arguments, in a stable form if it has one."""
+    rule = _RULES.get(node.op)
+    better = rule(*args) if rule else None
+    return node.with_args(args) if better is None else better

@@ -1,0 +1,288 @@
+"""Core syntax to a graph: the translation of the book's chapter 3, with partial evaluation.
+
+Each expression is first turned into a closure, so that a loop's body is looked at only once. A
+closure takes the frame that holds its function's variables, and gives the expression's value E.
+"""
+
+from collections.abc import Callable, Mapping
+from operator import is_, itemgetter
+from typing import Any
+
+from foppl.compiler.alternatives import merge_arms, truth
+from foppl.compiler.budget import Budget, literal_count
+from foppl.compiler.builder import Builder
+from foppl.compiler.builtins import BUILTINS, CONSTANTS
+from foppl.compiler.families import Distribution
+from foppl.compiler.graph import Graph
+from foppl.compiler.iteration import columns_of, count_of
+from foppl.compiler.results import check_result
+from foppl.compiler.scope import check_names
+from foppl.compiler.sites import Context, make_names_distinct
+from foppl.compiler.symbolic.nodes import Node
+from foppl.compiler.symbolic.operations import NOT
+from foppl.compiler.values import Fault, Value, Vector
+from foppl.grammar import core
+from foppl.grammar.errors import FopplError
+
+Frame = list[Any]
+Closure = Callable[[Frame], Value]
+
+_FETCHES = ("get", "nth", "first", "second", "last")
+
+
+def unroll(program: core.Program, data: Mapping[str, Value]) -> Graph:
+    check_names(program, data)
+    unroller = _Unroller(program, data)
+    try:
+        for name, expression in program.statements:
+            unroller.globals[name] = unroller.run(expression)
+        result = unroller.run(program.result)
+        check_result(result, program.result.span)
+    except FopplError as error:
+        error.chain = error.chain or list(unroller.chain())
+        raise
+    make_names_distinct(list(unroller.sites.values()))
+    return Graph(unroller.vertices, result, program.result.span, list(unroller.warnings))
+
+
+class _Scope:
+    """Where each variable of one function lives in its frame."""
+
+    def __init__(self) -> None:
+        self.slots: dict[str, list[int]] = {}
+        self.size = 0
+
+    def bind(self, name: str) -> int:
+        self.slots.setdefault(name, []).append(self.size)
+        self.size += 1
+        return self.size - 1
+
+    def unbind(self, names: list[str]) -> None:
+        for name in names:
+            self.slots[name].pop()
+
+
+class _Unroller(Builder):
+    def __init__(self, program: core.Program, data: Mapping[str, Value]) -> None:
+        super().__init__()
+        self.globals: dict[str, Value] = {**CONSTANTS, **data}
+        self.budget = Budget(program)
+        self.warnings: dict[str, None] = {}
+        self.contexts: dict[tuple[Context, core.Expression], Context] = {}
+        self.functions: dict[str, tuple[Closure, Frame]] = {}
+        for name, function in program.functions.items():
+            scope = _Scope()
+            for parameter in function.parameters:
+                scope.bind(parameter)
+            body = self.closure(function.body, scope)
+            self.functions[name] = body, [None] * (scope.size - len(function.parameters))
+
+    def run(self, expression: core.Expression) -> Value:
+        self.budget.charge_for(expression)
+        scope = _Scope()
+        return self.closure(expression, scope)([None] * scope.size)
+
+    def closure(self, expression: core.Expression, scope: _Scope) -> Closure:
+        rule: Callable[[Any, _Scope], Closure] = getattr(
+            self, f"_{type(expression).__name__.lower()}"
+        )
+        return rule(expression, scope)
+
+    def enter(self, form: core.Call | core.Foreach | core.Loop) -> Context:
+        """Step into a call or a loop, and give back the context to return to."""
+        outer = self.context
+        inner = self.contexts.get((outer, form))
+        if inner is None:
+            inner = self.contexts[outer, form] = Context(outer, form.span, None, outer.holder)
+            if isinstance(form, core.Call):
+                inner.function, inner.holder = form.name, outer.holding(form.holder)
+        self.context = inner
+        return outer
+
+    def _constant(self, form: core.Constant, _: _Scope) -> Closure:
+        value: Value = form.value
+        if value != value:
+            value = Fault("##NaN is not a number", span=form.span)
+        return lambda _: value
+
+    def _variable(self, form: core.Variable, scope: _Scope) -> Closure:
+        if slots := scope.slots.get(form.name):
+            return itemgetter(slots[-1])
+
+        def look_up(_: Frame) -> Value:
+            if form.name not in self.globals:
+                message = f"`{form.name}` is used before its `def` has run"
+                raise FopplError(message, form.span, "move the `def` up")
+            return self.globals[form.name]
+
+        return look_up
+
+    def _let(self, form: core.Let, scope: _Scope) -> Closure:
+        steps = [(self.closure(value, scope), scope.bind(name)) for name, value in form.bindings]
+        body = self.closure(form.body, scope)
+        scope.unbind([name for name, _ in form.bindings])
+
+        def let(frame: Frame) -> Value:
+            for value, slot in steps:
+                frame[slot] = value(frame)
+            return body(frame)
+
+        return let
+
+    def _if(self, form: core.If, scope: _Scope) -> Closure:
+        test, then, otherwise = (self.closure(part, scope) for part in core.parts(form))
+        then_cost, otherwise_cost = self.budget.cost(form.then), self.budget.cost(form.otherwise)
+
+        def arm(taken: object, frame: Frame) -> Value:
+            self.budget.charge(then_cost if taken else otherwise_cost, form.span)
+            return then(frame) if taken else otherwise(frame)
+
+        def guarded(condition: Node, taken: bool, frame: Frame) -> Value:
+            outer = self.narrow(condition if taken else NOT(condition))
+            value = arm(taken, frame)
+            self.guard = outer
+            return value
+
+        def if_(frame: Frame) -> Value:
+            condition = truth(test(frame))
+            if isinstance(condition, Fault):
+                return self.faulty_test(self.placed(condition, form.test.span), guarded, frame)
+            if not isinstance(condition, Node):
+                return arm(condition, frame)
+            value = merge_arms(
+                condition, guarded(condition, True, frame), guarded(condition, False, frame)
+            )
+            return self.placed(value, form.span) if isinstance(value, Fault) else value
+
+        return if_
+
+    def faulty_test(
+        self, fault: Fault, guarded: Callable[[Node, bool, Frame], Value], frame: Frame
+    ) -> Fault:
+        """Both arms are unrolled, since the fault does harm only if it guards a vertex."""
+        if fault.refusal:
+            raise fault.error()
+        before = len(self.vertices)
+        for taken in (True, False):
+            guarded(Node(NOT, (float("nan"),)), taken, frame)
+        if len(self.vertices) > before and not self.guard:
+            raise fault.error()
+        return fault
+
+    def _call(self, form: core.Call, scope: _Scope) -> Closure:
+        arguments = [self.closure(arg, scope) for arg in form.args]
+        body, locals_ = self.functions[form.name]
+
+        def call(frame: Frame) -> Value:
+            inner = [argument(frame) for argument in arguments] + locals_
+            outer = self.enter(form)
+            value = body(inner)
+            self.context = outer
+            return value
+
+        return call
+
+    def _primitive(self, form: core.Primitive, scope: _Scope) -> Closure:
+        arguments = [self.closure(arg, scope) for arg in form.args]
+        computed = [i for i, arg in enumerate(form.args) if not isinstance(arg, core.Constant)]
+        apply = BUILTINS[form.name].__call__
+        last_args: list[Any] = [object()]
+        last_value: Value = None
+
+        def primitive(frame: Frame) -> Value:
+            nonlocal last_args, last_value
+            args = [argument(frame) for argument in arguments]
+            # What a loop does not change is made once. Numbers that were computed don't count:
+            # rows that happen to hold equal data must keep one shape.
+            repeated = args and all(map(is_, args, last_args))
+            if repeated and not any(isinstance(args[i], (float, bool)) for i in computed):
+                return last_value
+            try:
+                value = apply(*args)
+            except FopplError as error:
+                error.span = error.span or form.span
+                raise
+            if type(value) is Fault:
+                return self.placed(value, form.span)
+            if type(value) is Distribution and value.fault:
+                value.fault = self.placed(value.fault, form.span)
+                return value
+            last_args, last_value = args, value
+            return value
+
+        return primitive
+
+    def _sample(self, form: core.Sample, scope: _Scope) -> Closure:
+        distribution = self.closure(form.distribution, scope)
+        return lambda frame: self.sample(form, distribution(frame))
+
+    def _observe(self, form: core.Observe, scope: _Scope) -> Closure:
+        distribution, value = (
+            self.closure(form.distribution, scope),
+            self.closure(form.value, scope),
+        )
+        subject = form.value
+        while isinstance(subject, core.Primitive) and subject.name in _FETCHES:
+            subject = subject.args[0]
+        if not isinstance(subject, core.Variable):
+            return lambda frame: self.observe(form, distribution(frame), value(frame), None)
+        name, source = subject.name, self.closure(subject, scope)
+        return lambda frame: self.observe(
+            form, distribution(frame), value(frame), _column_name(source(frame)) or name
+        )
+
+    def _factor(self, form: core.Factor, scope: _Scope) -> Closure:
+        log_weight = self.closure(form.log_weight, scope)
+        return lambda frame: self.factor(form, log_weight(frame))
+
+    def begin_loop(self, form: core.Foreach | core.Loop, count: int) -> Context:
+        if literal_count(form) is None:
+            self.budget.charge(self.budget.cost(form.body).times(count), form.span)
+        return self.enter(form)
+
+    def _foreach(self, form: core.Foreach, scope: _Scope) -> Closure:
+        count = self.closure(form.count, scope) if form.count else None
+        vectors = [self.closure(vector, scope) for _, vector in form.bindings]
+        first = scope.size
+        for name in core.loop_names(form):
+            scope.bind(name)
+        slots = slice(first, scope.size)
+        body = self.closure(form.body, scope)
+        scope.unbind(core.loop_names(form))
+
+        def foreach(frame: Frame) -> Value:
+            given = count_of(form, count(frame)) if count else None
+            values = [vector(frame) for vector in vectors]
+            rows, columns = columns_of(form, given, values, self.warnings.setdefault)
+            outer, indexes = self.begin_loop(form, rows), self.indexes
+            results = []
+            for index, *row in zip(range(rows), *columns, strict=True):
+                self.indexes, frame[slots] = (*indexes, index), row
+                results.append(body(frame))
+            self.context, self.indexes = outer, indexes
+            return Vector(results)
+
+        return foreach
+
+    def _loop(self, form: core.Loop, scope: _Scope) -> Closure:
+        count, *inputs = (self.closure(part, scope) for part in core.parts(form)[:-1])
+        index_slot, accumulator, *_ = (scope.bind(name) for name in core.loop_names(form))
+        body = self.closure(form.body, scope)
+        scope.unbind(core.loop_names(form))
+
+        def loop(frame: Frame) -> Value:
+            rows = count_of(form, count(frame))
+            frame[accumulator : accumulator + len(inputs)] = [value(frame) for value in inputs]
+            outer, indexes = self.begin_loop(form, rows), self.indexes
+            for index in range(rows):
+                self.indexes, frame[index_slot] = (*indexes, index), float(index)
+                frame[accumulator] = body(frame)
+            self.context, self.indexes = outer, indexes
+            result: Value = frame[accumulator]
+            return result
+
+        return loop
+
+
+def _column_name(value: Value) -> str | None:
+    return value.name if type(value) is Vector else None

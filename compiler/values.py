@@ -1,0 +1,178 @@
+"""The values of the language. Vectors and maps exist only here; a graph holds scalars."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeGuard
+
+from foppl.compiler.families import Distribution
+from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.grammar import limits
+from foppl.grammar.errors import FopplError, Span, counted
+from foppl.grammar.forms import Keyword
+from foppl.grammar.reader import write_atom
+
+
+@dataclass(slots=True, eq=False)
+class Fault:
+    """A value that could not be computed. It does harm only where it is used."""
+
+    message: str
+    hint: str | None = None
+    refusal: bool = False  # using it refuses the program, even under a guard
+    span: Span | None = None
+    chain: Iterable[str] = ()
+
+    def error(self) -> FopplError:
+        return FopplError(self.message, self.span, self.hint, list(self.chain))
+
+
+@dataclass(slots=True, eq=False)
+class Choice:
+    """Random alternatives of different kinds, such as a number or nil: `cases[tag]`.
+
+    The numbers inside a case are faults on the runs that take another case.
+    """
+
+    tag: Node
+    cases: Vector
+
+
+def _worth_keeping(edits: dict[Any, Any], size: int) -> bool:
+    """Edits lie over a shared base until there are √size of them, so a `put` costs √size."""
+    return len(edits) ** 2 <= size
+
+
+class Vector:
+    """A persistent vector: a window on shared items, under a few edits."""
+
+    __slots__ = ("edits", "items", "memo", "name", "start", "stop")
+
+    def __init__(
+        self,
+        items: Sequence[Value],
+        start: int = 0,
+        stop: int | None = None,
+        edits: dict[int, Value] | None = None,
+    ) -> None:
+        self.items = items
+        self.start = start
+        self.stop = len(items) if stop is None else stop
+        self.edits = edits
+        self.memo: dict[Hashable, Any] | None = None  # what has been worked out from it
+        self.name: str | None = None  # of a column of data
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vector, (self.to_list(),)
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    def __getitem__(self, index: int) -> Value:
+        position = self.start + index
+        if self.edits and position in self.edits:
+            return self.edits[position]
+        return self.items[position]
+
+    def __iter__(self) -> Iterator[Value]:
+        return iter(self.to_list())
+
+    def to_list(self) -> list[Value]:
+        if not isinstance(self.items, list):
+            return [self[index] for index in range(len(self))]
+        items = self.items[self.start : self.stop]
+        if self.edits:
+            for position, value in self.edits.items():
+                if self.start <= position < self.stop:
+                    items[position - self.start] = value
+        return items
+
+    def window(self, start: int, stop: int) -> Vector:
+        return Vector(self.items, self.start + start, self.start + stop, self.edits)
+
+    def extended(self, values: Sequence[Value]) -> Vector:
+        limits.ELEMENTS.check(len(self) + len(values))
+        if isinstance(self.items, list) and self.stop == len(self.items):
+            self.items.extend(values)  # every other window on the items ends before these
+            return Vector(self.items, self.start, None, self.edits)
+        return Vector([*self, *values])
+
+    def with_item(self, index: int, value: Value) -> Vector:
+        edits = {**(self.edits or {}), self.start + index: value}
+        edited = Vector(self.items, self.start, self.stop, edits)
+        return edited if _worth_keeping(edits, len(self)) else Vector(edited.to_list())
+
+
+@dataclass(slots=True, eq=False)
+class Map:
+    """A persistent map, in the order of insertion. Its keys come from `as_key`."""
+
+    base: dict[Hashable, Value]
+    edits: dict[Hashable, Value] = field(default_factory=dict)
+    _values: Vector | None = None
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self.edits or key in self.base
+
+    def __getitem__(self, key: Hashable) -> Value:
+        return self.edits[key] if key in self.edits else self.base[key]
+
+    def to_dict(self) -> dict[Hashable, Value]:
+        return self.base | self.edits
+
+    def with_item(self, key: Hashable, value: Value) -> Map:
+        edited = Map(self.base, {**self.edits, key: value})
+        return edited if _worth_keeping(edited.edits, len(self.base)) else Map(edited.to_dict())
+
+    def key_vector(self) -> Vector:
+        return Vector(list(map(from_key, self.to_dict())))
+
+    def value_vector(self) -> Vector:
+        if self._values is None:
+            self._values = Vector(list(self.to_dict().values()))
+        return self._values
+
+
+Value: TypeAlias = float | str | Keyword | Node | Vector | Map | Choice | Fault | None
+
+
+class NotAKey(Exception):
+    """The value is random, or of a kind that cannot be a key."""
+
+
+def as_key(value: Value) -> Hashable:
+    if isinstance(value, Vector):
+        return tuple(map(as_key, value))
+    if isinstance(value, Node | Map | Choice | Fault):
+        raise NotAKey
+    return value
+
+
+def from_key(key: Any) -> Value:
+    return Vector(list(map(from_key, key))) if isinstance(key, tuple) else key
+
+
+def is_number(value: object) -> TypeGuard[Scalar]:
+    if isinstance(value, Node):
+        return type(value) is not Distribution
+    return isinstance(value, (float, bool))
+
+
+def describe(value: Value) -> str:
+    """A few words on a value, for a message."""
+    match value:
+        case Vector():
+            return f"a vector of {counted(len(value), 'element')}"
+        case Map():
+            return f"a map of {counted(len(value.to_dict()), 'key')}"
+        case Distribution():
+            return f"a `{value.family.name}` distribution"
+        case Node():
+            return "a random number"
+        case Choice():
+            return "a random value"
+        case Fault():
+            return "a fault"
+    text = write_atom(value)
+    return text if len(text) <= 40 else f"{text[:39]}…"

@@ -1,0 +1,1 @@
+"""Text to core syntax: the Lark grammar, source spans and desugaring."""

@@ -1,0 +1,344 @@
+"""Forms to core syntax. A function is desugared when it is first called, so others cost nothing."""
+
+import itertools
+import re
+from collections.abc import Callable
+from typing import NamedTuple, NoReturn
+
+from foppl.grammar import core
+from foppl.grammar.core import Expression, Holder
+from foppl.grammar.errors import FopplError, Source, Span, counted
+from foppl.grammar.forms import Brackets, Form, Keyword, Literal, Symbol
+from foppl.grammar.reader import read
+
+Bindings = list[tuple[str, Expression]]
+
+FIRST_ORDER_HINT = "to repeat something use `foreach`, or `loop` with a function made by `defn`"
+_HIGHER_ORDER = {"fn", "fn*", "lambda", "letfn", "map", "mapv", "reduce", "filter", "apply"}
+_HIGHER_ORDER |= {"repeatedly", "partial", "comp", "recur"}
+
+
+def parse(source: Source) -> core.Program:
+    return _Desugarer(source).program(read(source))
+
+
+def check_arity(name: str, given: int, least: int, most: int | None, span: Span, hint: str) -> None:
+    if least <= given and (most is None or given <= most):
+        return
+    wanted = counted(least, "argument")
+    if most is None:
+        wanted = f"at least {wanted}"
+    elif most != least:
+        wanted = f"{least} to {most} arguments"
+    raise FopplError(f"`{name}` takes {wanted}, but is given {given}", span, hint)
+
+
+def _head(form: Form) -> str | None:
+    match form:
+        case Brackets("(", [Symbol(name), *_]):
+            return name
+    return None
+
+
+def _malformed(name: str, problem: str, span: Span) -> NoReturn:
+    raise FopplError(problem, span, f"write {SPECIAL_FORMS[name].usage}")
+
+
+def _pairs(name: str, form: Form) -> list[tuple[Form, Form]]:
+    if not (isinstance(form, Brackets) and form.opener == "["):
+        _malformed(name, f"`{name}` needs its bindings in square brackets here", form.span)
+    if len(form.items) % 2:
+        problem = f"the bindings of `{name}` come in pairs, and this one is left over"
+        _malformed(name, problem, form.items[-1].span)
+    return list(zip(form.items[::2], form.items[1::2], strict=True))
+
+
+def _with_bindings(bindings: Bindings, body: Expression, span: Span) -> Expression:
+    return core.Let(bindings, body, span) if bindings else body
+
+
+class _Desugarer:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.definitions: dict[str, Brackets] = {}
+        self.functions: dict[str, core.Function] = {}
+        self.callers: dict[str, None] = {}
+        taken = set(re.findall(r"__([0-9]+)", source.text))
+        self.serials = (n for n in itertools.count(1) if str(n) not in taken)
+
+    def fresh(self, stem: str) -> str:
+        return f"{stem}__{next(self.serials)}"
+
+    def program(self, forms: list[Form]) -> core.Program:
+        for form in forms:
+            if isinstance(form, Brackets) and _head(form) == "defn":
+                self.declare(form)
+        statements = [self.statement(form) for form in forms if _head(form) != "defn"]
+        last = max((i for i, (name, _) in enumerate(statements) if name == "_"), default=None)
+        if last is None:
+            span = forms[-1].span if forms else Span(self.source, 0, 0)
+            hint = "end it with the expression to infer, such as (sample (normal 0 1))"
+            raise FopplError("the program has no expression to give its result", span, hint)
+        if last < len(statements) - 1:
+            span = statements[last + 1][1].span
+            raise FopplError("a `def` comes after the result", span, "move it up")
+        return core.Program(
+            self.functions, statements[:last], statements[last][1], list(self.definitions)
+        )
+
+    def declare(self, form: Brackets) -> None:
+        match form.items:
+            case [_, Symbol(name, span), _, _, *_]:
+                if name in self.definitions or name in SPECIAL_FORMS:
+                    raise FopplError(f"`{name}` is already defined", span, "choose another name")
+                self.definitions[name] = form
+            case _:
+                hint = "write (defn name [parameter …] body …)"
+                raise FopplError("`defn` needs a name, parameters and a body", form.span, hint)
+
+    def statement(self, form: Form) -> tuple[str, Expression]:
+        match form:
+            case Brackets("(", [Symbol("def"), Symbol(name), *rest]) if len(rest) == 1 or (
+                len(rest) == 2 and _is_docstring(rest[0])
+            ):
+                return name, self.expression(rest[-1], Holder(name))
+        if _head(form) == "def":
+            raise FopplError("`def` needs a name and a value", form.span, "write (def name value)")
+        return "_", self.expression(form, Holder())
+
+    def function(self, name: str, call: Span) -> core.Function:
+        if name in self.callers:
+            chain = [*itertools.dropwhile(lambda caller: caller != name, self.callers), name]
+            message = f"FOPPL has no recursion, but this call closes the cycle {' → '.join(chain)}"
+            raise FopplError(message, call, "repeat a fixed number of times with `loop`")
+        if name not in self.functions:
+            definition = self.definitions[name]
+            rest = definition.items[2:]
+            parameters, *body = rest[1:] if _is_docstring(rest[0]) else rest
+            if not (isinstance(parameters, Brackets) and parameters.opener == "[" and body):
+                message = f"`{name}` needs its parameters in square brackets, then a body"
+                raise FopplError(message, parameters.span, f"write (defn {name} [x y] body)")
+            self.callers[name] = None
+            unpacking: Bindings = []
+            names = [self.pattern(parameter, unpacking) for parameter in parameters.items]
+            inner = _with_bindings(unpacking, self.do(body, Holder(), call), definition.span)
+            del self.callers[name]
+            self.functions[name] = core.Function(name, names, inner, definition.span)
+        return self.functions[name]
+
+    def pattern(self, form: Form, unpacking: Bindings) -> str:
+        """The name to bind a value to. The bindings that take it apart go to `unpacking`."""
+        if isinstance(form, Symbol) and form.name != "&":
+            return form.name
+        if not (isinstance(form, Brackets) and form.opener == "["):
+            hint = "bind a name, such as x, or a vector of names, such as [a b]"
+            raise FopplError("this cannot be bound to a value", form.span, hint)
+        whole = self.fresh("vector")
+        for position, item in enumerate(form.items):
+            vector = core.Variable(whole, item.span)
+            index = core.Constant(float(position), item.span)
+            is_rest = isinstance(item, Symbol) and item.name == "&"
+            if is_rest and position == len(form.items) - 2:
+                self.bind(
+                    form.items[-1], core.Primitive("drop", [index, vector], form.span), unpacking
+                )
+                break
+            self.bind(item, core.Primitive("get", [vector, index], item.span), unpacking)
+        return whole
+
+    def bind(self, target: Form, value: Expression, bindings: Bindings) -> None:
+        unpacking: Bindings = []
+        bindings += [(self.pattern(target, unpacking), value), *unpacking]
+
+    def expression(self, form: Form, holder: Holder) -> Expression:
+        match form:
+            case Literal(value, span):
+                return core.Constant(value, span)
+            case Symbol(name, span):
+                return core.Variable(name, span)
+            case Brackets("[", items, span):
+                return core.Primitive("vector", self.arguments(items, holder), span)
+            case Brackets("{", items, span):
+                if len(items) % 2:
+                    message = "a map needs a value for each key, and this one is left over"
+                    raise FopplError(message, items[-1].span, "write {:key value …}")
+                return core.Primitive("hash-map", self.arguments(items, holder), span)
+            case Brackets("(", [Symbol(name), *args], span):
+                if name not in SPECIAL_FORMS:
+                    return self.call(name, self.arguments(args, holder), holder, span)
+                usage, least, most, rule = SPECIAL_FORMS[name]
+                check_arity(name, len(args), least, most, span, f"write {usage}")
+                return rule(self, args, holder, span)
+            case Brackets("(", [Literal(Keyword()) as key, collection], span):
+                return core.Primitive("get", self.arguments([collection, key], holder), span)
+            case Brackets("(", [Brackets() as head, *_]) if _head(head) in _HIGHER_ORDER:
+                return self.expression(head, holder)
+        hint = "a call looks like (+ 1 2), and a vector like [1 2]"
+        raise FopplError("a `(` must be followed by the name of a function", form.span, hint)
+
+    def arguments(self, forms: list[Form], holder: Holder) -> list[Expression]:
+        ingredient = Holder(holder.name, direct=False)
+        return [self.expression(form, ingredient) for form in forms]
+
+    def call(self, name: str, args: list[Expression], holder: Holder, span: Span) -> Expression:
+        if name in self.definitions:
+            wanted = len(self.function(name, span).parameters)
+            hint = f"it is defined on line {self.definitions[name].span.line}"
+            check_arity(name, len(args), wanted, wanted, span, hint)
+            return core.Call(name, args, holder, span)
+        if name in _HIGHER_ORDER:
+            message = f"FOPPL is first-order, so it has no `{name}`"
+            raise FopplError(message, span, FIRST_ORDER_HINT)
+        if name in ("def", "defn"):
+            hint = "move it out, or name a value with `let`"
+            raise FopplError(f"`{name}` belongs at the top level of the program", span, hint)
+        return core.Primitive(name, args, span)
+
+    def let_bindings(self, name: str, form: Form, holder: Holder) -> Bindings:
+        bindings: Bindings = []
+        for target, value in _pairs(name, form):
+            self.bind(target, self.held(target, value, holder), bindings)
+        return bindings
+
+    def held(self, target: Form, value: Form, outer: Holder) -> Expression:
+        match target, value:
+            case Brackets("[", targets), Brackets("[", values) if len(targets) == len(values):
+                pairs = zip(targets, values, strict=True)
+                return core.Primitive("vector", [self.held(*p, outer) for p in pairs], value.span)
+        symbols = target.items if isinstance(target, Brackets) else [target]
+        names = [s.name for s in symbols if isinstance(s, Symbol) and s.name not in ("_", "&")]
+        return self.expression(
+            value, Holder("_".join(names)) if names else Holder(outer.name, False)
+        )
+
+    def let(self, args: list[Form], holder: Holder, span: Span) -> Expression:
+        bindings = self.let_bindings("let", args[0], holder)
+        return _with_bindings(bindings, self.do(args[1:], holder, span), span)
+
+    def do(self, args: list[Form], holder: Holder, span: Span) -> Expression:
+        if not args:
+            return core.Constant(None, span)
+        effects: Bindings = [("_", effect) for effect in self.arguments(args[:-1], holder)]
+        return _with_bindings(effects, self.expression(args[-1], holder), span)
+
+    def if_(self, args: list[Form], holder: Holder, span: Span) -> Expression:
+        [test] = self.arguments(args[:1], holder)
+        return core.If(
+            test, self.do(args[1:2], holder, span), self.do(args[2:], holder, span), span
+        )
+
+    def when(self, args: list[Form], holder: Holder, span: Span) -> Expression:
+        [test] = self.arguments(args[:1], holder)
+        return core.If(test, self.do(args[1:], holder, span), core.Constant(None, span), span)
+
+    def cond(self, args: list[Form], holder: Holder, span: Span) -> Expression:
+        if len(args) % 2:
+            _malformed("cond", "each test of `cond` needs a value after it", args[-1].span)
+        tests = self.arguments(args[::2], holder)
+        values = [self.expression(value, holder) for value in args[1::2]]
+        result: Expression = core.Constant(None, span)
+        for test, value in zip(reversed(tests), reversed(values), strict=True):
+            result = core.If(test, value, result, span)
+        return result
+
+    def short_circuit(self, name: str, args: list[Expression], span: Span) -> Expression:
+        result = args.pop() if args else core.Constant(True if name == "and" else None, span)
+        for test in reversed(args):
+            value = core.Variable(self.fresh(name), test.span)
+            then, otherwise = (result, value) if name == "and" else (value, result)
+            result = core.Let([(value.name, test)], core.If(value, then, otherwise, span), span)
+        return result
+
+    def and_(self, args: list[Form], holder: Holder, span: Span) -> Expression:
+        return self.short_circuit("and", self.arguments(args, holder), span)
+
+    def or_(self, args: list[Form], holder: Holder, span: Span) -> Expression:
+        return self.short_circuit("or", self.arguments(args, holder), span)
+
+    def sample(self, args: list[Form], holder: Holder, span: Span) -> Expression:
+        return core.Sample(self.arguments(args, holder)[0], holder, span)
+
+    def observe(self, args: list[Form], holder: Holder, span: Span) -> Expression:
+        distribution, value = self.arguments(args, holder)
+        return core.Observe(distribution, value, holder, span)
+
+    def factor(self, args: list[Form], holder: Holder, span: Span) -> Expression:
+        return core.Factor(self.arguments(args, holder)[0], holder, span)
+
+    def foreach(self, args: list[Form], holder: Holder, span: Span) -> Expression:
+        count = None
+        if not (isinstance(args[0], Brackets) and args[0].opener == "["):
+            [count], args = self.arguments(args[:1], holder), args[1:]
+        pairs = _pairs("foreach", args[0])
+        if len(args) < 2:
+            _malformed("foreach", "this `foreach` has no body", span)
+        if count is None and not pairs:
+            _malformed("foreach", "a `foreach` over no vectors needs a count", span)
+        vectors = self.arguments([vector for _, vector in pairs], holder)
+        unpacking: Bindings = []
+        names = [self.pattern(target, unpacking) for target, _ in pairs]
+        body = _with_bindings(unpacking, self.do(args[1:], holder, span), span)
+        return core.Foreach(count, list(zip(names, vectors, strict=True)), body, span)
+
+    def for_(self, args: list[Form], holder: Holder, span: Span) -> Expression:
+        """Each clause gives a vector of results, and the clause around it joins them."""
+        result: Expression = core.Primitive("vector", [self.do(args[1:], holder, span)], span)
+        for target, source in reversed(_pairs("for", args[0])):
+            match target:
+                case Literal(Keyword("let")):
+                    result = core.Let(self.let_bindings("for", source, holder), result, span)
+                case Literal(Keyword("when")):
+                    [test] = self.arguments([source], holder)
+                    result = core.If(test, result, core.Primitive("vector", [], span), span)
+                case _:
+                    unpacking: Bindings = []
+                    name, [vector] = (
+                        self.pattern(target, unpacking),
+                        self.arguments([source], holder),
+                    )
+                    body = _with_bindings(unpacking, result, span)
+                    rows = core.Foreach(None, [(name, vector)], body, span)
+                    result = core.Primitive("concat-all", [rows], span)
+        return result
+
+    def loop(self, args: list[Form], holder: Holder, span: Span) -> Expression:
+        function = args[2]
+        if _head(function) in _HIGHER_ORDER:
+            self.expression(function, holder)
+        if not isinstance(function, Symbol):
+            _malformed("loop", "`loop` needs the name of a function here", function.span)
+        count, initial, *extra = self.arguments([*args[:2], *args[3:]], holder)
+        index, accumulator = self.fresh("i"), self.fresh("acc")
+        arguments: Bindings = [(self.fresh("arg"), value) for value in extra]
+        names = [index, accumulator, *(name for name, _ in arguments)]
+        passed: list[Expression] = [core.Variable(name, function.span) for name in names]
+        body = self.call(function.name, passed, holder, function.span)
+        return core.Loop(count, initial, arguments, index, accumulator, body, span)
+
+
+def _is_docstring(form: Form) -> bool:
+    return isinstance(form, Literal) and isinstance(form.value, str)
+
+
+class _SpecialForm(NamedTuple):
+    usage: str
+    least: int
+    most: int | None
+    rule: Callable[[_Desugarer, list[Form], Holder, Span], Expression]
+
+
+SPECIAL_FORMS = {
+    "let": _SpecialForm("(let [name value …] body …)", 2, None, _Desugarer.let),
+    "if": _SpecialForm("(if test then else)", 2, 3, _Desugarer.if_),
+    "do": _SpecialForm("(do form …)", 0, None, _Desugarer.do),
+    "when": _SpecialForm("(when test body …)", 1, None, _Desugarer.when),
+    "cond": _SpecialForm("(cond test value … :else value)", 0, None, _Desugarer.cond),
+    "and": _SpecialForm("(and test …)", 0, None, _Desugarer.and_),
+    "or": _SpecialForm("(or test …)", 0, None, _Desugarer.or_),
+    "sample": _SpecialForm("(sample distribution)", 1, 1, _Desugarer.sample),
+    "observe": _SpecialForm("(observe distribution value)", 2, 2, _Desugarer.observe),
+    "factor": _SpecialForm("(factor log-weight)", 1, 1, _Desugarer.factor),
+    "foreach": _SpecialForm("(foreach count [name vector …] body …)", 2, None, _Desugarer.foreach),
+    "for": _SpecialForm("(for [name vector …] body)", 2, None, _Desugarer.for_),
+    "loop": _SpecialForm("(loop count initial function argument …)", 3, None, _Desugarer.loop),
+}

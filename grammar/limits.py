@@ -1,0 +1,56 @@
+"""The sizes past which a program is refused, and room for the work below them."""
+
+import gc
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from foppl.grammar.errors import FopplError, Span
+
+
+class Limit(NamedTuple):
+    most: int
+    unit: str
+    hint: str
+
+    def check(self, amount: float, span: Span | None = None) -> None:
+        if amount > self.most:
+            message = f"the program is past the limit of {self.most:,} {self.unit}"
+            raise FopplError(message, span, self.hint)
+
+
+VERTICES = Limit(5_000_000, "vertices", "use a smaller count, or fewer rows of data")
+ELEMENTS = Limit(50_000_000, "elements in one value", "use a smaller size")
+FORMS = Limit(100_000_000, "forms evaluated while unrolling", "use smaller counts or fewer calls")
+BRACKETS = Limit(1_000, "brackets inside one another", "name the inner parts with `let`")
+SOURCE = Limit(20_000_000, "bytes of source", "keep bulk data in a data file")
+
+_RECURSION_LIMIT = 200_000
+_lock = threading.Lock()
+_settings_on_entry: list[tuple[int, bool]] = []
+
+
+@contextmanager
+def room_to_work() -> Iterator[None]:
+    """Allow deep recursion and pause the cycle collector, until the last thread has left.
+
+    The passes recurse on syntax, and make millions of small objects that hold no cycles;
+    the collector would scan them again and again.
+    """
+    with _lock:
+        _settings_on_entry.append((sys.getrecursionlimit(), gc.isenabled()))
+        sys.setrecursionlimit(max(_RECURSION_LIMIT, sys.getrecursionlimit()))
+        gc.disable()
+    try:
+        yield
+    except RecursionError:
+        message = "the program is past the limit on calls and values inside one another"
+        raise FopplError(message, hint="use `loop` in place of a long chain of calls") from None
+    finally:
+        with _lock:
+            recursion_limit, collecting = _settings_on_entry.pop()
+            sys.setrecursionlimit(recursion_limit)
+            if collecting:
+                gc.enable()
