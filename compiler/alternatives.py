@@ -4,13 +4,15 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from foppl.compiler.families import Distribution
+from foppl.compiler.likeness import alike
 from foppl.compiler.symbolic.arrays import Array, Selection, pick, select, table
 from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.compiler.symbolic.operations import NAN
 from foppl.compiler.symbolic.ranges import is_index, range_of
-from foppl.compiler.values import Choice, Fault, Map, Value, Vector, describe, is_number
+from foppl.compiler.values import Choice, Fault, Map, PointMass, Value, Vector, describe, is_number
 
 _ABSENT = Fault("this value does not exist on this run")
+_DEEPEST_INDEX = 3
 
 
 class _Selector(NamedTuple):
@@ -31,12 +33,20 @@ class _Selector(NamedTuple):
 _Merge = Callable[[_Selector], Value]
 
 
-def _by_index(options: Array, index: Scalar, depth: int = 3) -> Scalar:
-    """An index that is itself an `if` reads better as that `if`."""
-    if isinstance(index, Selection) and depth:
-        test, *arms = index.args
-        return select(test, *(_by_index(options, arm, depth - 1) for arm in arms))
-    return pick(options, index)
+def _by_index(options: Array, index: Scalar) -> Scalar:
+    """An index that is itself a small `if` reads better as that `if`."""
+    if not (isinstance(index, Selection) and _nests_within(index, _DEEPEST_INDEX)):
+        return pick(options, index)
+    test, then, otherwise = index.args
+    assert isinstance(test, Node)
+    merge = _numbers([_by_index(options, otherwise), _by_index(options, then)])
+    return merge(_Selector(test, is_test=True))
+
+
+def _nests_within(x: Scalar, depth: int) -> bool:
+    if not isinstance(x, Selection):
+        return True
+    return depth > 0 and all(_nests_within(arm, depth - 1) for arm in x.args[1:])
 
 
 def merge_arms(test: Node, then: Value, otherwise: Value) -> Value:
@@ -128,6 +138,8 @@ def _kind(value: Value) -> Hashable:
         return Vector, len(value)
     if isinstance(value, Map):
         return Map, frozenset(value.to_dict())
+    if isinstance(value, PointMass):
+        return PointMass
     if isinstance(value, Distribution):
         return Distribution, value.family, value.size
     return (float,) if is_number(value) else (str, value)
@@ -147,7 +159,8 @@ def _merger(options: list[Value]) -> _Merge:
         for case in _cases(option):
             kinds.setdefault(_kind(case), {})[position] = case
     if not kinds:
-        return _always(options[0] if options else Fault("an empty vector has no elements"))
+        faults = (option for option in options if option is not _ABSENT)
+        return _always(next(faults, Fault("an empty vector has no elements")))
     examples = [next(iter(found.values())) for found in kinds.values()]
     if clash := _shape_clash(examples):
         return _always(clash)
@@ -159,9 +172,15 @@ def _merger(options: list[Value]) -> _Merge:
 
     def merge(selector: _Selector) -> Value:
         tag, cases = merge_tags(selector), Vector([merge(selector) for merge in merges])
-        return Choice(tag, cases) if isinstance(tag, Node) else cases[0]
+        if isinstance(tag, Node):
+            return Choice(tag, cases)
+        return cases[int(tag)] if tag == tag else _never_fetched()
 
     return merge
+
+
+def _never_fetched() -> Fault:
+    return Fault("no value that this index can take fetches an element", "indexes count from 0")
 
 
 def _always(value: Value) -> _Merge:
@@ -195,18 +214,16 @@ def _tag(option: Value, tags: dict[Hashable, float]) -> Scalar:
 def _merger_of_kind(found: dict[int, Any], size: int) -> _Merge:
     example = next(iter(found.values()))
     if is_number(example):
-        return _numbers([found.get(position, NAN) for position in range(size)])
+        merge = _numbers([found.get(position, NAN) for position in range(size)])
+        return lambda selector: x if (x := merge(selector)) == x else _never_fetched()
     if not _is_structure(example):
         return _always(example)
     options = [found.get(position, _ABSENT) for position in range(size)]
+    if isinstance(example, PointMass):
+        points = _merger([option if option is _ABSENT else option.point for option in options])
+        return lambda selector: PointMass(points(selector))
     if isinstance(example, Distribution):
-        parameters = [
-            _numbers([NAN if option is _ABSENT else option.args[i] for option in options])
-            for i in range(len(example.args))
-        ]
-        return lambda selector: Distribution(
-            example.family, tuple(merge(selector) for merge in parameters), example.size
-        )
+        return _merger_of_distributions(options, example)
     if isinstance(example, Map):
         entries = {key: _column(options, key) for key in example.to_dict()}
         return lambda selector: Map({key: merge(selector) for key, merge in entries.items()})
@@ -219,17 +236,36 @@ def _merger_of_kind(found: dict[int, Any], size: int) -> _Merge:
     return merge_vectors
 
 
+def _merger_of_distributions(options: list[Any], example: Distribution) -> _Merge:
+    parameters = [
+        _numbers([NAN if option is _ABSENT else option.args[i] for option in options])
+        for i in range(len(example.args))
+    ]
+    all_faulty = all(option is _ABSENT or option.fault for option in options)
+
+    def merge(selector: _Selector) -> Value:
+        args = tuple([parameter(selector) for parameter in parameters])
+        if all_faulty:
+            return Distribution(example.family, args, example.size, example.fault)
+        if any(arg != arg for arg in args):
+            return _never_fetched()
+        return Distribution(example.family, args, example.size)
+
+    return merge
+
+
 def _column(options: Sequence[Any], key: Any) -> _Merge:
     return _merger([option if option is _ABSENT else option[key] for option in options])
 
 
 def _numbers(options: list[Scalar]) -> Callable[[_Selector], Scalar]:
-    all_alike = all(option == options[0] for option in options)
+    first = options[0]
+    all_alike = all(alike(first, option) for option in options[1:])
     candidates = table(options)
 
     def merge(selector: _Selector) -> Scalar:
-        if all_alike and selector.never_faults(len(options)):
-            return options[0]
+        if all_alike and (first != first or selector.never_faults(len(options))):
+            return first
         return selector.take(candidates)
 
     return merge

@@ -5,7 +5,6 @@ from collections.abc import Hashable
 from foppl.compiler.alternatives import as_number, merge_at, vector_of
 from foppl.compiler.builtins.distributions import (
     DIRAC,
-    PointMass,
     as_distribution,
     scored,
     unsupported,
@@ -15,7 +14,7 @@ from foppl.compiler.sites import Chain, Context, Site
 from foppl.compiler.symbolic.arrays import COMPONENTS, Array
 from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.compiler.symbolic.operations import GUARD, IS_EQUAL, NAN
-from foppl.compiler.values import Choice, Fault, Value, Vector
+from foppl.compiler.values import Choice, Fault, PointMass, Value, Vector
 from foppl.compiler.vertex import Kind, Vertex
 from foppl.grammar import core
 from foppl.grammar.errors import FopplError, Span
@@ -30,6 +29,7 @@ class Builder:
         self.vertices: list[Vertex] = []
         self.sites: dict[Hashable, Site] = {}
         self.guard: Node | None = None
+        self.arm = 0
         self.context = Context()
         self.indexes: tuple[int, ...] = ()
 
@@ -47,6 +47,7 @@ class Builder:
         guard = GUARD(outer, test) if outer else test
         assert isinstance(guard, Node)
         self.guard = guard
+        self.arm += outer is None
         return outer
 
     def sample(self, form: Form, value: Value, observed: str | None = None) -> Value:
@@ -58,7 +59,7 @@ class Builder:
             for tag, case in enumerate(distribution.cases):
                 assert isinstance(case, Distribution)
                 outer = self.narrow(IS_EQUAL(distribution.tag, float(tag)))
-                draws.append(self._draw(form, case, observed, case.family))
+                draws.append(self._draw(form, case, observed, (case.family, case.size)))
                 self.guard = outer
             return merge_at(Vector(draws), distribution.tag)
         return self._draw(form, distribution, observed, None)
@@ -127,7 +128,7 @@ class Builder:
         site = self.sites.get(key)
         if site is None:
             site = self.sites[key] = self._site(form, observed)
-        vertex = Vertex(kind, link, value, self.guard, site, self.indexes)
+        vertex = Vertex(kind, link, value, self.guard, site, self.indexes, self.arm)
         self.vertices.append(vertex)
         return vertex
 

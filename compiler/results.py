@@ -1,13 +1,24 @@
 """A program's result as named rows of numbers, depth first in source order."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from foppl.compiler.alternatives import for_each_case
 from foppl.compiler.families import Distribution
 from foppl.compiler.symbolic.arrays import COMPONENTS, Element
 from foppl.compiler.symbolic.nodes import Node, Scalar
-from foppl.compiler.values import Choice, Fault, Map, Value, Vector, from_key, is_number
+from foppl.compiler.values import (
+    Choice,
+    Fault,
+    Map,
+    PointMass,
+    Structure,
+    Value,
+    Vector,
+    from_key,
+    is_number,
+)
 from foppl.compiler.vertex import Vertex
 from foppl.grammar import limits
 from foppl.grammar.errors import FopplError, Span
@@ -20,38 +31,50 @@ class Row(NamedTuple):
     value: Scalar
 
 
-def _members(value: Value) -> list[Value]:
-    if isinstance(value, Map):
-        return value.value_vector().to_list()
-    if isinstance(value, Choice):
-        return value.cases.to_list()
-    return value.to_list() if isinstance(value, Vector) else []
+def members(structure: Structure) -> list[Value]:
+    if isinstance(structure, Map):
+        return structure.value_vector().to_list()
+    if isinstance(structure, Choice):
+        return [*structure.cases, structure.tag]
+    return structure.to_list() if isinstance(structure, Vector) else [structure.point]
+
+
+def structures(result: Value) -> dict[Structure, list[Value]]:
+    """Each distinct structure in the result with its members, after those that it holds."""
+    found: dict[Structure, list[Value]] = {}
+    pending: list[tuple[Value, list[Value] | None]] = [(result, None)]
+    while pending:
+        value, held = pending.pop()
+        if not isinstance(value, Structure) or value in found:
+            continue
+        if held is None:
+            held = members(value)
+            pending.append((value, held))
+            pending += [(member, None) for member in held[::-1] if isinstance(member, Structure)]
+        else:
+            found[value] = held
+    return found
 
 
 def check_result(result: Value, span: Span) -> None:
     """Refuse a result that holds a constant fault, or too many elements."""
-    sizes: dict[int, int] = {}
+    sizes: dict[Structure, int] = {}
 
     def size(value: Value) -> int:
         fault = value.fault if isinstance(value, Distribution) else value
         if isinstance(fault, Fault):
             raise FopplError(fault.message, fault.span or span, fault.hint, list(fault.chain))
-        if not isinstance(value, Vector | Map | Choice):
-            return 1
-        if id(value) not in sizes:
-            sizes[id(value)] = max(sum([size(member) for member in _members(value)]), 1)
-        return sizes[id(value)]
+        return sizes[value] if isinstance(value, Structure) else 1
 
+    for structure, held in structures(result).items():
+        sizes[structure] = max(sum(map(size, held)), 1)
     limits.ELEMENTS.check(size(result), span)
 
 
 def result_nodes(result: Value) -> Iterator[Node]:
-    pending = [result]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, Node | Choice):
-            yield value.tag if isinstance(value, Choice) else value
-        pending += _members(value)
+    for value in chain([result], *structures(result).values()):
+        if isinstance(value, Node) and not isinstance(value, PointMass):
+            yield value
 
 
 def _spell_key(key: Value) -> str:

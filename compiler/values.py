@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeGuard
 
-from foppl.compiler.families import Distribution
+from foppl.compiler.families import FAMILIES, Distribution
 from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.grammar import limits
 from foppl.grammar.errors import FopplError, Span, counted
@@ -37,6 +38,19 @@ class Choice:
 
     tag: Node
     cases: Vector
+
+
+class PointMass(Distribution):
+    """A `dirac` of something that is no number, such as a vector or a keyword."""
+
+    __slots__ = ("point",)
+
+    def __init__(self, point: Value) -> None:
+        super().__init__(FAMILIES["dirac"], (math.nan,))
+        self.point = point
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PointMass, (self.point,)
 
 
 def _worth_keeping(edits: dict[Any, Any], size: int) -> bool:
@@ -135,6 +149,9 @@ class Map:
 
 
 Value: TypeAlias = float | str | Keyword | Node | Vector | Map | Choice | Fault | None
+
+
+Structure: TypeAlias = Vector | Map | Choice | PointMass  # a value that holds other values
 
 
 class NotAKey(Exception):

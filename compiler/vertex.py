@@ -17,10 +17,11 @@ Kind = Literal["sample", "observe", "factor"]
 class Vertex(Node):
     """`link` is a distribution, a fetch from a table of them, or the log weight of a factor.
 
-    `guard` is the φ of the book: the conjunction of the random tests around the form.
+    `guard` is the φ of the book: the conjunction of the random tests around the form. Two `if`s
+    with one test give one guard, so `arm` numbers the outermost random arm that holds the form.
     """
 
-    __slots__ = ("guard", "index", "kind", "link", "site", "value")
+    __slots__ = ("arm", "guard", "index", "kind", "link", "site", "value")
 
     def __init__(
         self,
@@ -30,6 +31,7 @@ class Vertex(Node):
         guard: Node | None,
         site: Site,
         index: tuple[int, ...],
+        arm: int = 0,
     ) -> None:
         Node.__init__(self, VERTEX)
         self.kind = kind
@@ -38,6 +40,7 @@ class Vertex(Node):
         self.guard = guard
         self.site = site
         self.index = index
+        self.arm = arm
         if kind == "sample":
             distribution = self.distribution
             self.range = distribution.value_range()
@@ -45,7 +48,8 @@ class Vertex(Node):
                 self.range = hull(self.range, distribution.default().value_range())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vertex, (self.kind, self.link, self.value, self.guard, self.site, self.index)
+        fields = (self.kind, self.link, self.value, self.guard, self.site, self.index, self.arm)
+        return Vertex, fields
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.name}>"

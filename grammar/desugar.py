@@ -14,12 +14,21 @@ from foppl.grammar.reader import read
 Bindings = list[tuple[str, Expression]]
 
 FIRST_ORDER_HINT = "to repeat something use `foreach`, or `loop` with a function made by `defn`"
+# The built-ins that sugar stands for, even where a `defn` has taken their names.
+SUGAR_PRIMITIVES = {"get", "drop", "vector", "hash-map", "concat-all"}
 _HIGHER_ORDER = {"fn", "fn*", "lambda", "letfn", "map", "mapv", "reduce", "filter", "apply"}
 _HIGHER_ORDER |= {"repeatedly", "partial", "comp", "recur"}
 
 
 def parse(source: Source) -> core.Program:
     return _Desugarer(source).program(read(source))
+
+
+def fresh_names(source: Source) -> Callable[[str], str]:
+    """A function from a stem to a name that the source does not use."""
+    taken = set(re.findall(r"__([0-9]+)", source.text))
+    serials = (n for n in itertools.count(1) if str(n) not in taken)
+    return lambda stem: f"{stem}__{next(serials)}"
 
 
 def check_arity(name: str, given: int, least: int, most: int | None, span: Span, hint: str) -> None:
@@ -63,11 +72,7 @@ class _Desugarer:
         self.definitions: dict[str, Brackets] = {}
         self.functions: dict[str, core.Function] = {}
         self.callers: dict[str, None] = {}
-        taken = set(re.findall(r"__([0-9]+)", source.text))
-        self.serials = (n for n in itertools.count(1) if str(n) not in taken)
-
-    def fresh(self, stem: str) -> str:
-        return f"{stem}__{next(self.serials)}"
+        self.fresh = fresh_names(source)
 
     def program(self, forms: list[Form]) -> core.Program:
         for form in forms:

@@ -49,8 +49,8 @@ class Span(NamedTuple):
         first = max(self.start - self.column + 1, self.start - EXCERPT_WIDTH * 2 // 3)
         shown = re.split("[\r\n]", self.source.text[first : first + EXCERPT_WIDTH])[0]
         shown = shown.replace("\t", " ")
-        indent = _width(printable(shown[: self.start - first]))
-        carets = _width(printable(shown[self.start - first : self.end - first]))
+        indent = display_width(printable(shown[: self.start - first]))
+        carets = display_width(printable(shown[self.start - first : self.end - first]))
         number = str(self.line)
         return (
             f"  {number} | {printable(shown)}\n"
@@ -58,7 +58,10 @@ class Span(NamedTuple):
         )
 
 
-def _width(text: str) -> int:
+def display_width(text: str) -> int:
+    """The columns that `text` takes in a terminal."""
+    if text.isascii():
+        return len(text)
     visible = (c for c in text if not unicodedata.combining(c))
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in visible)
 

@@ -17,6 +17,8 @@ _NAMED_ATOMS: dict[str, Atom] = {"true": True, "false": False, "nil": None}
 _NAMED_NUMBERS = {"##Inf": math.inf, "##-Inf": -math.inf, "##NaN": math.nan}
 _DECIMAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _RATIO = re.compile(r"([+-]?[0-9]+)/(0*[1-9][0-9]*)")
+_NOT_IN_NAMES = re.compile(r'[\s,;()\[\]{}"\\`~@^]')
+_NOT_A_NAME_START = re.compile(r"[+-]?\.?[0-9]|[#':]")
 _STRAY_CHARACTERS = {
     '"': ("this string is never closed", 'end it with a `"`'),
     "'": ("FOPPL has no quoting", 'write a vector as [1 2 3], and a string as "text"'),
@@ -117,6 +119,13 @@ def _number(text: str, span: Span) -> float:
         return _NAMED_NUMBERS[text]
     hint = "numbers look like 2, -2.5, 1e-3, 1/3 or ##Inf; a name cannot start with a digit"
     raise FopplError(f"`{text}` is not a number", span, hint)
+
+
+def as_symbol(text: str) -> str:
+    """A name that is like `text`, and can be bound and read back."""
+    name = _NOT_IN_NAMES.sub("_", printable(text))
+    is_other_token = _NOT_A_NAME_START.match(name) or name in ("", "_", "&", *_NAMED_ATOMS)
+    return f"x{name}" if is_other_token else name
 
 
 def write_atom(value: Atom) -> str:

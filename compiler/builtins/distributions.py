@@ -12,7 +12,7 @@ from foppl.compiler.families.family import LOG_PROB, LogProb, log_prob
 from foppl.compiler.symbolic.arrays import TABLE, Array, is_constant, pick, table
 from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.compiler.symbolic.operations import NAN
-from foppl.compiler.values import Choice, Fault, Value, Vector, describe, is_number
+from foppl.compiler.values import Choice, Fault, PointMass, Value, Vector, describe, is_number
 
 DIRAC = FAMILIES["dirac"]
 
@@ -89,16 +89,6 @@ _scalar_dirac = BUILTINS["dirac"].function
 @builtin("student-t", inspects=NONE)
 def _standard_or_shifted_t(df: Value, loc: Value = 0.0, scale: Value = 1.0) -> Value:
     return _student_t(df, loc, scale)
-
-
-class PointMass(Distribution):
-    """A `dirac` of something that is no number, such as a vector or a keyword."""
-
-    __slots__ = ("point",)
-
-    def __init__(self, point: Value) -> None:
-        super().__init__(DIRAC, (NAN,))
-        self.point = point
 
 
 @builtin("dirac")

@@ -4,27 +4,65 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from foppl.compiler.families import Distribution
-from foppl.compiler.results import result_nodes
+from foppl.compiler.results import result_nodes, structures
 from foppl.compiler.symbolic import operations as ops
 from foppl.compiler.symbolic.arrays import COMPONENTS, PICK, TABLE, is_constant
-from foppl.compiler.symbolic.nodes import Node, Scalar
-from foppl.compiler.values import Choice, Fault, Map, Value, Vector, from_key
+from foppl.compiler.symbolic.nodes import Node, Scalar, walk
+from foppl.compiler.values import (
+    Choice,
+    Fault,
+    Map,
+    PointMass,
+    Structure,
+    Value,
+    Vector,
+    from_key,
+)
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.reader import write_atom
 
 if TYPE_CHECKING:
     from foppl.compiler.graph import Graph
 
+Term: TypeAlias = Node | Structure
+
 _DEEPEST = 24  # a deeper expression is cut by a definition, so that the text can be read back
-_SHORT_TABLE = 4
+_SHORT_VECTOR = 4
 
 
-def spell(node: Node, args: Sequence[str]) -> str:
-    """One node, given the text of its arguments."""
+def spell_constant(value: Value) -> str:
+    if isinstance(value, Vector):
+        return f"[{' '.join([spell_constant(item) for item in value])}]"
+    if isinstance(value, ops.Rounded):  # its digits have lost what its logs still hold
+        if abs(value.log) > 700:
+            return f"(exp {write_atom(value.log)})"
+        return f"(sigmoid {write_atom(float(f'{value.log - value.log1m:.15g}'))})"
+    assert not isinstance(value, Node | Map | Choice)
+    return write_atom(ops.NAN if isinstance(value, Fault) else value)
+
+
+def _connective(node: Node) -> str | None:
+    """`and` or `or`, for a guard's conjunction and for an `if` that may give its own test."""
+    if node.op is ops.GUARD or (node.op is ops.IF and node.args[0] is node.args[2]):
+        return "and"
+    return "or" if node.op is ops.IF and node.args[0] is node.args[1] else None
+
+
+def _operands(node: Node) -> Sequence[Scalar]:
+    """The arguments that the text has."""
+    match _connective(node):
+        case "and":
+            return node.args[:2]
+        case "or":
+            return node.args[::2]
+    return node.args
+
+
+def _spell_node(node: Node, args: Sequence[str]) -> str:
     op = node.op
     if op is COMPONENTS:
         return args[0]
@@ -35,78 +73,90 @@ def spell(node: Node, args: Sequence[str]) -> str:
         return f"(dot [{' '.join(args[:half])}] [{' '.join(args[half:])}])"
     if op is ops.log_sum_exp:
         return f"(log-sum-exp [{' '.join(args)}])"
-    if op is ops.IF and node.args[0] is node.args[2]:
-        return f"(and {args[0]} {args[1]})"
-    if op is ops.IF and node.args[0] is node.args[1]:
-        return f"(or {args[0]} {args[2]})"
+    if name := _connective(node):
+        opening = f"({name} "
+        spliced = (arg[len(opening) : -1] if arg.startswith(opening) else arg for arg in args)
+        return f"{opening}{' '.join(spliced)})"
     return f"({op.name} {' '.join(args)})"
 
 
-def spell_value(value: Value, text: Callable[[Scalar], str]) -> str:
-    match value:
-        case Vector():
-            return f"[{' '.join([spell_value(item, text) for item in value])}]"
-        case Map():
-            parts = [part for k, v in value.to_dict().items() for part in (from_key(k), v)]
-            return f"{{{' '.join([spell_value(part, text) for part in parts])}}}"
-        case Choice(tag, cases):
-            return f"(get {spell_value(cases, text)} {text(tag)})"
+def _spell(term: Term, args: Sequence[str]) -> str:
+    match term:
+        case PointMass():
+            return f"(dirac {args[0]})"
         case Node():
-            return text(value)
-        case Fault():
-            return "##NaN"
-    return write_atom(value)
+            return _spell_node(term, args)
+        case Map():
+            keys = (spell_constant(from_key(key)) for key in term.to_dict())
+            return f"{{{', '.join(map('{} {}'.format, keys, args))}}}"
+        case Choice():
+            return f"(get [{' '.join(args[:-1])}] {args[-1]})"
+    return f"[{' '.join(args)}]"
 
 
-def _mentioned(node: Node) -> Sequence[Scalar]:
-    """The arguments as often as the text has them."""
-    if isinstance(node, Vertex):
-        return node.expressions()
-    if node.op is ops.IF and node.args[0] in (node.args[1], node.args[2]):
-        return node.args[1:]
-    return node.args
-
-
-def _is_repeated_in_place(node: Node) -> bool:
+def _is_repeated_in_place(term: Term, operands: Sequence[Value]) -> bool:
     """Whether it reads better written out at each use."""
-    if node.op is TABLE:
-        return node.shape[0] <= _SHORT_TABLE and not any(isinstance(a, Node) for a in node.args)
-    if node.op is PICK:
-        return is_constant(node.args[1])
-    if node.op is ops.NOT:
-        return isinstance(node.args[0], Vertex)
-    return isinstance(node, Distribution) or node.op is COMPONENTS
+    if isinstance(term, Structure) or term.op is TABLE:
+        return len(operands) <= _SHORT_VECTOR and not any(isinstance(x, Term) for x in operands)
+    if term.op is PICK:
+        return is_constant(term.args[1])
+    if term.op is ops.NOT:
+        return isinstance(term.args[0], Vertex)
+    return isinstance(term, Distribution) or term.op is COMPONENTS
 
 
 class Notation:
-    def __init__(self, graph: Graph) -> None:
-        nodes = graph.expression_nodes()
-        uses: Counter[Scalar] = Counter(result_nodes(graph.value))
-        for node in reversed(nodes):
-            times = uses[node] if _is_repeated_in_place(node) else 1
-            for arg in _mentioned(node):
-                if isinstance(arg, Node):
-                    uses[arg] += times
-        taken = {vertex.site.name for vertex in graph.nodes}
-        names = (name for n in itertools.count(1) if (name := f"t{n}") not in taken)
+    """The text of the graph's result and of `shown`, which is each vertex's parts by default.
 
+    A constant is always written in digits, so a name such as `pi` or `e` is that of a vertex.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        shown: Iterable[Scalar] | None = None,
+        vertex_names: Mapping[Vertex, str] | None = None,
+    ) -> None:
+        if shown is None:
+            shown = (part for vertex in graph.nodes for part in vertex.expressions())
+        roots = [part for part in shown if isinstance(part, Node)]
+        names = vertex_names or {vertex: vertex.name for vertex in graph.nodes}
+        nodes = walk([*graph.nodes, *roots, *result_nodes(graph.value)])
+
+        # Every term, each after its operands, and the nodes in the order of their making.
+        self.operands: dict[Term, Sequence[Value]] = {node: _operands(node) for node in nodes}
+        self.operands.update(structures(graph.value).items())
+        self.names: dict[Term, str] = dict(names.items())
         self.definitions: dict[str, str] = {}
-        self._texts: dict[Node, str] = {}
-        depths: dict[Scalar, int] = {}
-        for node in nodes:
-            if isinstance(node, Vertex):
-                self._texts[node] = node.name
-                continue
-            text = spell(node, [self.text(arg) for arg in node.args])
-            depth = 1 + max(depths.get(arg, 0) for arg in node.args)
-            if (uses[node] > 1 or depth > _DEEPEST) and not _is_repeated_in_place(node):
-                name = next(names)
-                self.definitions[name], text, depth = text, name, 0
-            self._texts[node], depths[node] = text, depth
-        self.result = spell_value(graph.value, self.text)
+        self._texts = dict(self.names)
+        taken = {*names.values(), *(vertex.site.name for vertex in graph.nodes)}
+        self._write(self._uses([*roots, graph.value]), taken)
+        self.result = self.text(graph.value)
 
-    def text(self, x: Scalar) -> str:
-        return self._texts[x] if isinstance(x, Node) else write_atom(x)
+    def _uses(self, roots: list[Value]) -> Counter[Value]:
+        uses: Counter[Value] = Counter(root for root in roots if isinstance(root, Term))
+        for term, operands in reversed(self.operands.items()):
+            times = uses[term] if _is_repeated_in_place(term, operands) else 1
+            for operand in operands:
+                if isinstance(operand, Term):
+                    uses[operand] += times
+        return uses
+
+    def _write(self, uses: Counter[Value], taken: set[str]) -> None:
+        fresh = (name for n in itertools.count(1) if (name := f"t{n}") not in taken)
+        depths: dict[Value, int] = {}
+        for term, operands in self.operands.items():
+            if isinstance(term, Vertex):
+                continue
+            text = _spell(term, [self.text(operand) for operand in operands])
+            depth = 1 + max([depths.get(operand, 0) for operand in operands], default=0)
+            if (uses[term] > 1 or depth > _DEEPEST) and not _is_repeated_in_place(term, operands):
+                name = self.names[term] = next(fresh)
+                self.definitions[name], text, depth = text, name, 0
+            self._texts[term], depths[term] = text, depth
+
+    def text(self, value: Value) -> str:
+        return self._texts[value] if isinstance(value, Term) else spell_constant(value)
 
     def plain(self, x: Scalar) -> Any:
         """A constant as JSON holds it, and anything else as text."""

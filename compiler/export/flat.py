@@ -1,0 +1,88 @@
+"""The graph as one flat `let`, which compiles to the same graph up to the names of its vertices."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from foppl.compiler.export.blocks import Block, arrange, steps
+from foppl.compiler.export.notation import Notation, Term
+from foppl.compiler.graph import Graph
+from foppl.compiler.vertex import Vertex
+from foppl.grammar.limits import room_to_work
+from foppl.grammar.reader import as_symbol
+
+# What an arm that is not taken exports. Unlike nil, it changes nothing where it is not chosen.
+_UNTAKEN = "##NaN"
+_WIDEST_INDENT = 60
+
+
+def as_program(graph: Graph) -> str:
+    with room_to_work():
+        route = list(steps(graph.nodes))
+        shown = [test for step in route for test in step.tests]
+        shown += [part for v in graph.nodes for part in (v.link, v.value) if part is not None]
+        notation = Notation(graph, shown, _symbols(graph.nodes))
+        writer = _Writer(notation)
+        main = writer.let(arrange(notation, route, graph.value), notation.result, 0)
+        return "\n\n".join([*writer.functions, main])
+
+
+def _symbols(vertices: Sequence[Vertex]) -> dict[Vertex, str]:
+    """`z[3]` is no name in a program, so it becomes `z_3`."""
+    owners: dict[str, Vertex] = {}
+    suffixes: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(2))
+    for vertex in vertices:
+        name = wanted = as_symbol("_".join(map(str, (vertex.site.name, *vertex.index))))
+        while name in owners:
+            name = f"{wanted}_{next(suffixes[wanted])}"
+        owners[name] = vertex
+    return {vertex: name for name, vertex in owners.items()}
+
+
+def _new_line(indent: int) -> str:
+    return "\n" + " " * min(indent, _WIDEST_INDENT)
+
+
+class _Writer:
+    def __init__(self, notation: Notation) -> None:
+        self.notation = notation
+        self.functions: list[str] = []
+
+    def names(self, terms: Iterable[Term]) -> list[str]:
+        return [self.notation.names[term] for term in terms]
+
+    def let(self, block: Block, body: str, indent: int) -> str:
+        if not block.entries:
+            return body
+        bindings = [" ".join(self.binding(entry, indent + 6)) for entry in block.entries]
+        return f"(let [{_new_line(indent + 6).join(bindings)}]{_new_line(indent + 2)}{body})"
+
+    def binding(self, entry: Term | Block, indent: int) -> tuple[str, str]:
+        if isinstance(entry, Block):
+            return self.arm(entry, indent)
+        name = self.notation.names[entry]
+        if not isinstance(entry, Vertex):
+            return name, self.notation.definitions[name]
+        parts = [self.notation.text(x) for x in (entry.link, entry.value) if x is not None]
+        return name, f"({entry.kind} {' '.join(parts)})"
+
+    def arm(self, block: Block, indent: int) -> tuple[str, str]:
+        exports = self.names(block.exports)
+        target = f"[{' '.join(exports)}]" if len(exports) > 1 else exports[0] if exports else "_"
+        value = target if exports else "nil"
+        gap = " "
+        if block.is_function:
+            then = self.function(block, value)
+        elif len(block.entries) == 1 and isinstance(block.entries[0], Vertex):
+            target, then = self.binding(block.entries[0], indent)
+        else:
+            gap, then = _new_line(indent + 2), self.let(block, value, indent + 2)
+        otherwise = gap + _UNTAKEN if exports else ""
+        return target, f"(if {self.notation.text(block.test)}{gap}{then}{otherwise})"
+
+    def function(self, block: Block, value: str) -> str:
+        """Define the arm as a function, and give its call."""
+        body = self.let(block, value, 2)
+        name, parameters = f"arm{len(self.functions) + 1}", self.names(block.parameters)
+        self.functions.append(f"(defn {name} [{' '.join(parameters)}]\n  {body})")
+        return f"({' '.join([name, *parameters])})"

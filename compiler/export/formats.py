@@ -1,0 +1,93 @@
+"""The graph as JSON, and as text for a reader of the book's chapter 3."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+from foppl.compiler.graph import Graph
+from foppl.compiler.vertex import Vertex
+from foppl.grammar.errors import counted, display_width, printable
+from foppl.grammar.limits import room_to_work
+
+JSON_VERSION = 1
+
+_WIDEST_ALIGNED = 48  # one long cell must not push a whole column to the right
+_SIGNS = {"sample": "~", "observe": "~", "factor": ":"}
+
+
+def as_dict(graph: Graph) -> dict[str, Any]:
+    with room_to_work():
+        parents = _parents(graph)
+        return {
+            "version": JSON_VERSION,
+            "vertices": [
+                {
+                    "name": name,
+                    "kind": vertex.kind,
+                    "parents": parents.get(name, []),
+                    "link": graph.notation.text(vertex.link),
+                    "guard": graph.notation.text(vertex.guard) if vertex.guard else None,
+                    "line": vertex.site.span.line,
+                }
+                for name, vertex in graph.vertices.items()
+            ],
+            "arcs": [[parent, child] for child, names in parents.items() for parent in names],
+            "observed": dict(graph.observed),
+            "definitions": dict(graph.definitions),
+            "result": graph.result,
+        }
+
+
+def as_text(graph: Graph) -> str:
+    with room_to_work():
+        return "\n\n".join(_sections(graph))
+
+
+def _parents(graph: Graph) -> dict[str, list[str]]:
+    """Of each vertex that has any."""
+    by_child = groupby(graph.arcs, key=lambda arc: arc[1])
+    return {child: [parent for parent, _ in arcs] for child, arcs in by_child}
+
+
+def _sections(graph: Graph) -> Iterator[str]:
+    vertices, parents, text = graph.vertices, _parents(graph), graph.notation.text
+    size = "1 vertex" if len(vertices) == 1 else f"{len(vertices):,} vertices"
+    yield _section(
+        f"V: {size}, in evaluation order",
+        ((name, f" {v.kind}", f" line {v.site.span.line}") for name, v in vertices.items()),
+    )
+    yield _section(
+        f"A: {counted(sum(map(len, parents.values())), 'arc')}, as child ← parents",
+        ((child, "←", ", ".join(names)) for child, names in parents.items()),
+    )
+    yield _section(
+        "P: link functions", ((name, *_link(graph, vertex)) for name, vertex in vertices.items())
+    )
+    yield _section(
+        "Y: observed values",
+        ((name, "=", text(v.value)) for name, v in vertices.items() if v.value is not None),
+    )
+    yield _section("E: result", [(graph.result,)])
+    if graph.definitions:
+        yield _section("where", ((name, "=", body) for name, body in graph.definitions.items()))
+
+
+def _link(graph: Graph, vertex: Vertex) -> tuple[str, str, str]:
+    text = graph.notation.text
+    link = f"log weight {text(vertex.link)}" if vertex.kind == "factor" else text(vertex.link)
+    return _SIGNS[vertex.kind], link, f" when φ = {text(vertex.guard)}" if vertex.guard else ""
+
+
+def _section(title: str, rows: Iterable[tuple[str, ...]]) -> str:
+    cells = [list(map(printable, row)) for row in rows] or [["none"]]
+    widths = [
+        max((width for width in map(display_width, column) if width <= _WIDEST_ALIGNED), default=0)
+        for column in zip(*cells, strict=True)
+    ]
+    return "\n".join(
+        [title, *(f"  {' '.join(map(_padded, row, widths))}".rstrip() for row in cells)]
+    )
+
+
+def _padded(cell: str, width: int) -> str:
+    return cell + " " * (width - display_width(cell))
