@@ -1,0 +1,60 @@
+"""Laying out DOT in this process, with the Graphviz that pygraphviz carries."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import graphviz
+
+# Dots an inch, and the most inches a side, so that a huge picture can't take all the memory.
+_BITMAP = {"dpi": "144", "size": "100,100"}
+_STDERR = 2
+_GRAPHVIZ_IN_USE = threading.Lock()  # it keeps its state in globals
+
+
+class Drawing(graphviz.Digraph):  # type: ignore[misc]
+    """A `Digraph` whose `pipe`, `render`, `view` and notebook display need no `dot` program."""
+
+    def laid_out(self, format: str, engine: str | None = None) -> bytes:
+        import pygraphviz
+
+        with _GRAPHVIZ_IN_USE, _silence():
+            graph = pygraphviz.AGraph(string=self.source)
+            if format == "png":
+                graph.graph_attr.update({k: self.graph_attr.get(k, v) for k, v in _BITMAP.items()})
+            return bytes(graph.draw(format=format, prog=engine or self.engine))
+
+    def pipe(
+        self,
+        format: str | None = None,
+        *_: Any,
+        engine: str | None = None,
+        encoding: str | None = None,
+        **__: Any,
+    ) -> bytes | str:
+        picture = self.laid_out(format or self.format, engine)
+        return picture.decode(encoding) if encoding else picture
+
+    def _render(
+        self, engine: str, format: str, source: str, outfile: str | None = None, **_: Any
+    ) -> str:
+        """What `render` calls once it has saved the source."""
+        target = Path(outfile or f"{source}.{format}")
+        target.write_bytes(self.laid_out(format, engine))
+        return str(target)
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """Graphviz and fontconfig write their warnings to the descriptor, past `sys.stderr`."""
+    with open(os.devnull, "wb") as sink:
+        saved = os.dup(_STDERR)
+        os.dup2(sink.fileno(), _STDERR)
+        try:
+            yield
+        finally:
+            os.dup2(saved, _STDERR)
+            os.close(saved)
