@@ -1,21 +1,26 @@
 """Merging the values that a random `if` or a random index chooses between."""
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from operator import ne
+from typing import Any
 
 from foppl.compiler.families import Distribution
 from foppl.compiler.likeness import alike
+from foppl.compiler.structures import check_walkable
 from foppl.compiler.symbolic.arrays import Array, Selection, pick, select, table
-from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.compiler.symbolic.nodes import Node, Scalar, walk
 from foppl.compiler.symbolic.operations import NAN
 from foppl.compiler.symbolic.ranges import is_index, range_of
 from foppl.compiler.values import Choice, Fault, Map, PointMass, Value, Vector, describe, is_number
+from foppl.compiler.vertex import Vertex, is_plain
 
 _ABSENT = Fault("this value does not exist on this run")
 _DEEPEST_INDEX = 3
 
 
-class _Selector(NamedTuple):
+@dataclass(slots=True)
+class _Selector:
     """An index among options, or a test that takes option 1 when it holds and else option 0."""
 
     node: Node
@@ -50,13 +55,13 @@ def _nests_within(x: Scalar, depth: int) -> bool:
 
 
 def merge_arms(test: Node, then: Value, otherwise: Value) -> Value:
-    return _merger([otherwise, then])(_Selector(test, is_test=True))
+    return _checked_merger([otherwise, then])(_Selector(test, is_test=True))
 
 
 def merge_at(options: Vector, index: Node) -> Value:
     """`options[index]`. The tables that this takes are made once for each vector of options."""
-    merge: _Merge = _remembered(options, "merge", lambda: _merger(options.to_list()))
-    return merge(_Selector(index, is_test=False))
+    merge: _Merge = _remembered(options, "merge", _checked_merger)
+    return merge(_Selector(index, False))
 
 
 def for_each_case(choice: Choice, function: Callable[[Value], Value]) -> Value:
@@ -94,8 +99,7 @@ def as_array(value: Value, rank: int, role: str) -> Scalar | Fault:
     if not (isinstance(value, Vector) and len(value)):
         wanted = "a vector of numbers" if rank == 1 else "a vector of rows"
         return Fault(f"{role} must be {wanted}, but is {describe(value)}")
-    vector = value
-    array: Scalar | Fault = _remembered(vector, rank, lambda: _array_of(vector, rank, role))
+    array: Scalar | Fault = _remembered(value, rank, _array_of, rank, role)
     return array
 
 
@@ -109,7 +113,7 @@ def _array_of(vector: Vector, rank: int, role: str) -> Scalar | Fault:
     fetched = vector.items
     if isinstance(fetched, _FetchedItems) and len(vector) == len(fetched) and not vector.edits:
         options = fetched.options
-        rows = _remembered(options, ("rows", rank), lambda: _table_of_rows(options, rank, role))
+        rows = _remembered(options, ("rows", rank), _table_of_rows, rank, role)
         if rows.shape[1:]:
             return fetched.selector.take(rows)
     items: list[Any] = [as_array(item, rank - 1, f"each element of {role}") for item in vector]
@@ -124,11 +128,12 @@ def _table_of_rows(options: Vector, rank: int, role: str) -> Array:
     return table(NAN if isinstance(row, Fault) else row for row in rows)
 
 
-def _remembered(vector: Vector, key: Hashable, compute: Callable[[], Any]) -> Any:
+def _remembered(vector: Vector, key: Hashable, compute: Callable[..., Any], *args: Any) -> Any:
+    """`compute(vector, *args)`, worked out once."""
     if vector.memo is None:
         vector.memo = {}
     if key not in vector.memo:
-        vector.memo[key] = compute()
+        vector.memo[key] = compute(vector, *args)
     return vector.memo[key]
 
 
@@ -151,6 +156,13 @@ def _cases(value: Value) -> list[Value]:
     return [] if isinstance(value, Fault) else [value]
 
 
+def _checked_merger(options: Iterable[Value]) -> _Merge:
+    options = list(options)
+    for option in options:
+        check_walkable(option)
+    return _merger(options)
+
+
 def _merger(options: list[Value]) -> _Merge:
     kinds: dict[Hashable, dict[int, Value]] = {}
     for position, option in enumerate(options):
@@ -164,8 +176,9 @@ def _merger(options: list[Value]) -> _Merge:
     examples = [next(iter(found.values())) for found in kinds.values()]
     if clash := _shape_clash(examples):
         return _always(clash)
-    merges = [_merger_of_kind(found, len(options)) for found in kinds.values()]
-    if len(kinds) == 1 and (is_number(examples[0]) or _is_structure(examples[0])):
+    tagged = len(kinds) > 1 or not (is_number(examples[0]) or _is_structure(examples[0]))
+    merges = [_merger_of_kind(found, len(options), tagged) for found in kinds.values()]
+    if not tagged:
         return merges[0]
     tags = {kind: float(tag) for tag, kind in enumerate(kinds)}
     merge_tags = _numbers([_tag(option, tags) for option in options])
@@ -211,7 +224,7 @@ def _tag(option: Value, tags: dict[Hashable, float]) -> Scalar:
     return NAN if isinstance(option, Fault) else tags[_kind(option)]
 
 
-def _merger_of_kind(found: dict[int, Any], size: int) -> _Merge:
+def _merger_of_kind(found: dict[int, Any], size: int, tagged: bool) -> _Merge:
     example = next(iter(found.values()))
     if is_number(example):
         merge = _numbers([found.get(position, NAN) for position in range(size)])
@@ -223,7 +236,7 @@ def _merger_of_kind(found: dict[int, Any], size: int) -> _Merge:
         points = _merger([option if option is _ABSENT else option.point for option in options])
         return lambda selector: PointMass(points(selector))
     if isinstance(example, Distribution):
-        return _merger_of_distributions(options, example)
+        return _merger_of_distributions(options, example, tagged)
     if isinstance(example, Map):
         entries = {key: _column(options, key) for key in example.to_dict()}
         return lambda selector: Map({key: merge(selector) for key, merge in entries.items()})
@@ -236,25 +249,29 @@ def _merger_of_kind(found: dict[int, Any], size: int) -> _Merge:
     return merge_vectors
 
 
-def _merger_of_distributions(options: list[Any], example: Distribution) -> _Merge:
+def _merger_of_distributions(options: list[Any], example: Distribution, tagged: bool) -> _Merge:
+    """Where a tag tells when the family is absent, its parameters need not be faults there."""
+    fillers = [arg if tagged and _exists_on_every_run(arg) else NAN for arg in example.args]
     parameters = [
-        _numbers([NAN if option is _ABSENT else option.args[i] for option in options])
-        for i in range(len(example.args))
+        _numbers([filler if option is _ABSENT else option.args[i] for option in options])
+        for i, filler in enumerate(fillers)
     ]
-    all_faulty = all(option is _ABSENT or option.fault for option in options)
+    fault = example.fault if all(o is _ABSENT or o.fault for o in options) else None
 
     def merge(selector: _Selector) -> Value:
         args = tuple([parameter(selector) for parameter in parameters])
-        if all_faulty:
-            return Distribution(example.family, args, example.size, example.fault)
-        if any(arg != arg for arg in args):
+        if not fault and any(map(ne, args, args)):
             return _never_fetched()
-        return Distribution(example.family, args, example.size)
+        return Distribution(example.family, args, example.size, fault)
 
     return merge
 
 
-def _column(options: Sequence[Any], key: Any) -> _Merge:
+def _exists_on_every_run(x: Scalar) -> bool:
+    return is_plain(x) and not any(node.guard for node in walk([x]) if isinstance(node, Vertex))
+
+
+def _column(options: Iterable[Any], key: Any) -> _Merge:
     return _merger([option if option is _ABSENT else option[key] for option in options])
 
 
@@ -287,7 +304,6 @@ class _FetchedItems(Sequence[Value]):
         if index >= self.size:
             raise IndexError(index)
         if index not in self.merged:
-            options = self.options
-            merge = _remembered(options, ("column", index), lambda: _column(options.items, index))
+            merge = _remembered(self.options, ("column", index), _column, index)
             self.merged[index] = merge(self.selector)
         return self.merged[index]

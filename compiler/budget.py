@@ -1,9 +1,15 @@
 """Counting the work of unrolling before it is done, so that a hopeless program stops at once."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
+from foppl.compiler.values import Value, Vector
 from foppl.grammar import core, limits
 from foppl.grammar.errors import Span
+
+AnyLoop: TypeAlias = core.Foreach | core.Loop
+
+_LONG_LOOP = 50  # for a shorter one, looking ahead would cost as much as running it
 
 
 class Cost(NamedTuple):
@@ -11,29 +17,42 @@ class Cost(NamedTuple):
     vertices: float = 0
 
     def times(self, count: float) -> "Cost":
-        return Cost(self.forms * count, self.vertices * count)
+        return Cost(*(part * count if part and count else 0 for part in self))  # 0 × Inf is 0
 
 
-def literal_count(loop: core.Foreach | core.Loop) -> float | None:
+def literal_count(loop: AnyLoop) -> float | None:
     match loop.count:
         case core.Constant(float(count)) if 0 <= count < float("inf"):
             return count
     return None
 
 
-class Budget:
-    def __init__(self, program: core.Program) -> None:
-        self.forms = 0.0
-        self.vertices = 0.0
-        self.costs: dict[core.Expression, Cost] = {}
+def count_variable(loop: AnyLoop) -> core.Variable | None:
+    """The number or the vector that gives the loop its count."""
+    match core.parts(loop)[0]:
+        case core.Primitive("count" | "range", [core.Variable() as variable]):
+            return variable
+        case core.Variable() as variable:
+            return variable
+    return None
+
+
+def amount(value: Value) -> float:
+    """The count that the value of a `count_variable` stands for."""
+    if isinstance(value, Vector):
+        return len(value)
+    return max(value, 0) if isinstance(value, float) else 0
+
+
+class _Estimate:
+    """What is sure to be spent on an expression. That leaves out the arms of an `if`."""
+
+    def __init__(self, program: core.Program, known_count: Callable[[AnyLoop], float]) -> None:
         self.functions = program.functions
+        self.known_count = known_count
+        self.costs: dict[core.Expression, Cost] = {}
 
     def cost(self, expression: core.Expression) -> Cost:
-        """What is sure to be spent on `expression`.
-
-        That leaves out the arms of an `if`, and a loop whose count is no literal: they are charged
-        when they are reached.
-        """
         if expression not in self.costs:
             parts = core.parts(expression)
             extra = Cost(1, isinstance(expression, core.Sample | core.Observe | core.Factor))
@@ -44,10 +63,28 @@ class Budget:
                     parts = [*parts, self.functions[name].body]
                 case core.Foreach() | core.Loop():
                     *parts, body = parts
-                    extra = self.cost(body).times(literal_count(expression) or 0)
-            costs = [extra, *(self.cost(part) for part in parts)]
+                    count = literal_count(expression) or self.known_count(expression)
+                    extra = self.cost(body).times(count)
+            costs = [extra, *[self.cost(part) for part in parts]]
             self.costs[expression] = Cost(*map(sum, zip(*costs, strict=True)))
         return self.costs[expression]
+
+
+class Budget:
+    """An arm of an `if`, and a loop whose count is no literal, are charged when reached."""
+
+    def __init__(self, program: core.Program) -> None:
+        self.program = program
+        self.forms = 0.0
+        self.vertices = 0.0
+        self.cost = _Estimate(program, lambda _: 0).cost
+
+    def foresee(self, loop: AnyLoop, count: int, known_count: Callable[[AnyLoop], float]) -> None:
+        """Refuse a loop that the counts of the loops inside it show to be hopeless."""
+        if count >= _LONG_LOOP:
+            cost = _Estimate(self.program, known_count).cost(loop.body).times(count)
+            limits.VERTICES.check(cost.vertices, loop.span)
+            limits.FORMS.check(cost.forms, loop.span)
 
     def charge(self, cost: Cost, span: Span) -> None:
         self.forms += cost.forms

@@ -1,23 +1,26 @@
 """The rules for `sample`, `observe` and `factor`: each adds to V, P and Y under the guard φ."""
 
+from collections import Counter
 from collections.abc import Hashable
 
 from foppl.compiler.alternatives import as_number, merge_at, vector_of
 from foppl.compiler.builtins.distributions import (
     DIRAC,
     as_distribution,
+    point_of,
     scored,
     unsupported,
 )
 from foppl.compiler.families import Distribution
 from foppl.compiler.sites import Chain, Context, Site
-from foppl.compiler.symbolic.arrays import COMPONENTS, Array
+from foppl.compiler.symbolic.arrays import COMPONENTS, Array, Selection
 from foppl.compiler.symbolic.nodes import Node, Scalar
-from foppl.compiler.symbolic.operations import GUARD, IS_EQUAL, NAN
-from foppl.compiler.values import Choice, Fault, PointMass, Value, Vector
+from foppl.compiler.symbolic.operations import GUARD, IS_EQUAL, NAN, NOT
+from foppl.compiler.values import Choice, Fault, Value, Vector
 from foppl.compiler.vertex import Kind, Vertex
 from foppl.grammar import core
 from foppl.grammar.errors import FopplError, Span
+from foppl.grammar.reader import as_symbol
 
 Form = core.Sample | core.Observe | core.Factor
 
@@ -28,6 +31,7 @@ class Builder:
     def __init__(self) -> None:
         self.vertices: list[Vertex] = []
         self.sites: dict[Hashable, Site] = {}
+        self.nameless: Counter[str] = Counter()
         self.guard: Node | None = None
         self.arm = 0
         self.context = Context()
@@ -58,7 +62,7 @@ class Builder:
             draws = []
             for tag, case in enumerate(distribution.cases):
                 assert isinstance(case, Distribution)
-                outer = self.narrow(IS_EQUAL(distribution.tag, float(tag)))
+                outer = self.narrow(_is_case(distribution.tag, tag))
                 draws.append(self._draw(form, case, observed, (case.family, case.size)))
                 self.guard = outer
             return merge_at(Vector(draws), distribution.tag)
@@ -67,12 +71,10 @@ class Builder:
     def _draw(
         self, form: Form, distribution: Distribution, observed: str | None, variant: Hashable
     ) -> Value:
+        if distribution.family is DIRAC:
+            return point_of(distribution)
         if distribution.fault:
             self._refuse_unless_guarded(form, distribution.fault)
-        if distribution.family is DIRAC:
-            return (
-                distribution.point if isinstance(distribution, PointMass) else distribution.args[0]
-            )
         vertex = self._add("sample", distribution, None, form, observed, variant)
         if distribution.family.support.rank:
             return vector_of(Array(COMPONENTS, (vertex,), (distribution.size,)))
@@ -91,11 +93,10 @@ class Builder:
         if isinstance(pair, Fault):
             self._impossible(form, pair, observed)
             return value
-        if isinstance(distribution, Distribution):
-            fault = distribution.fault or unsupported(distribution, pair[1])
-            if fault:
-                self._refuse_unless_guarded(form, fault)
-        self._add("observe", *pair, form, observed)
+        family, x = pair
+        if isinstance(family, Distribution) and (fault := family.fault or unsupported(family, x)):
+            self._refuse_unless_guarded(form, fault)
+        self._add("observe", family, x, form, observed)
         return value
 
     def factor(self, form: Form, value: Value) -> None:
@@ -135,6 +136,19 @@ class Builder:
     def _site(self, form: Form, observed: str | None) -> Site:
         holder = self.context.holding(form.holder)
         if isinstance(form, core.Sample):
-            return Site(holder.name or "sample", 0 if holder.direct else 1, form.span, self.context)
-        name = observed or (holder.direct and holder.name) or type(form).__name__.lower()
-        return Site(name, 2, form.span, self.context)
+            name, claim = holder.name, 0 if holder.direct else 1
+        else:
+            name, claim = observed or (holder.name if holder.direct else None), 2
+        if name is None:
+            kind = type(form).__name__.lower()
+            self.nameless[kind] += 1
+            name, claim = f"{kind}{self.nameless[kind]}", 3
+        return Site(as_symbol(name), claim, form.span, self.context)
+
+
+def _is_case(tag: Node, case: int) -> Scalar:
+    """The tag of an `if` between two families reads better as that `if`'s test."""
+    if isinstance(tag, Selection) and set(tag.args[1:]) == {0, 1}:
+        test, then, _ = tag.args
+        return test if then == case else NOT(test)
+    return IS_EQUAL(tag, float(case))

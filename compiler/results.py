@@ -1,18 +1,20 @@
 """A program's result as named rows of numbers, depth first in source order."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
+from operator import eq
 from typing import NamedTuple
 
 from foppl.compiler.alternatives import for_each_case
 from foppl.compiler.families import Distribution
+from foppl.compiler.structures import check_size, structures
 from foppl.compiler.symbolic.arrays import COMPONENTS, Element
 from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.compiler.values import (
     Choice,
     Fault,
     Map,
-    PointMass,
     Structure,
     Value,
     Vector,
@@ -20,7 +22,6 @@ from foppl.compiler.values import (
     is_number,
 )
 from foppl.compiler.vertex import Vertex
-from foppl.grammar import limits
 from foppl.grammar.errors import FopplError, Span
 from foppl.grammar.forms import Keyword
 from foppl.grammar.reader import write_atom
@@ -31,50 +32,22 @@ class Row(NamedTuple):
     value: Scalar
 
 
-def members(structure: Structure) -> list[Value]:
-    if isinstance(structure, Map):
-        return structure.value_vector().to_list()
-    if isinstance(structure, Choice):
-        return [*structure.cases, structure.tag]
-    return structure.to_list() if isinstance(structure, Vector) else [structure.point]
-
-
-def structures(result: Value) -> dict[Structure, list[Value]]:
-    """Each distinct structure in the result with its members, after those that it holds."""
-    found: dict[Structure, list[Value]] = {}
-    pending: list[tuple[Value, list[Value] | None]] = [(result, None)]
-    while pending:
-        value, held = pending.pop()
-        if not isinstance(value, Structure) or value in found:
-            continue
-        if held is None:
-            held = members(value)
-            pending.append((value, held))
-            pending += [(member, None) for member in held[::-1] if isinstance(member, Structure)]
-        else:
-            found[value] = held
-    return found
+def _leaves(result: Value) -> Iterator[Value]:
+    values = chain([result], *structures(result).values())
+    return (value for value in values if not isinstance(value, Structure))
 
 
 def check_result(result: Value, span: Span) -> None:
     """Refuse a result that holds a constant fault, or too many elements."""
-    sizes: dict[Structure, int] = {}
-
-    def size(value: Value) -> int:
+    for value in _leaves(result):
         fault = value.fault if isinstance(value, Distribution) else value
         if isinstance(fault, Fault):
             raise FopplError(fault.message, fault.span or span, fault.hint, list(fault.chain))
-        return sizes[value] if isinstance(value, Structure) else 1
-
-    for structure, held in structures(result).items():
-        sizes[structure] = max(sum(map(size, held)), 1)
-    limits.ELEMENTS.check(size(result), span)
+    check_size(result, span)
 
 
 def result_nodes(result: Value) -> Iterator[Node]:
-    for value in chain([result], *structures(result).values()):
-        if isinstance(value, Node) and not isinstance(value, PointMass):
-            yield value
+    return (value for value in _leaves(result) if isinstance(value, Node))
 
 
 def _spell_key(key: Value) -> str:
@@ -121,7 +94,7 @@ def result_rows(result: Value) -> list[Row]:
             name = label(key, index)
             for case in value.cases:
                 if isinstance(case, Keyword | str):  # its row is the chance of that word
-                    indicator = for_each_case(value, lambda other, word=case: other == word)  # type: ignore[misc]
+                    indicator = for_each_case(value, partial(eq, case))
                     visit(indicator, f"{name}={_spell_key(case)}", ())
                 else:
                     visit(case, key, index)

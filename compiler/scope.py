@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from foppl.compiler.builtins import BUILTINS, CONSTANTS
 from foppl.grammar import core
-from foppl.grammar.desugar import FIRST_ORDER_HINT, SPECIAL_FORMS, check_arity
-from foppl.grammar.errors import FopplError, did_you_mean
+from foppl.grammar.desugar import SPECIAL_FORMS, check_arity
+from foppl.grammar.errors import FIRST_ORDER_HINT, FopplError, counted, did_you_mean
 
 
 def check_names(program: core.Program, data_names: Iterable[str]) -> None:
@@ -55,6 +55,13 @@ class _Checker:
         if builtin := BUILTINS.get(name):
             hint = f"write {builtin.usage}"
             check_arity(name, len(call.args), builtin.least, builtin.most, call.span, hint)
+            if builtin.in_pairs and (len(call.args) - builtin.least) % 2:
+                counts = f"{builtin.least} or {builtin.most} arguments"
+                wanted = counts if builtin.most else "a value for each key"
+                message = (
+                    f"`{name}` takes {wanted}, but is given {counted(len(call.args), 'argument')}"
+                )
+                raise FopplError(message, call.span, hint)
         elif self.bound[name]:
             message = f"`{name}` is a value, and FOPPL is first-order: a value cannot be called"
             raise FopplError(message, call.span, f"to fetch an element write (get {name} index)")
@@ -72,6 +79,6 @@ class _Checker:
         if name in self.functions:
             message = f"`{name}` is a function, and FOPPL is first-order: a function is not a value"
             hint = f"call it as ({name} …), or bind a value of that name; {FIRST_ORDER_HINT}"
-            return FopplError(message, variable.span, nearest or hint)
+            return FopplError(message, variable.span, f"{nearest} Else {hint}" if nearest else hint)
         hint = nearest or "bind it with `let` or `def`, or give it in the data"
         return FopplError(f"unknown name `{name}`", variable.span, hint)

@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 
 from foppl.grammar import core
 from foppl.grammar.errors import Span
+from foppl.grammar.forms import Keyword
+
+_FETCHES = ("get", "nth", "first", "second", "last")
 
 
 @dataclass(slots=True, eq=False)
@@ -66,6 +69,16 @@ class Site:
     def loops(self) -> list[Context]:
         """The loops around the site, outermost first: one for each index of its vertices."""
         return [context for context in self.context.nesting() if context.function is None]
+
+
+def observed_subject(value: core.Expression) -> core.Variable | str | None:
+    """What an observed value is fetched from: a variable, or the word that is a map's key."""
+    while isinstance(value, core.Primitive) and value.name in _FETCHES:
+        match value.args:
+            case [_, core.Constant(Keyword(word) | str(word)), *_]:
+                return word
+        value = value.args[0]
+    return value if isinstance(value, core.Variable) else None
 
 
 def make_names_distinct(sites: list[Site]) -> None:

@@ -5,11 +5,12 @@ closure takes the frame that holds its function's variables, and gives the expre
 """
 
 from collections.abc import Callable, Mapping
-from operator import is_, itemgetter
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 from foppl.compiler.alternatives import merge_arms, truth
-from foppl.compiler.budget import Budget, literal_count
+from foppl.compiler.budget import AnyLoop, Budget, amount, count_variable, literal_count
 from foppl.compiler.builder import Builder
 from foppl.compiler.builtins import BUILTINS, CONSTANTS
 from foppl.compiler.families import Distribution
@@ -17,17 +18,15 @@ from foppl.compiler.graph import Graph
 from foppl.compiler.iteration import columns_of, count_of
 from foppl.compiler.results import check_result
 from foppl.compiler.scope import check_names
-from foppl.compiler.sites import Context, make_names_distinct
+from foppl.compiler.sites import Context, make_names_distinct, observed_subject
 from foppl.compiler.symbolic.nodes import Node
 from foppl.compiler.symbolic.operations import NOT
 from foppl.compiler.values import Fault, Value, Vector
-from foppl.grammar import core
+from foppl.grammar import core, limits
 from foppl.grammar.errors import FopplError
 
 Frame = list[Any]
 Closure = Callable[[Frame], Value]
-
-_FETCHES = ("get", "nth", "first", "second", "last")
 
 
 def unroll(program: core.Program, data: Mapping[str, Value]) -> Graph:
@@ -39,6 +38,7 @@ def unroll(program: core.Program, data: Mapping[str, Value]) -> Graph:
         result = unroller.run(program.result)
         check_result(result, program.result.span)
     except FopplError as error:
+        error.span = error.span or unroller.span
         error.chain = error.chain or list(unroller.chain())
         raise
     make_names_distinct(list(unroller.sites.values()))
@@ -67,8 +67,10 @@ class _Unroller(Builder):
         super().__init__()
         self.globals: dict[str, Value] = {**CONSTANTS, **data}
         self.budget = Budget(program)
+        self.span = program.result.span  # of the statement that is being run
         self.warnings: dict[str, None] = {}
         self.contexts: dict[tuple[Context, core.Expression], Context] = {}
+        self.count_variables: dict[AnyLoop, tuple[str, _Scope, int | None]] = {}
         self.functions: dict[str, tuple[Closure, Frame]] = {}
         for name, function in program.functions.items():
             scope = _Scope()
@@ -78,6 +80,7 @@ class _Unroller(Builder):
             self.functions[name] = body, [None] * (scope.size - len(function.parameters))
 
     def run(self, expression: core.Expression) -> Value:
+        self.span = expression.span
         self.budget.charge_for(expression)
         scope = _Scope()
         return self.closure(expression, scope)([None] * scope.size)
@@ -170,11 +173,11 @@ class _Unroller(Builder):
         return fault
 
     def _call(self, form: core.Call, scope: _Scope) -> Closure:
-        arguments = [self.closure(arg, scope) for arg in form.args]
+        arguments = _gatherer([self.closure(arg, scope) for arg in form.args])
         body, locals_ = self.functions[form.name]
 
         def call(frame: Frame) -> Value:
-            inner = [argument(frame) for argument in arguments] + locals_
+            inner = [*arguments(frame), *locals_]
             outer = self.enter(form)
             value = body(inner)
             self.context = outer
@@ -183,20 +186,23 @@ class _Unroller(Builder):
         return call
 
     def _primitive(self, form: core.Primitive, scope: _Scope) -> Closure:
-        arguments = [self.closure(arg, scope) for arg in form.args]
+        arguments = _gatherer([self.closure(arg, scope) for arg in form.args])
         computed = [i for i, arg in enumerate(form.args) if not isinstance(arg, core.Constant)]
-        apply = BUILTINS[form.name].__call__
-        last_args: list[Any] = [object()]
+        apply = BUILTINS[form.name].apply
+        last_args: tuple[Value, ...] | None = None
         last_value: Value = None
 
         def primitive(frame: Frame) -> Value:
             nonlocal last_args, last_value
-            args = [argument(frame) for argument in arguments]
+            args = arguments(frame)
             # What a loop does not change is made once. Numbers that were computed don't count:
             # rows that happen to hold equal data must keep one shape.
-            repeated = args and all(map(is_, args, last_args))
-            if repeated and not any(isinstance(args[i], (float, bool)) for i in computed):
-                return last_value
+            if args == last_args:
+                for position in computed:
+                    if isinstance(args[position], (float, bool)):
+                        break
+                else:
+                    return last_value
             try:
                 value = apply(*args)
             except FopplError as error:
@@ -217,25 +223,41 @@ class _Unroller(Builder):
         return lambda frame: self.sample(form, distribution(frame))
 
     def _observe(self, form: core.Observe, scope: _Scope) -> Closure:
-        distribution, value = (
-            self.closure(form.distribution, scope),
-            self.closure(form.value, scope),
-        )
-        subject = form.value
-        while isinstance(subject, core.Primitive) and subject.name in _FETCHES:
-            subject = subject.args[0]
+        distribution, value = (self.closure(part, scope) for part in core.parts(form))
+        subject = observed_subject(form.value)
         if not isinstance(subject, core.Variable):
-            return lambda frame: self.observe(form, distribution(frame), value(frame), None)
-        name, source = subject.name, self.closure(subject, scope)
-        return lambda frame: self.observe(
-            form, distribution(frame), value(frame), _column_name(source(frame)) or name
-        )
+            return lambda frame: self.observe(form, distribution(frame), value(frame), subject)
+        variable = self.closure(subject, scope)
+
+        def observe(frame: Frame) -> Value:
+            source = variable(frame)
+            name = (type(source) is Vector and source.name) or subject.name
+            return self.observe(form, distribution(frame), value(frame), name)
+
+        return observe
 
     def _factor(self, form: core.Factor, scope: _Scope) -> Closure:
         log_weight = self.closure(form.log_weight, scope)
         return lambda frame: self.factor(form, log_weight(frame))
 
-    def begin_loop(self, form: core.Foreach | core.Loop, count: int) -> Context:
+    def note_count(self, form: AnyLoop, scope: _Scope) -> None:
+        """Keep the way to a loop's count where it is a variable, for the loops around it."""
+        if variable := count_variable(form):
+            slots = scope.slots.get(variable.name)
+            self.count_variables[form] = variable.name, scope, slots[-1] if slots else None
+
+    def begin_loop(
+        self, form: AnyLoop, count: int, frame: Frame, scope: _Scope, own: int
+    ) -> Context:
+        """`own` is the first of the slots that change while the loop runs."""
+
+        def known_count(inner: AnyLoop) -> float:
+            name, home, slot = self.count_variables.get(inner, ("", None, None))
+            if slot is None:
+                return amount(self.globals.get(name))
+            return amount(frame[slot]) if home is scope and slot < own else 0
+
+        self.budget.foresee(form, count, known_count)
         if literal_count(form) is None:
             self.budget.charge(self.budget.cost(form.body).times(count), form.span)
         return self.enter(form)
@@ -243,6 +265,7 @@ class _Unroller(Builder):
     def _foreach(self, form: core.Foreach, scope: _Scope) -> Closure:
         count = self.closure(form.count, scope) if form.count else None
         vectors = [self.closure(vector, scope) for _, vector in form.bindings]
+        self.note_count(form, scope)
         first = scope.size
         for name in core.loop_names(form):
             scope.bind(name)
@@ -254,9 +277,12 @@ class _Unroller(Builder):
             given = count_of(form, count(frame)) if count else None
             values = [vector(frame) for vector in vectors]
             rows, columns = columns_of(form, given, values, self.warnings.setdefault)
-            outer, indexes = self.begin_loop(form, rows), self.indexes
+            outer, indexes = self.begin_loop(form, rows, frame, scope, first), self.indexes
+            limits.ELEMENTS.check(rows, form.span)
             results = []
-            for index, *row in zip(range(rows), *columns, strict=True):
+            for index, row in enumerate(
+                zip(*columns, strict=True) if columns else repeat((), rows)
+            ):
                 self.indexes, frame[slots] = (*indexes, index), row
                 results.append(body(frame))
             self.context, self.indexes = outer, indexes
@@ -266,6 +292,7 @@ class _Unroller(Builder):
 
     def _loop(self, form: core.Loop, scope: _Scope) -> Closure:
         count, *inputs = (self.closure(part, scope) for part in core.parts(form)[:-1])
+        self.note_count(form, scope)
         index_slot, accumulator, *_ = (scope.bind(name) for name in core.loop_names(form))
         body = self.closure(form.body, scope)
         scope.unbind(core.loop_names(form))
@@ -273,7 +300,7 @@ class _Unroller(Builder):
         def loop(frame: Frame) -> Value:
             rows = count_of(form, count(frame))
             frame[accumulator : accumulator + len(inputs)] = [value(frame) for value in inputs]
-            outer, indexes = self.begin_loop(form, rows), self.indexes
+            outer, indexes = self.begin_loop(form, rows, frame, scope, index_slot), self.indexes
             for index in range(rows):
                 self.indexes, frame[index_slot] = (*indexes, index), float(index)
                 frame[accumulator] = body(frame)
@@ -284,5 +311,13 @@ class _Unroller(Builder):
         return loop
 
 
-def _column_name(value: Value) -> str | None:
-    return value.name if type(value) is Vector else None
+def _gatherer(closures: list[Closure]) -> Callable[[Frame], tuple[Value, ...]]:
+    """One closure for the values of many. Most calls have few arguments, and save a loop."""
+    match closures:
+        case [a]:
+            return lambda frame: (a(frame),)
+        case [a, b]:
+            return lambda frame: (a(frame), b(frame))
+        case [a, b, c]:
+            return lambda frame: (a(frame), b(frame), c(frame))
+    return lambda frame: tuple([closure(frame) for closure in closures])

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeGuard
 
 from foppl.compiler.families import FAMILIES, Distribution
+from foppl.compiler.symbolic.arrays import Element, Selection
 from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.compiler.vertex import Vertex
 from foppl.grammar import limits
 from foppl.grammar.errors import FopplError, Span, counted
 from foppl.grammar.forms import Keyword
@@ -33,7 +35,8 @@ class Fault:
 class Choice:
     """Random alternatives of different kinds, such as a number or nil: `cases[tag]`.
 
-    The numbers inside a case are faults on the runs that take another case.
+    The numbers inside a case are faults on the runs that take another case. The parameters of a
+    distribution need not be.
     """
 
     tag: Node
@@ -106,7 +109,7 @@ class Vector:
         return Vector(self.items, self.start + start, self.start + stop, self.edits)
 
     def extended(self, values: Sequence[Value]) -> Vector:
-        limits.ELEMENTS.check(len(self) + len(values))
+        limits.ELEMENTS.check(self.stop - self.start + len(values))
         if isinstance(self.items, list) and self.stop == len(self.items):
             self.items.extend(values)  # every other window on the items ends before these
             return Vector(self.items, self.start, None, self.edits)
@@ -170,10 +173,13 @@ def from_key(key: Any) -> Value:
     return Vector(list(map(from_key, key))) if isinstance(key, tuple) else key
 
 
+_NUMBERS = (float, Node, bool)
+# Testing a value's exact type is the quickest way to know most numbers, in the hottest loops.
+COMMON_NUMBERS = frozenset([float, bool, Node, Vertex, Element, Selection])
+
+
 def is_number(value: object) -> TypeGuard[Scalar]:
-    if isinstance(value, Node):
-        return type(value) is not Distribution
-    return isinstance(value, (float, bool))
+    return isinstance(value, _NUMBERS) and not isinstance(value, Distribution)
 
 
 def describe(value: Value) -> str:

@@ -80,7 +80,7 @@ class Vertex(Node):
 
     def is_plainly_valid(self) -> bool:
         """Whether each parameter is a valid constant, or a vertex whose values are all valid."""
-        return all(map(_is_plain, self.distribution.args)) and self.distribution.surely_valid()
+        return all(map(is_plain, self.distribution.args)) and self.distribution.surely_valid()
 
     def expressions(self) -> list[Scalar]:
         return [part for part in (self.guard, self.link, self.value) if part is not None]
@@ -95,9 +95,10 @@ class Vertex(Node):
         return FopplError(message, self.site.span, hint, list(Chain(self.site.context, self.index)))
 
 
-def _is_plain(x: Scalar) -> bool:
+def is_plain(x: Scalar) -> bool:
+    """Whether it is made of constants and vertices, with nothing computed."""
     if not isinstance(x, Node) or x.op is VERTEX or x.op is COMPONENTS:
         return True
     if x.op is PICK:
-        return _is_plain(x.args[0]) and is_constant(x.args[1])
-    return x.op is TABLE and all(map(_is_plain, x.args))
+        return is_plain(x.args[0]) and is_constant(x.args[1])
+    return x.op is TABLE and all(map(is_plain, x.args))

@@ -5,15 +5,14 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
-from foppl.grammar import core
+from foppl.grammar import core, limits
 from foppl.grammar.core import Expression, Holder
-from foppl.grammar.errors import FopplError, Source, Span, counted
+from foppl.grammar.errors import FIRST_ORDER_HINT, FopplError, Source, Span, counted
 from foppl.grammar.forms import Brackets, Form, Keyword, Literal, Symbol
 from foppl.grammar.reader import read
 
 Bindings = list[tuple[str, Expression]]
 
-FIRST_ORDER_HINT = "to repeat something use `foreach`, or `loop` with a function made by `defn`"
 # The built-ins that sugar stands for, even where a `defn` has taken their names.
 SUGAR_PRIMITIVES = {"get", "drop", "vector", "hash-map", "concat-all"}
 _HIGHER_ORDER = {"fn", "fn*", "lambda", "letfn", "map", "mapv", "reduce", "filter", "apply"}
@@ -87,9 +86,11 @@ class _Desugarer:
         if last < len(statements) - 1:
             span = statements[last + 1][1].span
             raise FopplError("a `def` comes after the result", span, "move it up")
-        return core.Program(
+        program = core.Program(
             self.functions, statements[:last], statements[last][1], list(self.definitions)
         )
+        _check_nesting(program)
+        return program
 
     def declare(self, form: Brackets) -> None:
         match form.items:
@@ -124,6 +125,7 @@ class _Desugarer:
                 message = f"`{name}` needs its parameters in square brackets, then a body"
                 raise FopplError(message, parameters.span, f"write (defn {name} [x y] body)")
             self.callers[name] = None
+            limits.NESTED_FORMS.check(len(self.callers), call)
             unpacking: Bindings = []
             names = [self.pattern(parameter, unpacking) for parameter in parameters.items]
             inner = _with_bindings(unpacking, self.do(body, Holder(), call), definition.span)
@@ -174,8 +176,9 @@ class _Desugarer:
                 usage, least, most, rule = SPECIAL_FORMS[name]
                 check_arity(name, len(args), least, most, span, f"write {usage}")
                 return rule(self, args, holder, span)
-            case Brackets("(", [Literal(Keyword()) as key, collection], span):
-                return core.Primitive("get", self.arguments([collection, key], holder), span)
+            case Brackets("(", [Literal(Keyword()) as key, collection, *default], span):
+                args = [collection, key, *default]
+                return core.Primitive("get", self.arguments(args, holder), span)
             case Brackets("(", [Brackets() as head, *_]) if _head(head) in _HIGHER_ORDER:
                 return self.expression(head, holder)
         hint = "a call looks like (+ 1 2), and a vector like [1 2]"
@@ -185,10 +188,12 @@ class _Desugarer:
         ingredient = Holder(holder.name, direct=False)
         return [self.expression(form, ingredient) for form in forms]
 
-    def call(self, name: str, args: list[Expression], holder: Holder, span: Span) -> Expression:
+    def call(
+        self, name: str, args: list[Expression], holder: Holder, span: Span, hint: str = ""
+    ) -> Expression:
         if name in self.definitions:
             wanted = len(self.function(name, span).parameters)
-            hint = f"it is defined on line {self.definitions[name].span.line}"
+            hint = hint or f"it is defined on line {self.definitions[name].span.line}"
             check_arity(name, len(args), wanted, wanted, span, hint)
             return core.Call(name, args, holder, span)
         if name in _HIGHER_ORDER:
@@ -297,10 +302,8 @@ class _Desugarer:
                     result = core.If(test, result, core.Primitive("vector", [], span), span)
                 case _:
                     unpacking: Bindings = []
-                    name, [vector] = (
-                        self.pattern(target, unpacking),
-                        self.arguments([source], holder),
-                    )
+                    name = self.pattern(target, unpacking)
+                    [vector] = self.arguments([source], holder)
                     body = _with_bindings(unpacking, result, span)
                     rows = core.Foreach(None, [(name, vector)], body, span)
                     result = core.Primitive("concat-all", [rows], span)
@@ -310,15 +313,31 @@ class _Desugarer:
         function = args[2]
         if _head(function) in _HIGHER_ORDER:
             self.expression(function, holder)
-        if not isinstance(function, Symbol):
+        if not isinstance(function, Symbol) or function.name in SPECIAL_FORMS:
             _malformed("loop", "`loop` needs the name of a function here", function.span)
         count, initial, *extra = self.arguments([*args[:2], *args[3:]], holder)
         index, accumulator = self.fresh("i"), self.fresh("acc")
         arguments: Bindings = [(self.fresh("arg"), value) for value in extra]
         names = [index, accumulator, *(name for name, _ in arguments)]
         passed: list[Expression] = [core.Variable(name, function.span) for name in names]
-        body = self.call(function.name, passed, holder, function.span)
+        hint = "`loop` gives it the index, the value so far, and then any further arguments"
+        body = self.call(function.name, passed, holder, function.span, hint)
         return core.Loop(count, initial, arguments, index, accumulator, body, span)
+
+
+def _check_nesting(program: core.Program) -> None:
+    """Calls and clauses nest without brackets, and the later passes recurse through them."""
+    depths: dict[str, int] = {}
+
+    def depth(expression: Expression, above: int) -> int:
+        deepest = above + (depths[expression.name] if isinstance(expression, core.Call) else 0)
+        limits.NESTED_FORMS.check(deepest, expression.span)
+        return max([deepest, *[depth(part, above + 1) for part in core.parts(expression)]])
+
+    for name, function in program.functions.items():
+        depths[name] = depth(function.body, 1)
+    for _, expression in [*program.statements, ("_", program.result)]:
+        depth(expression, 1)
 
 
 def _is_docstring(form: Form) -> bool:

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 EXCERPT_WIDTH = 100
+FIRST_ORDER_HINT = "to repeat something use `foreach`, or `loop` with a function made by `defn`"
 
 
 @dataclass(frozen=True, eq=False)

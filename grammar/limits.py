@@ -25,6 +25,10 @@ VERTICES = Limit(5_000_000, "vertices", "use a smaller count, or fewer rows of d
 ELEMENTS = Limit(50_000_000, "elements in one value", "use a smaller size")
 FORMS = Limit(100_000_000, "forms evaluated while unrolling", "use smaller counts or fewer calls")
 BRACKETS = Limit(1_000, "brackets inside one another", "name the inner parts with `let`")
+NESTED_FORMS = Limit(
+    3_000, "calls and clauses inside one another", "repeat with `loop` or `foreach`"
+)
+NESTED_VALUES = Limit(1_000, "vectors and maps inside one another", "collect values with `append`")
 SOURCE = Limit(20_000_000, "bytes of source", "keep bulk data in a data file")
 
 _RECURSION_LIMIT = 200_000

@@ -5,11 +5,12 @@ import math
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import takewhile
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from foppl.grammar import limits
-from foppl.grammar.errors import FopplError, Source, Span, printable
+from foppl.grammar.errors import FIRST_ORDER_HINT, FopplError, Source, Span, printable
 from foppl.grammar.forms import Atom, Brackets, Form, Keyword, Literal, Symbol
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -44,11 +45,16 @@ def read(source: Source) -> list[Form]:
         fallback = (f"`{error.char}` is not part of FOPPL", "remove it")
         message, hint = _STRAY_CHARACTERS.get(error.char, fallback)
         at = error.pos_in_stream or 0
+        if source.text.startswith("#(", at):
+            message, hint = "FOPPL is first-order, so it has no `#(…)`", FIRST_ORDER_HINT
         raise FopplError(message, Span(source, at, at + 1), hint) from None
     except UnexpectedToken as error:
         # With the brackets balanced, only a `#_` can be left wanting.
-        at = source.text.rfind("#_", 0, error.token.start_pos or None)
-        span = Span(source, at, at + 2)
+        before = len(source.text) if error.token.type == "$END" else error.token.start_pos or 0
+        tokens = takewhile(
+            lambda token: (token.start_pos or 0) < before, _parser().lex(source.text)
+        )
+        span = _span([token for token in tokens if token.type == "DISCARD"][-1], source)
         raise FopplError("`#_` has no form after it to skip", span, "remove it") from None
 
 
@@ -99,6 +105,10 @@ def _atom(token: Token, span: Span) -> Form:
     text = str(token)
     if token.type == "NUMBER":
         return Literal(_number(text, span), span)
+    if token.type != "STRING" and not text.isprintable():
+        at = span.start + next(i for i, char in enumerate(text) if not char.isprintable())
+        message = f"the invisible character `{span.source.text[at]}` is not part of FOPPL"
+        raise FopplError(message, Span(span.source, at, at + 1), "remove it")
     if token.type == "KEYWORD":
         return Literal(Keyword(text[1:]), span)
     if token.type == "STRING":

@@ -1,17 +1,18 @@
 """Arithmetic and functions of numbers. On vectors they work element by element."""
 
 import math
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Mapping
+from functools import partial, reduce
+from typing import Any
 
 from foppl.compiler.builtins.builtin import (
     BUILTINS,
-    EVERY,
     Builtin,
     Faulty,
     builtin,
     number,
     numbers,
+    spreading,
 )
 from foppl.compiler.builtins.grids import broadcast
 from foppl.compiler.symbolic import operations as ops
@@ -26,7 +27,9 @@ from foppl.compiler.symbolic.nodes import (
     divide,
     total,
 )
-from foppl.compiler.values import Fault, Value, Vector, describe, is_number
+from foppl.compiler.values import COMMON_NUMBERS, Fault, Value, Vector, describe, is_number
+
+_Function = Callable[..., Scalar]
 
 
 def checked(name: str, result: Scalar, args: tuple[Value, ...]) -> Scalar | Fault:
@@ -40,36 +43,50 @@ def checked(name: str, result: Scalar, args: tuple[Value, ...]) -> Scalar | Faul
 
 
 def numeric(
-    name: str, function: Callable[..., Scalar], least: int = 1, most: int | None = 1
+    name: str,
+    function: _Function,
+    least: int = 1,
+    most: int | None = 1,
+    by_count: Mapping[int, _Function] | None = None,
 ) -> None:
+    """Register a function of numbers. `by_count` has those for particular numbers of arguments."""
     role = f"each argument of `{name}`"
+    general = _quick(function)
+    particular = {count: _quick(other) for count, other in (by_count or {}).items()}
 
-    def apply(*args: Value) -> Value:
+    def apply(*args: Any) -> Value:
         for arg in args:
-            if not is_number(arg):
-                if any(isinstance(other, Vector) for other in args):
-                    return broadcast(name, BUILTINS[name], args)
-                number(arg, role)
-        return checked(name, function(*args), args)
+            if type(arg) not in COMMON_NUMBERS and not is_number(arg):
+                return apply_to_others(*args)
+        result = particular.get(len(args), general)(*args)
+        if type(result) is Node or (type(result) is float and result == result):
+            return result
+        return checked(name, result, args)
+
+    @spreading
+    def apply_to_others(*args: Value) -> Value:
+        if any(isinstance(arg, Vector) for arg in args):
+            return broadcast(name, apply, args)
+        return apply(*(number(arg, role) for arg in args))
 
     parameters = ("x", "y")[:least] + (("…",) if most is None else ())
-    BUILTINS[name] = Builtin(name, apply, parameters, least, most, EVERY)
+    BUILTINS[name] = Builtin(name, apply, parameters, least, most)
 
 
-def _variadic(op: Op, identity: float) -> Callable[..., Scalar]:
-    return lambda *args: op(*args) if len(args) > 1 else args[0] if args else identity
+def _quick(function: _Function) -> _Function:
+    return function.__call__ if isinstance(function, Op) else function  # quicker than the object
 
 
-def _inverse(op: Op, of_one: Callable[[Scalar], Scalar]) -> Callable[..., Scalar]:
-    return lambda *args: reduce(op, args) if len(args) > 1 else of_one(args[0])
+def _itself(x: Scalar) -> Scalar:
+    return x
 
 
-numeric("+", _variadic(ADD, 0.0), 0, None)
-numeric("*", _variadic(MULTIPLY, 1.0), 0, None)
-numeric("-", _inverse(SUBTRACT, NEGATE), 1, None)
-numeric("/", _inverse(divide, lambda x: divide(1.0, x)), 1, None)
-numeric("min", _variadic(ops.minimum, math.inf), 1, None)
-numeric("max", _variadic(ops.maximum, -math.inf), 1, None)
+numeric("+", ADD, 0, None, {0: lambda: 0.0, 1: _itself})
+numeric("*", MULTIPLY, 0, None, {0: lambda: 1.0, 1: _itself})
+numeric("-", lambda *args: reduce(SUBTRACT, args), 1, None, {1: NEGATE, 2: SUBTRACT})
+numeric("/", lambda *args: reduce(divide, args), 1, None, {1: partial(divide, 1.0), 2: divide})
+numeric("min", ops.minimum, 1, None, {1: _itself})
+numeric("max", ops.maximum, 1, None, {1: _itself})
 numeric("inc", lambda x: x + 1.0)
 numeric("dec", lambda x: x - 1.0)
 numeric("double", lambda x: x if isinstance(x, Node) else float(x))

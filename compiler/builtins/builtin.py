@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from foppl.compiler.alternatives import as_number, for_each_case
 from foppl.compiler.symbolic.nodes import Node, Scalar
-from foppl.compiler.values import Choice, Fault, Value, Vector, describe, is_number
+from foppl.compiler.values import COMMON_NUMBERS, Choice, Fault, Value, Vector, describe, is_number
 
 CONSTANTS: dict[str, Value] = {"pi": math.pi, "e": math.e}
 
@@ -26,28 +26,42 @@ class Faulty(Exception):
         self.fault = Fault(fault, hint) if isinstance(fault, str) else fault
 
 
-@dataclass(frozen=True, slots=True)
-class Builtin:
-    name: str
-    function: Callable[..., Value]
-    parameters: tuple[str, ...]
-    least: int
-    most: int | None
-    inspects: slice  # the arguments that it looks at; it only carries the others
+def spreading(function: Callable[..., Value], inspects: slice = EVERY) -> Callable[..., Value]:
+    """`function`, made to pass on a fault and to work on each case of a random alternative.
 
-    def __call__(self, *args: Value) -> Value:
-        for arg in args[self.inspects]:
+    `inspects` picks the arguments that it looks at; it only carries the others.
+    """
+
+    def apply(*args: Value) -> Value:
+        for arg in args[inspects]:
             if type(arg) is Fault:
                 return arg
             if type(arg) is Choice:
-                return self._on_each_case(arg, args)
+                return on_each_case(arg, args)
         try:
-            return self.function(*args)
+            return function(*args)
         except Faulty as faulty:
             return faulty.fault
 
-    def _on_each_case(self, choice: Choice, args: tuple[Value, ...]) -> Value:
-        return for_each_case(choice, lambda case: self(*(case if a is choice else a for a in args)))
+    def on_each_case(choice: Choice, args: tuple[Value, ...]) -> Value:
+        return for_each_case(
+            choice, lambda case: apply(*(case if a is choice else a for a in args))
+        )
+
+    return apply
+
+
+@dataclass(frozen=True, slots=True)
+class Builtin:
+    name: str
+    apply: Callable[..., Value]
+    parameters: tuple[str, ...]
+    least: int
+    most: int | None
+    in_pairs: bool = False  # the arguments after the least that it needs come two at a time
+
+    def __call__(self, *args: Value) -> Value:
+        return self.apply(*args)
 
     @property
     def usage(self) -> str:
@@ -57,7 +71,9 @@ class Builtin:
 BUILTINS: dict[str, Builtin] = {}
 
 
-def builtin(*names: str, inspects: slice = EVERY) -> Callable[[_Function], _Function]:
+def builtin(
+    *names: str, inspects: slice = EVERY, in_pairs: bool = False
+) -> Callable[[_Function], _Function]:
     """Register a function under its names. Its signature gives its arity and its usage."""
 
     def register(function: _Function) -> _Function:
@@ -67,7 +83,9 @@ def builtin(*names: str, inspects: slice = EVERY) -> Callable[[_Function], _Func
         least = sum(p.default is p.empty for p in parameters) - variadic
         for name in names:
             most = None if variadic else len(spelt)
-            BUILTINS[name] = Builtin(name, function, spelt, least, most, inspects)
+            BUILTINS[name] = Builtin(
+                name, spreading(function, inspects), spelt, least, most, in_pairs
+            )
         return function
 
     return register
@@ -91,8 +109,11 @@ def vector(value: Value, name: str) -> Vector:
 
 
 def numbers(value: Value, name: str) -> list[Scalar]:
-    role = f"each element for `{name}`"
-    return [number(item, role) for item in vector(value, name)]
+    items: list[Any] = vector(value, name).to_list()
+    for item in items:
+        if type(item) not in COMMON_NUMBERS:
+            return [number(item, f"each element for `{name}`") for item in items]
+    return items
 
 
 def constant(value: Value, role: str) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from foppl.compiler.alternatives import merge_arms, merge_at
@@ -18,6 +18,7 @@ from foppl.compiler.builtins.builtin import (
     vector,
 )
 from foppl.compiler.builtins.predicates import all_true, equal
+from foppl.compiler.structures import check_walkable, structures
 from foppl.compiler.symbolic import operations as ops
 from foppl.compiler.symbolic.arrays import pick, select, table
 from foppl.compiler.symbolic.nodes import Node, Scalar
@@ -44,6 +45,7 @@ _COLLECTION_AND_KEY = slice(2)
 def _constant_key(key: Value) -> Hashable:
     if isinstance(key, Fault):
         raise Faulty(key)
+    check_walkable(key)
     try:
         return as_key(key)
     except NotAKey:
@@ -52,13 +54,13 @@ def _constant_key(key: Value) -> Hashable:
 
 
 def _is_random(key: Value) -> bool:
-    if isinstance(key, Vector):
-        return any(map(_is_random, key))
-    return isinstance(key, Node | Choice | Fault)
+    check_walkable(key)
+    parts = chain([key], *structures(key).values()) if isinstance(key, Vector) else [key]
+    return any(isinstance(part, Node | Choice | Fault) for part in parts)
 
 
 def _position(items: Vector, index: Value) -> int | None:
-    if isinstance(index, (float, bool)) and 0 <= index < len(items) and index == int(index):
+    if isinstance(index, (float, bool)) and 0 <= index < items.stop - items.start and not index % 1:
         return int(index)
     return None
 
@@ -77,10 +79,8 @@ def _missing(collection: Vector | Map, key: Value) -> Faulty:
     return Faulty(f"{describe(collection)} has no key {describe(key)}", hint if keys else None)
 
 
-def _random_position(collection: Vector | Map, key: Value) -> Scalar:
-    """Where a random key is among the collection's values; not an index if it is missing."""
-    if isinstance(collection, Vector):
-        return number(key, "an index")
+def _key_position(collection: Map, key: Value) -> Scalar:
+    """Where a random key is among the map's values; not an index if it is missing."""
     position: Scalar = -1.0
     for index, known in enumerate(collection.key_vector()):
         position = select(equal(key, known), float(index), position)
@@ -98,6 +98,12 @@ def _is_position(position: Scalar, length: int) -> Scalar:
     return all_true([inside, ops.IS_EQUAL(position, ops.floor(position))])
 
 
+def _index_or_fault(position: Scalar, length: int) -> Scalar:
+    if is_index(position, length):
+        return position
+    return pick(table(map(float, range(length))), position)
+
+
 def _choose(test: Scalar, then: Value, otherwise: Value) -> Value:
     return (
         merge_arms(test, then, otherwise) if isinstance(test, Node) else then if test else otherwise
@@ -107,9 +113,9 @@ def _choose(test: Scalar, then: Value, otherwise: Value) -> Value:
 @builtin("get", "nth", inspects=_COLLECTION_AND_KEY)
 def get(collection: Value, key: Value, default: Value = _NO_DEFAULT) -> Value:
     if isinstance(collection, Vector):
-        if (index := _position(collection, key)) is not None:
-            return collection[index]
         random = isinstance(key, Node) and is_number(key)
+        if not random and (index := _position(collection, key)) is not None:
+            return collection[index]
     elif isinstance(collection, Map):
         random = _is_random(key)
         if not random and _constant_key(key) in collection:
@@ -118,12 +124,13 @@ def get(collection: Value, key: Value, default: Value = _NO_DEFAULT) -> Value:
         return default
     else:
         raise _not_a_collection("get", collection)
-    position = _random_position(collection, key) if random else -1.0
-    if isinstance(position, Node):
-        found = merge_at(_values(collection), position)
+    position = key if isinstance(collection, Vector) else random and _key_position(collection, key)
+    if random and isinstance(position, Node):
+        options = _values(collection)
+        found = merge_at(options, position)
         if default is _NO_DEFAULT:
             return found
-        return _choose(_is_position(position, len(_values(collection))), found, default)
+        return _choose(_is_position(position, len(options)), found, default)
     if default is _NO_DEFAULT:
         raise _missing(collection, key)
     return default
@@ -136,7 +143,7 @@ def _contains(collection: Value, key: Value) -> Value:
     if not isinstance(collection, Map):
         raise _not_a_collection("contains?", collection)
     if _is_random(key):
-        return ops.IS_AT_LEAST(_random_position(collection, key), 0.0)
+        return ops.IS_AT_LEAST(_key_position(collection, key), 0.0)
     return _constant_key(key) in collection
 
 
@@ -144,9 +151,15 @@ def _put_one(collection: Value, key: Value, value: Value) -> Value:
     if not isinstance(collection, Vector | Map):
         raise _not_a_collection("put", collection)
     if _is_random(key):
-        items, position = _values(collection), _random_position(collection, key)
-        if not is_index(position, len(items)):
-            position = pick(table(map(float, range(len(items)))), position)
+        items = _values(collection)
+        position = (
+            _key_position(collection, key)
+            if isinstance(collection, Map)
+            else number(key, "an index")
+        )
+        if not (isinstance(position, Node) and len(items)):
+            raise _missing(collection, key)
+        position = _index_or_fault(position, len(items))
         updated = [_choose(equal(position, float(i)), value, old) for i, old in enumerate(items)]
         if isinstance(collection, Vector):
             return Vector(updated)
@@ -158,15 +171,15 @@ def _put_one(collection: Value, key: Value, value: Value) -> Value:
     return collection.with_item(index, value)
 
 
-@builtin("put", "assoc", inspects=_COLLECTION_AND_KEY)
+@builtin("put", "assoc", inspects=_COLLECTION_AND_KEY, in_pairs=True)
 def _put(collection: Value, key: Value, value: Value, *more: Value) -> Value:
     if isinstance(collection, Vector) and key == len(collection):
         updated: Value = collection.extended([value])
     else:
         updated = _put_one(collection, key, value)
-    if len(more) % 2:
-        raise Faulty("`put` needs a value for each key")
-    return BUILTINS["put"](updated, *more) if more else updated
+    for pair in zip(more[::2], more[1::2], strict=True):
+        updated = BUILTINS["put"](updated, *pair)
+    return updated
 
 
 @builtin("remove", "dissoc")
@@ -179,10 +192,8 @@ def _remove(collection: Value, key: Value, *more: Value) -> Value:
     if more:
         raise Faulty("`remove` takes one index of a vector at a time")
     items = collection.to_list()
-    if isinstance(key, Node) and is_number(key):
-        index = (
-            key if is_index(key, len(items)) else pick(table(map(float, range(len(items)))), key)
-        )
+    if isinstance(key, Node) and is_number(key) and items:
+        index = _index_or_fault(key, len(items))
         pairs = enumerate(pairwise(items))
         return Vector([_choose(ops.IS_LESS(float(i), index), *pair) for i, pair in pairs])
     if (position := _position(collection, key)) is None:
@@ -195,10 +206,8 @@ def _vector(*items: Value) -> Value:
     return Vector(list(items))
 
 
-@builtin("hash-map", inspects=NONE)
+@builtin("hash-map", inspects=NONE, in_pairs=True)
 def _hash_map(*entries: Value) -> Value:
-    if len(entries) % 2:
-        raise Faulty("`hash-map` needs a value for each key")
     return Map(dict(zip(map(_constant_key, entries[::2]), entries[1::2], strict=True)))
 
 
@@ -231,14 +240,17 @@ def _count(collection: Value) -> Value:
         return float(len(collection))
     if isinstance(collection, Map):
         return float(len(collection.value_vector()))
+    if collection is None:
+        return 0.0
     raise _not_a_collection("count", collection)
 
 
 def _element(value: Value, index: int, name: str) -> Value:
     items = vector(value, name)
-    if not -len(items) <= index < len(items):
+    length = len(items)
+    if not -length <= index < length:
         raise Faulty(f"{describe(items)} has no `{name}`")
-    return items[index % len(items)]
+    return items[index % length]
 
 
 @builtin("first")
@@ -287,7 +299,10 @@ def _subvec(items: Value, start: Value, end: Value = _NO_DEFAULT) -> Value:
 def _append(items: Value, *values: Value) -> Value:
     if not isinstance(items, Map):
         return vector(items, "append").extended(values)
-    pairs = [part for entry in values for part in vector(entry, "conj")]
+    entries = [vector(entry, "conj") for entry in values]
+    if any(len(entry) != 2 for entry in entries):
+        raise Faulty("`conj` needs a [key value] pair to add to a map")
+    pairs = [part for entry in entries for part in entry]
     return BUILTINS["put"](items, *pairs) if pairs else items
 
 

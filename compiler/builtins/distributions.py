@@ -4,17 +4,32 @@ from collections.abc import Callable
 from typing import Any
 
 from foppl.compiler.alternatives import as_array, for_each_case
-from foppl.compiler.builtins.builtin import BUILTINS, NONE, Builtin, Faulty, builtin
+from foppl.compiler.builtins.builtin import BUILTINS, NONE, Builtin, Faulty, builtin, spreading
 from foppl.compiler.builtins.predicates import equal
 from foppl.compiler.families import FAMILIES, Distribution, Family
 from foppl.compiler.families.domains import Domain
 from foppl.compiler.families.family import LOG_PROB, LogProb, log_prob
+from foppl.compiler.likeness import alike
 from foppl.compiler.symbolic.arrays import TABLE, Array, is_constant, pick, table
 from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.compiler.symbolic.operations import NAN
-from foppl.compiler.values import Choice, Fault, PointMass, Value, Vector, describe, is_number
+from foppl.compiler.values import (
+    COMMON_NUMBERS,
+    Choice,
+    Fault,
+    PointMass,
+    Value,
+    Vector,
+    describe,
+    is_number,
+)
 
 DIRAC = FAMILIES["dirac"]
+
+
+def _holds(domain: Domain, x: float) -> bool:
+    known = domain.range
+    return known.lo <= x <= known.hi and not (known.whole and x % 1)
 
 
 def _outside(x: Scalar, domain: Domain) -> float | None:
@@ -23,8 +38,7 @@ def _outside(x: Scalar, domain: Domain) -> float | None:
         if x.op is not TABLE:
             return None
         return next((bad for item in x.args if (bad := _outside(item, domain)) is not None), None)
-    lo, hi, whole, _ = domain.range
-    return None if lo <= x <= hi and not (whole and x % 1) else x
+    return None if _holds(domain, x) else x
 
 
 def _constructor(family: Family) -> Callable[..., Value]:
@@ -62,7 +76,21 @@ def _constructor(family: Family) -> Callable[..., Value]:
         distribution.fault = fault
         return distribution
 
-    return construct
+    construct_any = spreading(construct, NONE)
+    if family.requirement or not family.is_scalar:
+        return construct_any
+    domains = list(family.parameters.values())
+
+    def construct_valid(*values: Any) -> Value:
+        """A short cut for what nearly every row of data needs."""
+        for position, value in enumerate(values):
+            if type(value) not in COMMON_NUMBERS or not (
+                isinstance(value, Node) or _holds(domains[position], value)
+            ):
+                return construct_any(*values)
+        return Distribution(family, values)
+
+    return construct_valid
 
 
 def _size(family: Family, args: list[Scalar]) -> int:
@@ -80,13 +108,13 @@ def _surely_inconsistent(distribution: Distribution) -> bool:
 for _name, _family in FAMILIES.items():
     _arity = len(_family.parameters)
     _parameters = tuple(_family.parameters)
-    BUILTINS[_name] = Builtin(_name, _constructor(_family), _parameters, _arity, _arity, NONE)
+    BUILTINS[_name] = Builtin(_name, _constructor(_family), _parameters, _arity, _arity)
 
-_student_t = BUILTINS["student-t"].function
-_scalar_dirac = BUILTINS["dirac"].function
+_student_t = BUILTINS["student-t"].apply
+_scalar_dirac = BUILTINS["dirac"].apply
 
 
-@builtin("student-t", inspects=NONE)
+@builtin("student-t", inspects=NONE, in_pairs=True)
 def _standard_or_shifted_t(df: Value, loc: Value = 0.0, scale: Value = 1.0) -> Value:
     return _student_t(df, loc, scale)
 
@@ -98,13 +126,13 @@ def _dirac(x: Value) -> Value:
 
 def as_distribution(value: Value, user: str) -> Distribution | Choice | Fault:
     """The value as one distribution, or as a choice between families."""
-    if isinstance(value, Distribution | Fault):
+    if isinstance(value, (Distribution, Fault)):
         return value
     if isinstance(value, Choice):
-        cases = [case for case in value.cases if isinstance(case, Distribution)]
-        if len(cases) == 1:
-            return cases[0]
-        if cases:
+        fitting = [isinstance(case, Distribution) for case in value.cases]
+        if all(fitting):
+            return value
+        if any(fitting):
             families: Any = for_each_case(value, lambda case: as_distribution(case, user))
             return families  # type: ignore[no-any-return]
     hint = "a distribution looks like (normal 0 1)"
@@ -113,26 +141,19 @@ def as_distribution(value: Value, user: str) -> Distribution | Choice | Fault:
     return Fault(f"`{user}` needs a distribution, but is given {describe(value)}", hint)
 
 
+def point_of(dirac: Distribution) -> Value:
+    return dirac.point if isinstance(dirac, PointMass) else dirac.args[0]
+
+
 def scored(distribution: Distribution | Choice, value: Value) -> tuple[Scalar, Scalar] | Fault:
     """The nodes for a distribution and a value of it."""
     if isinstance(distribution, Choice):
-        pairs = [
-            scored(case, value) for case in distribution.cases if isinstance(case, Distribution)
-        ]
-        fitting = [pair for pair in pairs if not isinstance(pair, Fault)]
-        if not fitting:
-            return pairs[0]
-        links = table(NAN if isinstance(pair, Fault) else pair[0] for pair in pairs)
-        return pick(links, distribution.tag), fitting[0][1]
-    if distribution.family is DIRAC and (
-        isinstance(distribution, PointMass) or not is_number(value)
-    ):
-        point = distribution.point if isinstance(distribution, PointMass) else distribution.args[0]
-        try:
-            return Distribution(DIRAC, (equal(point, value),)), True
-        except Faulty as faulty:
-            return faulty.fault
+        return _scored_by_family(distribution, value)
     family = distribution.family
+    if family is DIRAC and (isinstance(distribution, PointMass) or not is_number(value)):
+        return _scored_by_equality(distribution, value)
+    if type(value) is float and not family.support.rank:
+        return distribution, value
     x = as_array(value, family.support.rank, f"a value of `{family.name}`")
     if isinstance(x, Fault):
         if isinstance(value, Vector) and not family.support.rank:
@@ -144,9 +165,33 @@ def scored(distribution: Distribution | Choice, value: Value) -> tuple[Scalar, S
     return distribution, x
 
 
+def _scored_by_equality(dirac: Distribution, value: Value) -> tuple[Scalar, Scalar] | Fault:
+    try:
+        return Distribution(DIRAC, (equal(point_of(dirac), value),)), True
+    except Faulty as faulty:
+        return faulty.fault
+
+
+def _scored_by_family(choice: Choice, value: Value) -> tuple[Scalar, Scalar] | Fault:
+    cases = [case for case in choice.cases if isinstance(case, Distribution)]
+    only_points = all(case.family is DIRAC for case in cases)
+    pairs = [(_scored_by_equality if only_points else scored)(case, value) for case in cases]
+    fitting = [pair for pair in pairs if not isinstance(pair, Fault)]
+    if not fitting:
+        return pairs[0]
+    if not all(alike(x, fitting[0][1]) for _, x in fitting):
+        message = "a `dirac` of what is no number cannot be a random alternative to another family"
+        return Fault(message, "observe each inside its own arm of an `if`", refusal=True)
+    links = table(NAN if isinstance(pair, Fault) else pair[0] for pair in pairs)
+    return pick(links, choice.tag), fitting[0][1]
+
+
 def unsupported(distribution: Distribution, x: Scalar) -> Fault | None:
     """The fault, if constants show that the distribution can never give `x`."""
     family = distribution.family
+    if family is DIRAC and distribution.supports(x) is False:
+        message = "this `dirac` cannot give the observed value: both are constant, and they differ"
+        return Fault(message, "check the data, or observe a narrow `normal`")
     wanted = family.support.wording
     bad = _outside(x, family.support)
     if bad is None and not isinstance(x, Node):

@@ -6,6 +6,7 @@ from foppl.compiler.alternatives import truth
 from foppl.compiler.builtins.arithmetic import checked, numeric
 from foppl.compiler.builtins.builtin import BUILTINS, Faulty, builtin, number
 from foppl.compiler.families import Distribution
+from foppl.compiler.structures import check_walkable
 from foppl.compiler.symbolic import operations as ops
 from foppl.compiler.symbolic.nodes import MULTIPLY, Node, Scalar
 from foppl.compiler.values import Map, Value, Vector, describe, is_number
@@ -36,6 +37,7 @@ def all_true(tests: list[Scalar]) -> Scalar:
 def _equal_pair(a: Value, b: Value) -> Scalar:
     if is_number(a) and is_number(b):
         return ops.IS_EQUAL(a, b)
+    check_walkable(a)
     if isinstance(a, Vector) and isinstance(b, Vector):
         return len(a) == len(b) and all_true(list(map(equal, a, b)))
     if isinstance(a, Map) and isinstance(b, Map):

@@ -108,7 +108,10 @@ class _Writer:
                 return self.foreach(form)
             case core.Loop():
                 return self.loop(form)
-        return _call(self.head(form), [self.text(part) for part in core.parts(form)])
+        name, args = self.head(form), [self.text(part) for part in core.parts(form)]
+        if name == "hash-map":
+            args = [Group("", args[i : i + 2], "", header=2) for i in range(0, len(args), 2)]
+        return _call(name, args)
 
     def foreach(self, form: core.Foreach) -> Text:
         rows, vectors, body = _rows(form), self.bindings(form.bindings), self.text(form.body)

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from foppl.compiler.families import Distribution
-from foppl.compiler.results import result_nodes, structures
+from foppl.compiler.results import result_nodes
+from foppl.compiler.structures import structures
 from foppl.compiler.symbolic import operations as ops
 from foppl.compiler.symbolic.arrays import COMPONENTS, PICK, TABLE, is_constant
 from foppl.compiler.symbolic.nodes import Node, Scalar, walk
