@@ -1,7 +1,48 @@
 """FOPPL: compile a probabilistic program to a graphical model, then print, draw or fit it."""
 
-from foppl.compiler.graph import Graph
-from foppl.compiling import compile, load
-from foppl.grammar.errors import FopplError
+import importlib
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["FopplError", "Graph", "compile", "load"]
+if TYPE_CHECKING:
+    from foppl.compiler.graph import Graph
+    from foppl.compiling import compile, load
+    from foppl.fitting import infer, run
+    from foppl.grammar.errors import FopplError
+    from foppl.runtime.density.point import grad_log_prob, log_prob
+    from foppl.runtime.posterior import Posterior
+
+__all__ = [
+    "FopplError",
+    "Graph",
+    "Posterior",
+    "compile",
+    "grad_log_prob",
+    "infer",
+    "load",
+    "log_prob",
+    "run",
+]
+
+# For a small model, imports are most of the wait, so each name loads its module when first used.
+_MODULES = {
+    "FopplError": "grammar.errors",
+    "Graph": "compiler.graph",
+    "Posterior": "runtime.posterior",
+    "compile": "compiling",
+    "grad_log_prob": "runtime.density.point",
+    "infer": "fitting",
+    "load": "compiling",
+    "log_prob": "runtime.density.point",
+    "run": "fitting",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'foppl' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"foppl.{_MODULES[name]}"), name)
+    return value

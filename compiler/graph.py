@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -124,6 +124,20 @@ class Graph:
             digraph.add_node(vertex["name"], **fields, observed=self.observed.get(vertex["name"]))
         digraph.add_edges_from(stored["arcs"])
         return digraph
+
+    def to_graphviz(self, *, unrolled: bool = False, only: Iterable[str] = ()) -> Any:
+        """A `graphviz.Digraph`, which shows and saves itself without a system Graphviz."""
+        from foppl.compiler.drawing import to_graphviz
+
+        return to_graphviz(self, unrolled=unrolled, only=only)
+
+    def _repr_svg_(self) -> str | None:
+        from foppl.compiler.drawing import TooLarge, render
+
+        try:
+            return render(self, "svg").decode()
+        except TooLarge:
+            return None
 
     def __str__(self) -> str:
         from foppl.compiler.export.formats import as_text

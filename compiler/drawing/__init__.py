@@ -13,7 +13,7 @@ from foppl.compiler.drawing.unrolled_view import unrolled_view
 from foppl.compiler.graph import Graph
 from foppl.grammar.errors import OptionError
 
-__all__ = ["FORMATS", "render", "to_graphviz"]
+__all__ = ["FORMATS", "TooLarge", "render", "to_graphviz"]
 
 FORMATS = ("svg", "png", "pdf", "dot")
 

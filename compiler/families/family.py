@@ -89,6 +89,10 @@ class Family:
         return Op(self.name)
 
     @cached_property
+    def has_fixed_support(self) -> bool:
+        return type(self).bounds is Family.bounds and type(self).supports is Family.supports
+
+    @cached_property
     def is_scalar(self) -> bool:
         return not any(domain.rank for domain in (self.support, *self.parameters.values()))
 
@@ -189,6 +193,11 @@ class Distribution(Node):
         if self.family.discrete:
             return Range(least, most, whole=True)
         return interior(least, most)
+
+    def sure_support(self) -> Range:
+        """The values that are in the support on every run."""
+        lo, hi = self.family.bounds(*self.args)
+        return Range(range_of(lo).hi, range_of(hi).lo, self.family.discrete)
 
     def supports(self, x: Scalar) -> Scalar:
         return self.family.supports(x, *self.args)

@@ -1,0 +1,3 @@
+from foppl.cli import main
+
+main()

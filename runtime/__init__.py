@@ -1,0 +1,1 @@
+"""A graph to a posterior: kernels, engines, diagnostics and the reference evaluator."""

@@ -1,0 +1,87 @@
+"""The warnings about a fit, each with what to try."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from foppl.grammar.errors import counted
+from foppl.runtime.summary import FIELDS
+
+R_HAT_LIMIT = 1.01
+LEAST_ESS_A_CHAIN = 100
+LEAST_WEIGHT_ESS = 400
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if share < 0.1 else f"{100 * share:.0f}%"
+
+
+def _others(count: int) -> str:
+    return f" (and {counted(count - 1, 'other')})" if count > 1 else ""
+
+
+def convergence_warnings(
+    names: Sequence[str],
+    rows: np.ndarray,
+    missing: np.ndarray,
+    engine: str,
+    chains: int,
+    draws: int,
+) -> Iterator[str]:
+    r_hat, bulk, tail = (
+        rows[:, FIELDS.index(field)] for field in ("r_hat", "ess_bulk", "ess_tail")
+    )
+    ess = np.fmin(bulk, tail)
+    other = (
+        ", or --engine nuts if the density is smooth" if engine in ("gibbs", "metropolis") else ""
+    )
+    # Among thousands of well-mixed quantities, a few are past the usual limit by chance alone.
+    by_chance = (2 * chains + 3 * np.log(max(len(names), 1))) / (chains * draws * (1 - missing) + 1)
+    disagree = np.flatnonzero(r_hat > np.maximum(R_HAT_LIMIT, 1 + np.minimum(by_chance, 0.1)))
+    if len(disagree):
+        worst = disagree[r_hat[disagree].argmax()]
+        count = len({names[row] for row in disagree})
+        yield (
+            f"the chains disagree about `{names[worst]}`{_others(count)}: R-hat is"
+            f" {r_hat[worst]:.3f}, above {R_HAT_LIMIT}, so the summary may be wrong."
+            f" Try more --draws and --warmup{other}; if it stays, the posterior may have several modes"
+        )
+    low = np.flatnonzero(ess < LEAST_ESS_A_CHAIN * min(chains, 4) * (1 - missing))
+    if len(low):
+        worst = low[ess[low].argmin()]
+        count = len({names[row] for row in low})
+        yield (
+            f"the effective sample size of `{names[worst]}`{_others(count)} is only {ess[worst]:.0f},"
+            f" so its summary is imprecise. Try more --draws{other}"
+        )
+
+
+def missing_result_warning(names: Sequence[str], missing: np.ndarray) -> Iterator[str]:
+    if missing.any():
+        worst = int(missing.argmax())
+        yield (
+            f"`{names[worst]}`{_others(int((missing > 0).sum()))} is a fault or nil in"
+            f" {percent(missing[worst])} of the draws. Those draws are NaN, and the summary is over"
+            " the rest"
+        )
+
+
+def weight_warnings(weight_ess: float, particles: int) -> Iterator[str]:
+    if weight_ess < min(LEAST_WEIGHT_ESS, particles / 2):
+        yield (
+            f"the weights have collapsed: their effective size is {weight_ess:,.1f} of {particles:,},"
+            " so the summary and the evidence may be far off. Try more --draws, or --engine auto"
+        )
+
+
+def trajectory_warnings(divergences: int, cut_short: int, draws: int) -> Iterator[str]:
+    if divergences:
+        yield (
+            f"{divergences:,} of {draws:,} trajectories diverged, so the draws may miss part of the"
+            " posterior. Try --target-accept 0.95, or --engine gibbs if the density has edges or jumps"
+        )
+    if cut_short > draws / 10:
+        yield (
+            f"{percent(cut_short / draws)} of the trajectories were cut short at the greatest depth."
+            " Try a larger --max-depth, or more --warmup"
+        )

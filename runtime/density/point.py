@@ -1,0 +1,73 @@
+"""The log joint density and its gradient at one point, on the latents' natural scale."""
+
+import math
+import threading
+from collections.abc import Mapping
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from foppl.compiler.graph import Graph
+from foppl.grammar.errors import FopplError
+from foppl.grammar.limits import room_to_work
+from foppl.runtime.density.coordinates import natural
+from foppl.runtime.density.smoothness import is_continuous
+from foppl.runtime.density.target import Target
+from foppl.runtime.names import Names
+
+
+class _Joint:
+    def __init__(self, graph: Graph) -> None:
+        with room_to_work():
+            target = Target(graph, natural)
+            self.machine = target.kernel("gradient").machine()
+        self.names = Names([name for vertex in target.latents for name in vertex.row_names()])
+        self.continuous = target.continuous
+        self.rows = len(target.inputs)
+        self.lock = threading.Lock()
+
+    def evaluate(self, values: Mapping[str, Any]) -> tuple[float, np.ndarray]:
+        point, given = self.names.gather(values)
+        if not given.all():
+            missing = self.names.rows[int(np.argmin(given))]
+            hint = "give a value for each name in `graph.latent`"
+            raise FopplError(f"there is no value for the latent `{missing}`", hint=hint)
+        with self.lock:
+            self.machine.memory[: self.rows] = point
+            total = self.machine.run()
+            return -math.inf if math.isnan(total) else total, self.machine.adjoints[
+                : self.rows
+            ].copy()
+
+
+_joints: WeakKeyDictionary[Graph, _Joint] = WeakKeyDictionary()
+
+
+def _joint(graph: Graph) -> _Joint:
+    if graph not in _joints:
+        _joints[graph] = _Joint(graph)
+    return _joints[graph]
+
+
+def log_prob(graph: Graph, values: Mapping[str, Any]) -> float:
+    """The log joint density. A name is a vertex, as "z[3]", or a whole site, as "z" with an array."""
+    return _joint(graph).evaluate(values)[0]
+
+
+def grad_log_prob(graph: Graph, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The derivatives of `log_prob` by the continuous latents, under the names that `values` uses.
+
+    They are NaN at a point of probability zero.
+    """
+    joint = _joint(graph)
+    total, gradient = joint.evaluate(values)
+    if total == -math.inf:
+        gradient[:] = math.nan
+    derivatives = {}
+    for name in values:
+        rows = joint.names.find(name)
+        if (rows < joint.continuous).all():
+            shaped = np.where(rows >= 0, gradient[rows], math.nan)
+            derivatives[name] = shaped if shaped.ndim else float(shaped)
+    return derivatives

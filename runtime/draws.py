@@ -1,0 +1,69 @@
+"""What is kept of each draw: the latents and the result, in tables that kernels fill."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foppl.compiler.graph import Graph
+from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.compiler.symbolic.ranges import Range, range_of
+from foppl.grammar.errors import FopplError
+from foppl.runtime.density.lowering import Lowered
+from foppl.runtime.kernels.kernel import Kernel
+from foppl.runtime.native.batches import Recorder
+
+MOST_BYTES = 16 * 2**30
+
+_BYTE = Range(-127, 127, whole=True)
+
+
+@dataclass
+class Draws:
+    """Tables shaped (chain, draw, column). The columns of `small` are numbered after the others."""
+
+    reals: np.ndarray
+    small: np.ndarray
+
+    def columns(self, columns: np.ndarray) -> np.ndarray:
+        """Doubles shaped (chain, draw, column)."""
+        width = self.reals.shape[2]
+        if (columns < width).all():
+            return self.reals[..., columns]
+        gathered = self.small[..., np.maximum(columns - width, 0)].astype(float)
+        gathered[..., columns < width] = self.reals[..., columns[columns < width]]
+        return gathered
+
+    def resampled(self, chosen: np.ndarray) -> "Draws":
+        return Draws(self.reals[:, chosen], self.small[:, chosen])
+
+
+class Layout:
+    """The column of each latent number, then of each row of the result. Equal ones share it."""
+
+    def __init__(self, graph: Graph, lowered: Lowered) -> None:
+        reported: list[Scalar] = []
+        small: set[Scalar] = set()
+        for vertex in graph.latents:
+            numbers = lowered.reported(vertex)
+            reported += numbers
+            if vertex.guard is None and range_of(vertex).within(_BYTE):
+                small.update(numbers)
+        reported += lowered.images([row.value for row in graph.rows])
+        self.outputs = sorted(dict.fromkeys(reported), key=small.__contains__)
+        self.real_width = len(self.outputs) - len(small)
+        column_of = {output: column for column, output in enumerate(self.outputs)}
+        self.columns = np.array([column_of[x] for x in reported], np.int64)
+
+    @property
+    def bytes_a_draw(self) -> int:
+        return 7 * self.real_width + len(self.outputs)
+
+    def allocate(self, chains: int, draws: int) -> Draws:
+        size = chains * draws * (self.bytes_a_draw + 64)
+        if size > MOST_BYTES:
+            message = f"the draws would take {size / 2**30:,.0f} GB, past the limit of 16 GB"
+            raise FopplError(message, hint="ask for fewer draws or chains")
+        small_width = len(self.outputs) - self.real_width
+        reals = np.empty((chains, draws, self.real_width))
+        return Draws(reals, np.empty((chains, draws, small_width), np.int8))

@@ -1,0 +1,123 @@
+"""The reference evaluator: what a program means. Every faster path is tested against it.
+
+It goes left to right, with a lazy `if`. `sample` makes a choice, and `observe` and `factor` add to
+the log weight. A fault is a value; where one reaches any of those three, the weight is zero.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from foppl.compiler.alternatives import as_number, truth
+from foppl.compiler.builtins import BUILTINS, CONSTANTS
+from foppl.compiler.builtins.distributions import DIRAC, PointMass, as_distribution, scored
+from foppl.compiler.families import Distribution
+from foppl.compiler.families.family import log_prob
+from foppl.compiler.iteration import columns_of, count_of
+from foppl.compiler.values import Fault, Value, Vector
+from foppl.grammar import core
+
+# The calls and loops that led to a `sample`, each loop followed by its index, and then the form.
+Address = tuple[core.Expression | int, ...]
+Chooser = Callable[[Address, Distribution], Value]
+Environment = Mapping[str, Value]
+
+
+class Evaluator:
+    """One run, in which `choose` gives the value of each `sample`."""
+
+    def __init__(self, program: core.Program, data: Environment, choose: Chooser) -> None:
+        self.functions = program.functions
+        self.choose = choose
+        self.log_weight = 0.0
+        self.under_faulty_test = False
+        self.globals = {**CONSTANTS, **data}
+        for name, expression in program.statements:
+            self.globals[name] = self.evaluate(expression, {}, ())
+        self.value = self.evaluate(program.result, {}, ())
+
+    def evaluate(self, form: core.Expression, local: Environment, path: Address) -> Value:
+        def value_of(part: core.Expression) -> Value:
+            return self.evaluate(part, local, path)
+
+        match form:
+            case core.Constant(value):
+                return value if value == value else Fault("##NaN is not a number")
+            case core.Variable(name):
+                return local[name] if name in local else self.globals[name]
+            case core.Primitive(name, args):
+                return BUILTINS[name](*[value_of(arg) for arg in args])
+            case core.Let(bindings, body):
+                inner = dict(local)
+                for name, bound in bindings:
+                    inner[name] = self.evaluate(bound, inner, path)
+                return self.evaluate(body, inner, path)
+            case core.If(test, then, otherwise):
+                condition = truth(value_of(test))
+                if not isinstance(condition, Fault):
+                    return value_of(then if condition else otherwise)
+                outer, self.under_faulty_test = self.under_faulty_test, True
+                value_of(then), value_of(otherwise)  # only to see whether the test guards anything
+                self.under_faulty_test = outer
+                return condition
+            case core.Call(name, args):
+                function = self.functions[name]
+                inner = dict(zip(function.parameters, [value_of(arg) for arg in args], strict=True))
+                return self.evaluate(function.body, inner, (*path, form))
+            case core.Sample(distribution):
+                return self.sample(value_of(distribution), (*path, form))
+            case core.Observe(distribution, observed):
+                return self.observe(value_of(distribution), value_of(observed), (*path, form))
+            case core.Factor(log_weight):
+                self.weigh(as_number(value_of(log_weight), "a log weight"))
+                return None
+            case core.Foreach(count, bindings, body):
+                given = count_of(form, value_of(count)) if count else None
+                vectors = [value_of(vector) for _, vector in bindings]
+                rows, columns = columns_of(form, given, vectors, warn=lambda _: None)
+                results = []
+                for index, *row in zip(range(rows), *columns, strict=True):
+                    inner = {**local, **dict(zip(core.loop_names(form), row, strict=True))}
+                    results.append(self.evaluate(body, inner, (*path, form, index)))
+                return Vector(results)
+            case core.Loop(count, initial, arguments, index_name, accumulator, body):
+                rows = count_of(form, value_of(count))
+                inner = {accumulator: value_of(initial)} | {
+                    n: value_of(arg) for n, arg in arguments
+                }
+                for index in range(rows):
+                    inner[index_name] = float(index)
+                    inner[accumulator] = self.evaluate(body, inner, (*path, form, index))
+                return inner[accumulator]
+
+    def weigh(self, log_weight: Any) -> None:
+        if self.under_faulty_test or isinstance(log_weight, Fault):
+            log_weight = -math.inf
+        total = self.log_weight + log_weight
+        self.log_weight = -math.inf if math.isnan(total) else total
+
+    def distribution(self, value: Value) -> Distribution | Fault:
+        distribution = as_distribution(value, "sample")
+        assert isinstance(distribution, Distribution | Fault)  # nothing is random inside a run
+        return (
+            distribution if isinstance(distribution, Fault) else distribution.fault or distribution
+        )
+
+    def sample(self, value: Value, address: Address) -> Value:
+        distribution = self.distribution(value)
+        if isinstance(distribution, Distribution) and distribution.family is DIRAC:
+            return (
+                distribution.point if isinstance(distribution, PointMass) else distribution.args[0]
+            )
+        if self.under_faulty_test or isinstance(distribution, Fault):
+            self.log_weight = -math.inf
+            return Fault("this run has probability zero")
+        return self.choose(address, distribution)
+
+    def observe(self, value: Value, observed: Value, address: Address) -> Value:
+        if observed is None:
+            return self.sample(value, address)
+        distribution = self.distribution(value)
+        pair = distribution if isinstance(distribution, Fault) else scored(distribution, observed)
+        self.weigh(pair if isinstance(pair, Fault) else log_prob(*pair))
+        return observed

@@ -1,0 +1,111 @@
+"""A plan compiled to native code."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.runtime.kernels.functions import Function, FunctionWriter
+from foppl.runtime.kernels.plan import Plan
+from foppl.runtime.native import llvm
+from foppl.runtime.native.library import library
+from foppl.runtime.native.batches import Recorder, record_rows
+from foppl.runtime.native.machine import Control, Machine, generator_address
+
+# LLVM's optimiser takes about a second for this many lines, so a longer module goes without it.
+MOST_OPTIMISED_LINES = 30_000
+
+_ROUTINES = ("cholesky", "cholesky_adjoint")
+
+# NumPy's samplers of counts take and give integers, and the binomial wants room for its set-up.
+_COUNT_SAMPLERS = {
+    "@draw_poisson": """
+declare i64 @random_poisson(ptr, double)
+define internal double @draw_poisson(ptr %rng, double %rate) {
+  %count = call i64 @random_poisson(ptr %rng, double %rate)
+  %number = sitofp i64 %count to double
+  ret double %number
+}""",
+    "@draw_binomial": """
+declare i64 @random_binomial(ptr, double, i64, ptr)
+define internal double @draw_binomial(ptr %rng, double %n, double %p) {
+  %setup = alloca [32 x i64]
+  store i64 0, ptr %setup
+  %trials = fptosi double %n to i64
+  %count = call i64 @random_binomial(ptr %rng, double %p, i64 %trials, ptr %setup)
+  %number = sitofp i64 %count to double
+  ret double %number
+}""",
+}
+
+
+class Kernel:
+    """Native functions of `inputs`. The first function named is the one that runs the whole plan."""
+
+    def __init__(
+        self,
+        inputs: Sequence[Node] = (),
+        terms: Sequence[Sequence[Scalar]] = (),
+        outputs: Sequence[Scalar] = (),
+        functions: Sequence[Function] = ("forward",),
+        continuous: int = 0,
+    ) -> None:
+        self.plan = Plan(inputs, terms, outputs)
+        writer = FunctionWriter(self.plan, continuous, llvm.lanes())
+        for function in functions:
+            writer.write(function)
+        module = writer.module
+        declared = [_COUNT_SAMPLERS.get(name, text) for name, text in module.declarations.items()]
+        self.source = "\n".join([*declared, *module.lines])
+        symbols = {
+            name: library().address(name) for name in _ROUTINES if f"@{name}(" in self.source
+        }
+        optimise = len(module.lines) <= MOST_OPTIMISED_LINES
+        self._code = llvm.Code(llvm.compile_kernel(self.source, optimise), symbols)
+        self._addresses = {function: self._code.address(function) for function in functions}
+        self._data = np.concatenate(module.data.columns)
+        self._index = np.concatenate(module.index.columns)
+        stages = self.plan.stages
+        self._all_entries = np.array([(i, 0, s.steps) for i, s in enumerate(stages)], np.int64)
+
+    def machine(self, rng: np.random.Generator | None = None) -> Machine:
+        """Fresh memory to run the kernel on, for one thread."""
+        machine = Machine(
+            memory=self.plan.memory.copy(),
+            adjoints=np.zeros(len(self.plan.memory) if "gradient" in self._addresses else 0),
+            data=self._data,
+            index=self._index,
+            rng=generator_address(rng) if rng else 0,
+            inputs=self.plan.inputs,
+            whole=next(iter(self._addresses.values())),
+            entries=self._addresses.get("entries", 0),
+            all_entries=self._all_entries,
+            stages=len(self._all_entries),
+        )
+        machine.keep_alive(self, rng)
+        return machine
+
+    def recorder(
+        self, rng: np.random.Generator, reals: np.ndarray, small: np.ndarray | None = None
+    ) -> Recorder:
+        """Fills a row of `reals`, and then of `small`, with the outputs of each run."""
+        slots, width = self.plan.output_slots, reals.shape[1]
+        return Recorder(
+            machine=self.machine(rng),
+            real_slots=slots[:width],
+            real_width=width,
+            reals=reals,
+            byte_slots=slots[width:],
+            byte_width=len(slots) - width,
+            bytes=np.empty(0, np.int8) if small is None else small,
+        )
+
+    def evaluate(
+        self, rng: np.random.Generator, control: Control | None, points: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The sum of the terms, and the outputs, at each row of inputs."""
+        count = len(points)
+        totals, outputs = np.zeros(count), np.zeros((count, len(self.plan.output_slots)))
+        points = np.ascontiguousarray(points)
+        record_rows(self.recorder(rng, outputs), points, count, totals, control or Control())
+        return totals, outputs

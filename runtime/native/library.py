@@ -1,0 +1,76 @@
+"""The compiled routines: from the user's cache, or built and put there."""
+
+import contextlib
+import ctypes
+import hashlib
+import importlib
+import os
+import sys
+import tempfile
+import threading
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import platformdirs
+
+from foppl.runtime.native import llvm
+from foppl.runtime.native.structs import ROUTINES, to_word
+
+_MODULES = ("batches", "cholesky", "gibbs", "hamiltonian", "reach")
+_C_TYPES = {float: ctypes.c_double, None: None}
+_lock = threading.Lock()
+
+
+class Library:
+    def __init__(self, object_code: bytes) -> None:
+        self._code = llvm.Code(object_code, {})
+        self.address = self._code.address
+        self._functions = {}
+        for name, function in ROUTINES.items():
+            *parameters, result = function.__annotations__.values()
+            c_types = [_C_TYPES.get(kind, ctypes.c_int64) for kind in (result, *parameters)]
+            self._functions[name] = ctypes.CFUNCTYPE(*c_types)(self.address(name)), parameters
+
+    def call(self, name: str, args: tuple[Any, ...]) -> Any:
+        function, kinds = self._functions[name]
+        pairs = zip(args, kinds, strict=True)
+        return function(*[arg if kind is float else to_word(arg, kind) for arg, kind in pairs])
+
+
+def library() -> Library:
+    with _lock:
+        return _load()
+
+
+@cache
+def _load() -> Library:
+    for module in _MODULES:
+        importlib.import_module(f"{__package__}.{module}")
+    path = _cache_path()
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:32] == hashlib.sha256(stored[32:]).digest():
+            return Library(stored[32:])
+    message = "foppl: compiling its samplers for this computer. That takes a few seconds, once."
+    print(message, file=sys.stderr, flush=True)
+    from foppl.runtime.native.toolchain import build
+
+    object_code = build()
+    with contextlib.suppress(OSError):  # without a cache, the next run only builds them again
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            scratch = Path(folder, path.name)
+            scratch.write_bytes(hashlib.sha256(object_code).digest() + object_code)
+            scratch.replace(path)
+    return Library(object_code)
+
+
+def _cache_path() -> Path:
+    """Named by all that the code depends on, so that stale code is never found."""
+    digest = hashlib.sha256(repr((llvmlite.__version__, sys.platform, llvm.processor())).encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    folder = os.environ.get("FOPPL_CACHE_DIR") or platformdirs.user_cache_dir("foppl")
+    return Path(folder, f"routines-{digest.hexdigest()[:24]}.bin")

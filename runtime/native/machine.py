@@ -1,0 +1,78 @@
+"""A kernel with memory to run on, and the primitives that the toolchain gives to routines."""
+
+import ctypes
+from typing import Any, TypeVar
+
+import numpy as np
+
+from foppl.runtime.native.structs import Doubles, Integers, Integers32, Struct, native, to_word
+
+_Pointer = TypeVar("_Pointer")
+_KERNEL = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_int64] * 7)
+
+
+class Machine(Struct):
+    memory: Doubles  # its first `inputs` slots are the inputs
+    adjoints: Doubles
+    data: Doubles
+    index: Integers32
+    rng: int
+    inputs: int
+    whole: int  # the address of a function that runs every stage
+    entries: int  # the address of the function that runs some
+    all_entries: Integers
+    stages: int
+
+    def run(self) -> float:
+        """From Python: run every stage, and give the sum of the terms."""
+        arrays = self.words[:5].tolist()
+        return float(_KERNEL(self.whole)(*arrays, to_word(self.all_entries, Integers), self.stages))
+
+
+class Control(Struct):
+    """How the thread that waits watches and stops a routine."""
+
+    done: int
+    stop: int
+
+
+def generator_address(rng: np.random.Generator) -> int:
+    return int(rng.bit_generator.ctypes.bit_generator.value or 0)
+
+
+def call(address: int, *args: Any) -> float:
+    """Call the native function at an address."""
+    raise NotImplementedError("only routines can call this")
+
+
+def shift(pointer: _Pointer, elements: int) -> _Pointer:
+    raise NotImplementedError("only routines can call this")
+
+
+def uniform(rng: int) -> float:
+    raise NotImplementedError("only routines can call this")
+
+
+def normal(rng: int) -> float:
+    raise NotImplementedError("only routines can call this")
+
+
+def exponential(rng: int) -> float:
+    raise NotImplementedError("only routines can call this")
+
+
+@native
+def _run(machine: Machine, address: int, entries: Integers, count: int) -> float:
+    m = machine
+    total = call(address, m.memory, m.adjoints, m.data, m.index, m.rng, entries, count)
+    return total if total < np.inf else -np.inf  # a fault means probability zero
+
+
+@native
+def run_whole(machine: Machine) -> float:
+    return _run(machine, machine.whole, machine.all_entries, machine.stages)
+
+
+@native
+def run_entries(machine: Machine, entries: Integers, count: int) -> float:
+    return _run(machine, machine.entries, entries, count)

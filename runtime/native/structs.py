@@ -1,0 +1,101 @@
+"""What Python and the native routines share: records of 8-byte fields, and marks on functions."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any, ClassVar, ParamSpec, TypeVar
+
+import numpy as np
+
+# Python sees these as arrays, and a routine as pointers to their first elements.
+Doubles = Annotated[np.ndarray, np.float64]
+Integers = Annotated[np.ndarray, np.int64]
+Integers32 = Annotated[np.ndarray, np.int32]
+Bytes = Annotated[np.ndarray, np.int8]
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def to_word(value: Any, kind: Any) -> int:
+    if isinstance(value, np.ndarray):
+        assert value.dtype == kind.__metadata__[0] and value.flags.c_contiguous
+        return int(value.__array_interface__["data"][0])
+    return value.address if isinstance(value, Struct) else int(value)
+
+
+class _Field:
+    def __init__(self, name: str, position: int, kind: Any) -> None:
+        self.name, self.position, self.kind = name, position, kind
+
+    def __get__(self, struct: "Struct", _: type) -> Any:
+        if self.kind is float:
+            return float(struct.words.view(np.float64)[self.position])
+        return int(struct.words[self.position]) if self.kind is int else struct.held[self.name]
+
+    def __set__(self, struct: "Struct", value: Any) -> None:
+        if self.kind is float:
+            struct.words.view(np.float64)[self.position] = value
+            return
+        struct.held[self.name] = value
+        if isinstance(value, list):
+            value = struct.held[self.position] = np.array(
+                [item.address for item in value], np.int64
+            )
+            struct.words[self.position] = to_word(value, Integers)
+        else:
+            struct.words[self.position] = to_word(value, self.kind)
+
+
+class Struct:
+    """A record that routines can read and write. A field is a float, an int or a pointer: to an
+    array, to a struct, or to a list of structs. A field that is not given is zero.
+    """
+
+    fields: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        cls.fields = dict(cls.__annotations__)
+        for position, (name, kind) in enumerate(cls.fields.items()):
+            setattr(cls, name, _Field(name, position, kind))
+
+    def __init__(self, **values: Any) -> None:
+        self.words = np.zeros(len(self.fields), np.int64)
+        self.address = to_word(self.words, Integers)
+        self.held: dict[Any, Any] = {}
+        for name, value in values.items():
+            setattr(self, name, value)
+
+    def keep_alive(self, *owners: object) -> None:
+        """Hold what an address in an int field belongs to."""
+        self.held[None] = owners
+
+
+INLINE: dict[Callable[..., Any], bool] = {}  # and whether its sums may be regrouped
+ROUTINES: dict[str, Callable[..., Any]] = {}
+
+
+def native(function: _Function) -> _Function:
+    """Mark a function that only routines call."""
+    INLINE[function] = False
+    return function
+
+
+def native_sum(function: _Function) -> _Function:
+    """As `native`, for a loop that adds things up in any order."""
+    INLINE[function] = True
+    return function
+
+
+def routine(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Mark a function that Python calls. Calling it runs the machine code, without the GIL."""
+    ROUTINES[function.__name__] = function
+
+    @wraps(function)
+    def call(*args: _Parameters.args, **_: _Parameters.kwargs) -> _Result:
+        from foppl.runtime.native.library import library
+
+        result: _Result = library().call(function.__name__, args)
+        return result
+
+    return call

@@ -1,0 +1,74 @@
+"""Running the program forward, to find out where its runs go wrong."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foppl.compiler.graph import Graph
+from foppl.compiler.sites import Site
+from foppl.compiler.symbolic.nodes import Scalar, all_of, where
+from foppl.compiler.symbolic.operations import INF, absolute, maximum
+from foppl.compiler.symbolic.ranges import range_of
+from foppl.compiler.vertex import Vertex
+from foppl.grammar.errors import FopplError
+from foppl.runtime.advice import percent
+from foppl.runtime.density.coordinates import drawn
+from foppl.runtime.density.lowering import Lowered, may_fault
+from foppl.runtime.density.smoothness import is_continuous
+from foppl.runtime.driver import Task
+from foppl.runtime.kernels.kernel import Kernel
+
+MOST_RUNS = 4000
+STEPS_TO_SPEND = 2_000_000
+EXTREME = 1e100
+
+
+def _runs(outputs: list[Scalar], task: Task) -> np.ndarray:
+    kernel = Kernel(outputs=outputs)
+    count = min(max(STEPS_TO_SPEND // (kernel.plan.steps + len(outputs)), 10), MOST_RUNS)
+    return kernel.evaluate(task.rng, task.control, np.empty((count, 0)))[1]
+
+
+def _is_moderate(vertex: Vertex, x: Scalar) -> Scalar:
+    """Under a vague prior many draws round to 0 or Inf. What follows from those is no fault."""
+    return all_of(absolute(x) < EXTREME, x > 1 / EXTREME if range_of(vertex).lo > 0 else True)
+
+
+def fault_warnings(graph: Graph, task: Task) -> Iterator[str]:
+    suspects = list(filter(may_fault, graph.nodes))
+    if not suspects:
+        return
+    lowered = Lowered([*graph.latents, *suspects], drawn)
+    faults: dict[Site, list[Scalar]] = {}
+    for vertex in suspects:
+        faults.setdefault(vertex.site, []).append(lowered.fault(vertex))
+    continuous = filter(is_continuous, graph.latents)
+    moderate = all_of(*(_is_moderate(v, x) for v in continuous for x in lowered.numbers(v)))
+    outputs = [where(moderate, maximum(*flags), 0.0) for flags in faults.values()]
+    for site, share in zip(faults, _runs(outputs, task).mean(axis=0), strict=True):
+        if share:
+            yield (
+                f"{site.span}: a fault, such as an invalid parameter or a missing index, reaches"
+                f" `{site.name}` in {percent(share)} of the draws from the prior. Those runs have"
+                " probability zero; if that is not meant, narrow the prior or transform the value"
+            )
+
+
+def impossible(graph: Graph, task: Task) -> FopplError:
+    """The error for a model in which no run was found: it names the vertex that fails most."""
+    lowered = Lowered(graph.nodes, drawn)
+    met = _runs([where(absolute(term) < INF, 1.0, 0.0) for term in lowered.terms.values()], task)
+    still_possible = np.minimum.accumulate(met, axis=1).any(axis=0)
+    vertex = graph.nodes[
+        int(np.argmin(met.any(axis=0) if not met.any(axis=0).all() else still_possible))
+    ]
+    alone = not met[:, graph.nodes.index(vertex)].any()
+    what = f"the observation `{vertex.name}`" if vertex.kind == "observe" else f"`{vertex.name}`"
+    message = f"no possible run was found: {what} has probability zero on every run that was tried"
+    if not alone:
+        message += " and that met the observations before it"
+    hint = (
+        "check that the model can give this value; if it can but rarely does, use --engine auto"
+        " or start there with --init"
+    )
+    return vertex.error(message, hint)

@@ -1,0 +1,65 @@
+"""One run of the reference evaluator, in Python's values and under the graph's names."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from foppl.compiler.families import Distribution
+from foppl.compiler.families.noise import Noise
+from foppl.compiler.graph import Graph
+from foppl.compiler.symbolic.arrays import Array
+from foppl.compiler.values import Fault, Map, Value, Vector
+from foppl.compiler.vertex import Vertex
+from foppl.grammar.forms import Keyword
+from foppl.runtime.evaluator import Address
+
+
+@dataclass(frozen=True)
+class Run:
+    value: Any
+    choices: dict[str, Any]  # each `sample` that ran, by the name of its vertex
+    log_weight: float
+
+
+def draw_value(distribution: Distribution, noise: Noise) -> Value:
+    x = distribution.draw(noise)
+    if isinstance(x, Array):
+        return Vector(list(x.args))
+    return bool(x) if distribution.family.boolean else x
+
+
+class Addresses:
+    """The latent vertex that each of the evaluator's `sample`s is."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._vertices: dict[Hashable, Vertex] = {}
+        for vertex in graph.latents:
+            places = (*(c.span for c in vertex.site.context.nesting()), vertex.site.span)
+            distribution = vertex.distribution
+            self._vertices[places, vertex.index, distribution.family, distribution.size] = vertex
+
+    def vertex(self, address: Address, distribution: Distribution) -> Vertex:
+        places = tuple(step.span for step in address if not isinstance(step, int))
+        index = tuple(step for step in address if isinstance(step, int))
+        return self._vertices[places, index, distribution.family, distribution.size]
+
+
+def to_python(value: Value | Hashable) -> Any:
+    """Lists, dicts and numbers. A keyword is its name, and a fault is NaN."""
+    match value:
+        case Vector():
+            return [to_python(item) for item in value]
+        case Map():
+            return {to_python(key): to_python(item) for key, item in value.to_dict().items()}
+        case tuple():
+            return tuple(map(to_python, value))
+        case Keyword(name):
+            return name
+        case Fault():
+            return math.nan
+        case float():
+            return int(value) if value.is_integer() and abs(value) < 2**53 else float(value)
+        case Distribution():
+            return f"<{value.family.name} distribution>"
+    return value

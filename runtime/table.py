@@ -1,0 +1,108 @@
+"""A posterior's summary as rows that can be looked up and printed."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from foppl.grammar.errors import display_width, printable
+from foppl.runtime.summary import FIELDS
+
+MOST_LATENTS_SHOWN = 20
+MOST_RESULTS_SHOWN = 200
+
+Row = dict[str, Any]
+
+
+def _rows(names: list[str], numbers: np.ndarray) -> list[Row]:
+    cells = np.where(np.isfinite(numbers), numbers, None).tolist()  # type: ignore[call-overload]
+    return [
+        dict(zip(("name", *FIELDS), (name, *row), strict=True))
+        for name, row in zip(names, cells, strict=True)
+    ]
+
+
+def _spell(row: Row, field: str) -> str:
+    """The sd gets three digits, and the other numbers of its row as many decimals."""
+    value = row[field]
+    if value is None:
+        return "-"
+    if field == "r_hat":
+        return f"{value:.3f}"
+    if field.startswith("ess"):
+        return f"{value:.0f}"
+    if not row["sd"]:
+        return f"{value:.6g}"
+    decimals = max(2 - math.floor(math.log10(row["sd"])), 0) + (field == "mcse")
+    if decimals > 9 or abs(value) >= 1e9:
+        digits = math.floor(math.log10(max(abs(value) / row["sd"], 1)))
+        return f"{value:.{min(digits + 2, 15)}e}"
+    return f"{round(value, decimals) + 0.0:.{decimals}f}"
+
+
+class Summary(Mapping[str, Row]):
+    """Maps the name of each row to its mean, sd, quantiles and diagnostics."""
+
+    def __init__(
+        self,
+        result_names: list[str],
+        result: np.ndarray,
+        latent_names: list[str],
+        latent: np.ndarray,
+    ) -> None:
+        self.result = _rows(result_names, result)
+        self.latent = _rows(latent_names, latent)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Row]:
+        rows: dict[str, Row] = {}
+        for row in (*self.result, *self.latent):
+            rows.setdefault(row["name"], row)
+        return rows
+
+    def __getitem__(self, name: str) -> Row:
+        return self._by_name[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_name)
+
+    def __len__(self) -> int:
+        return len(self._by_name)
+
+    def text(self, whole: bool = False) -> str:
+        """Unless `whole`, a long section is cut short."""
+        others = [
+            row
+            for row in self.latent
+            if self._by_name[row["name"]] is row or self[row["name"]] != row
+        ]
+        fields = [f for f in FIELDS if any(row[f] is not None for row in (*self.result, *others))]
+        sections = [
+            ("result", self.result, MOST_RESULTS_SHOWN),
+            ("latent", others, MOST_LATENTS_SHOWN),
+        ]
+        lines: list[list[str]] = []
+        for title, rows, most in sections:
+            shown = rows if whole else rows[:most]
+            if rows:
+                lines += [[]] * bool(lines) + [[title, *fields]]
+            lines += [[printable(row["name"]), *(_spell(row, f) for f in fields)] for row in shown]
+            if len(shown) < len(rows):
+                lines.append([f"… and {len(rows) - len(shown):,} more"])
+        table = [line for line in lines if len(line) > len(fields)]
+        widths = [max(map(display_width, column)) for column in zip(*table, strict=True)]
+        return (
+            "\n".join(_aligned(line, widths) for line in lines) or "The program gives no numbers."
+        )
+
+    def __repr__(self) -> str:
+        return self.text()
+
+
+def _aligned(cells: list[str], widths: list[int]) -> str:
+    if len(cells) < 2:
+        return "".join(cells)
+    name = cells[0] + " " * (widths[0] - display_width(cells[0]))
+    return "  ".join([name, *map(str.rjust, cells[1:], widths[1:])])
