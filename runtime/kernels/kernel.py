@@ -8,14 +8,12 @@ from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.runtime.kernels.functions import Function, FunctionWriter
 from foppl.runtime.kernels.plan import Plan
 from foppl.runtime.native import llvm
-from foppl.runtime.native.library import library
+from foppl.runtime.native.library import library, routines
 from foppl.runtime.native.batches import Recorder, record_rows
 from foppl.runtime.native.machine import Control, Machine, generator_address
 
 # LLVM's optimiser takes about a second for this many lines, so a longer module goes without it.
 MOST_OPTIMISED_LINES = 30_000
-
-_ROUTINES = ("cholesky", "cholesky_adjoint")
 
 # NumPy's samplers of counts take and give integers, and the binomial wants room for its set-up.
 _COUNT_SAMPLERS = {
@@ -57,9 +55,8 @@ class Kernel:
         module = writer.module
         declared = [_COUNT_SAMPLERS.get(name, text) for name, text in module.declarations.items()]
         self.source = "\n".join([*declared, *module.lines])
-        symbols = {
-            name: library().address(name) for name in _ROUTINES if f"@{name}(" in self.source
-        }
+        called = [name[1:] for name in module.declarations if not name.startswith("@llvm.")]
+        symbols = {name: library().address(name) for name in called if name in routines()}
         optimise = len(module.lines) <= MOST_OPTIMISED_LINES
         self._code = llvm.Code(llvm.compile_kernel(self.source, optimise), symbols)
         self._addresses = {function: self._code.address(function) for function in functions}

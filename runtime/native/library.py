@@ -8,6 +8,7 @@ import os
 import sys
 import tempfile
 import threading
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,13 @@ class Library:
         return function(*[arg if kind is float else to_word(arg, kind) for arg, kind in pairs])
 
 
+def routines() -> Collection[str]:
+    """The names of all the routines. Importing a module registers its own."""
+    for module in _MODULES:
+        importlib.import_module(f"{__package__}.{module}")
+    return ROUTINES.keys()
+
+
 def library() -> Library:
     with _lock:
         return _load()
@@ -46,8 +54,7 @@ def library() -> Library:
 
 @cache
 def _load() -> Library:
-    for module in _MODULES:
-        importlib.import_module(f"{__package__}.{module}")
+    routines()
     path = _cache_path()
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
