@@ -21,14 +21,14 @@ _DEEPEST_INDEX = 3
 
 @dataclass(slots=True)
 class _Selector:
-    """An index among options, or a test that takes option 1 when it holds and else option 0."""
+    """An index among options, or a test that takes option 0 when it holds and else option 1."""
 
     node: Node
     is_test: bool
 
     def take(self, options: Array) -> Scalar:
         if self.is_test:
-            return select(self.node, options.args[1], options.args[0])
+            return select(self.node, *options.args)
         return _by_index(options, self.node)
 
     def never_faults(self, size: int) -> bool:
@@ -44,7 +44,7 @@ def _by_index(options: Array, index: Scalar) -> Scalar:
         return pick(options, index)
     test, then, otherwise = index.args
     assert isinstance(test, Node)
-    merge = _numbers([_by_index(options, otherwise), _by_index(options, then)])
+    merge = _numbers([_by_index(options, then), _by_index(options, otherwise)])
     return merge(_Selector(test, is_test=True))
 
 
@@ -55,7 +55,7 @@ def _nests_within(x: Scalar, depth: int) -> bool:
 
 
 def merge_arms(test: Node, then: Value, otherwise: Value) -> Value:
-    return _checked_merger([otherwise, then])(_Selector(test, is_test=True))
+    return _checked_merger([then, otherwise])(_Selector(test, is_test=True))
 
 
 def merge_at(options: Vector, index: Node) -> Value:
@@ -176,18 +176,19 @@ def _merger(options: list[Value]) -> _Merge:
     examples = [next(iter(found.values())) for found in kinds.values()]
     if clash := _shape_clash(examples):
         return _always(clash)
-    tagged = len(kinds) > 1 or not (is_number(examples[0]) or _is_structure(examples[0]))
-    merges = [_merger_of_kind(found, len(options), tagged) for found in kinds.values()]
-    if not tagged:
+    rivals = sum(isinstance(example, Distribution) for example in examples) > 1
+    merges = [_merger_of_kind(found, len(options), rivals) for found in kinds.values()]
+    if len(kinds) == 1 and (is_number(examples[0]) or _is_structure(examples[0])):
         return merges[0]
     tags = {kind: float(tag) for tag, kind in enumerate(kinds)}
     merge_tags = _numbers([_tag(option, tags) for option in options])
 
     def merge(selector: _Selector) -> Value:
         tag, cases = merge_tags(selector), Vector([merge(selector) for merge in merges])
-        if isinstance(tag, Node):
-            return Choice(tag, cases)
-        return cases[int(tag)] if tag == tag else _never_fetched()
+        if not isinstance(tag, Node):
+            return cases[int(tag)] if tag == tag else _never_fetched()
+        has_fault = any(isinstance(case, Fault) for case in cases)
+        return merge_at(cases, tag) if has_fault else Choice(tag, cases)
 
     return merge
 
@@ -224,7 +225,7 @@ def _tag(option: Value, tags: dict[Hashable, float]) -> Scalar:
     return NAN if isinstance(option, Fault) else tags[_kind(option)]
 
 
-def _merger_of_kind(found: dict[int, Any], size: int, tagged: bool) -> _Merge:
+def _merger_of_kind(found: dict[int, Any], size: int, rivals: bool) -> _Merge:
     example = next(iter(found.values()))
     if is_number(example):
         merge = _numbers([found.get(position, NAN) for position in range(size)])
@@ -236,7 +237,7 @@ def _merger_of_kind(found: dict[int, Any], size: int, tagged: bool) -> _Merge:
         points = _merger([option if option is _ABSENT else option.point for option in options])
         return lambda selector: PointMass(points(selector))
     if isinstance(example, Distribution):
-        return _merger_of_distributions(options, example, tagged)
+        return _merger_of_distributions(options, example, rivals)
     if isinstance(example, Map):
         entries = {key: _column(options, key) for key in example.to_dict()}
         return lambda selector: Map({key: merge(selector) for key, merge in entries.items()})
@@ -249,9 +250,9 @@ def _merger_of_kind(found: dict[int, Any], size: int, tagged: bool) -> _Merge:
     return merge_vectors
 
 
-def _merger_of_distributions(options: list[Any], example: Distribution, tagged: bool) -> _Merge:
-    """Where a tag tells when the family is absent, its parameters need not be faults there."""
-    fillers = [arg if tagged and _exists_on_every_run(arg) else NAN for arg in example.args]
+def _merger_of_distributions(options: list[Any], example: Distribution, rivals: bool) -> _Merge:
+    """With `rivals`, a tag tells when the family is absent, so its parameters can stay plain."""
+    fillers = [arg if rivals and _exists_on_every_run(arg) else NAN for arg in example.args]
     parameters = [
         _numbers([filler if option is _ABSENT else option.args[i] for option in options])
         for i, filler in enumerate(fillers)

@@ -19,6 +19,7 @@ from foppl.compiler.symbolic.operations import GUARD, IS_EQUAL, NAN, NOT
 from foppl.compiler.values import Choice, Fault, Value, Vector
 from foppl.compiler.vertex import Kind, Vertex
 from foppl.grammar import core
+from foppl.grammar.desugar import SPECIAL_FORMS
 from foppl.grammar.errors import FopplError, Span
 from foppl.grammar.reader import as_symbol
 
@@ -40,10 +41,10 @@ class Builder:
     def chain(self) -> Chain:
         return Chain(self.context, self.indexes)
 
-    def placed(self, fault: Fault, span: Span) -> Fault:
+    def placed(self, fault: Fault, span: Span, hint: str | None = None) -> Fault:
         if fault.span:
             return fault
-        return Fault(fault.message, fault.hint, fault.refusal, span, self.chain())
+        return Fault(fault.message, fault.hint or hint, fault.refusal, span, self.chain())
 
     def narrow(self, test: Scalar) -> Node | None:
         """Add a test to the guard, and give back the guard as it was."""
@@ -108,7 +109,8 @@ class Builder:
 
     def _refuse_unless_guarded(self, form: Form, fault: Fault) -> None:
         if fault.refusal or not self.guard:
-            raise self.placed(fault, form.span).error()
+            usage = SPECIAL_FORMS[type(form).__name__.lower()].usage
+            raise self.placed(fault, form.span, f"write {usage}").error()
 
     def _impossible(self, form: Form, fault: Fault, observed: str | None = None) -> Fault:
         """A form that can only fault: a factor that rules out the runs which reach it."""

@@ -17,7 +17,7 @@ def count_of(loop: core.Foreach | core.Loop, value: Value) -> int:
         fault = faulty.fault
         if fault.span:
             raise fault.error() from None
-        raise FopplError(fault.message, loop.count.span, fault.hint) from None
+        raise FopplError(fault.message, loop.count.span, fault.hint or "give it a number") from None
 
 
 def columns_of(
@@ -51,7 +51,10 @@ def _collection(binding: tuple[str, core.Expression], value: Value) -> Value:
         value = next((case for case in value.cases if isinstance(case, Vector | Map)), value)
     if isinstance(value, Vector | Map | Fault):
         return value
-    return Fault(f"`foreach` needs a vector, but is given {describe(value)}", span=binding[1].span)
+    message = f"`foreach` needs a vector, but is given {describe(value)}"
+    return Fault(
+        message, "to go through the numbers below n, write (range n)", span=binding[1].span
+    )
 
 
 def _column(collection: Value, rows: int) -> Iterable[Value]:

@@ -41,6 +41,8 @@ def unroll(program: core.Program, data: Mapping[str, Value]) -> Graph:
         error.span = error.span or unroller.span
         error.chain = error.chain or list(unroller.chain())
         raise
+    except RecursionError:
+        raise limits.too_deep(unroller.context.span or unroller.span) from None
     make_names_distinct(list(unroller.sites.values()))
     return Graph(unroller.vertices, result, program.result.span, list(unroller.warnings))
 
@@ -105,7 +107,7 @@ class _Unroller(Builder):
     def _constant(self, form: core.Constant, _: _Scope) -> Closure:
         value: Value = form.value
         if value != value:
-            value = Fault("##NaN is not a number", span=form.span)
+            value = Fault("##NaN is not a number", "write nil for missing data", span=form.span)
         return lambda _: value
 
     def _variable(self, form: core.Variable, scope: _Scope) -> Closure:
@@ -188,7 +190,7 @@ class _Unroller(Builder):
     def _primitive(self, form: core.Primitive, scope: _Scope) -> Closure:
         arguments = _gatherer([self.closure(arg, scope) for arg in form.args])
         computed = [i for i, arg in enumerate(form.args) if not isinstance(arg, core.Constant)]
-        apply = BUILTINS[form.name].apply
+        apply, usage = BUILTINS[form.name].apply, f"write {BUILTINS[form.name].usage}"
         last_args: tuple[Value, ...] | None = None
         last_value: Value = None
 
@@ -209,9 +211,9 @@ class _Unroller(Builder):
                 error.span = error.span or form.span
                 raise
             if type(value) is Fault:
-                return self.placed(value, form.span)
+                return self.placed(value, form.span, usage)
             if type(value) is Distribution and value.fault:
-                value.fault = self.placed(value.fault, form.span)
+                value.fault = self.placed(value.fault, form.span, usage)
                 return value
             last_args, last_value = args, value
             return value
@@ -260,6 +262,8 @@ class _Unroller(Builder):
         self.budget.foresee(form, count, known_count)
         if literal_count(form) is None:
             self.budget.charge(self.budget.cost(form.body).times(count), form.span)
+        if isinstance(form, core.Foreach):
+            limits.ELEMENTS.check(count, form.span)
         return self.enter(form)
 
     def _foreach(self, form: core.Foreach, scope: _Scope) -> Closure:
@@ -278,7 +282,6 @@ class _Unroller(Builder):
             values = [vector(frame) for vector in vectors]
             rows, columns = columns_of(form, given, values, self.warnings.setdefault)
             outer, indexes = self.begin_loop(form, rows, frame, scope, first), self.indexes
-            limits.ELEMENTS.check(rows, form.span)
             results = []
             for index, row in enumerate(
                 zip(*columns, strict=True) if columns else repeat((), rows)

@@ -35,8 +35,8 @@ class Fault:
 class Choice:
     """Random alternatives of different kinds, such as a number or nil: `cases[tag]`.
 
-    The numbers inside a case are faults on the runs that take another case. The parameters of a
-    distribution need not be.
+    The numbers inside a case are faults on the runs that take another case. The parameters of
+    distributions need not be, if there is more than one family.
     """
 
     tag: Node

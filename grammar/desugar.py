@@ -20,7 +20,8 @@ _HIGHER_ORDER |= {"repeatedly", "partial", "comp", "recur"}
 
 
 def parse(source: Source) -> core.Program:
-    return _Desugarer(source).program(read(source))
+    with limits.room_to_work():
+        return _Desugarer(source).program(read(source))
 
 
 def fresh_names(source: Source) -> Callable[[str], str]:
@@ -72,6 +73,7 @@ class _Desugarer:
         self.functions: dict[str, core.Function] = {}
         self.callers: dict[str, None] = {}
         self.fresh = fresh_names(source)
+        self.depth = 0
 
     def program(self, forms: list[Form]) -> core.Program:
         for form in forms:
@@ -125,7 +127,6 @@ class _Desugarer:
                 message = f"`{name}` needs its parameters in square brackets, then a body"
                 raise FopplError(message, parameters.span, f"write (defn {name} [x y] body)")
             self.callers[name] = None
-            limits.NESTED_FORMS.check(len(self.callers), call)
             unpacking: Bindings = []
             names = [self.pattern(parameter, unpacking) for parameter in parameters.items]
             inner = _with_bindings(unpacking, self.do(body, Holder(), call), definition.span)
@@ -158,6 +159,13 @@ class _Desugarer:
         bindings += [(self.pattern(target, unpacking), value), *unpacking]
 
     def expression(self, form: Form, holder: Holder) -> Expression:
+        self.depth += 1
+        limits.NESTED_FORMS.check(self.depth, form.span)
+        expression = self.translate(form, holder)
+        self.depth -= 1
+        return expression
+
+    def translate(self, form: Form, holder: Holder) -> Expression:
         match form:
             case Literal(value, span):
                 return core.Constant(value, span)

@@ -31,9 +31,14 @@ NESTED_FORMS = Limit(
 NESTED_VALUES = Limit(1_000, "vectors and maps inside one another", "collect values with `append`")
 SOURCE = Limit(20_000_000, "bytes of source", "keep bulk data in a data file")
 
-_RECURSION_LIMIT = 200_000
+_RECURSION_LIMIT = 30_000  # enough for the limits above; much more would overflow the C stack
 _lock = threading.Lock()
 _settings_on_entry: list[tuple[int, bool]] = []
+
+
+def too_deep(span: Span | None = None) -> FopplError:
+    message = "the program is past the limit on calls and values inside one another"
+    return FopplError(message, span, "shorten the longest chain of calls or of random choices")
 
 
 @contextmanager
@@ -50,8 +55,7 @@ def room_to_work() -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        message = "the program is past the limit on calls and values inside one another"
-        raise FopplError(message, hint="use `loop` in place of a long chain of calls") from None
+        raise too_deep() from None
     finally:
         with _lock:
             recursion_limit, collecting = _settings_on_entry.pop()

@@ -130,5 +130,6 @@ def constant(value: Value, role: str) -> float:
 def size(value: Value, role: str) -> int:
     amount = constant(value, role)
     if not (0 <= amount < math.inf and amount == int(amount)):
-        raise Faulty(f"{role} must be a whole number, zero or more, but is {describe(value)}")
+        message = f"{role} must be a whole number, zero or more, but is {describe(value)}"
+        raise Faulty(message, "check how it is computed; `round` makes a number whole")
     return int(amount)

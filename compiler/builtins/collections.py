@@ -249,7 +249,7 @@ def _element(value: Value, index: int, name: str) -> Value:
     items = vector(value, name)
     length = len(items)
     if not -length <= index < length:
-        raise Faulty(f"{describe(items)} has no `{name}`")
+        raise Faulty(f"{describe(items)} has no `{name}`", "test its `count` beforehand")
     return items[index % length]
 
 

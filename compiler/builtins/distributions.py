@@ -129,10 +129,12 @@ def as_distribution(value: Value, user: str) -> Distribution | Choice | Fault:
     if isinstance(value, (Distribution, Fault)):
         return value
     if isinstance(value, Choice):
-        fitting = [isinstance(case, Distribution) for case in value.cases]
-        if all(fitting):
+        cases = [case for case in value.cases if isinstance(case, Distribution)]
+        if len(cases) == 1:
+            return cases[0]
+        if len(cases) == len(value.cases):
             return value
-        if any(fitting):
+        if cases:
             families: Any = for_each_case(value, lambda case: as_distribution(case, user))
             return families  # type: ignore[no-any-return]
     hint = "a distribution looks like (normal 0 1)"

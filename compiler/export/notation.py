@@ -38,7 +38,8 @@ _SHORT_VECTOR = 4
 def spell_constant(value: Value) -> str:
     if isinstance(value, Vector):
         return f"[{' '.join([spell_constant(item) for item in value])}]"
-    if isinstance(value, ops.Rounded):  # its digits have lost what its logs still hold
+    # The digits of a far tail have lost what its logs still hold.
+    if isinstance(value, ops.Rounded) and abs(value.log) < ops.INF:
         if abs(value.log) > 700:
             return f"(exp {write_atom(value.log)})"
         return f"(sigmoid {write_atom(float(f'{value.log - value.log1m:.15g}'))})"
