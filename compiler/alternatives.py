@@ -113,9 +113,9 @@ def _array_of(vector: Vector, rank: int, role: str) -> Scalar | Fault:
     fetched = vector.items
     if isinstance(fetched, _FetchedItems) and len(vector) == len(fetched) and not vector.edits:
         options = fetched.options
-        rows = _remembered(options, ("rows", rank), _table_of_rows, rank, role)
-        if rows.shape[1:]:
-            return fetched.selector.take(rows)
+        merge = _remembered(options, ("rows", rank), _merger_of_rows, rank, role)
+        if isinstance(row := merge(fetched.selector), Node):
+            return row
     items: list[Any] = [as_array(item, rank - 1, f"each element of {role}") for item in vector]
     fault = next((item for item in items if isinstance(item, Fault)), None)
     if fault is None and rank > 1 and len({item.shape for item in items}) > 1:
@@ -123,9 +123,9 @@ def _array_of(vector: Vector, rank: int, role: str) -> Scalar | Fault:
     return fault or table(items)
 
 
-def _table_of_rows(options: Vector, rank: int, role: str) -> Array:
+def _merger_of_rows(options: Vector, rank: int, role: str) -> Callable[[_Selector], Scalar]:
     rows = (as_array(option, rank, role) for option in options)
-    return table(NAN if isinstance(row, Fault) else row for row in rows)
+    return _numbers([NAN if isinstance(row, Fault) else row for row in rows])
 
 
 def _remembered(vector: Vector, key: Hashable, compute: Callable[..., Any], *args: Any) -> Any:

@@ -42,7 +42,8 @@ def check_result(result: Value, span: Span) -> None:
     for value in _leaves(result):
         fault = value.fault if isinstance(value, Distribution) else value
         if isinstance(fault, Fault):
-            raise FopplError(fault.message, fault.span or span, fault.hint, list(fault.chain))
+            hint = fault.hint or "correct it, or leave it out of the result"
+            raise FopplError(fault.message, fault.span or span, hint, list(fault.chain))
     check_size(result, span)
 
 

@@ -54,6 +54,7 @@ def test_names(source, names):
         ("(sample (normal (get [1 1 2] (if c 0 1)) 1))", ""),
         ("(sample (normal (first (if c [a 1] [a b])) 1))", "a"),
         ("(sample (if c (discrete [1 2]) (discrete [1 2])))", ""),
+        ("(sample (discrete (get [[1 2] [1 2]] c)))", ""),
         ("(observe (normal a 1) (+ b 1))", "a b"),
         ("(when c (observe (normal 0 1) 1))", "c"),
         ("(when c (when (> a 0) (factor b)))", "a b c"),
