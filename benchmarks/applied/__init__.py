@@ -1,0 +1,1 @@
+"""Models as an applied user writes them, and their twins as an expert would."""
