@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ class Case:
     folder: Path
     monitored: tuple[str, ...]
     simulator: Simulator
+    starts: Data  # where the peers start, in a model with relabelled modes
 
     @property
     def model(self) -> Path:
@@ -37,10 +39,20 @@ class Case:
     def reference(self) -> Path:
         return self.folder / "references" / f"{self.name}.json"
 
+    def twin(self, library: str) -> Callable[[Data], Any]:
+        """The model as a function of its data, for `numpyro`, `pymc` or `jags`."""
+        return getattr(import_module(f"{self.folder.name}.{library}_twins"), self.name)
+
+    def simulate_arrays(self, size: int) -> Data:
+        return self.simulator(Random(_DATA_SEED), size)
+
     def simulate(self, size: int = 1) -> Data:
-        """Data as plain numbers and lists, `size` times as much as the model usually gets."""
-        columns = self.simulator(Random(_DATA_SEED), size)
-        return {name: _plain(np.asarray(column)) for name, column in columns.items()}
+        """Data as plain numbers and lists, which JSON can hold."""
+        return {name: _plain(np.asarray(x)) for name, x in self.simulate_arrays(size).items()}
+
+    def data(self, folder: Path | None) -> Data:
+        """From the case's JSON file in the folder, or simulated if there is no folder."""
+        return json.loads((folder / f"{self.name}.json").read_text()) if folder else self.simulate()
 
 
 class Suite(dict[str, Case]):
@@ -50,12 +62,12 @@ class Suite(dict[str, Case]):
         super().__init__()
         self.folder = folder
 
-    def case(self, *monitored: str) -> Callable[[Simulator], Simulator]:
+    def case(self, *monitored: str, starts: Data | None = None) -> Callable[[Simulator], Simulator]:
         """Register a simulator, which is named after its model."""
 
         def register(simulator: Simulator) -> Simulator:
             name = simulator.__name__
-            self[name] = Case(name, self.folder, monitored, simulator)
+            self[name] = Case(name, self.folder, monitored, simulator, starts or {})
             return simulator
 
         return register

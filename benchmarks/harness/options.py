@@ -1,8 +1,11 @@
 """Command-line options that several scripts take."""
 
 import sys
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
 from collections.abc import Iterable
+from pathlib import Path
+
+from harness.jobs import USUAL_LENGTH
 
 
 def script_parser(description: str | None) -> ArgumentParser:
@@ -27,3 +30,24 @@ def add_seeds(parser: ArgumentParser, default: list[int]) -> None:
 def add_peer_python(parser: ArgumentParser) -> None:
     help_text = "the Python that has the peers installed (this one)"
     parser.add_argument("--python", default=sys.executable, metavar="PATH", help=help_text)
+
+
+def add_data(parser: ArgumentParser) -> None:
+    def folder(text: str) -> Path:
+        if not Path(text).is_dir():
+            raise ArgumentTypeError(f"{text} is not a folder")
+        return Path(text)
+
+    help_text = "holds MODEL.json for each classic model (otherwise data are simulated)"
+    parser.add_argument("--data", type=folder, metavar="FOLDER", help=help_text)
+
+
+def add_race_options(parser: ArgumentParser) -> None:
+    add_seeds(parser, [1, 2, 3, 4, 5])
+    add_peer_python(parser)
+    for option in ("--warmup", "--draws"):
+        help_text = f"in each of four chains ({USUAL_LENGTH})"
+        parser.add_argument(option, type=int, default=USUAL_LENGTH, metavar="N", help=help_text)
+    help_text = "for all the seeds of one sampler on one model; unfinished seeds are dropped (600)"
+    parser.add_argument("--limit", type=float, default=600, metavar="SECONDS", help=help_text)
+    parser.add_argument("--no-dense", action="store_true", help="try no peer's dense metric")
