@@ -1,0 +1,1 @@
+"""Eight classic models, each also written for Stan, PyMC, NumPyro and JAGS."""

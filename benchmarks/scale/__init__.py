@@ -1,0 +1,1 @@
+"""The parts of scaling.py, each a function that prints a table."""
