@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from foppl.compiler.symbolic.arrays import PICK, derive, pick, select, table
+from foppl.compiler.symbolic.arrays import PICK, TABLE, derive, pick, select, table
 from foppl.compiler.symbolic.nodes import ADD, MULTIPLY, SUBTRACT, Node, Op, Scalar, divide, total
 from foppl.compiler.symbolic.operations import (
     IF,
@@ -19,17 +19,19 @@ from foppl.compiler.symbolic.operations import (
     softplus,
     sqrt,
 )
+from foppl.compiler.symbolic.probabilities import Tails, log_difference, probability
 
 # How far the rules look into an expression. A bound keeps their cost constant a node.
 _DEPTH = 4
 _MOST_FACTORS = 8
+_MOST_OPTIONS = 32
 
 
 def has_log_form(x: Scalar, depth: int = _DEPTH) -> bool:
     """Whether `x` is positive by construction, with a log that is at hand without taking one."""
     if not isinstance(x, Node):
         return 0 < x < INF
-    if x.op is exp or x.op is sigmoid:
+    if x.op is exp or x.op is sigmoid or x.op is probability:
         return True
     if depth and x.op in (MULTIPLY, divide, sqrt) and len(x.args) <= _MOST_FACTORS:
         return all(has_log_form(arg, depth - 1) for arg in x.args)
@@ -40,7 +42,7 @@ def log(x: Scalar, depth: int = _DEPTH) -> Scalar:
     if not isinstance(x, Node):
         return LOG(x)
     op, args = x.op, x.args
-    if op is exp:
+    if op is exp or op is probability:
         return args[0]
     if op is sigmoid:
         return -softplus(-args[0])
@@ -60,6 +62,8 @@ def log(x: Scalar, depth: int = _DEPTH) -> Scalar:
         return log_sum_exp(*map(log, args))
     if op is SUBTRACT and _is_one(args[0]):
         return log1m(args[1], depth)
+    if op is SUBTRACT and all(map(_is_probability, args)):
+        return log_difference(*(Tails(log(p), log1m(p)) for p in args))
     return LOG(x)
 
 
@@ -69,6 +73,8 @@ def log1m(x: Scalar, depth: int = _DEPTH) -> Scalar:
         op, args = x.op, x.args
         if op is sigmoid:
             return -softplus(args[0])
+        if op is probability:
+            return args[1]
         if op is exp:
             return LOG(-expm1(args[0]))
         if op is PICK and isinstance(args[1], Node):
@@ -94,6 +100,16 @@ def log_odds(p: Scalar) -> Scalar:
 
 def _is_one(x: Scalar) -> bool:
     return not isinstance(x, Node) and x == 1
+
+
+def _is_probability(x: Scalar, depth: int = _DEPTH) -> bool:
+    """Whether the logs of both `x` and 1 - `x` are at hand."""
+    if not isinstance(x, Node):
+        return 0 <= x <= 1
+    if depth and x.op in (IF, PICK, TABLE):
+        options = x.args[1:] if x.op is IF else x.args[:1] if x.op is PICK else x.args
+        return len(options) <= _MOST_OPTIONS and all(_is_probability(p, depth - 1) for p in options)
+    return x.op is probability or x.op is sigmoid
 
 
 def _exponent_plus_one(x: Scalar) -> Scalar | None:
@@ -125,7 +141,11 @@ def _quotient(a: Scalar, b: Scalar) -> Scalar | None:
 
 
 def _difference(a: Scalar, b: Scalar) -> Scalar | None:
-    return sigmoid(-b.args[0]) if _is_one(a) and isinstance(b, Node) and b.op is sigmoid else None
+    if not (_is_one(a) and isinstance(b, Node)):
+        return None
+    if b.op is probability:
+        return probability(*b.args[::-1])
+    return sigmoid(-b.args[0]) if b.op is sigmoid else None
 
 
 def _log1p(x: Scalar) -> Scalar | None:

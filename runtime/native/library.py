@@ -16,10 +16,11 @@ from typing import Any
 import llvmlite
 import platformdirs
 
+from foppl.compiler.symbolic import incomplete
 from foppl.runtime.native import llvm
 from foppl.runtime.native.structs import ROUTINES, to_word
 
-_MODULES = ("batches", "cholesky", "gibbs", "hamiltonian", "reach")
+_MODULES = ("batches", "cholesky", "gibbs", "hamiltonian", "reach", "special")
 _C_TYPES = {float: ctypes.c_double, None: None}
 _lock = threading.Lock()
 
@@ -77,7 +78,7 @@ def _load() -> Library:
 def _cache_path() -> Path:
     """Named by all that the code depends on, so that stale code is never found."""
     digest = hashlib.sha256(repr((llvmlite.__version__, sys.platform, llvm.processor())).encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
+    for source in [*sorted(Path(__file__).parent.glob("*.py")), Path(incomplete.__file__)]:
         digest.update(source.read_bytes())
     folder = os.environ.get("FOPPL_CACHE_DIR") or platformdirs.user_cache_dir("foppl")
     return Path(folder, f"routines-{digest.hexdigest()[:24]}.bin")
