@@ -82,6 +82,7 @@ CONSTANT_RESULTS = {
     "[(sum []) (sum [1 2 true]) (mean [1 2]) (dot [1 2] [3 4])]": "[0 4 1.5 11]",
     "[(softmax [0 ##-Inf]) (log-sum-exp [5]) (log-sum-exp [])]": "[[1 0] 5 ##-Inf]",
     "[(log-prob (uniform 0 1) 0.5) (log-prob (poisson 1) -1)]": "[-0 ##-Inf]",
+    "[(cdf (normal 3 2) 3) (cdf (truncated (poisson 2) 1 4) 4)]": "[0.5 1]",
     "[(sample (dirac 2)) (sample (dirac [:a])) (sample (dirac ##Inf))]": "[2 [:a] ##Inf]",
     "(let [a [1] b (append a 2) c (append a 3)] [(put b 0 9) b c])": "[[9 2] [1 2] [1 3]]",
 }

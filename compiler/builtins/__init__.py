@@ -3,6 +3,7 @@
 from foppl.compiler.builtins import (  # noqa: F401
     arithmetic,
     collections,
+    cumulative,
     distributions,
     matrices,
     predicates,

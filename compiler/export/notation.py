@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from foppl.compiler.families import Distribution
+from foppl.compiler.families.truncation import Truncated
 from foppl.compiler.results import result_nodes
 from foppl.compiler.structures import structures
 from foppl.compiler.symbolic import operations as ops
@@ -86,6 +87,8 @@ def _spell(term: Term, args: Sequence[str]) -> str:
     match term:
         case PointMass():
             return f"(dirac {args[0]})"
+        case Distribution(family=Truncated(base=base)):
+            return f"(truncated ({base.name} {' '.join(args[:-2])}) {' '.join(args[-2:])})"
         case Node():
             return _spell_node(term, args)
         case Map():

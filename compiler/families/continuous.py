@@ -1,53 +1,36 @@
-"""Families of one real number."""
+"""Families of one number on the real line, or on a part of it between two ends."""
 
 import math
 
-from foppl.compiler.families.domains import NON_NEGATIVE, POSITIVE, PROBABILITY, REAL
+from foppl.compiler.families.domains import POSITIVE, PROBABILITY, REAL
 from foppl.compiler.families.family import Family
 from foppl.compiler.families.noise import Noise
+from foppl.compiler.families.ratios import beta_logit_quantile, beta_tails
+from foppl.compiler.families.symmetric import LOG_2, LocationScale, over
 from foppl.compiler.symbolic.nodes import Scalar, divide, same
 from foppl.compiler.symbolic.operations import (
     absolute,
+    atan,
     exp,
-    lgamma,
-    log1p,
     sigmoid,
     softplus,
+    sqrt,
     tan,
     weighted,
 )
+from foppl.compiler.symbolic.probabilities import Tails
 from foppl.compiler.symbolic.ranges import Range
+from foppl.compiler.symbolic.special import (
+    log1p_square,
+    log_beta,
+    log_rising,
+    normal_log_tail,
+    normal_tail_quantile,
+)
 from foppl.compiler.symbolic.stable import log, log1m
 
-LOG_2 = math.log(2)
 LOG_PI = math.log(math.pi)
 LOG_ROOT_2_PI = 0.5 * math.log(2 * math.pi)
-
-
-def over(x: Scalar, scale: Scalar) -> Scalar:
-    """x / scale, with the slow division set apart so that rows with one scale share it."""
-    return x * divide(1.0, scale)
-
-
-class LocationScale(Family):
-    """The last two parameters shift and stretch a standard form; any others shape it."""
-
-    parameters = {"loc": REAL, "scale": POSITIVE}
-    support = REAL
-
-    def standard_log_density(self, z: Scalar, *shape: Scalar) -> Scalar:
-        raise NotImplementedError
-
-    def standard_draw(self, noise: Noise, *shape: Scalar) -> Scalar:
-        raise NotImplementedError
-
-    def log_density(self, x: Scalar, *parameters: Scalar) -> Scalar:
-        *shape, loc, scale = parameters
-        return self.standard_log_density(over(x - loc, scale), *shape) - log(scale)
-
-    def draw(self, noise: Noise, *parameters: Scalar) -> Scalar:
-        *shape, loc, scale = parameters
-        return loc + scale * self.standard_draw(noise, *shape)
 
 
 class Normal(LocationScale):
@@ -60,6 +43,12 @@ class Normal(LocationScale):
     def standard_draw(self, noise: Noise, *_: Scalar) -> Scalar:
         return noise.normal()
 
+    def standard_log_tail(self, z: Scalar, *_: Scalar) -> Scalar:
+        return normal_log_tail(z)
+
+    def standard_quantile(self, log_tail: Scalar, *_: Scalar) -> Scalar:
+        return normal_tail_quantile(log_tail)
+
 
 class Laplace(LocationScale):
     name = "laplace"
@@ -70,6 +59,12 @@ class Laplace(LocationScale):
     def standard_draw(self, noise: Noise, *_: Scalar) -> Scalar:
         return noise.exponential() - noise.exponential()
 
+    def standard_log_tail(self, z: Scalar, *_: Scalar) -> Scalar:
+        return -z - LOG_2
+
+    def standard_quantile(self, log_tail: Scalar, *_: Scalar) -> Scalar:
+        return -log_tail - LOG_2
+
 
 class Logistic(LocationScale):
     name = "logistic"
@@ -78,17 +73,29 @@ class Logistic(LocationScale):
         return -softplus(z) - softplus(-z)
 
     def standard_draw(self, noise: Noise, *_: Scalar) -> Scalar:
-        return log(divide(noise.exponential(), noise.exponential()))
+        return noise.logistic()
+
+    def standard_log_tail(self, z: Scalar, *_: Scalar) -> Scalar:
+        return -softplus(z)
+
+    def standard_quantile(self, log_tail: Scalar, *_: Scalar) -> Scalar:
+        return Tails.of_upper(log_tail).log_odds
 
 
 class Cauchy(LocationScale):
     name = "cauchy"
 
     def standard_log_density(self, z: Scalar, *_: Scalar) -> Scalar:
-        return -log1p(z * z) - LOG_PI
+        return -log1p_square(z) - LOG_PI
 
     def standard_draw(self, noise: Noise, *_: Scalar) -> Scalar:
         return tan(math.pi * (noise.uniform() - 0.5))
+
+    def standard_log_tail(self, z: Scalar, *_: Scalar) -> Scalar:
+        return log(atan(divide(1.0, z))) - LOG_PI
+
+    def standard_quantile(self, log_tail: Scalar, *_: Scalar) -> Scalar:
+        return divide(1.0, tan(math.pi * exp(log_tail)))
 
 
 class StudentT(LocationScale):
@@ -97,113 +104,21 @@ class StudentT(LocationScale):
 
     def standard_log_density(self, z: Scalar, *shape: Scalar) -> Scalar:
         [df] = shape
-        half = 0.5 * (df + 1.0)
-        normaliser = lgamma(half) - lgamma(0.5 * df) - 0.5 * (log(df) + LOG_PI)
-        return normaliser - half * log1p(over(z * z, df))
+        normaliser = log_rising(0.5 * df, 0.5) - 0.5 * (log(df) + LOG_PI)
+        return normaliser - 0.5 * (df + 1.0) * log1p_square(over(z, sqrt(df)))
 
     def standard_draw(self, noise: Noise, *shape: Scalar) -> Scalar:
         half = 0.5 * shape[0]
         return noise.normal() * exp(0.5 * (log(half) - noise.log_gamma(half)))
 
+    def standard_log_tail(self, z: Scalar, *shape: Scalar) -> Scalar:
+        [df] = shape
+        return beta_tails(2.0 * log(z) - log(df), 0.5, 0.5 * df).upper - LOG_2
 
-class Half(Family):
-    """The positive half of a symmetric family around zero."""
-
-    whole: LocationScale
-    support = NON_NEGATIVE
-
-    def log_density(self, x: Scalar, *parameters: Scalar) -> Scalar:
-        *shape, scale = parameters
-        return self.whole.log_density(x, *shape, 0.0, scale) + LOG_2
-
-    def draw(self, noise: Noise, *parameters: Scalar) -> Scalar:
-        *shape, scale = parameters
-        return scale * absolute(self.whole.standard_draw(noise, *shape))
-
-
-class HalfNormal(Half):
-    name = "half-normal"
-    parameters = {"sd": POSITIVE}
-    whole = Normal()
-
-
-class HalfCauchy(Half):
-    name = "half-cauchy"
-    parameters = {"scale": POSITIVE}
-    whole = Cauchy()
-
-
-class LogNormal(Family):
-    name = "log-normal"
-    parameters = {"mu": REAL, "sigma": POSITIVE}
-    support = POSITIVE
-
-    def log_density(self, x: Scalar, mu: Scalar, sigma: Scalar) -> Scalar:
-        return Normal().log_density(log(x), mu, sigma) - log(x)
-
-    def draw(self, noise: Noise, mu: Scalar, sigma: Scalar) -> Scalar:
-        return exp(mu + sigma * noise.normal())
-
-
-class Exponential(Family):
-    name = "exponential"
-    parameters = {"rate": POSITIVE}
-    support = NON_NEGATIVE
-
-    def log_density(self, x: Scalar, rate: Scalar) -> Scalar:
-        return log(rate) - rate * x
-
-    def draw(self, noise: Noise, rate: Scalar) -> Scalar:
-        return divide(noise.exponential(), rate)
-
-
-class Gamma(Family):
-    name = "gamma"
-    parameters = {"shape": POSITIVE, "rate": POSITIVE}
-    support = NON_NEGATIVE
-
-    def log_density(self, x: Scalar, shape: Scalar, rate: Scalar) -> Scalar:
-        return (shape * log(rate) - lgamma(shape)) + weighted(shape - 1.0, log(x)) - rate * x
-
-    def draw(self, noise: Noise, shape: Scalar, rate: Scalar) -> Scalar:
-        return exp(noise.log_gamma(shape) - log(rate))
-
-
-class InverseGamma(Family):
-    name = "inverse-gamma"
-    parameters = {"shape": POSITIVE, "scale": POSITIVE}
-    support = POSITIVE
-
-    def log_density(self, x: Scalar, shape: Scalar, scale: Scalar) -> Scalar:
-        return (shape * log(scale) - lgamma(shape)) - (shape + 1.0) * log(x) - divide(scale, x)
-
-    def draw(self, noise: Noise, shape: Scalar, scale: Scalar) -> Scalar:
-        return exp(log(scale) - noise.log_gamma(shape))
-
-
-class ChiSquared(Family):
-    name = "chi-squared"
-    parameters = {"df": POSITIVE}
-    support = NON_NEGATIVE
-
-    def log_density(self, x: Scalar, df: Scalar) -> Scalar:
-        return Gamma().log_density(x, 0.5 * df, 0.5)
-
-    def draw(self, noise: Noise, df: Scalar) -> Scalar:
-        return Gamma().draw(noise, 0.5 * df, 0.5)
-
-
-class Weibull(Family):
-    name = "weibull"
-    parameters = {"shape": POSITIVE, "scale": POSITIVE}
-    support = NON_NEGATIVE
-
-    def log_density(self, x: Scalar, shape: Scalar, scale: Scalar) -> Scalar:
-        log_z = log(x) - log(scale)
-        return (log(shape) - log(scale)) + weighted(shape - 1.0, log_z) - exp(shape * log_z)
-
-    def draw(self, noise: Noise, shape: Scalar, scale: Scalar) -> Scalar:
-        return exp(log(scale) + divide(log(noise.exponential()), shape))
+    def standard_quantile(self, log_tail: Scalar, *shape: Scalar) -> Scalar:
+        [df] = shape
+        t = Tails.of_upper(-absolute(log_tail + LOG_2)).log_odds
+        return exp(0.5 * (beta_logit_quantile(t, 0.5, 0.5 * df) + log(df)))
 
 
 class Beta(Family):
@@ -212,11 +127,16 @@ class Beta(Family):
     support = PROBABILITY
 
     def log_density(self, x: Scalar, a: Scalar, b: Scalar) -> Scalar:
-        normaliser = lgamma(a + b) - lgamma(a) - lgamma(b)
-        return normaliser + weighted(a - 1.0, log(x)) + weighted(b - 1.0, log1m(x))
+        return weighted(a - 1.0, log(x)) + weighted(b - 1.0, log1m(x)) - log_beta(a, b)
 
     def draw(self, noise: Noise, a: Scalar, b: Scalar) -> Scalar:
         return sigmoid(noise.log_gamma(a) - noise.log_gamma(b))
+
+    def log_tails(self, x: Scalar, a: Scalar, b: Scalar) -> Tails:
+        return beta_tails(log(x) - log1m(x), a, b)
+
+    def quantile(self, t: Scalar, a: Scalar, b: Scalar) -> Scalar:
+        return sigmoid(beta_logit_quantile(t, a, b))
 
 
 class Interval(Family):
@@ -249,6 +169,12 @@ class Uniform(Interval):
 
     def draw(self, noise: Noise, lo: Scalar, hi: Scalar) -> Scalar:
         return lo + (hi - lo) * noise.uniform()
+
+    def log_tails(self, x: Scalar, lo: Scalar, hi: Scalar) -> Tails:
+        return Tails.of_log_odds(log(x - lo) - log(hi - x))
+
+    def quantile(self, t: Scalar, lo: Scalar, hi: Scalar) -> Scalar:
+        return lo + (hi - lo) * sigmoid(t)
 
 
 class Dirac(Family):

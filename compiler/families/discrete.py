@@ -14,8 +14,19 @@ from foppl.compiler.families.domains import (
 )
 from foppl.compiler.families.family import Family
 from foppl.compiler.families.noise import Noise
+from foppl.compiler.families.ratios import beta_tails, gamma_tails
 from foppl.compiler.symbolic.arrays import Array, derive, pick, table
-from foppl.compiler.symbolic.nodes import Node, Scalar, differs, divide, total, where
+from foppl.compiler.symbolic.incomplete import ENDLESS
+from foppl.compiler.symbolic.nodes import (
+    SUBTRACT,
+    Node,
+    Scalar,
+    all_of,
+    differs,
+    divide,
+    total,
+    where,
+)
 from foppl.compiler.symbolic.operations import (
     INF,
     Rounded,
@@ -24,10 +35,15 @@ from foppl.compiler.symbolic.operations import (
     floor,
     lgamma,
     log_sum_exp,
+    minimum,
+    sigmoid,
+    softplus,
     weighted,
 )
+from foppl.compiler.symbolic.probabilities import Tails
 from foppl.compiler.symbolic.ranges import Range
-from foppl.compiler.symbolic.stable import log, log1m
+from foppl.compiler.symbolic.special import STIRLING_FROM, count_quantile, log_rising
+from foppl.compiler.symbolic.stable import log, log1m, log_odds
 
 
 class Bernoulli(Family):
@@ -40,6 +56,12 @@ class Bernoulli(Family):
 
     def draw(self, noise: Noise, p: Scalar) -> Scalar:
         return where(noise.uniform() < p, 1.0, 0.0)
+
+    def log_tails(self, x: Scalar, p: Scalar) -> Tails:
+        return Tails(log1m(p), log(p))
+
+    def quantile(self, t: Scalar, p: Scalar) -> Scalar:
+        return where(t > -log_odds(p), 1.0, 0.0)
 
 
 class Flip(Bernoulli):
@@ -56,11 +78,18 @@ class Binomial(Family):
         return 0.0, n
 
     def log_density(self, x: Scalar, n: Scalar, p: Scalar) -> Scalar:
-        ways = lgamma(n + 1.0) - lgamma(x + 1.0) - lgamma(n - x + 1.0)
+        fewer = minimum(x, n - x)
+        ways = log_rising(n - fewer + 1.0, fewer) - lgamma(fewer + 1.0)
         return ways + weighted(x, log(p)) + weighted(n - x, log1m(p))
 
     def draw(self, noise: Noise, n: Scalar, p: Scalar) -> Scalar:
         return noise.binomial(n, p)
+
+    def log_tails(self, x: Scalar, n: Scalar, p: Scalar) -> Tails:
+        return beta_tails(log_odds(p), x + 1.0, n - x).complement()
+
+    def quantile(self, t: Scalar, n: Scalar, p: Scalar) -> Scalar:
+        return count_quantile(n, 1.0, log_odds(p), t)
 
 
 class Poisson(Family):
@@ -74,6 +103,14 @@ class Poisson(Family):
     def draw(self, noise: Noise, rate: Scalar) -> Scalar:
         return noise.poisson(rate)
 
+    def log_tails(self, x: Scalar, rate: Scalar) -> Tails:
+        """The closed form at zero spares a zero-truncated count the loop."""
+        general = gamma_tails(log(rate), x + 1.0)
+        return general.only_if(x > 0, Tails.of_log_hazard(log(rate))).complement()
+
+    def quantile(self, t: Scalar, rate: Scalar) -> Scalar:
+        return count_quantile(ENDLESS, 0.0, log(rate) - log(ENDLESS), t)
+
 
 class Geometric(Family):
     name = "geometric"
@@ -86,6 +123,12 @@ class Geometric(Family):
     def draw(self, noise: Noise, p: Scalar) -> Scalar:
         return floor(divide(noise.exponential(), -log1m(p)))
 
+    def log_tails(self, x: Scalar, p: Scalar) -> Tails:
+        return Tails.of_upper((x + 1.0) * log1m(p))
+
+    def quantile(self, t: Scalar, p: Scalar) -> Scalar:
+        return floor(divide(softplus(t), -log1m(p)))
+
 
 class NegativeBinomial(Family):
     name = "negative-binomial"
@@ -93,11 +136,19 @@ class NegativeBinomial(Family):
     support = COUNT
 
     def log_density(self, x: Scalar, r: Scalar, p: Scalar) -> Scalar:
-        ways = lgamma(x + r) - lgamma(r) - lgamma(x + 1.0)
+        by_count = log_rising(x + 1.0, r - 1.0) - lgamma(r)
+        many = all_of(x > STIRLING_FROM, x > r)  # small data rule this out before a kernel is made
+        ways = where(many, by_count, log_rising(r, x) - lgamma(x + 1.0))
         return ways + r * log(p) + weighted(x, log1m(p))
 
     def draw(self, noise: Noise, r: Scalar, p: Scalar) -> Scalar:
         return noise.poisson(exp(noise.log_gamma(r) + log1m(p) - log(p)))
+
+    def log_tails(self, x: Scalar, r: Scalar, p: Scalar) -> Tails:
+        return beta_tails(log_odds(p), r, x + 1.0)
+
+    def quantile(self, t: Scalar, r: Scalar, p: Scalar) -> Scalar:
+        return count_quantile(r, 0.0, -log_odds(p), t)
 
 
 class UniformDiscrete(Interval):
@@ -110,6 +161,12 @@ class UniformDiscrete(Interval):
 
     def draw(self, noise: Noise, lo: Scalar, hi: Scalar) -> Scalar:
         return lo + floor((hi - lo) * noise.uniform())
+
+    def log_tails(self, x: Scalar, lo: Scalar, hi: Scalar) -> Tails:
+        return Tails.of_log_odds(log(x + 1.0 - lo) - log(hi - 1.0 - x))
+
+    def quantile(self, t: Scalar, lo: Scalar, hi: Scalar) -> Scalar:
+        return lo + floor((hi - lo) * sigmoid(t))
 
 
 def log_total(weights: list[Scalar]) -> Scalar:
@@ -130,6 +187,13 @@ def _thresholds(weights: list[Scalar]) -> Scalar:
     *running, whole = accumulate(map(exp, shares.args))
     padding = (1 << len(running).bit_length()) - len(running)
     return table([*(divide(part, whole) for part in running), *[INF] * padding])
+
+
+def _cumulative_log_odds(weights: list[Scalar]) -> Scalar:
+    """Of the CDF at each category."""
+    logs = list(map(log, weights))
+    before, after = accumulate(logs[:-1], log_sum_exp), list(accumulate(logs[:0:-1], log_sum_exp))
+    return table([*map(SUBTRACT, before, reversed(after)), INF])
 
 
 class Weighted(Family):
@@ -156,6 +220,18 @@ class Categorical(Weighted):
 
     def log_density(self, x: Scalar, weights: Scalar) -> Scalar:
         return pick(derive(weights, log_shares), x)
+
+    def log_tails(self, x: Scalar, weights: Scalar) -> Tails:
+        return Tails.of_log_odds(pick(derive(weights, _cumulative_log_odds), x))
+
+    def quantile(self, t: Scalar, weights: Array) -> Scalar:
+        """A binary search, written out. A fetch past the end is a fault, which passes no test."""
+        thresholds = derive(weights, _cumulative_log_odds)
+        category: Scalar = 0.0
+        for bit in reversed(range((weights.shape[0] - 1).bit_length())):
+            passed = pick(thresholds, category + (2.0**bit - 1.0)) < t
+            category = category + where(passed, 2.0**bit, 0.0)
+        return category
 
     def draw(self, noise: Noise, weights: Scalar) -> Scalar:
         """A binary search, written out."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from foppl.compiler.symbolic.arrays import derive
 from foppl.compiler.symbolic.nodes import Scalar, all_of, same
-from foppl.compiler.symbolic.operations import floor
+from foppl.compiler.symbolic.operations import INF, floor
 from foppl.compiler.symbolic.ranges import HUGE, TINY, Range
 
 
@@ -24,6 +24,10 @@ class Domain:
             return between(x, *self.range[:3])
         return same(derive(x, self._all_hold), 1.0) if self.rank == 1 else True
 
+    def is_open_at(self, x: Scalar) -> bool:
+        """Whether `x` is an infinite constant that the domain holds."""
+        return x in (-INF, INF) and x in self.range[:2]
+
     def _all_hold(self, items: list[Scalar]) -> Scalar:
         return all_of(*(between(item, *self.range[:3]) for item in items))
 
@@ -37,6 +41,8 @@ POSITIVE = Domain("a positive number", Range(TINY), 1.0)
 NON_NEGATIVE = Domain("a number that is zero or more", Range(0.0), 1.0)
 PROBABILITY = Domain("a number from 0 to 1", Range(0.0, 1.0), 0.5)
 CHANCE = Domain("a number above 0 and at most 1", Range(TINY, 1.0), 0.5)
+LOWER_END = Domain("a number or ##-Inf", Range(-INF, HUGE), 0.0)
+UPPER_END = Domain("a number or ##Inf", Range(-HUGE, INF), 1.0)
 INTEGER = Domain("a whole number", Range(whole=True), 0.0)
 COUNT = Domain("a whole number that is zero or more", Range(0.0, HUGE, whole=True), 1.0)
 BIT = Domain("0 or 1, or false or true", Range(0.0, 1.0, whole=True), 0.0)

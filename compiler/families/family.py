@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from foppl.compiler.families.domains import Domain, between
 from foppl.compiler.families.noise import Noise
-from foppl.compiler.symbolic import stable
 from foppl.compiler.symbolic.arrays import is_constant, pick, table
-from foppl.compiler.symbolic.nodes import (
-    INPUT,
-    Node,
-    Op,
-    Scalar,
-    all_of,
-    is_nan,
-    substitute,
-    walk,
-    where,
-)
-from foppl.compiler.symbolic.operations import INF, LOG, LOG1M, NAN
+from foppl.compiler.symbolic.nodes import Node, Op, Scalar, all_of, is_nan, where
+from foppl.compiler.symbolic.operations import INF, NAN, floor
+from foppl.compiler.symbolic.packing import Packed
+from foppl.compiler.symbolic.probabilities import Tails
 from foppl.compiler.symbolic.ranges import Range, interior, range_of
 
 if TYPE_CHECKING:
@@ -33,16 +25,16 @@ class Family:
     """A family of distributions. Its methods take the parameters in the order of `parameters`.
 
     They are written once on scalars, so they give numbers for numbers and expressions for
-    expressions. `log_density` and `draw` may assume valid parameters and a value in the support.
+    expressions. They may assume valid parameters, and a value in the support.
     """
 
     name: str
     aliases: ClassVar[tuple[str, ...]] = ()
     parameters: dict[str, Domain]
     support: Domain
-    requirement: ClassVar[str | None] = None  # in words, what `consistent` asks
-    boolean: ClassVar[bool] = False  # its draws are true and false
-    peaked: ClassVar[bool] = True  # its mass lies around one value
+    requirement: str | None = None  # in words, what `consistent` asks
+    boolean = False  # its draws are true and false
+    peaked = True  # its mass lies around one value
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -57,6 +49,14 @@ class Family:
 
     def draw(self, *args: Any, **kwargs: Any) -> Scalar:
         """From a `Noise`, then the parameters."""
+        raise NotImplementedError
+
+    def log_tails(self, *args: Any, **kwargs: Any) -> Tails:
+        """Of a value below the greatest, then the parameters: log P(X ≤ x) and log P(X > x)."""
+        raise NotImplementedError
+
+    def quantile(self, *args: Any, **kwargs: Any) -> Scalar:
+        """The value whose CDF has the log odds that come first. It goes with `log_tails`."""
         raise NotImplementedError
 
     def bounds(self, *args: Any, **kwargs: Any) -> tuple[Scalar, Scalar]:
@@ -97,8 +97,38 @@ class Family:
         return not any(domain.rank for domain in (self.support, *self.parameters.values()))
 
     @cached_property
-    def packed_density(self) -> _PackedDensity:
-        return _PackedDensity(self)
+    def has_cdf(self) -> bool:
+        return type(self).log_tails is not Family.log_tails
+
+    @cached_property
+    def packed_density(self) -> Callable[..., Scalar]:
+        return self.packed("density", self.log_density)
+
+    def packed(self, role: str, formula: Callable[..., Scalar]) -> Callable[..., Scalar]:
+        """A formula of one number and the parameters, as one node if they are all numbers."""
+        if not self.is_scalar:
+            return formula
+        return Packed(f"{self.name}-{role}", formula, 1 + len(self.parameters))
+
+    def tails_at(self, x: Scalar, *parameters: Scalar) -> Tails:
+        """As `log_tails`, for any number."""
+        return Tails(*(tail(x, *parameters) for tail in self._packed_tails))
+
+    @cached_property
+    def _packed_tails(self) -> list[Callable[..., Scalar]]:
+        return [
+            self.packed("lower-tail", lambda *args: self._tails_anywhere(*args).lower),
+            self.packed("upper-tail", lambda *args: self._tails_anywhere(*args).upper),
+        ]
+
+    def _tails_anywhere(self, x: Scalar, *parameters: Scalar) -> Tails:
+        lo, hi = self.bounds(*parameters)
+        x = floor(x) if self.discrete else x
+        before = x < lo if self.discrete else x <= lo
+        beyond = Tails(0.0, -INF).only_if(x >= hi, Tails(NAN, NAN))
+        inside = all_of(x >= lo if self.discrete else x > lo, x < hi)
+        outside = Tails(-INF, 0.0).only_if(before, beyond)
+        return self.log_tails(x, *parameters).only_if(inside, outside)
 
 
 def _family_named(name: str) -> Family:
@@ -109,30 +139,6 @@ def _default(domain: Domain, size: int) -> Scalar:
     if domain.rank == 2:
         return table(table(float(i == j) for j in range(size)) for i in range(size))
     return table([domain.default] * size) if domain.rank else domain.default
-
-
-class _PackedDensity:
-    """A scalar family's log density as one node, which is unpacked once a plate and not once a row.
-
-    The logs of its arguments are taken outside, where their stable forms can still be seen.
-    """
-
-    def __init__(self, family: Family) -> None:
-        holes = [Node(INPUT) for _ in range(1 + len(family.parameters))]
-        body = family.log_density(*holes)
-        logs = [n for n in walk([body]) if n.op in (LOG, LOG1M) and n.args[0] in holes]
-        self.logs = [
-            (stable.log if n.op is LOG else stable.log1m, holes.index(n.args[0]))  # type: ignore[arg-type]
-            for n in logs
-        ]
-
-        def unpack(*args: Scalar) -> Scalar:
-            return substitute([body], dict(zip([*holes, *logs], args, strict=True)))[0]
-
-        self.op = Op(f"{family.name}-density", unpack, expand=unpack)
-
-    def __call__(self, *args: Scalar) -> Scalar:
-        return Node(self.op, (*args, *[log(args[position]) for log, position in self.logs]))
 
 
 class Distribution(Node):
@@ -156,7 +162,11 @@ class Distribution(Node):
         return Distribution(self.family, args, self.size, self.fault)
 
     def default(self) -> Distribution:
-        return Distribution(self.family, self.family.defaults(self.size), self.size)
+        """An end that is open stays so, since a sampler's coordinates depend on that."""
+        domains, defaults = self.family.parameters.values(), self.family.defaults(self.size)
+        triples = zip(domains, self.args, defaults, strict=True)
+        args = tuple(arg if domain.is_open_at(arg) else other for domain, arg, other in triples)
+        return Distribution(self.family, args, self.size)
 
     def valid(self) -> Scalar:
         """A mask: whether the parameters are valid."""
@@ -172,8 +182,9 @@ class Distribution(Node):
 
     def _valid_by_ranges(self) -> bool:
         ranges = list(map(range_of, self.args))
-        for domain, known in zip(self.family.parameters.values(), ranges, strict=True):
-            if not known.within(domain.range):
+        domains = self.family.parameters.values()
+        for domain, arg, known in zip(domains, self.args, ranges, strict=True):
+            if not (known.within(domain.range) or domain.is_open_at(arg)):
                 return False
         if self.family.surely_consistent(*ranges):
             return True
@@ -204,11 +215,7 @@ class Distribution(Node):
 
     def log_density(self, x: Scalar) -> Scalar:
         """For valid parameters and a value in the support."""
-        if self.family.is_scalar:
-            for arg in (x, *self.args):
-                if isinstance(arg, Node):
-                    return self.family.packed_density(x, *self.args)
-        return self.family.log_density(x, *self.args)
+        return self.family.packed_density(x, *self.args)
 
     def draw(self, noise: Noise) -> Scalar:
         return self.family.draw(noise, *self.args)

@@ -2,11 +2,12 @@
 
 from itertools import accumulate
 
-from foppl.compiler.families.continuous import LOG_ROOT_2_PI, over
+from foppl.compiler.families.continuous import LOG_ROOT_2_PI
 from foppl.compiler.families.discrete import Weighted, log_shares
 from foppl.compiler.families.domains import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL
 from foppl.compiler.families.family import Family
 from foppl.compiler.families.noise import Noise
+from foppl.compiler.families.symmetric import over
 from foppl.compiler.symbolic.arrays import Array, cholesky, derive, elements, pick, table
 from foppl.compiler.symbolic.nodes import Scalar, all_of, divide, same, total, where
 from foppl.compiler.symbolic.operations import (

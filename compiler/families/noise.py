@@ -42,6 +42,10 @@ class Noise:
     def exponential(self) -> Scalar:
         return self._draw(EXPONENTIAL)
 
+    def logistic(self) -> Scalar:
+        """The log odds of a uniform draw, with all its digits in both tails."""
+        return LOG(divide(self.exponential(), self.exponential()))
+
     def log_gamma(self, shape: Scalar) -> Scalar:
         """The log of a gamma draw, which for a small shape would itself round to zero."""
         small = shape < 1
