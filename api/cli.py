@@ -178,7 +178,7 @@ def infer(
     engine: Annotated[
         str,
         _option(
-            "auto (the default), nuts, hmc, gibbs, metropolis, lw, vi, exact, trace-lw or trace-mh.",
+            "auto (default), nuts, hmc, gibbs, metropolis, lw, vi, exact, trace-lw or trace-mh.",
             metavar="E",
         ),
     ] = "auto",

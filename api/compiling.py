@@ -27,5 +27,5 @@ def compile_source(source: Source, data: Data) -> Graph:
         values = bind_data(data)
         start = time.perf_counter()
         graph = unroll(parse(source), values)
-    graph.compile_seconds = time.perf_counter() - start
+    graph.data, graph.compile_seconds = values, time.perf_counter() - start
     return graph

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -58,6 +58,7 @@ class Graph:
         self.value = value
         self.result_span = result_span
         self.warnings = warnings
+        self.data: Mapping[str, Value] = {}  # for running the source again
         self.compile_seconds = 0.0
 
     @cached_property
@@ -184,10 +185,10 @@ class Graph:
     def __reduce__(self) -> tuple[Any, ...]:
         # With the nodes first and in order, pickle never has to recurse down a long chain.
         fields = (self.nodes, self.value, self.result_span, self.warnings)
-        return _unpickle, (self.expression_nodes(), fields, self.compile_seconds)
+        return _unpickle, (self.expression_nodes(), fields, self.data, self.compile_seconds)
 
 
-def _unpickle(_: list[Node], fields: tuple[Any, ...], compile_seconds: float) -> Graph:
+def _unpickle(_: list[Node], fields: tuple[Any, ...], data: Any, compile_seconds: float) -> Graph:
     graph = Graph(*fields)
-    graph.compile_seconds = compile_seconds
+    graph.data, graph.compile_seconds = data, compile_seconds
     return graph

@@ -10,6 +10,7 @@ from foppl.runtime.summary import FIELDS
 R_HAT_LIMIT = 1.01
 LEAST_ESS_A_CHAIN = 100
 LEAST_WEIGHT_ESS = 400
+PARETO_K_LIMIT = 0.7
 
 
 def percent(share: float) -> str:
@@ -39,19 +40,21 @@ def convergence_warnings(
     by_chance = (2 * chains + 3 * np.log(max(len(names), 1))) / (chains * draws * (1 - missing) + 1)
     disagree = np.flatnonzero(r_hat > np.maximum(R_HAT_LIMIT, 1 + np.minimum(by_chance, 0.1)))
     if len(disagree):
-        worst = disagree[r_hat[disagree].argmax()]
+        worst = int(disagree[r_hat[disagree].argmax()])
         count = len({names[row] for row in disagree})
         yield (
             f"the chains disagree about `{names[worst]}`{_others(count)}: R-hat is"
             f" {r_hat[worst]:.3f}, above {R_HAT_LIMIT}, so the summary may be wrong."
-            f" Try more --draws and --warmup{other}; if it stays, the posterior may have several modes"
+            f" Try more --draws and --warmup{other}; if it stays, the posterior may have"
+            " several modes"
         )
     low = np.flatnonzero(ess < LEAST_ESS_A_CHAIN * min(chains, 4) * (1 - missing))
     if len(low):
-        worst = low[ess[low].argmin()]
+        worst = int(low[ess[low].argmin()])
         count = len({names[row] for row in low})
         yield (
-            f"the effective sample size of `{names[worst]}`{_others(count)} is only {ess[worst]:.0f},"
+            f"the effective sample size of `{names[worst]}`{_others(count)} is only"
+            f" {ess[worst]:.0f},"
             f" so its summary is imprecise. Try more --draws{other}"
         )
 
@@ -69,7 +72,8 @@ def missing_result_warning(names: Sequence[str], missing: np.ndarray) -> Iterato
 def weight_warnings(weight_ess: float, particles: int) -> Iterator[str]:
     if weight_ess < min(LEAST_WEIGHT_ESS, particles / 2):
         yield (
-            f"the weights have collapsed: their effective size is {weight_ess:,.1f} of {particles:,},"
+            f"the weights have collapsed: their effective size is {weight_ess:,.1f} of"
+            f" {particles:,},"
             " so the summary and the evidence may be far off. Try more --draws, or --engine auto"
         )
 
@@ -78,10 +82,46 @@ def trajectory_warnings(divergences: int, cut_short: int, draws: int) -> Iterato
     if divergences:
         yield (
             f"{divergences:,} of {draws:,} trajectories diverged, so the draws may miss part of the"
-            " posterior. Try --target-accept 0.95, or --engine gibbs if the density has edges or jumps"
+            " posterior. Try --target-accept 0.99, or --engine gibbs if the density has"
+            " edges or jumps"
         )
     if cut_short > draws / 10:
         yield (
-            f"{percent(cut_short / draws)} of the trajectories were cut short at the greatest depth."
+            f"{percent(cut_short / draws)} of the trajectories were cut short at the"
+            " greatest depth."
             " Try a larger --max-depth, or more --warmup"
         )
+
+
+def approximation_warnings(pareto_k: float | None, settled: bool, modes: int) -> Iterator[str]:
+    advice = "Use --engine auto for the true posterior"
+    if pareto_k is not None and pareto_k > PARETO_K_LIMIT:
+        yield (
+            f"the approximation is poor: Pareto k̂ is {pareto_k:.2f}, above"
+            f" {PARETO_K_LIMIT}, so the"
+            f" sds are probably too small. {advice}"
+        )
+    if not settled:
+        yield f"the approximation was still changing when the optimiser stopped. {advice}"
+    if modes > 1:
+        yield f"the posterior has several modes, and the approximation covers only one. {advice}"
+
+
+def many_modes_warning(most: int) -> str:
+    return (
+        f"the posterior has more than {most} separated modes, which is too many to weigh."
+        " Each chain"
+        " stays near one, so trust only the quantities that the chains agree about"
+    )
+
+
+def swapped_labels_warning(site: str, visits_all: bool) -> str:
+    effect = (
+        "The draws visit each labelling equally, so the summary of any one label mixes them all"
+        if visits_all
+        else "There are too many labellings to visit, so the draws keep to one"
+    )
+    return (
+        f"the posterior's modes are only swapped labels of `{site}`. {effect}. To tell the labels"
+        " apart, give them different priors or return their min and max"
+    )

@@ -1,19 +1,18 @@
 """What is kept of each draw: the latents and the result, in tables that kernels fill."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from foppl.compiler.graph import Graph
-from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.compiler.symbolic.nodes import Scalar
 from foppl.compiler.symbolic.ranges import Range, range_of
 from foppl.grammar.errors import FopplError
 from foppl.runtime.density.lowering import Lowered
-from foppl.runtime.kernels.kernel import Kernel
-from foppl.runtime.native.batches import Recorder
 
 MOST_BYTES = 16 * 2**30
+
+BYTES_BY_DEFAULT = 2**28
 
 _BYTE = Range(-127, 127, whole=True)
 
@@ -58,6 +57,9 @@ class Layout:
     @property
     def bytes_a_draw(self) -> int:
         return 7 * self.real_width + len(self.outputs)
+
+    def default_draws(self, usual: int) -> int:
+        return min(usual, max(BYTES_BY_DEFAULT // (self.bytes_a_draw + 1), 1000))
 
     def allocate(self, chains: int, draws: int) -> Draws:
         size = chains * draws * (self.bytes_a_draw + 64)

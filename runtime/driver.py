@@ -1,22 +1,32 @@
 """Running chains or blocks of particles: seeds, threads, progress and interrupts."""
 
-from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from typing import NamedTuple, TypeVar
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
+import threadpoolctl
 
-from foppl.runtime.native.machine import Control
+from foppl.runtime.native.machine import Control, Task
 from foppl.runtime.settings import Settings
 
+_Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
 _POLL_SECONDS = 0.1
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
 
 
-class Task(NamedTuple):
-    number: int
-    rng: np.random.Generator
-    control: Control
+class Stopped(Exception):
+    """Unwinds an engine after Ctrl-C."""
+
+
+@cache
+def _thread_pools() -> Any:
+    return threadpoolctl.ThreadpoolController()
 
 
 class Driver:
@@ -24,33 +34,58 @@ class Driver:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.seeds = np.random.SeedSequence(settings.seed)
+        self._seeds = np.random.SeedSequence(settings.seed)
+        self._pool = ThreadPoolExecutor(settings.jobs)
+        self._controls: list[Control] = []
+        self._shown: tuple[Sequence[Task], int] = (), 0
+        self._stopped = False
+        self._blas = _thread_pools()
+        self.own = self.task()  # for the work that comes before and after the chains
 
-    def generator(self) -> np.random.Generator:
-        return np.random.Generator(np.random.SFC64(self.seeds.spawn(1)[0]))
+    def task(self, number: int = 0) -> Task:
+        self._controls.append(Control(stop=self._stopped))
+        rng = np.random.Generator(np.random.SFC64(self._seeds.spawn(1)[0]))
+        return Task(number, rng, self._controls[-1])
 
-    def run(self, work: Callable[[Task], _Result], count: int, steps: int = 0) -> list[_Result]:
-        """`work` counts its `steps` in the task's control, and returns soon after that says stop.
+    def tasks(self, count: int, steps: int) -> list[Task]:
+        """Each task counts its `steps` in its control, and ends soon after that says stop."""
+        tasks = [self.task(number) for number in range(count)]
+        self._shown = tasks, steps
+        return tasks
 
-        It always runs on other threads: Ctrl-C cannot reach one that is inside native code.
-        """
-        tasks = [Task(number, self.generator(), Control()) for number in range(count)]
-        progress = self.settings.progress if steps else None
-        with ThreadPoolExecutor(min(self.settings.jobs, count)) as pool:
-            try:
-                futures = [pool.submit(work, task) for task in tasks]
-                while True:
-                    done, waiting = wait(futures, _POLL_SECONDS, FIRST_EXCEPTION)
-                    for future in sorted(done, key=futures.index):
-                        future.result()
-                    if not waiting:
-                        return [future.result() for future in futures]
-                    if progress:
-                        progress([task.control.done for task in tasks], steps)
-            finally:
-                for task in tasks:
-                    task.control.stop = 1
-                pool.shutdown(cancel_futures=True)
+    def map(self, work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+        """Side by side, as far as there are jobs."""
+        self.check()
+        parallel = self.settings.jobs > 1 and len(items) > 1
+        results = list(self._pool.map(work, items) if parallel else map(work, items))
+        self.check()
+        return results
 
-    def run_one(self, work: Callable[[Task], _Result]) -> _Result:
-        return self.run(work, 1)[0]
+    def check(self) -> None:
+        if self._stopped:
+            raise Stopped
+
+    def supervise(self, work: Callable[[], _Result]) -> _Result:
+        """Do the work on another thread, since Ctrl-C cannot reach one that is in native code."""
+        # The matrices here are small, and BLAS's own threads would fight the chains for the cores.
+        with _blas_lock:
+            _blas_limits.append(self._blas.limit(limits=1, user_api="blas"))
+        try:
+            with self._pool, ThreadPoolExecutor(1) as coordinator:
+                try:
+                    future = coordinator.submit(work)
+                    while wait([future], _POLL_SECONDS).not_done:
+                        self._show_progress()
+                    return future.result()
+                finally:
+                    self._stopped = True
+                    for control in self._controls:
+                        control.stop = 1
+        finally:
+            with _blas_lock:
+                _blas_limits.pop().restore_original_limits()
+
+    def _show_progress(self) -> None:
+        tasks, steps = self._shown
+        if self.settings.progress and tasks:
+            self.settings.progress([min(task.control.done, steps) for task in tasks], steps)

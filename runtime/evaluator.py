@@ -10,7 +10,7 @@ from typing import Any
 
 from foppl.compiler.alternatives import as_number, truth
 from foppl.compiler.builtins import BUILTINS, CONSTANTS
-from foppl.compiler.builtins.distributions import DIRAC, PointMass, as_distribution, scored
+from foppl.compiler.builtins.distributions import DIRAC, as_distribution, point_of, scored
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.family import log_prob
 from foppl.compiler.iteration import columns_of, count_of
@@ -106,9 +106,7 @@ class Evaluator:
     def sample(self, value: Value, address: Address) -> Value:
         distribution = self.distribution(value)
         if isinstance(distribution, Distribution) and distribution.family is DIRAC:
-            return (
-                distribution.point if isinstance(distribution, PointMass) else distribution.args[0]
-            )
+            return point_of(distribution)
         if self.under_faulty_test or isinstance(distribution, Fault):
             self.log_weight = -math.inf
             return Fault("this run has probability zero")

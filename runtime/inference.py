@@ -5,16 +5,24 @@ import time
 from foppl.compiler.graph import Graph
 from foppl.grammar.errors import OptionError, did_you_mean
 from foppl.grammar.limits import room_to_work
-from foppl.runtime.density.smoothness import Smoothness
+from foppl.runtime.analysis.model import Model
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines import ENGINES
 from foppl.runtime.engines.auto import choose
 from foppl.runtime.native.library import library
-from foppl.runtime.posterior import Posterior
+from foppl.runtime.posterior import Fit, Posterior
 from foppl.runtime.prior import fault_warnings
 from foppl.runtime.settings import Settings
 
 ENGINE_NAMES = ("auto", *ENGINES)
+
+
+def _check_tuning(name: str, settings: Settings) -> None:
+    for option in settings.tuning():
+        if option not in ENGINES[name].tuning:
+            others = " or ".join(other for other, kind in ENGINES.items() if option in kind.tuning)
+            message = f"`{option}` does not apply to the engine `{name}`"
+            raise OptionError(message, hint=f"leave it out, or choose the engine {others}")
 
 
 def infer(graph: Graph, name: str, settings: Settings) -> Posterior:
@@ -25,24 +33,24 @@ def infer(graph: Graph, name: str, settings: Settings) -> Posterior:
     library()
     driver, reason = Driver(settings), None
     with room_to_work():
-        smoothness = Smoothness(graph)
-        for vertex in filter(smoothness.pins, graph.nodes):
-            message = "inference cannot condition on a `dirac` of this continuous expression"
-            raise vertex.error(message, "observe a narrow normal, such as (normal expression 0.01)")
+        model = Model(graph)
         if name == "auto":
-            name, reason = choose(graph, smoothness)
-        settings.check_tuning(name, ENGINES[name].tuning)
-        engine = ENGINES[name](graph, settings)
-        faults = driver.run_one(lambda task: list(fault_warnings(graph, task)))
+            engine, reason = choose(model, settings)
+            _check_tuning(engine.name, settings)
+        else:
+            _check_tuning(name, settings)
+            engine = ENGINES[name](model, settings)
+        faults = list(fault_warnings(model, driver.own))
         prepared = time.perf_counter()
-        fit = engine.run(driver)
-    seconds = {
-        "compile": graph.compile_seconds,
-        "prepare": prepared - start,
-        "sample": time.perf_counter() - prepared,
-    }
-    fit.warnings = [*graph.warnings, *faults, *fit.warnings]
-    latent = [name for vertex in graph.latents for name in vertex.row_names()]
-    return Posterior(
-        fit, latent, [row.name for row in graph.rows], name, reason, settings.seed, seconds
-    )
+        fit: Fit = driver.supervise(lambda: engine.run(driver))
+        seconds = {
+            "compile": graph.compile_seconds,
+            "prepare": prepared - start,
+            "sample": time.perf_counter() - prepared,
+        }
+        fit.warnings = [*graph.warnings, *faults, *fit.warnings]
+        if reason:
+            reason = "; ".join([reason, *engine.remarks])
+        latent = [name for vertex in graph.latents for name in vertex.row_names()]
+        result = [row.name for row in graph.rows]
+        return Posterior(fit, latent, result, engine.name, reason, settings.seed, seconds)

@@ -28,7 +28,9 @@ class Fit:
     sample_stats: dict[str, np.ndarray] = field(default_factory=dict)
     acceptance: float | None = None
     divergences: int | None = None
-    particles: Draws | None = None
+    gradients: int | None = None
+    exact: dict[int, tuple[list[float], float]] = field(default_factory=dict)  # by column
+    weights: np.ndarray | None = None  # of draws that are still to be resampled
     log_weights: np.ndarray | None = None
     log_evidence: float | None = None
     weight_ess: float | None = None
@@ -40,11 +42,13 @@ class Fit:
 class _Named:
     """Draws, found by name."""
 
-    def __init__(
-        self, draws: Draws, columns: np.ndarray, latent: list[str], result: list[str]
-    ) -> None:
-        self._draws, self._columns = draws, columns
+    def __init__(self, fit: Fit, latent: list[str], result: list[str]) -> None:
+        self._fit, self._columns = fit, fit.columns
         self.latent_names, self.result_names = latent, result
+
+    @property
+    def _draws(self) -> Draws:
+        return self._fit.draws
 
     @cached_property
     def _names(self) -> Names:
@@ -93,8 +97,8 @@ class Posterior(_Named):
         seed: int,
         seconds: dict[str, float],
     ) -> None:
-        super().__init__(fit.draws, fit.columns, latent, result)
-        self._fit = fit
+        super().__init__(fit, latent, result)
+        self.gradients = fit.gradients  # how many were taken, warm-up included
         self.engine = engine
         self.reason = reason  # why `auto` chose the engine
         self.seed = seed
@@ -105,33 +109,45 @@ class Posterior(_Named):
         self.elbo, self.pareto_k = fit.elbo, fit.pareto_k
         self.chains, self.draws = fit.draws.reals.shape[:2]
 
+    @cached_property
+    def _draws(self) -> Draws:
+        """Particles are resampled systematically, and put in random order."""
+        draws, weights = self._fit.draws, self._fit.weights
+        if weights is None:
+            return draws
+        rng, cumulative = np.random.default_rng(self.seed), np.cumsum(weights)
+        marks = (np.arange(self.draws) + rng.random()) * (cumulative[-1] / self.draws)
+        chosen = np.searchsorted(cumulative, np.minimum(marks, cumulative[-1]))
+        return draws.resampled(rng.permutation(chosen))
+
     @property
     def weighted(self) -> Weighted | None:
         """The particles before they were resampled, under an engine that weighs them."""
-        fit = self._fit
-        if fit.particles is None or fit.log_weights is None:
+        if self._fit.log_weights is None:
             return None
-        particles = _Named(fit.particles, fit.columns, self.latent_names, self.result_names)
-        return Weighted(particles, fit.log_weights)
+        return Weighted(
+            _Named(self._fit, self.latent_names, self.result_names), self._fit.log_weights
+        )
 
     @cached_property
     def _statistics(self) -> tuple[np.ndarray, np.ndarray]:
         """A row of FIELDS for each name, and the share of its draws that are NaN."""
         fit = self._fit
-        draws = fit.particles or fit.draws
-        width = draws.reals.shape[2] + draws.small.shape[2]
+        width = fit.draws.reals.shape[2] + fit.draws.small.shape[2]
         rows, missing = np.empty((width, len(FIELDS))), np.empty(width)
-        weights = (
-            None if fit.log_weights is None else np.exp(fit.log_weights - fit.log_weights.max())
-        )
-        step = max(_NUMBERS_AT_ONCE // (self.chains * self.draws), 8)
-        for start in range(0, width, step):
-            columns = np.arange(start, min(start + step, width))
-            block = np.ascontiguousarray(draws.columns(columns).transpose(2, 0, 1))
+        for column, exact in fit.exact.items():
+            rows[column], missing[column] = exact
+        estimated = np.setdiff1d(np.arange(width), list(fit.exact)).astype(int)
+        weights = np.ones(self.chains * self.draws) if fit.weights is None else fit.weights
+        step = max(_NUMBERS_AT_ONCE // len(weights), 8)
+        for columns in (
+            estimated[start : start + step] for start in range(0, len(estimated), step)
+        ):
+            block = np.ascontiguousarray(fit.draws.columns(columns).transpose(2, 0, 1))
             flat = block.reshape(len(block), -1)
-            missing[columns] = np.average(np.isnan(flat), axis=1, weights=weights)
+            missing[columns] = np.isnan(flat) @ weights / weights.sum()
             rows[columns] = (
-                summarise_chains(block) if weights is None else summarise_weighted(flat, weights)
+                summarise_chains(block) if fit.chained else summarise_weighted(flat, weights)
             )
         return rows[fit.columns], missing[fit.columns]
 
@@ -182,7 +198,8 @@ class Posterior(_Named):
         }
         facts = [f"{self.engine}, {chains}{counted(self.draws, 'draw')}", f"seed {self.seed}"]
         facts += [form.format(figure) for form, figure in figures.items() if figure is not None]
-        return f"{self.summary().text(whole)}\n\n{', '.join(facts)}, {sum(self.seconds.values()):.2f} s"
+        facts.append(f"{sum(self.seconds.values()):.2f} s")
+        return f"{self.summary().text(whole)}\n\n{', '.join(facts)}"
 
     def __str__(self) -> str:
         return self.text()

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foppl.compiler.graph import Graph
 from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.nodes import Scalar, all_of, where
 from foppl.compiler.symbolic.operations import INF, absolute, maximum
@@ -12,11 +11,12 @@ from foppl.compiler.symbolic.ranges import range_of
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.errors import FopplError
 from foppl.runtime.advice import percent
+from foppl.runtime.analysis.model import Model
+from foppl.runtime.analysis.vertices import is_continuous, may_fault
 from foppl.runtime.density.coordinates import drawn
-from foppl.runtime.density.lowering import Lowered, may_fault
-from foppl.runtime.density.smoothness import is_continuous
-from foppl.runtime.driver import Task
+from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.kernels.kernel import Kernel
+from foppl.runtime.native.machine import Task
 
 MOST_RUNS = 4000
 STEPS_TO_SPEND = 2_000_000
@@ -26,7 +26,7 @@ EXTREME = 1e100
 def _runs(outputs: list[Scalar], task: Task) -> np.ndarray:
     kernel = Kernel(outputs=outputs)
     count = min(max(STEPS_TO_SPEND // (kernel.plan.steps + len(outputs)), 10), MOST_RUNS)
-    return kernel.evaluate(task.rng, task.control, np.empty((count, 0)))[1]
+    return kernel.evaluate(task, np.empty((count, 0))).outputs
 
 
 def _is_moderate(vertex: Vertex, x: Scalar) -> Scalar:
@@ -34,15 +34,16 @@ def _is_moderate(vertex: Vertex, x: Scalar) -> Scalar:
     return all_of(absolute(x) < EXTREME, x > 1 / EXTREME if range_of(vertex).lo > 0 else True)
 
 
-def fault_warnings(graph: Graph, task: Task) -> Iterator[str]:
-    suspects = list(filter(may_fault, graph.nodes))
+def fault_warnings(model: Model, task: Task) -> Iterator[str]:
+    suspects = list(filter(may_fault, model.graph.nodes))
     if not suspects:
         return
-    lowered = Lowered([*graph.latents, *suspects], drawn)
+    lowered = Lowered(model, drawn, lazily=True)
+    lowered.images(model.latents)  # in order, so that no long chain is followed by recursion
     faults: dict[Site, list[Scalar]] = {}
     for vertex in suspects:
         faults.setdefault(vertex.site, []).append(lowered.fault(vertex))
-    continuous = filter(is_continuous, graph.latents)
+    continuous = filter(is_continuous, model.latents)
     moderate = all_of(*(_is_moderate(v, x) for v in continuous for x in lowered.numbers(v)))
     outputs = [where(moderate, maximum(*flags), 0.0) for flags in faults.values()]
     for site, share in zip(faults, _runs(outputs, task).mean(axis=0), strict=True):
@@ -54,15 +55,15 @@ def fault_warnings(graph: Graph, task: Task) -> Iterator[str]:
             )
 
 
-def impossible(graph: Graph, task: Task) -> FopplError:
+def impossible(model: Model, task: Task) -> FopplError:
     """The error for a model in which no run was found: it names the vertex that fails most."""
-    lowered = Lowered(graph.nodes, drawn)
+    lowered = Lowered(model, drawn)
     met = _runs([where(absolute(term) < INF, 1.0, 0.0) for term in lowered.terms.values()], task)
     still_possible = np.minimum.accumulate(met, axis=1).any(axis=0)
-    vertex = graph.nodes[
+    vertex = model.graph.nodes[
         int(np.argmin(met.any(axis=0) if not met.any(axis=0).all() else still_possible))
     ]
-    alone = not met[:, graph.nodes.index(vertex)].any()
+    alone = not met[:, model.graph.nodes.index(vertex)].any()
     what = f"the observation `{vertex.name}`" if vertex.kind == "observe" else f"`{vertex.name}`"
     message = f"no possible run was found: {what} has probability zero on every run that was tried"
     if not alone:

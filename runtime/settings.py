@@ -3,7 +3,7 @@
 import math
 import os
 import secrets
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
@@ -85,9 +85,3 @@ class Settings:
 
     def tuning(self) -> list[str]:
         return [name for name in TUNING if getattr(self, name) is not None]
-
-    def check_tuning(self, engine: str, applicable: Collection[str]) -> None:
-        for name in self.tuning():
-            if name not in applicable:
-                takes = f"it takes {', '.join(applicable)}" if applicable else "it takes no tuning"
-                raise OptionError(f"`{name}` does not apply to the engine `{engine}`", hint=takes)

@@ -66,3 +66,11 @@ def _weighted_row(values: np.ndarray, weights: np.ndarray) -> list[float]:
     squares = (values - mean) ** 2
     sd, mcse = np.sqrt(weights @ squares), np.sqrt(weights**2 @ squares)
     return [mean, sd, *quantiles, mcse, math.nan, math.nan, math.nan]
+
+
+def summarise_exactly(values: np.ndarray, probabilities: np.ndarray) -> tuple[list[float], float]:
+    """The row of FIELDS for a finite distribution, and the probability of NaN."""
+    with np.errstate(all="ignore"):
+        row = _weighted_row(values, probabilities)
+    row[FIELDS.index("mcse")] = 0.0
+    return row, float(probabilities[np.isnan(values)].sum())

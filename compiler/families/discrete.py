@@ -15,11 +15,12 @@ from foppl.compiler.families.domains import (
 from foppl.compiler.families.family import Family
 from foppl.compiler.families.noise import Noise
 from foppl.compiler.families.ratios import beta_tails, gamma_tails
-from foppl.compiler.symbolic.arrays import Array, derive, pick, table
+from foppl.compiler.symbolic.arrays import Array, derive, elements, pick, table
 from foppl.compiler.symbolic.incomplete import ENDLESS
 from foppl.compiler.symbolic.nodes import (
     SUBTRACT,
     Node,
+    Op,
     Scalar,
     all_of,
     differs,
@@ -180,13 +181,18 @@ def log_shares(weights: list[Scalar]) -> Scalar:
     return table(log(weight) - normaliser for weight in weights)
 
 
-def _thresholds(weights: list[Scalar]) -> Scalar:
-    """The share of each category and those before it. Inf pads it to a power of two."""
-    shares = log_shares(weights)
-    assert isinstance(shares, Array)
-    *running, whole = accumulate(map(exp, shares.args))
-    padding = (1 << len(running).bit_length()) - len(running)
-    return table([*(divide(part, whole) for part in running), *[INF] * padding])
+def _shares(weights: list[Scalar]) -> Scalar:
+    normaliser = log_total(weights)
+    return table(exp(log(weight) - normaliser) for weight in weights)
+
+
+def _category(u: Scalar, *weights: Scalar) -> Scalar:
+    *running, whole = accumulate(weights)
+    return total(where(part <= u * whole, 1.0, 0.0) for part in running)
+
+
+CATEGORY = Op("category", _category, expand=_category)
+MOST_CATEGORIES_IN_TURN = 16  # more are searched by halves
 
 
 def _cumulative_log_odds(weights: list[Scalar]) -> Scalar:
@@ -233,13 +239,14 @@ class Categorical(Weighted):
             category = category + where(passed, 2.0**bit, 0.0)
         return category
 
-    def draw(self, noise: Noise, weights: Scalar) -> Scalar:
-        """A binary search, written out."""
-        thresholds, u = derive(weights, _thresholds), noise.uniform()
-        category: Scalar = 0.0
-        step = thresholds.shape[0] // 2 if isinstance(thresholds, Array) else 0
-        while step:
-            passed = pick(thresholds, category + (step - 1.0)) <= u
-            category = category + where(passed, float(step), 0.0)
-            step //= 2
-        return category
+    def draw(self, noise: Noise, weights: Array) -> Scalar:
+        if weights.shape[0] <= MOST_CATEGORIES_IN_TURN:
+            return draw_category(noise, elements(derive(weights, _shares), weights.shape[0]))
+        return self.quantile(log_odds(noise.uniform()), weights)
+
+
+def draw_category(noise: Noise, weights: list[Scalar]) -> Scalar:
+    """For weights whose sum neither overflows nor underflows."""
+    if len(weights) > MOST_CATEGORIES_IN_TURN:
+        return Categorical().draw(noise, table(weights))
+    return CATEGORY(noise.uniform(), *weights)

@@ -80,7 +80,8 @@ class Node:
 
     def with_args(self, args: tuple[Scalar, ...]) -> Scalar:
         """The same operation on other arguments, folded if it now can be."""
-        return self.op(*args) if self.op.fold and not self.op.random else Node(self.op, args)
+        op = self.op
+        return _SHORT_CUTS.get(op, op)(*args) if op.fold and not op.random else Node(op, args)
 
     def __add__(self, other: Scalar) -> Node:
         return Node(ADD, (self, other))
@@ -207,6 +208,9 @@ def _connect(op: Op, masks: Sequence[Scalar], decisive: bool) -> Scalar:
     if any(not isinstance(mask, Node) and bool(mask) == decisive for mask in masks):
         return decisive
     return Node(op, unknown) if len(unknown) > 1 else unknown[0] if unknown else not decisive
+
+
+_SHORT_CUTS: dict[Op, Callable[..., Scalar]] = {WHERE: where, BOTH: all_of, EITHER: any_of}
 
 
 def is_nan(x: Scalar) -> Scalar:

@@ -186,21 +186,27 @@ def _fold_sigmoid(x: float) -> Any:
     return _rounded(value, *logs) if x > 5 or x < -700 else value
 
 
+def _gap(a: Scalar, b: Scalar) -> Scalar:
+    return where(same(a, b), 0.0, a - b)  # also of two infinities
+
+
 def _log_sum_exp(*terms: Scalar) -> Scalar:
     if len(terms) == 2:
         a, b = terms
-        return where(same(a, b), a + math.log(2), maximum(a, b) + log1p(exp(-absolute(a - b))))
-    shift = finite_part(maximum(*terms))
+        return where(a < b, b, a) + log1p(exp(-absolute(_gap(a, b))))
+    shift = log_shift(*terms)
     return shift + LOG(total(exp(term - shift) for term in terms))
 
 
 def _log_sum_exp_partials(value: Scalar, *terms: Scalar) -> Sequence[Scalar]:
     if len(terms) == 2:
-        a, b = terms
-        return sigmoid(a - b), sigmoid(-(a - b))
-    shift = finite_part(maximum(*terms))
-    weights = [exp(term - shift) for term in terms]
+        return sigmoid(_gap(*terms)), sigmoid(-_gap(*terms))
+    weights = [exp(term - log_shift(*terms)) for term in terms]
     return [weight * divide(1.0, total(weights)) for weight in weights]
+
+
+def _log_shift(*logs: Scalar) -> Scalar:
+    return finite_part(reduce(lambda a, b: where(a < b, b, a), logs))
 
 
 def _dot(*args: Scalar) -> Scalar:
@@ -242,6 +248,8 @@ logit = _defined("logit", lambda p: LOG(p) - LOG1M(p), increasing=True)
 log_sum_exp = _defined(
     "log-sum-exp", _log_sum_exp, partials=_log_sum_exp_partials, associative=True
 )
+# What to take from some logs so that the greatest is zero. Any sum that uses it adds it back.
+log_shift: Op = _defined("log-shift", _log_shift, partials=lambda _, *logs: [None] * len(logs))
 DOT = _defined("dot", _dot)
 # A count times a log probability, where 0 × -Inf is 0.
 weighted = _defined(

@@ -91,6 +91,8 @@ def _range_from_arguments(node: Node) -> Range:
         if finite and all(known is ANY_NUMBER for known in ranges):
             return ANY_NUMBER
     arguments = list(map(range_of, node.args))
+    if op is MULTIPLY:
+        arguments = _with_squares(node.args)
     if op in _RULES and arguments:
         result: Range = _RULES[op](*arguments)
     elif op.increasing:
@@ -100,6 +102,15 @@ def _range_from_arguments(node: Node) -> Range:
     if any(argument.doubtful for argument in arguments):
         return result._replace(doubtful=True)
     return ANY_NUMBER if result == ANY_NUMBER else result
+
+
+def _with_squares(factors: tuple[Scalar, ...]) -> list[Range]:
+    """A factor that comes twice cannot change the sign."""
+    ranges = list(map(range_of, factors))
+    for i, factor in enumerate(factors if len(factors) <= 8 else ()):
+        if isinstance(factor, Node) and factors.count(factor) % 2 == 0:
+            ranges[i] = _magnitude(ranges[i])._replace(doubtful=ranges[i].doubtful)
+    return ranges
 
 
 def _between(lo: float, hi: float, whole: bool = False) -> Range:

@@ -6,41 +6,48 @@ from itertools import accumulate
 
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.noise import Noise
+from foppl.compiler.families.truncation import Truncated
 from foppl.compiler.symbolic.arrays import table
 from foppl.compiler.symbolic.nodes import INPUT, Node, Scalar, divide, total, where
-from foppl.compiler.symbolic.operations import INF, exp, log_sum_exp, sigmoid, softplus
-from foppl.compiler.symbolic.ranges import HUGE, TINY
+from foppl.compiler.symbolic.operations import exp, log_sum_exp, sigmoid, softplus
+from foppl.compiler.symbolic.ranges import ANY_NUMBER, HUGE, TINY, Range, range_of
 from foppl.compiler.symbolic.stable import log, log_odds
 from foppl.compiler.vertex import Vertex
-from foppl.runtime.density.lowering import Placement
+from foppl.runtime.analysis.vertices import finite_values
+from foppl.runtime.density.lowering import Lowered, Placement, scored
 
 
-def _inputs(count: int) -> list[Node]:
-    return [Node(INPUT) for _ in range(count)]
+def new_inputs(count: int, known: Range = ANY_NUMBER) -> list[Node]:
+    inputs = [Node(INPUT) for _ in range(count)]
+    for node in inputs:
+        node.range = known
+    return inputs
 
 
-def scored(distribution: Distribution, value: Scalar) -> Scalar:
-    return where(distribution.supports(value), distribution.log_density(value), -INF)
-
-
-def natural(vertex: Vertex, distribution: Distribution) -> Placement:
-    inputs = _inputs(vertex.size or 1)
+def natural(vertex: Vertex, distribution: Distribution, _: Lowered) -> Placement:
+    inputs = new_inputs(vertex.size or 1)
     value = inputs[0] if vertex.size is None else table(inputs)
     return Placement(value, scored(distribution, value), inputs)
 
 
-def drawn(vertex: Vertex, distribution: Distribution) -> Placement:
+def drawn(vertex: Vertex, distribution: Distribution, _: Lowered) -> Placement:
     return Placement(distribution.draw(Noise()), 0.0)
 
 
-def free(vertex: Vertex, distribution: Distribution) -> Placement:
+def free(vertex: Vertex, distribution: Distribution, _: Lowered) -> Placement:
     """Inputs that may each change alone. Continuous ones may be any number at all."""
     transform = transform_for(distribution)
-    inputs = _inputs(transform.size)
+    inputs = new_inputs(transform.size)
     value, log_jacobian = transform.apply(inputs)
-    if distribution.family.discrete:
-        return Placement(value, scored(distribution, value), inputs)
-    return Placement(value, distribution.log_density(value) + log_jacobian, inputs)
+    if not distribution.family.discrete:
+        return Placement(value, distribution.log_density(value) + log_jacobian, inputs)
+    if (
+        not vertex.size
+        and finite_values(vertex)
+        and range_of(vertex).within(distribution.sure_support())
+    ):
+        return Placement(value, distribution.log_density(value), inputs)  # it is only enumerated
+    return Placement(value, scored(distribution, value), inputs)
 
 
 class Transform:
@@ -97,6 +104,24 @@ class _Between(Transform):
         return [log_odds(distance if self.width == 1.0 else divide(distance, self.width))]
 
 
+class _Either(Transform):
+    """For an end that is infinite on some runs only."""
+
+    def __init__(self, mask: Scalar, then: Transform, otherwise: Transform) -> None:
+        self.mask, self.arms = mask, (then, otherwise)
+
+    def apply(self, coordinates: Sequence[Scalar]) -> tuple[Scalar, Scalar]:
+        (a, log_a), (b, log_b) = (arm.apply(coordinates) for arm in self.arms)
+        return where(self.mask, a, b), where(self.mask, log_a, log_b)
+
+    def invert(self, numbers: list[Scalar]) -> list[Scalar]:
+        return [where(self.mask, *(arm.invert(numbers)[0] for arm in self.arms))]
+
+
+def _either(mask: Scalar, then: Transform, otherwise: Transform) -> Transform:
+    return _Either(mask, then, otherwise) if isinstance(mask, Node) else then if mask else otherwise
+
+
 class _Vector(Transform):
     def __init__(self, size: int) -> None:
         self.size = size
@@ -147,8 +172,11 @@ def transform_for(distribution: Distribution) -> Transform:
         return _Counts(distribution.size, hi)
     if family.support.rank:
         return _Simplex(distribution.size) if lo == 0.0 else _Vector(distribution.size)
-    lo = 0.0 if lo == TINY else lo
-    has_lo, has_hi = lo not in (-HUGE, -INF), hi not in (HUGE, INF)
-    if family.discrete or not (has_lo or has_hi):
+    if family.discrete or (lo, hi) == (-HUGE, HUGE):
         return Transform()
-    return _Between(lo, hi) if has_lo and has_hi else _Above(lo) if has_lo else _Below(hi)
+    lo = 0.0 if lo == TINY else lo
+    has_lo, has_hi = lo > -HUGE, hi < HUGE
+    if not isinstance(family, Truncated):  # only its ends may be random and infinite
+        has_lo, has_hi = has_lo is not False, has_hi is not False
+    above = _either(has_hi, _Between(lo, hi), _Above(lo))
+    return _either(has_lo, above, _either(has_hi, _Below(hi), Transform()))

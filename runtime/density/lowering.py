@@ -1,16 +1,19 @@
 """The vertices of a graph as terms of a log density, with each latent put in place by a rule."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.family import log_prob
 from foppl.compiler.symbolic import stable
 from foppl.compiler.symbolic.arrays import elements, select
-from foppl.compiler.symbolic.nodes import Node, Scalar, is_nan, substitute, walk, where
-from foppl.compiler.symbolic.operations import INF, NAN
+from foppl.compiler.symbolic.nodes import Node, Scalar, is_nan, walk, where
+from foppl.compiler.symbolic.operations import INF, NAN, absolute
 from foppl.compiler.symbolic.ranges import range_of
 from foppl.compiler.vertex import Vertex
+from foppl.runtime.analysis.model import Model
+
+_Item = TypeVar("_Item")
 
 
 class Placement(NamedTuple):
@@ -21,39 +24,52 @@ class Placement(NamedTuple):
     inputs: Sequence[Node] = ()
 
 
-# The distribution that a rule is given has valid parameters on every run.
-Rule = Callable[[Vertex, Distribution], Placement]
+# The distribution that a rule is given has valid parameters on every run. A rule may ask for the
+# images of expressions that do not depend on its latent.
+Rule = Callable[[Vertex, Distribution, "Lowered"], Placement]
+
+
+def scored(distribution: Distribution, value: Scalar) -> Scalar:
+    return where(distribution.supports(value), distribution.log_density(value), -INF)
 
 
 class Lowered:
-    def __init__(self, vertices: Sequence[Vertex], rule: Rule) -> None:
+    """An expression of the graph is lowered when it is first needed, and becomes its image."""
+
+    def __init__(self, model: Model, rule: Rule, lazily: bool = False) -> None:
+        self.rule, self.solutions = rule, model.solutions
         self.inputs: dict[Vertex, Sequence[Node]] = {}
         self.distributions: dict[Vertex, Distribution] = {}
-        self.terms: dict[Vertex, Scalar] = {}
+        self._placed_terms: dict[Vertex, Scalar] = {}
         self._images: dict[Scalar, Scalar] = {}
+        self.terms: dict[Vertex, Scalar] = {}
+        if not lazily:
+            self._lower(model.nodes)
+            self.terms = {vertex: self.term(vertex) for vertex in model.graph.nodes}
+
+    def _lower(self, nodes: Iterable[Node]) -> None:
         images, image = self._images, self._images.get
-        for node in walk([*vertices, *(x for vertex in vertices for x in vertex.expressions())]):
-            if not isinstance(node, Vertex):
+        for node in nodes:
+            if node in images:
+                continue
+            if type(node) is not Vertex:
                 args = tuple(map(image, node.args, node.args))
                 images[node] = node if args == node.args else stable.rebuild(node, args)
             elif node.kind == "sample":
-                self._place(node, rule)
-            else:
-                term = self._score(node)
-                self.terms[node] = select(images[node.guard], term, 0.0) if node.guard else term
+                self._place(node)
 
     def image(self, x: Scalar) -> Scalar:
-        """What an expression of the graph has become."""
-        if not isinstance(x, Node) or x in self._images:
-            return self._images.get(x, x)
-        return self.images([x])[0]
+        if isinstance(x, Node) and x not in self._images:
+            self._lower(walk([x], lambda node: node not in self._images))
+        return self._images.get(x, x)
 
     def images(self, roots: Sequence[Scalar]) -> list[Scalar]:
-        return substitute(roots, self._images, stable.rebuild)
+        self._lower(walk(roots, lambda node: node not in self._images))
+        return list(map(self._images.get, roots, roots))
 
     def numbers(self, vertex: Vertex) -> list[Scalar]:
         """The value of a latent, one number at a time."""
-        value = self._images[vertex]
+        value = self.image(vertex)
         return [value] if vertex.size is None else elements(value, vertex.size)
 
     def reported(self, vertex: Vertex) -> list[Scalar]:
@@ -62,9 +78,30 @@ class Lowered:
             return self.numbers(vertex)
         return [select(self.image(vertex.guard), x, NAN) for x in self.numbers(vertex)]
 
-    def _place(self, vertex: Vertex, rule: Rule) -> None:
-        distribution = self._images[vertex.link]
+    def _place(self, vertex: Vertex) -> None:
+        if vertex in self.solutions.values:
+            self._images[vertex], self.inputs[vertex] = (
+                self.image(self.solutions.values[vertex]),
+                (),
+            )
+            return
+        admitted: Scalar
+        if vertex in self.solutions.detached:
+            distribution, admitted = vertex.distribution.default(), 0.0
+        else:
+            distribution, admitted = self._valid_distribution(vertex)
+        value, term, self.inputs[vertex] = self.rule(vertex, distribution, self)
+        self._images[vertex], self.distributions[vertex] = value, distribution
+        self._placed_terms[vertex] = term if admitted == 0.0 else term + admitted
+
+    def link(self, vertex: Vertex) -> Distribution:
+        distribution = self.image(vertex.link)
         assert isinstance(distribution, Distribution)
+        return distribution
+
+    def _valid_distribution(self, vertex: Vertex) -> tuple[Distribution, Scalar]:
+        """With defaults in place of invalid parameters, and a term that rules such runs out."""
+        distribution = self.link(vertex)
         admitted: Scalar = 0.0
         if not (vertex.is_plainly_valid() if vertex.guard else vertex.distribution.surely_valid()):
             valid = distribution.valid()
@@ -72,13 +109,28 @@ class Lowered:
             distribution = distribution.with_args(tuple(select(valid, *pair) for pair in pairs))
             admitted = where(valid, 0.0, -INF)
         if vertex.guard and (admitted != 0.0 or range_of(vertex.guard).doubtful):
-            admitted = select(self._images[vertex.guard], admitted, 0.0)
-        value, term, inputs = rule(vertex, distribution)
-        self._images[vertex], self.inputs[vertex] = value, inputs
-        self.distributions[vertex] = distribution
-        self.terms[vertex] = term if admitted == 0.0 else term + admitted
+            admitted = select(self.image(vertex.guard), admitted, 0.0)
+        return distribution, admitted
+
+    def term(self, vertex: Vertex) -> Scalar:
+        if vertex.kind != "sample":
+            return self._guarded(vertex, self._score(vertex))
+        term = self._placed_terms.get(vertex, 0.0)
+        if vertex in self.solutions.values or vertex in self.solutions.detached:
+            value = self._images[vertex]
+            if vertex in self.solutions.detached:
+                term = term - self.distributions[vertex].log_density(value)
+            distribution, admitted = self._valid_distribution(vertex)
+            term = term + scored(distribution, value) + admitted
+        return term
+
+    def _guarded(self, vertex: Vertex, term: Scalar) -> Scalar:
+        return select(self.image(vertex.guard), term, 0.0) if vertex.guard else term
 
     def _score(self, vertex: Vertex) -> Scalar:
+        if vertex in self.solutions.slopes:
+            slope = self.solutions.slopes[vertex]
+            return -stable.log(self.image(slope if range_of(slope).lo > 0 else absolute(slope)))
         link = self.image(vertex.link)
         if vertex.value is None:
             return link
@@ -90,36 +142,21 @@ class Lowered:
 
     def fault(self, vertex: Vertex) -> Scalar:
         """1 on the runs where a fault reaches the vertex, and else 0."""
-        if vertex.kind == "sample":
-            distribution = self.image(vertex.link)
-            assert isinstance(distribution, Distribution)
-            harmless = where(distribution.valid(), 0.0, NAN)
-        else:
-            harmless = self._score(vertex)
-        if vertex.guard:
-            harmless = select(self.image(vertex.guard), harmless, 0.0)
-        return where(is_nan(harmless), 1.0, 0.0)
+        is_latent = vertex.kind == "sample"
+        harmless = where(self.link(vertex).valid(), 0.0, NAN) if is_latent else self._score(vertex)
+        return where(is_nan(self._guarded(vertex, harmless)), 1.0, 0.0)
 
 
 def _needs_no_checks(vertex: Vertex) -> bool:
-    """The compiler has already held an unguarded constant against a fixed support."""
-    link = vertex.link
-    if vertex.guard or isinstance(vertex.value, Node) or not isinstance(link, Distribution):
+    """The compiler has already held an unguarded constant against the support, if that is fixed."""
+    link, value = vertex.link, vertex.value
+    if vertex.guard or not isinstance(value, (float, bool)) or not isinstance(link, Distribution):
         return False
-    return link.family.has_fixed_support and link.surely_valid()
+    return link.surely_valid() and (link.family.has_fixed_support or link.supports(value) is True)
 
 
-def may_fault(vertex: Vertex) -> bool:
-    link = vertex.link
-    if any(isinstance(x, Node) and range_of(x).doubtful for x in (vertex.guard, vertex.value)):
-        return True
-    if isinstance(link, Distribution):
-        return not link.surely_valid()
-    return vertex.kind != "factor" or range_of(link).doubtful
-
-
-def by_site(terms: Iterable[tuple[Vertex, Scalar]]) -> list[list[Scalar]]:
-    groups: dict[object, list[Scalar]] = {}
-    for vertex, term in terms:
-        groups.setdefault(vertex.site, []).append(term)
+def by_site(items: Iterable[tuple[Vertex, _Item]]) -> list[list[_Item]]:
+    groups: dict[object, list[_Item]] = {}
+    for vertex, item in items:
+        groups.setdefault(vertex.site, []).append(item)
     return list(groups.values())

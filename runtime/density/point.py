@@ -11,8 +11,9 @@ import numpy as np
 from foppl.compiler.graph import Graph
 from foppl.grammar.errors import FopplError
 from foppl.grammar.limits import room_to_work
+from foppl.runtime.analysis.model import Model
 from foppl.runtime.density.coordinates import natural
-from foppl.runtime.density.smoothness import is_continuous
+from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.density.target import Target
 from foppl.runtime.names import Names
 
@@ -20,7 +21,8 @@ from foppl.runtime.names import Names
 class _Joint:
     def __init__(self, graph: Graph) -> None:
         with room_to_work():
-            target = Target(graph, natural)
+            model = Model(graph, solve_diracs=False)
+            target = Target(model, Lowered(model, natural))
             self.machine = target.kernel("gradient").machine()
         self.names = Names([name for vertex in target.latents for name in vertex.row_names()])
         self.continuous = target.continuous
@@ -51,7 +53,9 @@ def _joint(graph: Graph) -> _Joint:
 
 
 def log_prob(graph: Graph, values: Mapping[str, Any]) -> float:
-    """The log joint density. A name is a vertex, as "z[3]", or a whole site, as "z" with an array."""
+    """The log joint density. A name is a vertex, as "z[3]", or a whole site, as "z" with an
+    array.
+    """
     return _joint(graph).evaluate(values)[0]
 
 

@@ -1,29 +1,77 @@
 """The density that a chain explores."""
 
-from foppl.compiler.graph import Graph
-from foppl.compiler.symbolic.nodes import Node
-from foppl.runtime.density.lowering import Lowered, Rule, by_site
-from foppl.runtime.density.smoothness import is_continuous
+from collections.abc import Collection, Iterable, Sequence
+
+from foppl.compiler.symbolic.nodes import Node, Scalar, substitute
+from foppl.compiler.vertex import Vertex
+from foppl.runtime.analysis.model import Model
+from foppl.runtime.analysis.vertices import finite_values, is_continuous
+from foppl.runtime.density.elimination import Elimination, without_faults
+from foppl.runtime.density.factors import Variable
+from foppl.runtime.density.lowering import Lowered, by_site
+from foppl.runtime.density.ordering import Budget, plan_order
 from foppl.runtime.kernels.functions import Function
 from foppl.runtime.kernels.kernel import Kernel
 
+# Each entry is worked out in every gradient, and is an expression while the kernel is built.
+BUDGET = Budget(widest=4096, in_all=100_000, more_a_vertex=120)
+
+
+def finite_variables(
+    latents: Iterable[Vertex], lowered: Lowered, most_if_peaked: int
+) -> list[Variable]:
+    return [
+        Variable(vertex, node, *values)
+        for vertex in latents
+        if (values := finite_values(vertex, most_if_peaked))
+        for node in lowered.inputs[vertex]
+    ]
+
 
 class Target:
-    """A log density of inputs. Those of the continuous latents come first."""
+    """A log density of inputs: the continuous latents', the discrete ones', and then `settings`.
 
-    def __init__(self, graph: Graph, rule: Rule) -> None:
-        self.graph, self.rule = graph, rule
-        self.lowered = Lowered(graph.nodes, rule)
-        self.latents = sorted(graph.latents, key=lambda vertex: not is_continuous(vertex))
+    Those of `summable` that are finite are summed out, as far as the budget goes.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        lowered: Lowered,
+        summable: Collection[Vertex] = (),
+        settings: Sequence[Node] = (),
+    ) -> None:
+        self.model, self.lowered, self.settings = model, lowered, settings
+        self.terms: Iterable[tuple[Vertex, Scalar]] = lowered.terms.items()
+        self.elimination, self.summed = None, set()
+        if variables := finite_variables(summable, lowered, most_if_peaked=256):
+            terms = without_faults(lowered.terms)
+            order = plan_order(variables, terms, BUDGET)
+            if order.numbers:
+                self.elimination = Elimination(order, terms)
+                self.elimination.run()
+                self.terms = self.elimination.terms
+                self.summed = {variable.vertex for variable in order.scopes.variables}
+        left = (vertex for vertex in model.latents if vertex not in self.summed)
+        self.latents = sorted(left, key=lambda vertex: not is_continuous(vertex))
+        self.discrete = [vertex for vertex in self.latents if not is_continuous(vertex)]
         self.inputs: list[Node] = []
-        self.slots = {}
+        self.slots: dict[Vertex, range] = {}
         for vertex in self.latents:
             first = len(self.inputs)
-            self.inputs += self.lowered.inputs[vertex]
+            self.inputs += lowered.inputs[vertex]
             self.slots[vertex] = range(first, len(self.inputs))
-        self.continuous = sum(len(self.slots[v]) for v in self.latents if is_continuous(v))
-        self.terms = self.lowered.terms
+        self.size = len(self.inputs)
+        self.continuous = self.slots[self.discrete[0]].start if self.discrete else self.size
+        self.inputs += settings
 
-    def kernel(self, *functions: Function) -> Kernel:
-        terms = by_site(self.terms.items())
-        return Kernel(self.inputs, terms, functions=functions, continuous=self.continuous)
+    def kernel(
+        self, *functions: Function, outputs: Sequence[Scalar] = (), merge: bool = True
+    ) -> Kernel:
+        return Kernel(self.inputs, by_site(self.terms), outputs, functions, self.continuous, merge)
+
+    def reporter(self, outputs: Sequence[Scalar]) -> Kernel:
+        """The kernel that gives the outputs, drawing whatever was summed out."""
+        if self.elimination:
+            outputs = substitute(outputs, self.elimination.draws())
+        return Kernel(self.inputs, outputs=outputs)

@@ -1,15 +1,25 @@
 """Choosing an engine from the graph's structure."""
 
-from foppl.compiler.graph import Graph
-from foppl.runtime.density.smoothness import Smoothness, is_continuous
+from foppl.runtime.analysis.model import Model
+from foppl.runtime.analysis.vertices import is_continuous
+from foppl.runtime.density.ordering import Budget
+from foppl.runtime.engines.engine import Engine, Unsuited
+from foppl.runtime.engines.exact import Exact
+from foppl.runtime.engines.gibbs import Gibbs
+from foppl.runtime.engines.hamiltonian import Nuts
+from foppl.runtime.settings import Settings
+
+# About a second's work, beyond what is in proportion to the model.
+SMALL_TABLES = Budget(widest=2**15, in_all=300_000, more_a_vertex=500)
 
 
-def choose(graph: Graph, smoothness: Smoothness) -> tuple[str, str]:
+def choose(model: Model, settings: Settings) -> tuple[Engine, str]:
     """An engine, and the reason for it."""
-    if not any(map(is_continuous, graph.latents)):
-        return "gibbs", "no latent is continuous"
-    if vertex := smoothness.first_jump():
-        return "gibbs", f"the density of `{vertex.name}` jumps"
-    if all(map(is_continuous, graph.latents)):
-        return "nuts", "the density is smooth"
-    return "nuts", "the density is smooth in the continuous latents; Gibbs updates the others"
+    if not any(map(is_continuous, model.latents)):
+        try:
+            return Exact(model, settings, SMALL_TABLES), "every latent is finite"
+        except Unsuited:
+            return Gibbs(model, settings), "the latents are discrete, with too many states to list"
+    if vertex := model.first_jump:
+        return Gibbs(model, settings), f"the density of `{vertex.name}` jumps"
+    return Nuts(model, settings), "the density is smooth"

@@ -2,19 +2,36 @@
 
 from typing import ClassVar
 
-from foppl.compiler.graph import Graph
+from foppl.compiler.vertex import Vertex
+from foppl.grammar.errors import FopplError
+from foppl.runtime.analysis.model import Model
 from foppl.runtime.driver import Driver
 from foppl.runtime.posterior import Fit
 from foppl.runtime.settings import Settings
 
 
+class Unsuited(FopplError):
+    """The engine cannot serve this model, though another can."""
+
+
 class Engine:
     """Making one analyses the graph and compiles its kernels; `run` does the sampling."""
 
+    name: ClassVar[str]
     tuning: ClassVar[tuple[str, ...]] = ()  # the tuning options that apply to it
 
-    def __init__(self, graph: Graph, settings: Settings) -> None:
-        self.graph, self.settings = graph, settings
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self.model, self.settings = model, settings
+        self.remarks: list[str] = []  # what it did for this model, a few words each
 
     def run(self, driver: Driver) -> Fit:
         raise NotImplementedError
+
+    def unsuited(self, vertex: Vertex, reason: str, instead: str) -> Unsuited:
+        error = vertex.error(f"the engine `{self.name}` cannot fit `{vertex.name}`: {reason}")
+        return Unsuited(error.message, error.span, f"use the engine {instead}", error.chain)
+
+
+def spell_sites(vertices: set[Vertex] | list[Vertex]) -> str:
+    names = list(dict.fromkeys(v.site.name for v in sorted(vertices, key=lambda v: v.serial)))
+    return ", ".join(f"`{name}`" for name in names[:4]) + (", …" if names[4:] else "")

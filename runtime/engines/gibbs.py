@@ -1,82 +1,128 @@
 """Gibbs sampling: one latent at a time, at the cost of its Markov blanket."""
 
+from functools import partial
+
 import numpy as np
 
-from foppl.compiler.graph import Graph
 from foppl.grammar.errors import OptionError
+from foppl.runtime.analysis.model import Model
+from foppl.runtime.analysis.ties import tied_groups
+from foppl.runtime.analysis.vertices import is_continuous
 from foppl.runtime.density.coordinates import free, natural
+from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.density.target import Target
 from foppl.runtime.draws import Layout
-from foppl.runtime.driver import Driver, Task
-from foppl.runtime.engines.engine import Engine
-from foppl.runtime.engines.starts import Starts
+from foppl.runtime.driver import Driver
+from foppl.runtime.engines.engine import Engine, spell_sites
+from foppl.runtime.engines.starts import Starts, given_values
 from foppl.runtime.engines.sweeps import PriorSweeps, Sweeps
-from foppl.runtime.kernels.kernel import Kernel
-from foppl.runtime.native.batches import Recorder
-from foppl.runtime.native.gibbs import Sweep, gibbs_sweeps
+from foppl.runtime.native.gibbs import gibbs_sweeps
+from foppl.runtime.native.machine import Task
+from foppl.runtime.native.sites import Sweep
 from foppl.runtime.posterior import Fit
 from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings
 
-TRIES = 6
-SWEEPS_A_TRY = 12
+STARTS = 6  # for each chain
+SWEEPS_A_START = 12
+LARGEST_JOINT_MOVE = 24  # inputs, unless a constraint ties more
+ARCHIVED = 32  # states of each chain in each round of warm-up
+ROUNDS = 4
 
 
 class Gibbs(Engine):
+    name = "gibbs"
     tuning = ("init", "proposal", "proposal_scale")
 
-    def __init__(self, graph: Graph, settings: Settings) -> None:
-        super().__init__(graph, settings)
+    def __init__(self, model: Model, settings: Settings) -> None:
+        super().__init__(model, settings)
         self.from_prior = settings.proposal == "prior"
-        if self.from_prior and settings.proposal_scale:
+        target = self._prior_proposals() if self.from_prior else self._tuned_moves()
+        self.starts = Starts(target, self.kernel, given_values(model, settings.init))
+        self.layout = Layout(model.graph, target.lowered)
+        self.report = target.reporter(self.layout.outputs)
+
+    def _prior_proposals(self) -> Target:
+        if self.settings.proposal_scale:
             raise OptionError("`proposal_scale` does not apply to proposals from the prior")
-        target = Target(graph, natural if self.from_prior else free)
+        for vertex in self.model.solutions.detached:
+            raise self.unsuited(
+                vertex, "a `dirac` ties it to its own parent", "gibbs with tuned moves"
+            )
+        target = Target(self.model, Lowered(self.model, natural))
+        self.kernel = target.kernel("entries", merge=False)
+        self.sweeps: Sweeps = PriorSweeps(target, self.kernel)
+        return target
+
+    def _tuned_moves(self) -> Target:
+        groups = tied_groups(self.model)
+        tied = [vertex for group in groups for vertex in group]
+        target = Target(self.model, Lowered(self.model, free), summable=tied)
+        if target.summed:
+            self.remarks.append(f"{spell_sites(target.summed)} summed out")
+        if target.size <= LARGEST_JOINT_MOVE:
+            groups.append(target.latents)
+        elif target.continuous <= LARGEST_JOINT_MOVE and not target.discrete[LARGEST_JOINT_MOVE:]:
+            groups.append(list(filter(is_continuous, target.latents)))
         self.kernel = target.kernel("entries")
-        self.sweeps = (
-            PriorSweeps(target, self.kernel)
-            if self.from_prior
-            else Sweeps(target, self.kernel, graph.latents, settings.proposal_scale or 1.0)
-        )
-        self.starts = Starts(target, self.kernel, settings.init)
-        self.layout = Layout(graph, target.lowered)
-        self.report = Kernel(target.inputs, outputs=self.layout.outputs)
+        self.sweeps = Sweeps(target, self.kernel, target.latents, groups)
+        return target
 
     def run(self, driver: Driver) -> Fit:
         settings = self.settings
         count = settings.draws or CHAIN_DRAWS
         warmup = MOST_WARMUP if settings.warmup is None else settings.warmup
         draws = self.layout.allocate(settings.chains, count)
+        tasks = driver.tasks(settings.chains, warmup + count)
+        width = settings.proposal_scale or 1.0
+        sweeps = [self.sweeps.sweep(self.kernel.machine(task.rng), task, width) for task in tasks]
+        tries = STARTS if warmup and not settings.init else 1
+        starts = self.starts.find(driver.own, tries * len(tasks), tries=4)
+        for sweep in sweeps:
+            sweep.adapting = settings.proposal_scale is None
+        driver.map(
+            lambda t: self._start(sweeps[t.number], starts[t.number :: len(tasks)], t), tasks
+        )
 
-        def chain(task: Task) -> float:
+        # Joint moves follow differences between states that the chains have been in.
+        archive = starts
+        for part in np.diff(np.linspace(0, warmup, ROUNDS + 1).astype(int)).tolist():
+            visited = driver.map(partial(self._warm_up, archive, part), sweeps)
+            archive = np.vstack([starts, *visited])
+
+        def draw(task: Task) -> None:
+            sweep = sweeps[task.number]
+            sweep.adapting, sweep.accepted = False, 0
+            sweep.archive, sweep.archived = archive, len(archive)
             recorder = self.report.recorder(
                 task.rng, draws.reals[task.number], draws.small[task.number]
             )
-            sweep = self.sweeps.sweep(self.kernel.machine(task.rng), task)
-            sweep.adapting = settings.proposal_scale is None
-            self._start(sweep, recorder, task, explore=warmup > 0 and not settings.init)
-            task.control.done = 0
-            gibbs_sweeps(sweep, warmup, recorder, False)
-            sweep.adapting = sweep.accepted = 0
-            gibbs_sweeps(sweep, count, recorder, True)
-            return sweep.accepted / max(count * sweep.sites, 1)
+            gibbs_sweeps(sweep, count, recorder, archive[:0], 0)
 
-        acceptance = float(np.mean(driver.run(chain, settings.chains, warmup + count)))
-        return Fit(draws, self.layout.columns, acceptance=acceptance if self.from_prior else None)
+        driver.map(draw, tasks)
+        accepted = sum(sweep.accepted for sweep in sweeps) / max(
+            len(tasks) * count * sweeps[0].sites, 1
+        )
+        return Fit(draws, self.layout.columns, acceptance=accepted if self.from_prior else None)
 
-    def _start(self, sweep: Sweep, recorder: Recorder, task: Task, explore: bool) -> None:
-        """Give several starts a few sweeps each, then take one by its density.
+    def _warm_up(self, archive: np.ndarray, count: int, sweep: Sweep) -> np.ndarray:
+        sweep.archive, sweep.archived = archive, len(archive)
+        visited = np.empty((min(count, ARCHIVED) if sweep.groups else 0, archive.shape[1]))
+        gibbs_sweeps(sweep, count, None, visited, len(visited))
+        return visited
+
+    def _start(self, sweep: Sweep, points: np.ndarray, task: Task) -> None:
+        """Give several starts a few sweeps each, in place, then take one by its density.
 
         That leaves poor local modes behind, while modes of like height are each taken by some
         chain, so that R-hat can see them.
         """
-        machine = sweep.machine
-        points = self.starts.find(task, TRIES if explore else 1)
         scores = task.rng.gumbel(size=len(points))
-        for number, point in enumerate(points if explore else ()):
+        for number, point in enumerate(points if len(points) > 1 else ()):
             self._move_to(sweep, point)
-            gibbs_sweeps(sweep, SWEEPS_A_TRY, recorder, False)
-            point[:] = machine.memory[: machine.inputs]
-            scores[number] += machine.run()
+            gibbs_sweeps(sweep, SWEEPS_A_START, None, point, 1)
+            scores[number] += sweep.machine.run()
         self._move_to(sweep, points[np.nan_to_num(scores, nan=-np.inf).argmax()])
+        task.control.done = 0
 
     def _move_to(self, sweep: Sweep, point: np.ndarray) -> None:
         for machine in (sweep.machine, sweep.proposer) if self.from_prior else (sweep.machine,):

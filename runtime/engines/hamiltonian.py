@@ -1,114 +1,262 @@
-"""Hamiltonian Monte Carlo on the continuous latents, in turn with Gibbs sweeps of the others."""
+"""Chains that move all the continuous latents at once: NUTS, HMC and random-walk Metropolis.
 
-import math
+Finite latents are summed out, and the other discrete ones get a Gibbs sweep before each transition.
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
-from foppl.compiler.graph import Graph
-from foppl.runtime.advice import trajectory_warnings
-from foppl.runtime.density.coordinates import free
-from foppl.runtime.density.smoothness import is_continuous
-from foppl.runtime.density.target import Target
-from foppl.runtime.draws import Layout
-from foppl.runtime.driver import Driver, Task
-from foppl.runtime.engines.engine import Engine
-from foppl.runtime.engines.metric import Metric, estimate
-from foppl.runtime.engines.starts import Starts
+from foppl.runtime.advice import many_modes_warning, swapped_labels_warning, trajectory_warnings
+from foppl.runtime.analysis.model import Model
+from foppl.runtime.analysis.ties import tied_groups
+from foppl.runtime.draws import Draws
+from foppl.runtime.driver import Driver
+from foppl.runtime.engines.metric import Metric
+from foppl.runtime.engines.modes import MOST_MODES, Mode, Scout, swapped_labels
+from foppl.runtime.engines.smooth import SmoothEngine
 from foppl.runtime.engines.sweeps import Sweeps
-from foppl.runtime.kernels.kernel import Kernel
-from foppl.runtime.native import hamiltonian as native
-from foppl.runtime.native.dynamics import Point, System
-from foppl.runtime.native.trajectories import Subtree, Trajectory
+from foppl.runtime.engines.walkers import Tuning, Walker
+from foppl.runtime.engines.warmup import LAST_WINDOW, WarmUp
+from foppl.runtime.kernels.functions import Function
+from foppl.runtime.native import chains
 from foppl.runtime.posterior import Fit
 from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings
 
+TARGETS = (0.8, 0.93, 0.98)  # of acceptance; the later ones are for when trajectories diverge
+TOLERATED_DIVERGENCES = 0.001
+TRIES = 4  # for each chain, where no mode was found
+DRAWS_A_TRY = 12
+DEPTH_OF_A_TRY = 5
+NEGLIGIBLE_MASS = 9.0  # in nats below the greatest
 
-class Nuts(Engine):
-    tuning: tuple[str, ...] = ("init", "target_accept", "step_size", "max_depth")
-    no_u_turn = True
+# The tuning of each mode that a chain may visit.
+Itinerary = list[Tuning]
 
-    def __init__(self, graph: Graph, settings: Settings) -> None:
-        super().__init__(graph, settings)
-        self.target = target = Target(graph, free)
-        discrete = [vertex for vertex in graph.latents if not is_continuous(vertex)]
-        self.kernel = target.kernel("gradient", *(["entries"] if discrete else []))
-        self.sweeps = Sweeps(target, self.kernel, discrete, 1.0)
-        self.starts = Starts(target, self.kernel, settings.init)
-        self.layout = Layout(graph, target.lowered)
-        self.report = Kernel(target.inputs, outputs=self.layout.outputs)
+
+class Nuts(SmoothEngine):
+    name = "nuts"
+    tuning: ClassVar[tuple[str, ...]] = ("init", "target_accept", "step_size", "max_depth")
+    kind = chains.NO_U_TURN
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        super().__init__(model, settings)
+        groups = tied_groups(model) if self.target.discrete else []
+        self.sweeps = Sweeps(self.target, self.kernel, self.target.discrete, groups)
         self.depth = settings.max_depth or 10
+        self.fixed_step = settings.step_size or settings.proposal_scale
+        self.targets: Sequence[float] = (
+            (settings.target_accept,) if settings.target_accept else TARGETS
+        )
+        self.warnings: list[str] = []
 
     def run(self, driver: Driver) -> Fit:
         settings = self.settings
         count = settings.draws or CHAIN_DRAWS
-        warmup = MOST_WARMUP if settings.warmup is None else settings.warmup
+        self.warmup = MOST_WARMUP if settings.warmup is None else settings.warmup
         draws = self.layout.allocate(settings.chains, count)
-        statistics = np.empty((settings.chains, count, native.STATISTICS))
-        size = self.target.continuous
+        walkers = []
+        for task in driver.tasks(settings.chains, self.warmup + count):
+            machine = self.kernel.machine(task.rng, self.functions[-1])
+            sweep, steps = self.sweeps.sweep(machine, task), settings.leapfrog_steps or 0
+            walkers.append(Walker(task, machine, sweep, self.size, self.kind, self.depth, steps))
+        itineraries = self._prepare(driver, walkers)
+        statistics = self._draw(driver, walkers, itineraries, draws)
+        adaptable = len(itineraries[0]) == 1 and self.warmup and not self.fixed_step
+        before = np.inf
+        for target in self.targets[1:] if adaptable else ():
+            share = statistics[..., chains.DIVERGED].mean()
+            if (
+                not TOLERATED_DIVERGENCES < share < 0.7 * before
+            ):  # smaller steps don't help at a wall
+                break
+            before = share
+            for walker, itinerary in zip(walkers, itineraries, strict=True):
+                itinerary[:] = [
+                    self._warm_up(driver, [walker], target).window(
+                        itinerary[0], 3 * LAST_WINDOW, False
+                    )[1]
+                ]
+            statistics = self._draw(driver, walkers, itineraries, draws)
+        return self._fit(draws, statistics, walkers)
 
-        def run_chain(task: Task) -> int:
-            machine = self.kernel.machine(task.rng)
-            [start] = self.starts.find(task, 1)
-            machine.memory[: len(start)] = start
-            system = System(machine=machine, size=size, scratch=np.empty(size))
-            points = [Point(position=a, momentum=b, force=c) for a, b, c in np.zeros((4, 3, size))]
-            subtrees = [
-                Subtree(first=a, last=b, total=c) for a, b, c in np.zeros((self.depth + 2, 3, size))
-            ]
-            points[0].position[:] = start[:size]
-            trajectory = Trajectory(
-                system=system,
-                control=task.control,
-                point=points[0],
-                ends=points[1:3],
-                candidate=points[3],
-                subtrees=subtrees,
-                most_depth=self.depth,
-            )
-            step = native.StepSize(
-                target=settings.target_accept or 0.8,
-                value=settings.step_size or 1.0,
-                adapting=not settings.step_size,
-            )
-            chain = native.Chain(
-                trajectory=trajectory,
-                step=step,
-                sweep=self.sweeps.sweep(machine, task),
-                no_u_turn=self.no_u_turn,
-                leapfrog_steps=settings.leapfrog_steps or 0,
-                recorder=self.report.recorder(
-                    task.rng, draws.reals[task.number], draws.small[task.number]
-                ),
-                statistics=statistics[task.number],
-            )
-            metric = Metric.diagonal(np.ones(size))
-            for window in [10, 15, 25, 50, 100, 200, 500, 100]:
-                system.scales, system.directions, system.stretches, system.rank = (
-                    metric.scales,
-                    metric.directions,
-                    metric.factors - 1,
-                    len(metric.factors),
-                )
-                native.restart(chain)
-                positions, forces = np.empty((2, window, size))
-                native.warm_up(chain, window, positions, forces, window)
-                metric = estimate(positions, metric.gradients(forces), metric, window > 20)
-            step.adapting, step.value = 0, math.exp(step.log_average)
-            native.draw(chain, count)
-            return system.gradients
-
-        self.gradients = sum(driver.run(run_chain, settings.chains, warmup + count))
-        divergences = int(statistics[..., native.DIVERGED].sum())
-        return Fit(
-            draws,
-            self.layout.columns,
-            {"n": np.array(self.gradients)},
-            acceptance=float(statistics[..., native.ACCEPTANCE].mean()),
-            divergences=divergences,
-            warnings=list(trajectory_warnings(divergences, 0, count)),
+    def _warm_up(
+        self, driver: Driver, walkers: Sequence[Walker], target: float | None = None
+    ) -> WarmUp:
+        return WarmUp(
+            self, driver, walkers, target or self.targets[0], self.kind == chains.RANDOM_WALK
         )
+
+    def _prepare(self, driver: Driver, walkers: list[Walker]) -> list[Itinerary]:
+        """Put each chain at its start, and warm it up."""
+        if self.fixed_step or not self.size:
+            return self._without_adaptation(driver, walkers)
+        searching = not (self.settings.init or self.target.discrete or self.model.first_jump)
+        modes = Scout(self, driver).modes() if searching else []
+        swapping = swapped_labels(self, driver, modes)
+        if len(modes) > MOST_MODES and not swapping:
+            self.warnings.append(many_modes_warning(MOST_MODES))
+            tunings = (
+                self._settle(driver, [w], modes[w.task.number % len(modes)]) for w in walkers
+            )
+            return [[tuning] for tuning in tunings]
+        several = self._each_mode(driver, walkers, modes) if 1 < len(modes) <= MOST_MODES else []
+        if swapping:
+            self.warnings.append(swapped_labels_warning(swapping, visits_all=len(several) > 1))
+        if len(several) > 1:
+            self.remarks.append(f"jumps between {len(several)} separated modes")
+            for walker in walkers:
+                walker.point = several[walker.task.number % len(several)][1]
+            return [[tuning for tuning, _ in several] for _ in walkers]
+        if several:
+            modes = [Mode(several[0][1], 0.0, several[0][0].metric)]
+        tuning = self._settle(driver, walkers, modes[0] if modes else None)
+        return [[tuning] for _ in walkers]
+
+    def _without_adaptation(self, driver: Driver, walkers: list[Walker]) -> list[Itinerary]:
+        tuning = Tuning(
+            Metric.diagonal(np.zeros(self.size), np.ones(self.size)), self.fixed_step or 1.0
+        )
+        for walker, start in zip(
+            walkers, self.starts.find(driver.own, len(walkers), 8), strict=True
+        ):
+            walker.point = start
+            walker.tune([tuning.region()], 1, None)
+            walker.chain.sweep.adapting = True
+        driver.map(lambda walker: walker.advance(self.warmup), walkers)
+        return [[tuning] for _ in walkers]
+
+    def _settle(self, driver: Driver, walkers: list[Walker], mode: Mode | None) -> Tuning:
+        if mode is None:
+            metric = self._best_tries(driver, walkers)
+        else:
+            point, metric = mode.point, mode.metric
+            if len(self.centred):
+                [point] = self.framed_at(driver.own, point, point[None])
+                metric = self.metric_at(driver.own, point)
+            self._scatter(driver, walkers, point, metric)
+        return self._warm_up(driver, walkers).run(Tuning(metric, 1.0), reframe=True)
+
+    def _scatter(
+        self, driver: Driver, walkers: list[Walker], top: np.ndarray, metric: Metric
+    ) -> None:
+        """Start the chains around a top, about as far apart as draws would be."""
+        points, task = np.tile(top, (len(walkers) + 1, 1)), driver.own
+        offsets = metric.coloured(task.rng.standard_normal((len(walkers), self.size)))
+        for _ in range(40):
+            points[1:, : self.size] = top[: self.size] + offsets
+            height, *others = self.kernel.evaluate(task, points).totals
+            too_low = ~(np.array(others) > height - 2 * self.size - 10)
+            if not too_low.any():
+                break
+            offsets[too_low] /= 3
+        for walker, point in zip(walkers, points[1:], strict=True):
+            walker.point = point
+
+    def _best_tries(self, driver: Driver, walkers: list[Walker]) -> Metric:
+        """Give several starts a short run each, and let each chain take one by its density."""
+        tries = TRIES if self.warmup and not self.settings.init else 1
+        starts = self.starts.find(driver.own, tries * len(walkers), tries=4)
+        best = starts[self.kernel.evaluate(driver.own, starts).totals.argmax()]
+        starts = self.framed_at(driver.own, best, starts)
+        metric = Metric.diagonal(starts[0, : self.size].copy(), np.ones(self.size))
+        region = Tuning(metric, 1.0).region()
+
+        def choose(walker: Walker) -> None:
+            points = starts[walker.task.number :: len(walkers)]
+            scores = walker.task.rng.gumbel(size=tries)
+            walker.trajectory.most_depth = min(self.depth, DEPTH_OF_A_TRY)
+            for number, point in enumerate(points if tries > 1 else ()):
+                walker.point = point
+                walker.tune([region], 1, self.targets[0], guess=True)
+                scores[number] += walker.advance(DRAWS_A_TRY)[0][-1, chains.LOG_DENSITY]
+                point[:] = walker.point
+            walker.point, walker.trajectory.most_depth = points[scores.argmax()], self.depth
+            walker.task.control.done = 0
+
+        driver.map(choose, walkers)
+        return metric
+
+    def _each_mode(
+        self, driver: Driver, walkers: list[Walker], modes: list[Mode]
+    ) -> list[tuple[Tuning, np.ndarray]]:
+        """The tuning and a draw of each mode that proves separate and not negligible, greatest
+        first.
+        """
+        found: list[tuple[float, Tuning, np.ndarray]] = []
+        for mode in modes:
+            self._scatter(driver, walkers, mode.point, mode.metric)
+            warm_up = self._warm_up(driver, walkers)
+            tuning = warm_up.run(Tuning(mode.metric, 1.0), reframe=False)
+            metric = tuning.metric
+            gaps = (metric.whitened(other.metric.centre - metric.centre) for _, other, _ in found)
+            if all(np.linalg.norm(gap) > 2 + self.size**0.5 / 4 for gap in gaps):
+                found.append((warm_up.height + metric.log_determinant, tuning, walkers[0].point))
+            for walker in walkers:
+                walker.task.control.done = 0
+        found.sort(key=lambda entry: -entry[0])
+        least = found[0][0] - NEGLIGIBLE_MASS - self.size / 8
+        return [(tuning, point) for mass, tuning, point in found if mass > least]
+
+    def _draw(
+        self, driver: Driver, walkers: list[Walker], itineraries: list[Itinerary], draws: Draws
+    ) -> np.ndarray:
+        count = draws.reals.shape[1]
+        statistics = np.zeros((len(walkers), count, chains.STATISTICS))
+
+        def draw(walker: Walker) -> None:
+            number, rng, control = walker.task
+            tunings = itineraries[number]
+            walker.tune([t.region() for t in tunings], max(t.repeats for t in tunings), None)
+            recorder = self.report.recorder(rng, draws.reals[number], draws.small[number])
+            control.done = self.warmup
+            chains.advance(walker.chain, count, statistics[number], recorder, statistics[:0], 0)
+
+        driver.map(draw, walkers)
+        self.repeats = walkers[0].chain.repeats
+        return statistics
+
+    def _fit(self, draws: Draws, statistics: np.ndarray, walkers: list[Walker]) -> Fit:
+        diverged, steps = statistics[..., chains.DIVERGED] > 0, statistics[..., chains.STEPS]
+        stats = {
+            "lp": statistics[..., chains.LOG_DENSITY],
+            "acceptance_rate": statistics[..., chains.ACCEPTANCE],
+        }
+        fit = Fit(draws, self.layout.columns, sample_stats=stats, warnings=self.warnings)
+        fit.acceptance = float(stats["acceptance_rate"].mean()) if self.size else None
+        if self.repeats > 1:
+            self.remarks.append(f"{self.repeats} transitions a draw")
+        if self.kind != chains.RANDOM_WALK:
+            stats |= {
+                "energy": statistics[..., chains.ENERGY],
+                "diverging": diverged,
+                "n_steps": steps,
+            }
+            fit.divergences = int(diverged.sum())
+            fit.gradients = self.gradients_taken + sum(
+                walker.system.gradients for walker in walkers
+            )
+            at_depth = (steps >= self.repeats * (2**self.depth - 1)) & (
+                self.kind == chains.NO_U_TURN
+            )
+            fit.warnings += trajectory_warnings(fit.divergences, int(at_depth.sum()), diverged.size)
+        return fit
 
 
 class Hmc(Nuts):
+    name = "hmc"
     tuning = ("init", "target_accept", "step_size", "leapfrog_steps")
-    no_u_turn = False
+    kind = chains.JITTERED_PATH
+
+
+class Metropolis(Nuts):
+    name = "metropolis"
+    tuning = ("init", "target_accept", "proposal_scale")
+    kind = chains.RANDOM_WALK
+    functions: tuple[Function, ...] = ("gradient", "forward")
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        super().__init__(model, settings)
+        # The best rate falls from 0.44 in one dimension to 0.234 in many (Gelman et al. 1996).
+        self.targets = (settings.target_accept or 0.234 + 0.206 / max(self.size, 1),)

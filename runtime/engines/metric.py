@@ -1,68 +1,87 @@
-"""The metric of a Hamiltonian chain, learnt from draws and their gradients.
+"""The linear map that whitens a posterior, learnt from draws and their gradients.
 
 The estimator is that of Seyboldt, Carlson and Carpenter (arXiv:2603.18845): a diagonal, and then a
 few stretched directions. Unlike there, when the draws are few for the dimension, the stretches are
 measured on draws that did not choose the directions.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-NOTABLE = 2.0  # a direction is kept when its variance is off by this factor
-MOST_DIRECTIONS = 48
-RIDGE = 1e-12
+NOTABLE = (
+    1.5  # a direction is kept when its variance is off by this factor, and more than by chance
+)
+MOST_DIRECTIONS = 64
+MOST_DRAWS_FOR_DIRECTIONS = 300  # when there are more dimensions than that
+RIDGE = 1e-13
 DRAWS_A_DIMENSION = 4  # with fewer, some draws are held out
 
 
-@dataclass(frozen=True)
-class Metric:
-    """L = diag(scales) (I + directionsᵀ diag(factors - 1) directions) whitens the posterior."""
+class Metric(NamedTuple):
+    """x = centre + L y, where L = diag(scales) (I + directionsᵀ diag(factors - 1) directions)."""
 
+    centre: np.ndarray
     scales: np.ndarray
     directions: np.ndarray
     factors: np.ndarray
 
     @classmethod
-    def diagonal(cls, scales: np.ndarray) -> "Metric":
-        return cls(scales, np.empty((0, len(scales))), np.empty(0))
+    def diagonal(cls, centre: np.ndarray, scales: np.ndarray) -> "Metric":
+        return cls(centre, scales, np.empty((0, len(scales))), np.empty(0))
+
+    def around(self, centre: np.ndarray) -> "Metric":
+        return self._replace(centre=centre.copy())
 
     def _stretched(self, rows: np.ndarray, factors: np.ndarray) -> np.ndarray:
-        if not len(factors):
-            return rows
         return np.asarray(rows + (rows @ self.directions.T * (factors - 1)) @ self.directions)
 
-    def gradients(self, forces: np.ndarray) -> np.ndarray:
-        return np.asarray(self._stretched(forces, 1 / self.factors) / self.scales)
+    def coloured(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self._stretched(rows, self.factors) * self.scales)
 
-    def whitened(self, offsets: np.ndarray) -> np.ndarray:
-        return self._stretched(offsets / self.scales, 1 / self.factors)
+    def whitened(self, rows: np.ndarray) -> np.ndarray:
+        return self._stretched(rows / self.scales, 1 / self.factors)
+
+    @property
+    def log_determinant(self) -> float:
+        return float(np.log(self.scales).sum() + np.log(self.factors).sum())
 
 
 def _squares(rows: np.ndarray) -> np.ndarray:
     return np.asarray(np.einsum("ij,ij->j", rows, rows))
 
 
-def estimate(
-    positions: np.ndarray, gradients: np.ndarray, previous: Metric, low_rank: bool
-) -> Metric:
-    x, g = positions - positions.mean(axis=0), gradients - gradients.mean(axis=0)
+def estimate(positions: np.ndarray, gradients: np.ndarray | None, previous: Metric) -> Metric:
+    """The arrays are shaped (chain, draw, coordinate). Without gradients, it is the covariance."""
+    centres, size = positions.mean(axis=1, keepdims=True), positions.shape[2]
+    x = (positions - centres).reshape(-1, size)
     with np.errstate(all="ignore"):
-        # A gradient that never changed, as on one side of a Laplace, gives no scale but its size.
-        floor = 1e-3 * _squares(gradients) / len(x)
-        scales = (_squares(x) / np.maximum(_squares(g), floor)) ** 0.25
+        if gradients is None:
+            scales = np.sqrt(_squares(x) / len(x))
+        else:
+            g = (gradients - gradients.mean(axis=1, keepdims=True)).reshape(-1, size)
+            # A gradient that never changed, as on one side of a Laplace, has only its size to go
+            # by.
+            floor = 1e-3 * _squares(gradients.reshape(-1, size)) / len(x)
+            scales = (_squares(x) / np.maximum(_squares(g), floor)) ** 0.25
         known = np.isfinite(scales) & (scales > 0)
-        scales = np.where(known, scales, previous.scales)
-        x, g = x / scales, g * scales
-    if not (low_rank and known.all() and len(scales) > 1):
-        return Metric.diagonal(scales)
-    if len(x) >= DRAWS_A_DIMENSION * len(scales):
-        directions, variances = _geometric_mean(x, g, RIDGE)
+    metric = Metric.diagonal(centres.mean(axis=(0, 1)), np.where(known, scales, previous.scales))
+    enough = len(x) >= DRAWS_A_DIMENSION * size and size <= MOST_DRAWS_FOR_DIRECTIONS
+    if size < 2 or not known.all() or (gradients is None and not enough):
+        return metric
+    x = x / scales
+    if gradients is None:
+        variances, vectors = np.linalg.eigh(x.T @ x / len(x))
+        directions, variances = vectors.T, np.maximum(variances, 1e-8)
+    elif enough:
+        directions, variances = _geometric_mean(x, g * scales, RIDGE)
     else:
-        directions, variances = _cross_validated(x, g)
+        chosen = np.linspace(0, len(x) - 1, min(len(x), MOST_DRAWS_FOR_DIRECTIONS)).astype(int)
+        directions, variances = _cross_validated(x[chosen], g[chosen] * scales)
     sizes = abs(np.log(variances))
-    kept = np.argsort(-sizes)[: min(int((sizes > np.log(NOTABLE)).sum()), MOST_DIRECTIONS)]
-    return Metric(scales, np.ascontiguousarray(directions[kept]), np.sqrt(variances[kept]))
+    notable = int((sizes > np.log(NOTABLE) + 1.5 * np.sqrt(min(size / len(x), 0.2))).sum())
+    kept = np.argsort(-sizes)[: min(notable, MOST_DIRECTIONS)]
+    return metric._replace(directions=directions[kept].copy(), factors=np.sqrt(variances[kept]))
 
 
 def _geometric_mean(x: np.ndarray, g: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:

@@ -1,92 +1,128 @@
 """Points for a chain to start from."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from foppl.compiler.families import Distribution
+from foppl.compiler.families.noise import Noise
 from foppl.compiler.symbolic.arrays import table
 from foppl.compiler.symbolic.nodes import Scalar
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.errors import FopplError, OptionError
+from foppl.runtime.analysis.model import Model
+from foppl.runtime.density.centring import Centring
 from foppl.runtime.density.coordinates import drawn, natural, transform_for
 from foppl.runtime.density.lowering import Lowered, Placement
 from foppl.runtime.density.target import Target
-from foppl.runtime.driver import Task
+from foppl.runtime.engines.search import Search
 from foppl.runtime.kernels.kernel import Kernel
 from foppl.runtime.names import Names
+from foppl.runtime.native.machine import Task
 from foppl.runtime.prior import impossible
 
 MODERATE = 2.0  # a free coordinate within this of zero is a moderate value
-TRIES_A_START = 8
-STEPS_TO_SPEND = 20_000_000
+ROUNDS = (1, 32)  # of tries, before the search takes over
+MOST_NUMBERS = 5_000_000
 
 
-def _given_values(target: Target, init: Mapping[str, Any]) -> dict[Vertex, Scalar]:
-    rows = [name for vertex in target.graph.latents for name in vertex.row_names()]
+def given_values(model: Model, init: Mapping[str, Any] | None) -> dict[Vertex, Scalar]:
+    """The latents that the user starts somewhere."""
+    if not init:
+        return {}
+    rows = [name for vertex in model.graph.latents for name in vertex.row_names()]
     try:
         numbers, given = Names(rows).gather(init)
     except FopplError as error:
         raise OptionError(f"in `init`, {error.message}", hint=error.hint) from None
     values: dict[Vertex, Scalar] = {}
     stop = 0
-    for vertex in target.graph.latents:
+    for vertex in model.graph.latents:
         start, stop = stop, stop + (vertex.size or 1)
         if given[start:stop].all():
             part = numbers[start:stop].tolist()
             values[vertex] = part[0] if vertex.size is None else table(part)
+            if vertex.distribution.supports(values[vertex]) is False:
+                raise OptionError(f"in `init`, the value of `{vertex.name}` is outside its support")
         elif given[start:stop].any():
             raise OptionError(f"`init` gives only part of the vector `{vertex.name}`")
     return values
 
 
 class Starts:
-    """Tries draws from the prior, and moderate values: no one rule suits every model."""
+    """Tries draws from the prior, then moderate values, then a search: no one rule suits all.
 
-    def __init__(self, target: Target, density: Kernel, init: Mapping[str, Any] | None) -> None:
-        self.target, self.density = target, density
-        self.given = _given_values(target, init) if init else {}
-        prior = Lowered(target.graph.latents, self._place)
+    A point has all the target's inputs, with its settings at zero.
+    """
+
+    def __init__(self, target: Target, density: Kernel, given: Mapping[Vertex, Scalar]) -> None:
+        self.target, self.density, self.given = target, density, given
+        rule = target.lowered.rule
+        centred = {c.u for c in rule.coordinates} if isinstance(rule, Centring) else set()
+        prior = Lowered(target.model, self._place, lazily=True)
         coordinates: list[Scalar] = []
+        drawing = (v for v in target.latents if not centred.issuperset(target.lowered.inputs[v]))
+        last = max((vertex.serial for vertex in drawing), default=0)
+        # In order, so that no long chain is followed by recursion.
+        prior.images([vertex for vertex in target.model.latents if vertex.serial <= last])
         for vertex in target.latents:
+            inputs = target.lowered.inputs[vertex]
+            if centred.issuperset(inputs):
+                coordinates += [Noise().normal() for _ in inputs]
+                continue
             numbers = prior.numbers(vertex)
             transform = transform_for(prior.distributions[vertex])
-            coordinates += numbers if target.rule is natural else transform.invert(numbers)
+            coordinates += numbers if rule is natural else transform.invert(numbers)
         self.prior = Kernel(outputs=coordinates)
-        self.movable = (
-            np.arange(len(coordinates)) < (target.rule is not natural) * target.continuous
+        movable = np.arange(target.size) < (0 if rule is natural else target.continuous)
+        for vertex in given.keys() & target.slots.keys():
+            movable[target.slots[vertex]] = False
+        self.movable = np.flatnonzero(movable)
+
+    def _place(self, vertex: Vertex, distribution: Distribution, lowered: Lowered) -> Placement:
+        if vertex in self.given:
+            return Placement(self.given[vertex], 0.0)
+        return drawn(vertex, distribution, lowered)
+
+    def _candidates(self, task: Task, count: int) -> np.ndarray:
+        points = np.zeros((count, len(self.target.inputs)))
+        points[:, : self.target.size] = self.prior.evaluate(task, np.empty((count, 0))).outputs
+        rows = points[task.rng.integers(2) :: 2]
+        rows[:, self.movable] = task.rng.uniform(
+            -MODERATE, MODERATE, (len(rows), len(self.movable))
         )
-        for vertex in self.given:
-            self.movable[target.slots[vertex]] = False
+        return points
 
-    def _place(self, vertex: Vertex, distribution: Distribution) -> Placement:
-        return (
-            Placement(self.given[vertex], 0.0)
-            if vertex in self.given
-            else drawn(vertex, distribution)
-        )
+    def _densities(self, task: Task, points: np.ndarray) -> np.ndarray:
+        totals = self.density.evaluate(task, points).totals
+        return np.where(np.isfinite(points).all(axis=1), totals, -np.inf)
 
-    def candidates(self, task: Task, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Points with their log densities. Every other one has moderate continuous values."""
-        points = self.prior.evaluate(task.rng, None, np.empty((count, 0)))[1]
-        shape = points[1::2, self.movable].shape
-        points[1::2, self.movable] = task.rng.uniform(-MODERATE, MODERATE, shape)
-        densities = self.density.evaluate(task.rng, None, points)[0]
-        return points, np.where(np.isfinite(points).all(axis=1), densities, -np.inf)
-
-    def find(self, task: Task, count: int) -> np.ndarray:
-        """Up to `count` possible points, each the best of several tries."""
-        tries, spent = count * TRIES_A_START, 0
-        cost = self.density.plan.steps + self.prior.plan.steps + len(self.movable) + 50
-        while spent < STEPS_TO_SPEND or tries <= count * TRIES_A_START:
-            points, densities = self.candidates(task, tries)
-            groups = densities.reshape(count, -1)
-            best = groups.argmax(axis=1) + np.arange(count) * groups.shape[1]
-            if (densities[best] > -np.inf).any() or task.control.stop:
-                return points[best[(densities[best] > -np.inf) | bool(task.control.stop)]]
-            spent, tries = spent + tries * cost, 2 * tries
+    def find(self, task: Task, count: int, tries: int) -> np.ndarray:
+        """`count` possible points, each the best of some tries. Where few are found, they
+        repeat.
+        """
+        size = len(self.target.inputs) + self.density.plan.steps // 8 + 1
+        found = np.empty((0, len(self.target.inputs)))
+        for more in ROUNDS:
+            each = max(min(tries * more, MOST_NUMBERS // (count * size)), 1)
+            points = self._candidates(task, count * each)
+            densities = self._densities(task, points)
+            best = densities.reshape(count, each).argmax(axis=1) + np.arange(count) * each
+            found = np.vstack([found, points[best[densities[best] > -np.inf]]])
+            if len(found) >= count or task.control.stop:
+                return np.resize(found, (count, points.shape[1]))
+        if 2 * len(found) < count:
+            searched = self._search.repair(task, points[-count:])
+            found = np.vstack([found, searched[self._densities(task, searched) > -np.inf]])
+        if len(found) or task.control.stop:
+            return np.resize(found, (count, points.shape[1]))
         if self.given:
             hint = "give values inside each latent's support, which the observations allow"
             raise OptionError("no possible run has the values in `init`", hint=hint)
-        raise impossible(self.target.graph, task)
+        raise impossible(self.target.model, task)
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search(self.target, self.given.keys())

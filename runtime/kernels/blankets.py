@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 
 from foppl.runtime.kernels.plan import Plan
-from foppl.runtime.native.gibbs import Blankets
 from foppl.runtime.native.reach import Reach, find_entries
+from foppl.runtime.native.sites import Blankets
 
 
 def steps_after(
     plan: Plan, groups: Sequence[Any] | np.ndarray, leaving_out: Sequence[int] = ()
 ) -> Blankets:
     """For each group of slots. `leaving_out` has the number of one statement for each."""
+    if not len(groups):
+        return Blankets(entries=np.empty(0, np.int64))
     sources, targets, step_of = _flow(plan)
     skipped = step_of[leaving_out] if leaving_out else np.full(len(groups), -1)
     return _search(plan, sources, targets, groups, skipped)
@@ -34,7 +36,7 @@ def _flow(plan: Plan) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             steps = first + np.flatnonzero(stage.step_plates == position)
             step_of[plate.numbers] = steps
             edges += [(slot_0 + column.entries[: plate.rows], steps) for column in plate.reads()]
-            edges += [(steps, slot_0 + plate.targets.entries)] if plate.targets else []
+            edges += [(steps, slot_0 + target.entries) for target in plate.targets]
         first += stage.steps
     none = np.empty(0, np.int64)
     sources, targets = (np.concatenate(ends) for ends in zip((none, none), *edges, strict=True))

@@ -21,7 +21,7 @@ class Pool:
     """Constant columns, laid end to end in one array."""
 
     def __init__(self, dtype: type) -> None:
-        self.columns = [np.zeros(1, dtype)]
+        self.columns: list[np.ndarray] = [np.zeros(1, dtype)]
         self.offsets: dict[bytes, int] = {}
         self.size = 1
 

@@ -1,6 +1,7 @@
 """A plan compiled to native code."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,9 +9,9 @@ from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.runtime.kernels.functions import Function, FunctionWriter
 from foppl.runtime.kernels.plan import Plan
 from foppl.runtime.native import llvm
-from foppl.runtime.native.library import library, routines
 from foppl.runtime.native.batches import Recorder, record_rows
-from foppl.runtime.native.machine import Control, Machine, generator_address
+from foppl.runtime.native.library import library, routines
+from foppl.runtime.native.machine import Machine, Task, generator_address
 
 # LLVM's optimiser takes about a second for this many lines, so a longer module goes without it.
 MOST_OPTIMISED_LINES = 30_000
@@ -37,8 +38,16 @@ define internal double @draw_binomial(ptr %rng, double %n, double %p) {
 }
 
 
+class Evaluated(NamedTuple):
+    totals: np.ndarray
+    outputs: np.ndarray
+    gradients: np.ndarray
+
+
 class Kernel:
-    """Native functions of `inputs`. The first function named is the one that runs the whole plan."""
+    """Native functions of `inputs`. The first function named is the one that runs the whole
+    plan.
+    """
 
     def __init__(
         self,
@@ -47,8 +56,9 @@ class Kernel:
         outputs: Sequence[Scalar] = (),
         functions: Sequence[Function] = ("forward",),
         continuous: int = 0,
+        merge: bool = True,
     ) -> None:
-        self.plan = Plan(inputs, terms, outputs)
+        self.plan = Plan(inputs, terms, outputs, merge)
         writer = FunctionWriter(self.plan, continuous, llvm.lanes())
         for function in functions:
             writer.write(function)
@@ -62,24 +72,29 @@ class Kernel:
         self._addresses = {function: self._code.address(function) for function in functions}
         self._data = np.concatenate(module.data.columns)
         self._index = np.concatenate(module.index.columns)
+        self._spare: tuple[Task, Recorder] | None = None
         stages = self.plan.stages
         self._all_entries = np.array([(i, 0, s.steps) for i, s in enumerate(stages)], np.int64)
 
-    def machine(self, rng: np.random.Generator | None = None) -> Machine:
+    def machine(
+        self, rng: np.random.Generator | None = None, function: Function | None = None
+    ) -> Machine:
         """Fresh memory to run the kernel on, for one thread."""
         machine = Machine(
             memory=self.plan.memory.copy(),
-            adjoints=np.zeros(len(self.plan.memory) if "gradient" in self._addresses else 0),
+            adjoints=np.zeros(
+                len(self.plan.memory) if "gradient" in self._addresses else self.plan.inputs
+            ),
             data=self._data,
             index=self._index,
             rng=generator_address(rng) if rng else 0,
             inputs=self.plan.inputs,
-            whole=next(iter(self._addresses.values())),
+            whole=self._addresses[function or next(iter(self._addresses))],
             entries=self._addresses.get("entries", 0),
             all_entries=self._all_entries,
             stages=len(self._all_entries),
         )
-        machine.keep_alive(self, rng)
+        machine.keep_alive(self._code, rng)
         return machine
 
     def recorder(
@@ -97,12 +112,14 @@ class Kernel:
             bytes=np.empty(0, np.int8) if small is None else small,
         )
 
-    def evaluate(
-        self, rng: np.random.Generator, control: Control | None, points: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The sum of the terms, and the outputs, at each row of inputs."""
-        count = len(points)
-        totals, outputs = np.zeros(count), np.zeros((count, len(self.plan.output_slots)))
-        points = np.ascontiguousarray(points)
-        record_rows(self.recorder(rng, outputs), points, count, totals, control or Control())
-        return totals, outputs
+    def evaluate(self, task: Task, points: np.ndarray, derivatives: int = 0) -> Evaluated:
+        """At each row of inputs, with the derivatives by the first few."""
+        count, width = len(points), len(self.plan.output_slots)
+        if not self._spare or self._spare[0] is not task:
+            self._spare = task, self.recorder(task.rng, np.empty((0, width)))
+        recorder = self._spare[1]
+        found = Evaluated(np.zeros(count), np.zeros((count, width)), np.zeros((count, derivatives)))
+        recorder.reals, recorder.gradients = found.outputs, found.gradients
+        recorder.gradient_width, recorder.row = derivatives, 0
+        record_rows(recorder, np.ascontiguousarray(points), count, found.totals, task.control)
+        return found

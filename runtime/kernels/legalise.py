@@ -41,9 +41,14 @@ def legalise(roots: Sequence[Scalar]) -> tuple[list[Scalar], list[Node]]:
         return list(roots), nodes
     legal: dict[Scalar, Scalar] = {}
     replaced = legal.get
+    # The rows of a triangular matrix would each be a shape of their own.
+    many_lengths = len({len(node.args) for node in nodes if node.op is DOT}) > GROUP
+    widest_dot = 2 * GROUP if many_lengths else 4 * WIDEST
     for node in nodes:
         args = tuple(map(replaced, node.args, node.args))
-        if _is_illegal(node):
+        if node.op is DOT and len(args) > widest_dot:
+            legal[node] = _in_parts(args)
+        elif _is_illegal(node):
             legal[node] = _rewritten(node, args)
         elif args != node.args:
             legal[node] = Node(node.op, args)
@@ -68,18 +73,25 @@ def _rewritten(node: Node, args: tuple[Scalar, ...]) -> Scalar:
             return Node(
                 CHOOSE, (index, *(x.args[0] if isinstance(x, Node) else x for x in block.args))
             )
-        return Node(FETCH, (block, index, float(array.shape[0])))
-    if node.op is DOT and len(args) > 4 * WIDEST:
-        left, right = args[: len(args) // 2], args[len(args) // 2 :]
-        parts = range(0, len(left), GROUP)
-        return _grouped(ADD, [DOT(*left[i : i + GROUP], *right[i : i + GROUP]) for i in parts])
+        fetched = Node(FETCH, (block, index, float(array.shape[0])))
+        return fetched if isinstance(index, Node) else _apart(fetched)
     return _grouped(node.op, args) if node.op.associative else Node(node.op, args)
+
+
+def _in_parts(factors: Sequence[Scalar]) -> Scalar:
+    left, right = factors[: len(factors) // 2], factors[len(factors) // 2 :]
+    starts = range(0, len(left), GROUP)
+    return _grouped(ADD, [_apart(DOT(*left[i : i + GROUP], *right[i : i + GROUP])) for i in starts])
+
+
+def _apart(x: Scalar) -> Scalar:
+    return Node(APART, (x,)) if isinstance(x, Node) and x.args and x.op is not APART else x
 
 
 def _grouped(op: Op, args: Sequence[Scalar]) -> Scalar:
     """A tree of narrow operations. Its levels are statements, so each level is one plate."""
     while len(args) > GROUP:
-        apart = [Node(APART, (x,)) if isinstance(x, Node) and x.args else x for x in args]
+        apart = list(map(_apart, args))
         groups = (apart[i : i + GROUP] for i in range(0, len(apart), GROUP))
         args = [op(*group) if len(group) > 1 else group[0] for group in groups]
     return op(*args) if len(args) > 1 else args[0]

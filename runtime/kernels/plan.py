@@ -1,91 +1,56 @@
 """Expressions re-rolled into plates: a program over a memory of slots."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from foppl.compiler.symbolic.nodes import Node, Op, Scalar, walk
 from foppl.runtime.kernels.legalise import BLOCK, STORE, legalise
-from foppl.runtime.kernels.schedule import Batch, schedule
+from foppl.runtime.kernels.merging import merged
+from foppl.runtime.kernels.plates import Plate, Stage
+from foppl.runtime.kernels.schedule import FEWEST_ROWS, Batch, Turns, schedule
 from foppl.runtime.kernels.statements import Rows, cut
 from foppl.runtime.kernels.templates import SLOTS, Column, Templates
 
-# A list of terms this long keeps plates of its own, so that what its rows share can be hoisted.
-OWN_PLATE = 16
-
-
-@dataclass(slots=True, eq=False)
-class Plate:
-    """One expression for many rows. Each row's value goes to its slot, or is a term of the sum."""
-
-    body: Scalar
-    numbers: np.ndarray  # of the statements that the rows are, or -1
-    targets: Column | None
-
-    @property
-    def rows(self) -> int:
-        return len(self.numbers)
-
-    def reads(self) -> list[Column]:
-        return [node for node in walk([self.body]) if isinstance(node, Column) and node.op is SLOTS]
-
-
-@dataclass(slots=True, eq=False)
-class Stage:
-    """One plate whose rows are independent, or the plates of a recurrence, which take turns.
-
-    Step `i` of the stage is row `step_rows[i]` of plate `step_plates[i]`.
-    """
-
-    plates: list[Plate]
-    recurrent: bool
-    step_plates: np.ndarray
-    step_rows: np.ndarray
-
-    @classmethod
-    def of(cls, plates: list[Plate], recurrent: bool = False) -> "Stage":
-        order = np.argsort(np.concatenate([plate.numbers for plate in plates]), kind="stable")
-        which = np.repeat(np.arange(len(plates)), [plate.rows for plate in plates])
-        rows = np.concatenate([np.arange(plate.rows) for plate in plates])
-        return cls(plates, recurrent, which[order], rows[order])
-
-    @property
-    def steps(self) -> int:
-        return len(self.step_rows)
-
-    @property
-    def is_term(self) -> bool:
-        return self.plates[0].targets is None
+FEWEST_NODES_TO_SPLIT_OFF = 6
 
 
 class Plan:
-    """Computes the outputs, and the sum of the terms, from the inputs in the first slots."""
+    """Computes the outputs, and the sum of the terms, from the inputs in the first slots.
+
+    A long list of terms keeps plates of its own, so that what its rows share can be hoisted.
+    Unless `merge` is false, several terms may become one row.
+    """
 
     def __init__(
-        self, inputs: Sequence[Node], terms: Sequence[Sequence[Scalar]], outputs: Sequence[Scalar]
+        self,
+        inputs: Sequence[Node],
+        terms: Sequence[Sequence[Scalar]],
+        outputs: Sequence[Scalar],
+        merge: bool = True,
     ) -> None:
         shared = _term_op()
-        term_ops = [_term_op() if len(group) >= OWN_PLATE else shared for group in terms]
+        term_ops = [_term_op() if len(group) >= FEWEST_ROWS else shared for group in terms]
         pairs = zip(term_ops, terms, strict=True)
         sinks = [Node(op, (term,)) for op, group in pairs for term in group]
         roots, nodes = legalise([*sinks, *outputs])
         statements = cut(inputs, [root for root in roots if isinstance(root, Node)], nodes)
 
-        self.inputs = len(inputs)
-        self._size = len(inputs)
-        self._initial: list[tuple[np.ndarray, np.ndarray]] = []
-        self._slot_of = np.arange(len(statements.levels))
-        self._term_ops = set(term_ops)
+        self.inputs = self._size = len(inputs)
+        self.statements = len(statements.levels)
+        self.term_numbers = statements.root_numbers[: len(sinks)]
         self.block_links: list[tuple[np.ndarray, np.ndarray]] = []  # element slots, address slots
+        self.merged_rows = 0
+        self._merge, self._term_ops = merge, set(term_ops)
+        self._initial: list[tuple[np.ndarray, np.ndarray]] = []
+        self._slot_of = np.arange(self.statements)
         for group in statements.groups:
             if group.shape.op is BLOCK:
                 self._place_blocks(group)
         stages = [stage for batch in schedule(statements) for stage in self._stages(batch)]
         self.stages = sorted(stages, key=lambda stage: stage.is_term)
+        self.steps = sum(stage.steps for stage in stages)
 
-        self.statements = len(statements.levels)
-        self.term_numbers = statements.root_numbers[: len(sinks)]
         computed = iter(self._slot_of[statements.root_numbers[len(sinks) :]].tolist())
         slots = [
             next(computed) if isinstance(x, Node) else self._hold(x) for x in roots[len(sinks) :]
@@ -94,10 +59,6 @@ class Plan:
         self.memory = np.zeros(self._size + 1)
         for where, values in self._initial:
             self.memory[where] = values
-
-    @property
-    def steps(self) -> int:
-        return sum(stage.steps for stage in self.stages)
 
     def _allocate(self, count: int) -> np.ndarray:
         self._size += count
@@ -121,42 +82,75 @@ class Plan:
         for group in groups:
             if group.shape.op is not STORE and group.shape.op not in self._term_ops:
                 self._slot_of[group.numbers] = self._allocate(len(group.numbers))
+        if batch.turns is Turns.ANY_ORDER:
+            for plate in (self._plate([group]) for group in groups):
+                parts = merged(plate) if self._merge and not plate.targets else [plate]
+                self.merged_rows += plate.rows if parts[0] is not plate else 0
+                for part in parts:
+                    yield from self._hoist_uniform(part, np.empty(0))
+                    yield Stage.of(part)
+            return
+        lockstep = batch.turns is Turns.LOCKSTEP
+        plates = [self._plate(groups)] if lockstep else [self._plate([group]) for group in groups]
         written = self._slot_of[np.concatenate([group.numbers for group in batch.groups])]
-        plates = [self._plate(group) for group in groups]
         for plate in plates:
-            if plate.rows > 1:
-                yield from self._hoist(plate, written if batch.recurrent else written[:0])
-        if plates:
-            yield Stage.of(plates, batch.recurrent)
+            yield from self._hoist_uniform(plate, written)
+            yield from self._hoist_independent(plate, written)
+        yield Stage.of(*plates, recurrent=True)
 
-    def _plate(self, rows: Rows) -> Plate:
-        templates = Templates()
-        constants = map(templates.data, rows.constants.T)
-        reads = map(templates.slots, self._slot_of[rows.reads.T])
-        body = rows.shape.build(templates.make, constants, reads)
-        is_term = rows.shape.op in self._term_ops
-        return Plate(
-            body, rows.numbers, None if is_term else Column(SLOTS, self._slot_of[rows.numbers])
-        )
+    def _plate(self, groups: list[Rows]) -> Plate:
+        """A row has one statement of each group. One that reads an earlier one takes its body."""
+        templates, plate = Templates(), Plate([], [], groups[0].numbers)
+        in_row: dict[Scalar, Scalar] = {}
+        for rows in groups:
+            constants = map(templates.data, rows.constants.T)
+            reads = [templates.slots(column) for column in self._slot_of[rows.reads.T]]
+            plate.bodies.append(
+                rows.shape.build(templates.make, constants, map(in_row.get, reads, reads))
+            )
+            if rows.shape.op not in self._term_ops:
+                plate.targets.append(templates.slots(self._slot_of[rows.numbers]))
+                in_row[plate.targets[-1]] = plate.bodies[-1]
+        return plate
 
-    def _hoist(self, plate: Plate, changing: np.ndarray) -> Iterator[Stage]:
-        """Move what is the same in every row to statements that come before the plate."""
-        nodes = walk([plate.body])
-        uniform: set[Node] = set()
+    def _hoist_uniform(self, plate: Plate, written: np.ndarray) -> Iterator[Stage]:
+        """What is the same in every row is computed once, before the plate."""
+        if plate.rows > 1:
+            yield from self._hoist(
+                plate, 1, lambda c: c.stride == 0 and c.entries[0] not in written, 1
+            )
+
+    def _hoist_independent(self, plate: Plate, written: np.ndarray) -> Iterator[Stage]:
+        """What a recurrence's rows don't need one another for is computed several rows at once."""
+
+        def settled(column: Column) -> bool:
+            return column.op is not SLOTS or not np.isin(column.entries, written).any()
+
+        if plate.rows >= FEWEST_ROWS:
+            yield from self._hoist(plate, plate.rows, settled, FEWEST_NODES_TO_SPLIT_OFF)
+
+    def _hoist(
+        self, plate: Plate, rows: int, allowed: Callable[[Column], bool], fewest_nodes: int
+    ) -> Iterator[Stage]:
+        nodes = walk(plate.bodies)
+        movable: set[Scalar] = set()
         for node in nodes:
             if isinstance(node, Column):
-                if node.stride == 0 and node.entries[0] not in changing:
-                    uniform.add(node)
-            elif not node.op.random and all(a in uniform for a in node.args if isinstance(a, Node)):
-                uniform.add(node)
-        used = [plate.body, *(arg for node in nodes if node not in uniform for arg in node.args)]
+                moves = allowed(node)
+            else:
+                moves = all(arg in movable for arg in node.args if isinstance(arg, Node))
+            if moves and not node.op.random:
+                movable.add(node)
+        used = [*plate.bodies, *(arg for node in nodes if node not in movable for arg in node.args)]
         templates, hoisted = Templates(), {}
-        for node in dict.fromkeys(used):
-            if node in uniform and not isinstance(node, Column):
-                slot = self._allocate(1)
-                hoisted[node] = templates.slots(np.repeat(slot, plate.rows))
-                yield Stage.of([Plate(node, np.array([-1]), Column(SLOTS, slot))])
-        [plate.body] = templates.adopt([plate.body], hoisted)
+        for part in dict.fromkeys(used):
+            computed = part in movable and not isinstance(part, Column)
+            if computed and len(walk([part])) >= fewest_nodes:
+                slots = self._allocate(rows)
+                hoisted[part] = templates.slots(np.resize(slots, plate.rows))
+                yield Stage.of(Plate.unnumbered(part, rows, Column(SLOTS, slots)))
+        if hoisted:
+            plate.bodies = templates.adopt(plate.bodies, hoisted)
 
 
 def _term_op() -> Op:

@@ -1,42 +1,125 @@
 """An order for the statements that keeps those of one shape together wherever it can."""
 
 from collections.abc import Iterable, Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
+from foppl.runtime.kernels.legalise import BLOCK, FACTORISE, STORE
 from foppl.runtime.kernels.statements import Rows, Statements
+
+FEWEST_ROWS = 16  # for a loop of its own
+MOST_PARTS = 12  # that one shape is split into
+LONGEST_PERIOD = 96
+REFINEMENTS = 6
+
+
+class Turns(Enum):
+    ANY_ORDER = auto()  # one group, whose rows do not read one another
+    LOCKSTEP = auto()  # a recurrence: row 0 of each group, then row 1 of each, and so on
+    BY_NUMBER = auto()  # a recurrence with no pattern
 
 
 class Batch(NamedTuple):
-    """Rows that can run in any order or, for a recurrence, must run in the order of their numbers."""
-
     groups: list[Rows]
-    recurrent: bool
+    turns: Turns
 
 
 def schedule(statements: Statements) -> Iterator[Batch]:
-    groups = statements.groups
-    group_of = np.full(len(statements.levels), -1)
-    for position, group in enumerate(groups):
-        group_of[group.numbers] = position
+    count = len(statements.levels)
+    groups = _refined(statements.groups, count)
+    group_of = _group_numbers(groups, count)
     needs = [set(np.unique(group_of[group.reads]).tolist()) - {-1} for group in groups]
     for component in _components(needs):
         members = [groups[position] for position in component]
         if len(component) == 1 and component[0] not in needs[component[0]]:
-            yield Batch(members, recurrent=False)
+            yield Batch(members, Turns.ANY_ORDER)
         else:
             yield from _cycle(members, statements.levels)
+
+
+def _group_numbers(groups: list[Rows], count: int) -> np.ndarray:
+    group_of = np.full(count, -1)
+    for position, group in enumerate(groups):
+        group_of[group.numbers] = position
+    return group_of
+
+
+def _refined(groups: list[Rows], count: int) -> list[Rows]:
+    """Split rows that take turns between a few sources, as a mixture's components do.
+
+    Each part then reads one slot throughout, or slots in a row, where the whole had to gather.
+    """
+    parts = dict.fromkeys(groups, 1)
+    for _ in range(REFINEMENTS):
+        group_of = _group_numbers(list(parts), count)
+        before, parts = parts, {}
+        for group, siblings in before.items():
+            split = _split(group, group_of, MOST_PARTS // siblings)
+            parts |= dict.fromkeys(split, siblings * len(split))
+        if len(parts) == len(before):
+            break
+    return list(parts)
+
+
+def _split(group: Rows, group_of: np.ndarray, most: int) -> list[Rows]:
+    if len(group.numbers) < 2 * FEWEST_ROWS or group.shape.op is BLOCK:
+        return [group]
+    for column in group.reads.T:
+        for source in (column, group_of[column]):
+            if len(set(source[: 4 * MOST_PARTS].tolist())) <= most and (source != source[0]).any():
+                _, part_of, sizes = np.unique(source, return_inverse=True, return_counts=True)
+                if len(sizes) <= most and (sizes >= FEWEST_ROWS).sum() > 1:
+                    return [group.subset(part_of == part) for part in range(len(sizes))]
+    return [group]
 
 
 def _cycle(groups: list[Rows], levels: np.ndarray) -> Iterable[Batch]:
     """Shapes that need one another are a recurrence, or only a few layers that look alike."""
     layers = [(level, g) for g in groups for level in np.unique(levels[g.numbers]).tolist()]
     rows = sum(len(group.numbers) for group in groups)
-    if len(layers) > max(2 * len(groups) + 2, min(rows // 16, 48)):
-        return [Batch(groups, recurrent=True)]
-    layers.sort(key=lambda layer: layer[0])
-    return [Batch([g.subset(levels[g.numbers] == level)], False) for level, g in layers]
+    if len(layers) <= max(2 * len(groups) + 2, min(rows // FEWEST_ROWS, 48)):
+        layers.sort(key=lambda layer: layer[0])
+        return [
+            Batch([g.subset(levels[g.numbers] == level)], Turns.ANY_ORDER) for level, g in layers
+        ]
+    numbers = np.concatenate([group.numbers for group in groups])
+    order = np.argsort(numbers)
+    which = np.repeat(np.arange(len(groups)), [len(group.numbers) for group in groups])[order]
+    through_memory = any(group.shape.op in (BLOCK, STORE, FACTORISE) for group in groups)
+    run = None if through_memory else _periodic_run(np.array([id(g.shape) for g in groups])[which])
+    if run is None:
+        return [Batch(groups, Turns.BY_NUMBER)]
+    start, stop, period = run
+    numbers = numbers[order]
+    lockstep = [_rows_numbered(groups, numbers[start + i : stop : period]) for i in range(period)]
+    head, tail = (
+        [part for g in groups if len((part := g.subset(np.isin(g.numbers, end))).numbers)]
+        for end in (numbers[:start], numbers[stop:])
+    )
+    return [*_cycle(head, levels), Batch(lockstep, Turns.LOCKSTEP), *_cycle(tail, levels)]
+
+
+def _periodic_run(shapes: np.ndarray) -> tuple[int, int, int] | None:
+    """The start, stop and period of a run of whole periods that covers most of the shapes."""
+    middle = len(shapes) // 2
+    for period in range(1, min(LONGEST_PERIOD, len(shapes) // 6) + 1):
+        if shapes[middle] == shapes[middle + period]:
+            breaks = np.flatnonzero(shapes[period:] != shapes[:-period])
+            start = int(breaks[breaks < middle].max(initial=-1)) + 1
+            stop = int(breaks[breaks > middle].min(initial=len(shapes) - period)) + period
+            if stop - start > max(0.75 * len(shapes), 4 * period):
+                return start, stop - (stop - start) % period, period
+    return None
+
+
+def _rows_numbered(groups: list[Rows], numbers: np.ndarray) -> Rows:
+    """The statements have one shape, but may have been split into several groups."""
+    parts = [g.subset(found) for g in groups if (found := np.isin(g.numbers, numbers)).any()]
+    fields = zip(*((part.numbers, part.constants, part.reads) for part in parts), strict=True)
+    joined = Rows(parts[0].shape, *map(np.concatenate, fields))
+    return joined.subset(np.argsort(joined.numbers))
 
 
 def _components(needs: list[set[int]]) -> Iterator[list[int]]:

@@ -50,12 +50,14 @@ class Shape:
 
     def read_positions(self) -> np.ndarray:
         """For a block: which of its elements are computed."""
-        return np.array(self.key[1:]) == _READ
+        return np.array([mark == _READ for mark in self.key[1:]])
 
 
 @dataclass(slots=True, eq=False)
 class Rows:
-    """Statements of one shape: their numbers, their constants, and the statements that they read."""
+    """Statements of one shape: their numbers, their constants, and the statements that they
+    read.
+    """
 
     shape: Shape
     numbers: np.ndarray
@@ -114,7 +116,9 @@ def cut(inputs: Sequence[Node], roots: Sequence[Node], nodes: list[Node]) -> Sta
 
 
 def _owners(inputs: Sequence[Node], roots: Sequence[Node], nodes: list[Node]) -> dict[Node, Node]:
-    """The root of the statement that each node is part of. A node that two statements use is one."""
+    """The root of the statement that each node is part of. A node that two statements use is
+    one.
+    """
     owners = {node: node for node in (*inputs, *roots)}
     sizes: dict[Node, int] = {}
     for node in reversed(nodes):

@@ -1,8 +1,8 @@
 """The body of a plate: an expression over columns, built with folding and without repeats."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from foppl.compiler.symbolic.nodes import (
     walk,
 )
 
+_Node = TypeVar("_Node", bound=Node)
+
 DATA = Op("data")
 SLOTS = Op("slots")
 
@@ -37,10 +39,11 @@ class Column(Node):
     def __init__(self, op: Op, entries: np.ndarray) -> None:
         super().__init__(op)
         self.entries = entries
-        steps = np.diff(entries)
         self.stride: int | None = None  # between slots, if it is always the same
-        if op is SLOTS and (steps == steps[:1]).all():
-            self.stride = int(steps[0]) if len(steps) else 0
+        if op is not DATA:
+            step = int(entries[1] - entries[0]) if len(entries) > 1 else 0
+            if len(entries) <= 2 or (entries[1:] - entries[:-1] == step).all():
+                self.stride = step
 
 
 def is_data(x: Scalar) -> bool:
@@ -48,18 +51,21 @@ def is_data(x: Scalar) -> bool:
 
 
 class Templates:
-    """Makes the nodes of one plate. Equal nodes are one node, and work on data alone is done now."""
+    """Makes the nodes of one plate. Equal nodes are one node, and work on data alone is done
+    now.
+    """
 
     def __init__(self) -> None:
-        self.nodes: dict[Any, Scalar] = {}
+        self.nodes: dict[Any, Any] = {}
         self.made: set[Node] = set()
         self.keep_derivatives = True  # whether an operation with its own partials stays whole
 
-    def _interned(self, key: Any, new: Callable[[], Node]) -> Scalar:
+    def _interned(self, key: Any, new: Callable[[], _Node]) -> _Node:
         if key not in self.nodes:
             node = self.nodes[key] = new()
             self.made.add(node)
-        return self.nodes[key]
+        found: _Node = self.nodes[key]
+        return found
 
     def data(self, entries: np.ndarray) -> Scalar:
         first = float(entries[0])
@@ -68,11 +74,11 @@ class Templates:
         entries = np.ascontiguousarray(entries, float)
         return self._interned((DATA, entries.tobytes()), lambda: Column(DATA, entries))
 
-    def slots(self, entries: np.ndarray) -> Scalar:
+    def slots(self, entries: np.ndarray) -> Column:
         return self._interned((SLOTS, entries.tobytes()), lambda: Column(SLOTS, entries))
 
     def adopt(
-        self, roots: Sequence[Scalar], known: dict[Any, Scalar] | None = None
+        self, roots: Sequence[Scalar], known: Mapping[Any, Scalar] | None = None
     ) -> list[Scalar]:
         """Make an expression again here, with the nodes in `known` replaced."""
         made = dict(known or {})
@@ -108,13 +114,14 @@ def _itself(node: Node) -> Node:
 
 
 def _fold_rows(fold: Callable[..., Any], args: tuple[Scalar, ...]) -> np.ndarray:
-    columns = np.broadcast_arrays(*(a.entries if isinstance(a, Column) else a for a in args))
+    given: list[Any] = [arg.entries if isinstance(arg, Column) else arg for arg in args]
+    columns = np.broadcast_arrays(*given)
     rows: Any = slice(None)
     if sum(isinstance(arg, Column) for arg in args) == 1:  # counts and flags have few values
         varying = next(arg.entries for arg in args if isinstance(arg, Column))
         _, firsts, rows = np.unique(varying, return_index=True, return_inverse=True)
         columns = tuple(column[firsts] for column in columns)
-    return np.fromiter(map(fold, *(column.tolist() for column in columns)), float)[rows]
+    return np.asarray(np.fromiter(map(fold, *(column.tolist() for column in columns)), float)[rows])
 
 
 def _is(x: Scalar, constant: float) -> bool:

@@ -6,7 +6,9 @@ from foppl.runtime.native.vectors import copy
 
 
 class Recorder(Struct):
-    """Runs a kernel, and appends its outputs to two tables. Small whole numbers take a byte each."""
+    """Runs a kernel, and appends its outputs to two tables. Small whole numbers take a byte
+    each.
+    """
 
     machine: Machine
     real_slots: Integers
@@ -15,6 +17,8 @@ class Recorder(Struct):
     byte_slots: Integers
     byte_width: int
     bytes: Bytes
+    gradient_width: int
+    gradients: Doubles
     row: int
 
 
@@ -30,6 +34,8 @@ def record(recorder: Recorder, inputs: Doubles) -> float:
     for i in range(recorder.byte_width):
         value = memory[slots[i]]
         small[i] = int(value) if abs(value) < 128 else 0
+    width = recorder.gradient_width
+    copy(shift(recorder.gradients, recorder.row * width), recorder.machine.adjoints, width)
     recorder.row += 1
     return total
 

@@ -16,39 +16,61 @@ class Point(Struct):
     log_density: float
 
 
-class System(Struct):
-    machine: Machine
-    size: int
+class Region(Struct):
+    """The metric and the step size for the neighbourhood of one mode."""
+
+    centre: Doubles
     scales: Doubles
     rank: int
     directions: Doubles  # U
     stretches: Doubles
+    shrinks: Doubles  # the stretches of L's inverse
+    log_determinant: float
+    step: float
+
+
+class System(Struct):
+    machine: Machine
+    size: int
+    region: Region
     scratch: Doubles
     gradients: int  # how many have been taken
 
 
 @native
-def _stretch(system: System, vector: Doubles) -> None:
+def stretch(region: Region, amounts: Doubles, vector: Doubles, size: int) -> None:
     """Since the directions are orthogonal, each can be applied in place."""
-    for k in range(system.rank):
-        direction = shift(system.directions, k * system.size)
-        amount = system.stretches[k] * inner(direction, vector, system.size)
-        add_scaled(vector, amount, direction, system.size)
+    for k in range(region.rank):
+        direction = shift(region.directions, k * size)
+        add_scaled(vector, amounts[k] * inner(direction, vector, size), direction, size)
 
 
 @native
 def evaluate(system: System, point: Point) -> None:
     copy(system.machine.memory, point.position, system.size)
     point.log_density = run_whole(system.machine)
-    multiply(point.force, system.scales, system.machine.adjoints, system.size)
-    _stretch(system, point.force)
+    multiply(point.force, system.region.scales, system.machine.adjoints, system.size)
+    stretch(system.region, system.region.stretches, point.force, system.size)
     system.gradients += 1
 
 
 @native_sum
-def _drift(position: Doubles, step: float, scales: Doubles, velocity: Doubles, size: int) -> None:
+def _add_product(
+    position: Doubles, step: float, scales: Doubles, velocity: Doubles, size: int
+) -> None:
     for i in range(size):
         position[i] += step * scales[i] * velocity[i]
+
+
+@native
+def drift(system: System, point: Point, step: float) -> None:
+    """Move the position by `step` times L times the momentum."""
+    velocity, region = point.momentum, system.region
+    if region.rank:
+        velocity = system.scratch
+        copy(velocity, point.momentum, system.size)
+        stretch(region, region.stretches, velocity, system.size)
+    _add_product(point.position, step, region.scales, velocity, system.size)
 
 
 @native
@@ -60,12 +82,7 @@ def energy(system: System, point: Point) -> float:
 def leapfrog(system: System, point: Point, step: float) -> float:
     """One step; gives the energy at its end."""
     add_scaled(point.momentum, 0.5 * step, point.force, system.size)
-    velocity = point.momentum
-    if system.rank:
-        velocity = system.scratch
-        copy(velocity, point.momentum, system.size)
-        _stretch(system, velocity)
-    _drift(point.position, step, system.scales, velocity, system.size)
+    drift(system, point, step)
     evaluate(system, point)
     add_scaled(point.momentum, 0.5 * step, point.force, system.size)
     return energy(system, point)

@@ -1,162 +1,118 @@
-"""Single-site updates. Each runs only the steps of the plan that are in the site's blanket."""
+"""A sweep of Gibbs updates: each site, and then joint moves for groups of them."""
 
 import math
 
 from foppl.runtime.native.batches import Recorder, record
-from foppl.runtime.native.machine import (
-    Control,
-    Machine,
-    exponential,
-    run_entries,
-    shift,
-    uniform,
+from foppl.runtime.native.machine import exponential, is_given, shift, uniform
+from foppl.runtime.native.sites import (
+    ENUMERATE,
+    PROPOSE,
+    SLICE_REAL,
+    Sweep,
+    enumerate_site,
+    is_listed,
+    propose_site,
+    run_blanket,
+    slice_site,
 )
-from foppl.runtime.native.structs import Doubles, Integers, Struct, native, routine
+from foppl.runtime.native.structs import Doubles, Integers, native, routine
 from foppl.runtime.native.vectors import copy
 
-# The kinds of move.
-ENUMERATE, SLICE_WHOLE, SLICE_REAL, PROPOSE = range(4)
-
-MOST_STEPS_OUT = 64
-MOST_SHRINKS = 200
-
-
-class Blankets(Struct):
-    """Site `i` has the entries from `starts[i]` to `starts[i + 1]`."""
-
-    entries: Integers
-    starts: Integers
-
-
-class Sweep(Struct):
-    machine: Machine
-    control: Control
-    sites: int
-    moves: Integers
-    slots: Integers  # the first input of each site
-    sizes: Integers  # the values to enumerate, or the inputs to propose
-    least: Doubles  # the first value to enumerate
-    widths: Doubles  # of a slice's first interval
-    blankets: Blankets
-    scratch: Doubles
-    # The kernel that proposes from the prior, the steps for each site, and where its draws land.
-    proposer: Machine
-    proposal_steps: Blankets
-    proposal_slots: Integers
-    adapting: int
-    accepted: int
+MOST_JOINT_MOVES = 32  # for one group in one sweep
 
 
 @native
-def _run_site(machine: Machine, blankets: Blankets, site: int) -> float:
-    start = blankets.starts[site]
-    count = blankets.starts[site + 1] - start
-    return run_entries(machine, shift(blankets.entries, 3 * start), count)
+def _shift_by_difference(sweep: Sweep, members: Integers, count: int) -> None:
+    """Differential evolution (ter Braak and Vrugt 2008): add the difference of two earlier states.
+
+    A whole difference keeps any linear constraint, and leads from one mode to another. A part of
+    one follows a ridge.
+    """
+    machine = sweep.machine
+    a = shift(sweep.archive, int(uniform(machine.rng) * sweep.archived) * machine.inputs)
+    b = shift(sweep.archive, int(uniform(machine.rng) * sweep.archived) * machine.inputs)
+    whole = uniform(machine.rng) < 0.4
+    part = 1.0 if whole else 2.0 / math.sqrt(count) * math.exp(-exponential(machine.rng))
+    for i in range(count):
+        slot = sweep.slots[members[i]]
+        if whole or sweep.moves[members[i]] == SLICE_REAL:
+            machine.memory[slot] += part * (a[slot] - b[slot])
 
 
 @native
-def _density_at(sweep: Sweep, site: int, value: float) -> float:
-    sweep.machine.memory[sweep.slots[site]] = value
-    return _run_site(sweep.machine, sweep.blankets, site)
+def _shift_a_pair(sweep: Sweep, members: Integers, whole_numbers: int) -> None:
+    """Move two whole numbers by one amount, the same way or opposite ways."""
+    rng = sweep.machine.rng
+    amount = 1.0 + int(exponential(rng) * exponential(rng))
+    for _ in range(2):
+        slot = sweep.slots[members[int(uniform(rng) * whole_numbers)]]
+        sweep.machine.memory[slot] += amount if uniform(rng) < 0.5 else -amount
 
 
 @native
-def _enumerate(sweep: Sweep, site: int) -> None:
-    """Draw from the exact conditional. The present value is tried last: it often stays."""
-    weights, size, least = sweep.scratch, sweep.sizes[site], sweep.least[site]
-    present = int(sweep.machine.memory[sweep.slots[site]] - least)
-    best = -math.inf
-    for turn in range(present + 1, present + 1 + size):
-        k = turn if turn < size else turn - size
-        weights[k] = _density_at(sweep, site, least + k)
-        best = max(best, weights[k])
-    if best == -math.inf:
-        return
-    total = 0.0
-    for k in range(size):
-        total += 1.0 if weights[k] == best else math.exp(weights[k] - best)
-        weights[k] = total
-    threshold, chosen = uniform(sweep.machine.rng) * total, 0
-    while chosen < size - 1 and weights[chosen] <= threshold:
-        chosen += 1
-    if chosen != present:
-        _density_at(sweep, site, least + chosen)
-
-
-@native
-def _density_near(sweep: Sweep, site: int, x: float) -> float:
-    return _density_at(sweep, site, x // 1.0 if sweep.moves[site] == SLICE_WHOLE else x)
-
-
-@native
-def _slice(sweep: Sweep, site: int) -> None:
-    """Stepping out and shrinkage (Neal 2003). A whole number k stands for all of [k, k + 1)."""
-    rng, width = sweep.machine.rng, sweep.widths[site]
-    value = sweep.machine.memory[sweep.slots[site]]
-    start = value + uniform(rng) if sweep.moves[site] == SLICE_WHOLE else value
-    level = _density_at(sweep, site, value) - exponential(rng)
-    left = start - width * uniform(rng)
-    right = left + width
-    steps_left = int(MOST_STEPS_OUT * uniform(rng))
-    for _ in range(steps_left):
-        if _density_near(sweep, site, left) <= level:
-            break
-        left -= width
-    for _ in range(MOST_STEPS_OUT - 1 - steps_left):
-        if _density_near(sweep, site, right) <= level:
-            break
-        right += width
-    for _ in range(MOST_SHRINKS):
-        x = left + (right - left) * uniform(rng)
-        if _density_near(sweep, site, x) > level:
-            if sweep.adapting:
-                sweep.widths[site] = min(0.8 * width + 0.2 * 3.0 * abs(x - start), 1e100)
-            return
-        if x < start:
-            left = x
+def _move_group(sweep: Sweep, group: int) -> None:
+    machine, blanket = sweep.machine, sweep.sites + group
+    members = shift(sweep.members, sweep.first_member[group])
+    count = sweep.first_member[group + 1] - sweep.first_member[group]
+    whole_numbers = 0  # they come first
+    for i in range(count):
+        whole_numbers += sweep.moves[members[i]] != SLICE_REAL
+    differences = min(2 + count // 2, MOST_JOINT_MOVES) if sweep.archived else 0
+    pairs = min(3 * whole_numbers, MOST_JOINT_MOVES) if whole_numbers > 1 else 0
+    density, stale = run_blanket(machine, sweep.blankets, blanket), False
+    for move in range(differences + pairs):
+        for i in range(count):
+            sweep.scratch[i] = machine.memory[sweep.slots[members[i]]]
+        if move < differences:
+            _shift_by_difference(sweep, members, count)
         else:
-            right = x
-    _density_at(sweep, site, value)
-
-
-@native
-def _propose(sweep: Sweep, site: int) -> None:
-    """Metropolis within Gibbs. The prior cancels, so the blanket holds the children alone."""
-    first, size = sweep.slots[site], sweep.sizes[site]
-    values = shift(sweep.machine.memory, first)
-    copy(sweep.scratch, values, size)
-    before = _run_site(sweep.machine, sweep.blankets, site)
-    _run_site(sweep.proposer, sweep.proposal_steps, site)
-    for i in range(size):
-        values[i] = sweep.proposer.memory[sweep.proposal_slots[first + i]]
-    if _run_site(sweep.machine, sweep.blankets, site) > before - exponential(sweep.machine.rng):
-        copy(shift(sweep.proposer.memory, first), values, size)
-        sweep.accepted += 1
-    else:
-        copy(values, sweep.scratch, size)
-        _run_site(sweep.machine, sweep.blankets, site)
+            _shift_a_pair(sweep, members, whole_numbers)
+        listed = True
+        for i in range(whole_numbers):
+            listed &= is_listed(sweep, members[i], machine.memory[sweep.slots[members[i]]])
+        proposed = run_blanket(machine, sweep.blankets, blanket) if listed else -math.inf
+        stale = proposed <= density - exponential(machine.rng)
+        if stale:
+            for i in range(count):
+                machine.memory[sweep.slots[members[i]]] = sweep.scratch[i]
+        else:
+            density = proposed
+    if stale:
+        run_blanket(machine, sweep.blankets, blanket)
 
 
 @native
 def sweep_once(sweep: Sweep) -> None:
     """The memory must hold what follows from the inputs, and does so again afterwards."""
-    for site in range(sweep.sites):
+    for site in range(sweep.sites + sweep.groups):
         if sweep.control.stop:
             return
-        if sweep.moves[site] == ENUMERATE:
-            _enumerate(sweep, site)
+        if site >= sweep.sites:
+            _move_group(sweep, site - sweep.sites)
+        elif sweep.moves[site] == ENUMERATE:
+            enumerate_site(sweep, site)
         elif sweep.moves[site] == PROPOSE:
-            _propose(sweep, site)
+            propose_site(sweep, site)
         else:
-            _slice(sweep, site)
+            slice_site(sweep, site)
 
 
 @routine
-def gibbs_sweeps(sweep: Sweep, count: int, recorder: Recorder, recording: int) -> None:
-    for _ in range(count):
+def gibbs_sweeps(
+    sweep: Sweep, count: int, recorder: Recorder | None, states: Doubles, kept: int
+) -> None:
+    """Record each sweep if there is a recorder, and keep `kept` states, evenly spaced to the
+    last.
+    """
+    machine = sweep.machine
+    for done in range(count):
         sweep_once(sweep)
         if sweep.control.stop:
             return
-        if recording:
-            record(recorder, sweep.machine.memory)
+        if is_given(recorder):
+            record(recorder, machine.memory)
+        if kept:
+            copy(
+                shift(states, done * kept // count * machine.inputs), machine.memory, machine.inputs
+            )
         sweep.control.done += 1

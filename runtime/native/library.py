@@ -5,6 +5,7 @@ import ctypes
 import hashlib
 import importlib
 import os
+import subprocess
 import sys
 import tempfile
 import threading
@@ -17,11 +18,12 @@ import llvmlite
 import platformdirs
 
 from foppl.compiler.symbolic import incomplete
+from foppl.grammar.errors import FopplError
 from foppl.runtime.native import llvm
 from foppl.runtime.native.structs import ROUTINES, to_word
 
-_MODULES = ("batches", "cholesky", "gibbs", "hamiltonian", "reach", "special")
-_C_TYPES = {float: ctypes.c_double, None: None}
+_MODULES = ("adam", "batches", "chains", "cholesky", "climbing", "gibbs", "reach", "special")
+_C_TYPES: dict[Any, Any] = {float: ctypes.c_double, None: None}
 _lock = threading.Lock()
 
 
@@ -63,9 +65,7 @@ def _load() -> Library:
             return Library(stored[32:])
     message = "foppl: compiling its samplers for this computer. That takes a few seconds, once."
     print(message, file=sys.stderr, flush=True)
-    from foppl.runtime.native.toolchain import build
-
-    object_code = build()
+    object_code = _build()
     with contextlib.suppress(OSError):  # without a cache, the next run only builds them again
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
@@ -73,6 +73,23 @@ def _load() -> Library:
             scratch.write_bytes(hashlib.sha256(object_code).digest() + object_code)
             scratch.replace(path)
     return Library(object_code)
+
+
+def _build() -> bytes:
+    """In a process of its own, where numba's optimiser can be off: the result is optimised once,
+    as a whole, in half the time.
+    """
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")
+    }
+    environment |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    command = [sys.executable, "-P", "-m", f"{__package__}.toolchain"]
+    built = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
+    if built.returncode:
+        cause = built.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        hint = "check that `import numba` works, or install foppl in a fresh environment"
+        raise FopplError(f"the samplers could not be compiled: {cause}", hint=hint)
+    return built.stdout
 
 
 def _cache_path() -> Path:

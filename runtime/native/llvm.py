@@ -35,7 +35,7 @@ def lanes() -> int:
 def _target() -> Any:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    samplers = ctypes.CDLL(np.random._generator.__file__)  # type: ignore[attr-defined]
+    samplers = ctypes.CDLL(np.random._generator.__file__)
     for name in _NUMPY_SAMPLERS:
         binding.add_symbol(name, ctypes.cast(samplers[name], ctypes.c_void_p).value)
     return binding.Target.from_triple(binding.get_process_triple())
@@ -91,7 +91,8 @@ class Code:
             for name, address in symbols.items():
                 binding.add_symbol(name, address)
             machine = _new_machine(0)  # the engine takes it over
-            self._engine = binding.create_mcjit_compiler(_parse("", machine), machine)
+            # The empty module is in LLVM's global context: its own might be collected first.
+            self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
             self._engine.add_object_file(binding.ObjectFileRef.from_data(object_code))
             self._engine.finalize_object()
 

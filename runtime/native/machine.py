@@ -1,7 +1,7 @@
 """A kernel with memory to run on, and the primitives that the toolchain gives to routines."""
 
 import ctypes
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -36,12 +36,25 @@ class Control(Struct):
     stop: int
 
 
+class Task(NamedTuple):
+    """A chain or a block of particles."""
+
+    number: int
+    rng: np.random.Generator
+    control: Control
+
+
 def generator_address(rng: np.random.Generator) -> int:
     return int(rng.bit_generator.ctypes.bit_generator.value or 0)
 
 
 def call(address: int, *args: Any) -> float:
     """Call the native function at an address."""
+    raise NotImplementedError("only routines can call this")
+
+
+def is_given(struct: _Pointer | None) -> TypeGuard[_Pointer]:
+    """Whether a routine's argument is a struct, and not None."""
     raise NotImplementedError("only routines can call this")
 
 

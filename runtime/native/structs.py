@@ -21,7 +21,7 @@ def to_word(value: Any, kind: Any) -> int:
     if isinstance(value, np.ndarray):
         assert value.dtype == kind.__metadata__[0] and value.flags.c_contiguous
         return int(value.__array_interface__["data"][0])
-    return value.address if isinstance(value, Struct) else int(value)
+    return value.address if isinstance(value, Struct) else int(value or 0)
 
 
 class _Field:

@@ -1,7 +1,9 @@
-"""Compiling the routines with numba. Only the first run after installing imports this."""
+"""Compiling the routines with numba. Run as a program, it prints their object code."""
 
+import sys
 import typing
 from functools import cache
+from types import UnionType
 from typing import Any
 
 import numba
@@ -21,6 +23,7 @@ from numba.extending import (
 )
 
 from foppl.runtime.native import llvm, machine
+from foppl.runtime.native.library import routines
 from foppl.runtime.native.structs import INLINE, ROUTINES, Struct
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
@@ -39,6 +42,8 @@ class _StructType(types.Type):  # type: ignore[misc]
 def _numba_type(kind: Any) -> Any:
     if typing.get_origin(kind) is typing.Annotated:
         return types.CPointer(numba.from_dtype(kind.__metadata__[0]))
+    if isinstance(kind, UnionType):  # a struct or None
+        return _numba_type(typing.get_args(kind)[0])
     if typing.get_origin(kind) is list:
         return types.CPointer(_numba_type(*typing.get_args(kind)))
     return {float: types.float64, int: types.int64, None: types.void}.get(kind) or _StructType(kind)
@@ -82,18 +87,22 @@ def _shift(_: Any, pointer: Any, elements: Any) -> Any:
     )
 
 
+def _is_given(_: Any, struct: Any) -> Any:
+    return types.boolean(struct), lambda _, builder, __, args: cgutils.is_not_null(builder, args[0])
+
+
 def _overload_sampler(name: str) -> None:
     sampler = types.ExternalFunction(f"random_standard_{name}", types.float64(types.int64))
     overload(getattr(machine, name), _OPTIONS, strict=False)(lambda _: lambda rng: sampler(rng))
 
 
-@cache
 def _teach_numba() -> None:
     register_model(_StructType)(models.OpaqueModel)
     infer_getattr(_Fields)
     lower_getattr_generic(_StructType)(_get_field)
     lower_setattr_generic(_StructType)(_set_field)
-    call, shift = intrinsic(_call), intrinsic(_shift)
+    call, shift, is_given = map(intrinsic, (_call, _shift, _is_given))
+    overload(machine.is_given, _OPTIONS, strict=False)(lambda _: lambda struct: is_given(struct))
     overload(machine.call, _OPTIONS, strict=False)(lambda *_: lambda to, *args: call(to, args))
     overload(machine.shift, _OPTIONS, strict=False)(lambda *_: lambda at, by: shift(at, by))
     for name in ("uniform", "normal", "exponential"):
@@ -106,6 +115,7 @@ def _teach_numba() -> None:
 
 def build() -> bytes:
     """The object code of every routine, each under its own name."""
+    routines()
     _teach_numba()
     llvm.Code(llvm.compile_kernel("", optimise=False), {})  # makes NumPy's samplers known to LLVM
     linked = binding.parse_assembly("")
@@ -118,3 +128,7 @@ def build() -> bytes:
     # numba's wrappers can report an exception through its own helpers. No routine raises one, so
     # those are left undefined here: they are never called.
     return llvm.compile_library(str(linked), list(ROUTINES))
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(build())

@@ -1,4 +1,4 @@
-"""One transition of HMC or of NUTS.
+"""One transition of NUTS, HMC or random-walk Metropolis.
 
 NUTS is the multinomial form (Betancourt 2017, arXiv:1701.02434) with Stan's checks across the seam
 of two subtrees. The recursion is a stack of finished subtrees, merged as in binary counting.
@@ -6,7 +6,7 @@ of two subtrees. The recursion is a stack of finished subtrees, merged as in bin
 
 import math
 
-from foppl.runtime.native.dynamics import Point, System, energy, leapfrog, move_to
+from foppl.runtime.native.dynamics import Point, System, drift, energy, evaluate, leapfrog, move_to
 from foppl.runtime.native.machine import Control, normal, uniform
 from foppl.runtime.native.structs import Doubles, Struct, native, native_sum
 from foppl.runtime.native.vectors import copy
@@ -60,6 +60,18 @@ def extend(trajectory: Trajectory, end: Point, step: float) -> float:
         trajectory.diverged = 1
         return 0.0
     return math.exp(min(-error, MOST_LOG_WEIGHT))
+
+
+@native
+def random_walk_transition(trajectory: Trajectory, step: float) -> None:
+    begin(trajectory)
+    system, proposal = trajectory.system, trajectory.ends[1]
+    drift(system, proposal, step)
+    evaluate(system, proposal)
+    trajectory.steps = 1
+    trajectory.acceptance = math.exp(min(proposal.log_density - trajectory.point.log_density, 0.0))
+    if uniform(system.machine.rng) < trajectory.acceptance:
+        move_to(system, trajectory.point, proposal)
 
 
 @native

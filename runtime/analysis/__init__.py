@@ -1,0 +1,1 @@
+"""What the structure of a graph says about how to fit it."""

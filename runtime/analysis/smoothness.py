@@ -1,0 +1,69 @@
+"""How a graph's expressions depend on its continuous and its discrete latents."""
+
+from collections.abc import Iterable
+
+from foppl.compiler.symbolic import operations as ops
+from foppl.compiler.symbolic.arrays import PICK
+from foppl.compiler.symbolic.nodes import Node, Scalar, walk
+from foppl.compiler.symbolic.ranges import range_of
+from foppl.compiler.vertex import Vertex
+from foppl.runtime.analysis.vertices import distributions_of, is_continuous
+
+_Arguments = tuple[Scalar, ...]
+
+
+def _roles(node: Node) -> tuple[_Arguments, _Arguments]:
+    """The arguments whose small changes reach the value, and those that it is a step function
+    of.
+    """
+    op, args = node.op, node.args
+    if op is ops.IF:
+        return args[1:], args[:1]
+    if op is PICK:
+        return args[:1], args[1:]
+    if op.jumps:
+        return args if op in (ops.modulo, ops.remainder) else (), args
+    return args, ()
+
+
+class Smoothness:
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self.varying: set[Scalar | None] = set()  # changes continuously with a continuous latent
+        self.jumping: set[Scalar | None] = set()  # jumps as a continuous latent moves
+        self.switching: set[Scalar | None] = set()  # depends on a discrete latent
+        varying, jumping, switching = self.varying, self.jumping, self.switching
+        for node in nodes:
+            if type(node) is Vertex:
+                if node.kind == "sample":
+                    (varying if is_continuous(node) else switching).add(node)
+                continue
+            passing, deciding = _roles(node)
+            if not varying.isdisjoint(passing):
+                varying.add(node)
+            if (deciding and not varying.isdisjoint(deciding)) or (
+                jumping and not jumping.isdisjoint(node.args)
+            ):
+                jumping.add(node)
+            if switching and not switching.isdisjoint(node.args):
+                switching.add(node)
+
+    def jumps(self, vertex: Vertex) -> bool:
+        """Whether the vertex's density jumps as the continuous latents move."""
+        if vertex.guard in self.varying or vertex.guard in self.jumping:
+            return vertex.kind != "sample" or not vertex.is_plainly_valid()
+        if vertex.link in self.jumping or vertex.value in self.jumping:
+            return True
+        for distribution in distributions_of(vertex) if vertex.value is not None else ():
+            family = distribution.family
+            if not family.has_fixed_support and self.varying & {
+                *walk(family.bounds(*distribution.args))
+            }:
+                return True
+            if vertex.value in self.varying:
+                return not range_of(vertex.value).within(distribution.sure_support())  # type: ignore[arg-type]
+        return False
+
+    def pins(self, vertex: Vertex) -> bool:
+        """Whether the vertex observes a `dirac` of a continuous expression."""
+        points = [d.args[0] for d in distributions_of(vertex) if d.family.name == "dirac"]
+        return bool(points) and not self.varying.isdisjoint((*points, vertex.value))

@@ -1,0 +1,75 @@
+"""Facts about one vertex."""
+
+from typing import NamedTuple
+
+from foppl.compiler.families import Distribution
+from foppl.compiler.symbolic.arrays import PICK
+from foppl.compiler.symbolic.nodes import Node, walk
+from foppl.compiler.symbolic.ranges import NEARLY_ONE, range_of
+from foppl.compiler.vertex import Vertex
+
+# A count whose mass lies around one value is sliced well, so it is enumerated only when small.
+MOST_VALUES_IF_PEAKED = 32
+MOST_VALUES = 1_000_000
+
+
+class Values(NamedTuple):
+    least: float
+    size: int
+
+
+def is_continuous(vertex: Vertex) -> bool:
+    return vertex.kind == "sample" and not vertex.distribution.family.discrete
+
+
+def finite_values(vertex: Vertex, most_if_peaked: int = MOST_VALUES_IF_PEAKED) -> Values | None:
+    """The values of a latent, or of each of its numbers, if they are few enough to go through."""
+    if is_continuous(vertex):
+        return None
+    lo, hi, *_ = range_of(vertex)
+    most = most_if_peaked if vertex.distribution.family.peaked else MOST_VALUES
+    return Values(float(lo), max(int(hi - lo) + 1, 1)) if hi - lo < most else None
+
+
+def distributions_of(vertex: Vertex) -> list[Distribution]:
+    """The vertex's distribution, or the several that a random family is chosen from."""
+    if isinstance(vertex.link, Distribution):
+        return [vertex.link]
+    if vertex.kind == "factor":
+        return []
+    shell = walk([vertex.link], lambda node: node.op is PICK or bool(node.shape))
+    return [arg for node in shell for arg in node.args if isinstance(arg, Distribution)]
+
+
+def may_fault(vertex: Vertex) -> bool:
+    link = vertex.link
+    for part in (vertex.guard, vertex.value):
+        if isinstance(part, Node) and range_of(part).doubtful:
+            return True
+    if isinstance(link, Distribution):
+        return not link.surely_valid()
+    return vertex.kind != "factor" or range_of(link).doubtful
+
+
+def may_rule_out(vertex: Vertex) -> bool:
+    """Whether the vertex can have probability zero for some values of its parents and not
+    others.
+    """
+    if may_fault(vertex):
+        return True
+    if not isinstance(vertex.link, Distribution):
+        return False
+    link, family = vertex.link, vertex.link.family
+    if family.name == "dirac":
+        return True
+    if isinstance(vertex.value, Node) and not range_of(vertex.value).within(link.sure_support()):
+        return True
+    if not (family.discrete or vertex.kind == "observe"):
+        return False  # its coordinate follows its bounds
+    if any(isinstance(bound, Node) for bound in family.bounds(*link.args)):
+        return True
+    return family.discrete and any(
+        isinstance(arg, Node)
+        and (range_of(arg).lo <= 0 or (domain.range.hi == 1 and range_of(arg).hi > NEARLY_ONE))
+        for arg, domain in zip(link.args, family.parameters.values(), strict=True)
+    )

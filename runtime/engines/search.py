@@ -1,0 +1,118 @@
+"""Annealing towards a possible run, for when no draw and no moderate value is one."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from foppl.compiler.families import Distribution
+from foppl.compiler.symbolic import operations as ops
+from foppl.compiler.symbolic.nodes import (
+    AT_MOST,
+    BELOW,
+    BOTH,
+    MULTIPLY,
+    Node,
+    Scalar,
+    all_of,
+    same,
+    total,
+    where,
+)
+from foppl.compiler.symbolic.ranges import HUGE
+from foppl.compiler.vertex import Vertex
+from foppl.runtime.analysis.ties import tied_groups
+from foppl.runtime.density.coordinates import new_inputs
+from foppl.runtime.density.lowering import Lowered, by_site
+from foppl.runtime.density.target import Target
+from foppl.runtime.engines.sweeps import Sweeps
+from foppl.runtime.kernels.kernel import Kernel
+from foppl.runtime.native.gibbs import gibbs_sweeps
+from foppl.runtime.native.machine import Task
+
+STIFFNESSES = 3.0 ** np.arange(20)
+SWEEPS = 4  # at each stiffness
+STEPS_TO_SPEND = 30_000_000
+
+_ORDERS = {
+    **dict.fromkeys((BELOW, AT_MOST, ops.IS_LESS, ops.IS_AT_MOST), 1.0),
+    **dict.fromkeys((ops.IS_GREATER, ops.IS_AT_LEAST), -1.0),
+}
+
+
+def _shortfall(test: Scalar, holds: bool = True, depth: int = 6) -> Scalar:
+    """How far a test is from coming out as wanted; zero where its form does not tell."""
+    if not isinstance(test, Node) or not depth:
+        return 0.0
+    op, args = test.op, test.args
+    if op in _ORDERS and len(args) == 2:
+        if any(not isinstance(arg, Node) and abs(arg) >= HUGE for arg in args):
+            return 0.0
+        return ops.maximum((args[0] - args[1]) * (_ORDERS[op] if holds else -_ORDERS[op]), 0.0)
+    if op is ops.NOT:
+        return _shortfall(args[0], not holds, depth - 1)
+    if op in (same, ops.IS_EQUAL) and len(args) == 2 and holds:
+        constant, other = sorted(args, key=lambda arg: isinstance(arg, Node))
+        inner = 0.0 if isinstance(constant, Node) else _shortfall(other, bool(constant), depth - 1)
+        return ops.absolute(constant - other) + inner
+    if op is ops.IF and args[0] in args[1:]:  # `and` and `or`
+        return total(_shortfall(arg, holds, depth - 1) for arg in args[1:])
+    parts = args if op in (BOTH, MULTIPLY) and holds else ()
+    return total(_shortfall(part, True, depth - 1) for part in parts)
+
+
+def _requirement(vertex: Vertex, lowered: Lowered) -> Scalar:
+    if not isinstance(vertex.link, Distribution):
+        return True
+    distribution = lowered.link(vertex)
+    value = lowered.image(vertex if vertex.value is None else vertex.value)
+    return all_of(distribution.valid(), distribution.supports(value))
+
+
+class Search:
+    """Gibbs sweeps on the prior, with a penalty for each vertex that has probability zero."""
+
+    def __init__(self, target: Target, fixed: Collection[Vertex]) -> None:
+        model, lowered = target.model, target.lowered
+        [stiffness] = new_inputs(1)
+        self.target, self.whole = (
+            target,
+            Target(model, lowered, settings=[*target.settings, stiffness]),
+        )
+        terms, failures = [], []
+        for vertex, term in lowered.terms.items():
+            possible = ops.absolute(term) < ops.INF
+            distance = ops.finite_part(_shortfall(_requirement(vertex, lowered)))
+            penalty = -stiffness * (1.0 + ops.log1p(distance))
+            terms.append(
+                (vertex, where(possible, term if vertex.kind == "sample" else 0.0, penalty))
+            )
+            failures.append(where(possible, 0.0, 1.0))
+        self.kernel = Kernel(self.whole.inputs, by_site(terms), [total(failures)], ["entries"])
+        moving = [vertex for vertex in model.latents if vertex not in fixed]
+        groups = [group for group in tied_groups(model) if not set(group) & set(fixed)]
+        self.sweeps = Sweeps(self.whole, self.kernel, moving, groups)
+
+    def repair(self, task: Task, points: np.ndarray) -> np.ndarray:
+        """The possible points that annealing reaches from these."""
+        machine = self.kernel.machine(task.rng)
+        inputs = machine.memory[: machine.inputs]
+        own, shared = (
+            [slot for vertex in self.target.latents for slot in target.slots[vertex]]
+            for target in (self.target, self.whole)
+        )
+        cost = len(STIFFNESSES) * SWEEPS * 8 * self.sweeps.steps + 1
+        found = []
+        for point in points[: max(STEPS_TO_SPEND // cost, 1)].copy():
+            sweep = self.sweeps.sweep(machine, task)
+            sweep.adapting = True
+            inputs[self.sweeps.slots] = self.sweeps.least
+            inputs[shared] = np.nan_to_num(point[own], posinf=0.0, neginf=0.0)
+            for inputs[-1] in STIFFNESSES:
+                machine.run()
+                gibbs_sweeps(sweep, SWEEPS, None, inputs[:0], 0)
+                machine.run()
+                if not machine.memory[self.kernel.plan.output_slots[0]]:
+                    point[own] = inputs[shared]
+                    found.append(point)
+                    break
+        return np.reshape(found, (len(found), points.shape[1]))

@@ -1,0 +1,93 @@
+"""A density in free coordinates with its gradient, as the gradient-based engines all take it."""
+
+import numpy as np
+
+from foppl.runtime.analysis.model import Model
+from foppl.runtime.analysis.vertices import is_continuous
+from foppl.runtime.density.centring import Centring, Frame
+from foppl.runtime.density.lowering import Lowered
+from foppl.runtime.density.target import Target
+from foppl.runtime.draws import Layout
+from foppl.runtime.engines.engine import Engine, spell_sites
+from foppl.runtime.engines.metric import Metric, estimate
+from foppl.runtime.engines.starts import Starts, given_values
+from foppl.runtime.kernels.functions import Function
+from foppl.runtime.native.machine import Task
+from foppl.runtime.settings import Settings
+
+PROBES = 24
+MOST_PROBES = 64
+
+
+class SmoothEngine(Engine):
+    """A point has all the target's inputs, so it carries the frame of its centred coordinates."""
+
+    functions: tuple[Function, ...] = ("gradient",)
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        super().__init__(model, settings)
+        given = given_values(model, settings.init)
+        rule = Centring(model, leaving=given)
+        lowered = Lowered(model, rule)
+        centred = rule.coordinates
+        frame = [*(c.precision for c in centred), *(c.pull for c in centred)]
+        discrete = [vertex for vertex in model.latents if not is_continuous(vertex)]
+        self.target = target = Target(model, lowered, discrete, frame)
+        self.size = target.continuous
+        slot_of = {node: slot for slot, node in enumerate(target.inputs[: self.size])}
+        self.centred = np.array([slot_of[c.u] for c in centred], np.int64)
+        parts = [*(c.z for c in centred), *(c.loc for c in centred), *(c.scale for c in centred)]
+        sweeping: list[Function] = ["entries"] if target.discrete else []
+        self.kernel = target.kernel(*self.functions, *sweeping, outputs=parts)
+        self.starts = Starts(target, self.kernel, given)
+        self.layout = Layout(model.graph, lowered)
+        self.report = target.reporter(self.layout.outputs)
+        self.gradients_taken = 0
+        if target.summed:
+            self.remarks.append(f"{spell_sites(target.summed)} summed out")
+        if target.discrete:
+            self.remarks.append(f"{spell_sites(target.discrete)} left to Gibbs")
+        if centred:
+            inputs = {c.u for c in centred}
+            moved = [v for v in target.latents if not inputs.isdisjoint(lowered.inputs[v])]
+            self.remarks.append(f"{spell_sites(moved)} centred as far as the data warrant")
+
+    def gradients(self, task: Task, points: np.ndarray) -> np.ndarray:
+        self.gradients_taken += len(points)
+        return self.kernel.evaluate(task, points, self.size).gradients
+
+    def reframed(self, task: Task, evidence: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """The same values of the latents as `points` have, in the frame that fits `evidence`."""
+        if not len(self.centred):
+            return points
+        self.gradients_taken += len(evidence) + len(points)
+        seen = self.kernel.evaluate(task, evidence, self.size)
+        usable = np.isfinite(seen.totals)
+        frame = Frame(*evidence[0, self.target.size :].reshape(2, -1))
+        if usable.any():
+            parts = np.split(seen.outputs[usable], 3, axis=1)
+            frame = frame.refitted(*parts, seen.gradients[usable][:, self.centred])  # type: ignore[call-arg]
+        moved = points.copy()
+        with np.errstate(all="ignore"):
+            parts = np.split(self.kernel.evaluate(task, points).outputs, 3, axis=1)
+            moved[:, self.centred] = frame.coordinates(*parts)
+        moved[:, self.target.size :] = np.concatenate(frame)
+        return moved if np.isfinite(moved).all() else points
+
+    def framed_at(self, task: Task, point: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """As `reframed`, by the data's curvature around one point."""
+        nearby = np.tile(point, (PROBES if len(self.centred) else 0, 1))
+        nearby[:, self.centred] += 0.1 * task.rng.standard_normal((len(nearby), len(self.centred)))
+        return self.reframed(task, nearby, points)
+
+    def metric_at(self, task: Task, point: np.ndarray) -> Metric:
+        """From the curvature around a point."""
+        centre, count = point[: self.size], min(4 * self.size + 4, MOST_PROBES)
+        metric = Metric.diagonal(centre, np.ones(self.size))
+        nearby = np.tile(point, (count, 1))
+        for reach in (1e-5,) if 4 * self.size < count else (1e-5, 1e-2):
+            offsets = metric.coloured(reach * task.rng.standard_normal((count, self.size)))
+            nearby[:, : self.size] = centre + offsets
+            gradients = self.gradients(task, nearby)
+            metric = estimate(offsets[None], (gradients - gradients.mean(axis=0))[None], metric)
+        return metric.around(centre)

@@ -1,0 +1,152 @@
+"""Inference on the reference evaluator. The graph only names and reports what a run has drawn."""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foppl.compiler.alternatives import as_array
+from foppl.compiler.families import Distribution
+from foppl.compiler.families.family import log_prob
+from foppl.compiler.families.noise import Noise
+from foppl.compiler.values import Value, Vector
+from foppl.grammar.desugar import parse
+from foppl.runtime.analysis.diracs import refusal
+from foppl.runtime.analysis.model import Model
+from foppl.runtime.density.coordinates import natural
+from foppl.runtime.density.lowering import Lowered
+from foppl.runtime.density.target import Target
+from foppl.runtime.draws import Draws, Layout
+from foppl.runtime.driver import Driver
+from foppl.runtime.engines.engine import Engine
+from foppl.runtime.engines.weighting import fill, weighted_fit
+from foppl.runtime.evaluator import Address, Evaluator
+from foppl.runtime.native.machine import Task
+from foppl.runtime.posterior import Fit
+from foppl.runtime.prior import impossible
+from foppl.runtime.runs import Addresses, draw_value
+from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings
+
+PARTICLES = 10_000
+FIRST_RUNS = 20
+MOST_FIRST_RUNS = 20_000
+
+
+class _Choice(NamedTuple):
+    value: Value
+    distribution: Distribution
+
+    def log_density(self) -> float:
+        x: Any = as_array(self.value, self.distribution.family.support.rank, "a draw")
+        return float(log_prob(self.distribution, x))  # type: ignore[arg-type]
+
+
+class _Trace(NamedTuple):
+    """A value is reused only under the same family, so the keys are (address, family, size)."""
+
+    choices: dict[tuple[Address, Hashable, int], _Choice]
+    log_weight: float
+
+
+class _TraceEngine(Engine):
+    def __init__(self, model: Model, settings: Settings) -> None:
+        super().__init__(model, settings)
+        for vertex in model.pinning:
+            raise refusal(vertex, f"the engine `{self.name}` never solves one, though auto may")
+        self.program = parse(model.graph.result_span.source)
+        self.addresses = Addresses(model.graph)
+        self.target = Target(model, Lowered(model, natural))
+        self.layout = Layout(model.graph, self.target.lowered)
+        self.report = self.target.reporter(self.layout.outputs)
+
+    def execute(self, noise: Noise, reusing: Mapping[Any, _Choice]) -> _Trace:
+        choices: dict[Any, _Choice] = {}
+
+        def choose(address: Address, distribution: Distribution) -> Value:
+            key = (address, distribution.family, distribution.size)
+            value = reusing[key].value if key in reusing else draw_value(distribution, noise)
+            choices[key] = _Choice(value, distribution)
+            return value
+
+        log_weight = Evaluator(self.program, self.model.graph.data, choose).log_weight
+        return _Trace(choices, log_weight if log_weight < math.inf else -math.inf)
+
+    def allocate(self, chains: int, count: int) -> tuple[Draws, np.ndarray]:
+        """The draws, and the latents' values to report them from: NaN where a run has none."""
+        return self.layout.allocate(chains, count), np.full(
+            (chains, count, self.target.size), math.nan
+        )
+
+    def store(self, trace: _Trace, point: np.ndarray) -> None:
+        for (address, _, _), (value, distribution) in trace.choices.items():
+            slots = self.target.slots[self.addresses.vertex(address, distribution)]
+            point[slots.start : slots.stop] = (
+                value.to_list() if isinstance(value, Vector) else value
+            )
+
+
+class TraceWeighting(_TraceEngine):
+    name = "trace-lw"
+
+    def run(self, driver: Driver) -> Fit:
+        count = self.settings.draws or self.layout.default_draws(PARTICLES)
+        (particles, [points]), log_weights = self.allocate(1, count), np.empty(count)
+        [task] = driver.tasks(1, count)  # threads would only take turns in Python
+        for row in range(count):
+            driver.check()
+            trace = self.execute(Noise(task.rng), {})
+            self.store(trace, points[row])
+            log_weights[row], task.control.done = trace.log_weight, row
+        fill(particles, self.report, points, driver)
+        return weighted_fit(self.model, particles, self.layout.columns, log_weights, driver)
+
+
+class TraceMetropolis(_TraceEngine):
+    """Single-site Metropolis-Hastings, as in section 4.2 of the book. A draw is one proposal."""
+
+    name = "trace-mh"
+
+    def run(self, driver: Driver) -> Fit:
+        settings = self.settings
+        count = settings.draws or CHAIN_DRAWS
+        warmup = MOST_WARMUP if settings.warmup is None else settings.warmup
+        draws, points = self.allocate(settings.chains, count)
+        accepted = 0
+        for task in driver.tasks(settings.chains, warmup + count):
+            trace = self._first_trace(task, driver)
+            for row in range(-warmup, count):
+                driver.check()
+                before, trace = trace, self._step(trace, task.rng)
+                task.control.done += 1
+                if row >= 0:
+                    accepted += trace is not before
+                    self.store(trace, points[task.number, row])
+        fill(draws, self.report, points.reshape(settings.chains * count, -1), driver)
+        return Fit(draws, self.layout.columns, acceptance=accepted / (settings.chains * count))
+
+    def _first_trace(self, task: Task, driver: Driver) -> _Trace:
+        for _ in range(MOST_FIRST_RUNS // FIRST_RUNS):
+            driver.check()
+            traces = [self.execute(Noise(task.rng), {}) for _ in range(FIRST_RUNS)]
+            best = max(traces, key=lambda trace: trace.log_weight + task.rng.gumbel())
+            if best.log_weight > -math.inf:
+                return best
+        raise impossible(self.model, task)
+
+    def _step(self, trace: _Trace, rng: np.random.Generator) -> _Trace:
+        if not trace.choices:
+            return trace
+        kept = dict(trace.choices)
+        del kept[list(kept)[rng.integers(len(kept))]]
+        proposal = self.execute(Noise(rng), kept)
+        if proposal.log_weight == -math.inf:
+            return trace
+        # Fresh and dropped choices come from their priors, which cancel. What is left is the
+        # weights, the choices that were reused, and the chance of picking the site in each trace.
+        log_ratio = proposal.log_weight - trace.log_weight
+        log_ratio += math.log(len(trace.choices) / len(proposal.choices))
+        for key, choice in proposal.choices.items():
+            if key in kept and choice.distribution.args != kept[key].distribution.args:
+                log_ratio += choice.log_density() - kept[key].log_density()
+        return proposal if log_ratio > -rng.exponential() else trace

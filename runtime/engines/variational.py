@@ -1,0 +1,95 @@
+"""Mean-field ADVI (Kucukelbir and others 2017): a normal for each free coordinate, fitted by
+Adam.
+"""
+
+import math
+
+import numpy as np
+
+from foppl.runtime.advice import approximation_warnings
+from foppl.runtime.analysis.model import Model
+from foppl.runtime.analysis.vertices import may_rule_out
+from foppl.runtime.diagnostics import pareto_k
+from foppl.runtime.driver import Driver
+from foppl.runtime.engines.modes import Scout
+from foppl.runtime.engines.smooth import SmoothEngine
+from foppl.runtime.engines.weighting import fill
+from foppl.runtime.native.adam import Adam, ascend
+from foppl.runtime.posterior import Fit
+from foppl.runtime.settings import Settings
+
+DRAWS = 4000
+STEPS_A_ROUND = 1000
+MOST_ROUNDS = 30
+RATES = (0.1, 0.03, 0.01)  # in standard deviations a step
+SETTLED = 0.05
+
+
+class Variational(SmoothEngine):
+    name = "vi"
+    tuning = ("init",)
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        if model.first_jump:
+            raise self.unsuited(
+                model.first_jump, "its density jumps, so gradients mislead", "gibbs"
+            )
+        super().__init__(model, settings)
+        for vertex in self.target.discrete:
+            raise self.unsuited(vertex, "it is discrete, and cannot be summed out", "auto")
+
+    def run(self, driver: Driver) -> Fit:
+        size, rng = self.size, driver.own.rng
+        count = self.settings.draws or self.layout.default_draws(DRAWS)
+        draws = self.layout.allocate(1, count)
+        modes = [] if self.settings.init or not size else Scout(self, driver).modes()
+        start = modes[0].point if modes else self.starts.find(driver.own, 1, tries=32)[0]
+        [start] = self.framed_at(driver.own, start, start[None])
+        scales = np.minimum(self.metric_at(driver.own, start).scales, 1.0) if size else np.ones(0)
+        (means, log_sds), settled = self._optimise(driver, start, scales)
+
+        noise, points = rng.standard_normal((count, size)), np.tile(start, (count, 1))
+        points[:, :size] = means + np.exp(log_sds) * noise
+        log_q = -0.5 * (noise**2).sum(axis=1) - log_sds.sum() - 0.5 * size * math.log(2 * math.pi)
+        log_ratios = self.kernel.evaluate(driver.own, points).totals - log_q
+        possible = log_ratios > -math.inf
+        if not possible.all():
+            walls = (vertex for vertex in self.model.graph.nodes if may_rule_out(vertex))
+            vertex = next(walls, self.model.graph.nodes[-1])
+            raise self.unsuited(vertex, "the fit runs into runs of probability zero", "auto")
+        fill(draws, self.report, points, driver)
+        k = pareto_k(log_ratios)
+        warnings = list(approximation_warnings(k, settled, len(modes)))
+        elbo = float(log_ratios.mean())
+        return Fit(
+            draws, self.layout.columns, chained=False, elbo=elbo, pareto_k=k, warnings=warnings
+        )
+
+    def _optimise(
+        self, driver: Driver, start: np.ndarray, scales: np.ndarray
+    ) -> tuple[np.ndarray, bool]:
+        """Rounds of steps, each averaged. The rate falls whenever a round changes little."""
+        [task] = driver.tasks(1, MOST_ROUNDS * STEPS_A_ROUND)
+        machine = self.kernel.machine(task.rng)
+        machine.memory[: len(start)] = start
+        fitted = np.array([start[: self.size], np.log(scales)])
+        buffers = {name: np.zeros_like(fitted) for name in ("gradient", "first", "second", "sums")}
+        adam = Adam(
+            machine=machine,
+            control=task.control,
+            size=self.size,
+            parameters=fitted.copy(),
+            **buffers,
+        )
+        rates = list(RATES)
+        for _ in range(MOST_ROUNDS):
+            driver.check()
+            adam.sums[:] = 0.0
+            ascend(adam, STEPS_A_ROUND, rates[0])
+            before, fitted = fitted, adam.sums / STEPS_A_ROUND
+            change = (fitted - before) / [np.exp(fitted[1]), np.ones(self.size)]
+            if not change.size or np.quantile(abs(change), 0.98) < SETTLED + rates[0]:
+                rates.pop(0)
+            if not rates:
+                break
+        return fitted, not rates

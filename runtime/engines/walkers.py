@@ -1,0 +1,105 @@
+"""One native chain of HMC, NUTS or Metropolis, as Python sees it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from foppl.runtime.engines.metric import Metric
+from foppl.runtime.native import chains
+from foppl.runtime.native.dynamics import Point, Region, System
+from foppl.runtime.native.machine import Machine, Task
+from foppl.runtime.native.sites import Sweep
+from foppl.runtime.native.trajectories import Subtree, Trajectory
+
+
+class Tuning(NamedTuple):
+    """What warm-up has learnt about one mode."""
+
+    metric: Metric
+    step: float
+    repeats: int = 1  # transitions for each draw
+
+    def region(self) -> Region:
+        centre, scales, directions, factors = self.metric
+        return Region(
+            centre=centre,
+            scales=scales,
+            rank=len(factors),
+            directions=directions,
+            stretches=factors - 1,
+            shrinks=1 / factors - 1,
+            log_determinant=self.metric.log_determinant,
+            step=self.step,
+        )
+
+
+class Walker:
+    def __init__(
+        self,
+        task: Task,
+        machine: Machine,
+        sweep: Sweep,
+        size: int,
+        kind: int,
+        depth: int,
+        steps: int,
+    ) -> None:
+        self.task, self.machine, self.size = task, machine, size
+        points = [Point(position=a, momentum=b, force=c) for a, b, c in np.zeros((5, 3, size))]
+        self.system = System(machine=machine, size=size, scratch=np.empty(size))
+        self.trajectory = Trajectory(
+            system=self.system,
+            control=task.control,
+            point=points[0],
+            ends=points[1:3],
+            candidate=points[3],
+            subtrees=[
+                Subtree(first=a, last=b, total=c) for a, b, c in np.zeros((depth + 2, 3, size))
+            ],
+            most_depth=depth,
+        )
+        self.step = chains.StepSize()
+        self.chain = chains.Chain(
+            trajectory=self.trajectory,
+            step=self.step,
+            sweep=sweep,
+            kind=kind,
+            leapfrog_steps=steps,
+            saved=points[4],
+        )
+
+    @property
+    def point(self) -> np.ndarray:
+        inputs: np.ndarray = self.machine.memory[: self.machine.inputs].copy()
+        inputs[: self.size] = self.trajectory.point.position
+        return inputs
+
+    @point.setter
+    def point(self, inputs: np.ndarray) -> None:
+        self.machine.memory[: len(inputs)] = inputs
+        self.trajectory.point.position[:] = inputs[: self.size]
+
+    def tune(
+        self, regions: Sequence[Region], repeats: int, target: float | None, guess: bool = False
+    ) -> None:
+        """With a target acceptance rate the step adapts, and if `guess` it is first searched
+        for.
+        """
+        self.chain.regions, self.chain.region_count, self.chain.repeats = (
+            list(regions),
+            len(regions),
+            repeats,
+        )
+        self.step.target = target or 0.0
+        self.chain.sweep.adapting = target is not None
+        chains.restart(self.chain, guess)
+
+    def advance(self, count: int, kept: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """Statistics of each draw, and the last `kept` points."""
+        statistics, points = (
+            np.zeros((count, chains.STATISTICS)),
+            np.zeros((kept, self.machine.inputs)),
+        )
+        chains.advance(self.chain, count, statistics, None, points, kept)
+        return statistics, points

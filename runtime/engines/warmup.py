@@ -1,0 +1,148 @@
+"""Warm-up: chains in one mode pool their draws to learn a frame, a metric and a step size."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from foppl.runtime.driver import Driver
+from foppl.runtime.engines.metric import estimate
+from foppl.runtime.engines.smooth import SmoothEngine
+from foppl.runtime.engines.walkers import Tuning, Walker
+from foppl.runtime.native.chains import ACCEPTANCE, DIVERGED, LOG_DENSITY, STEPS
+from foppl.runtime.settings import MOST_WARMUP
+
+FIRST_WINDOW = 20
+LAST_WINDOW = 40  # in which only the step adapts
+MOST_KEPT = 200  # points of each chain in a window
+MOST_KEPT_NUMBERS = 8_000_000
+FEWEST_DRAWS_TO_SETTLE = 150  # of all the chains in one window
+QUICK_MIXING = 0.5  # a correlation between one draw and the next
+SHORT_TRAJECTORY = 12
+# Slow chains make several transitions for each draw, so that the default number of draws is enough.
+CORRELATION_TO_AIM_FOR = 0.55
+MOST_STEPS_A_DRAW = 400
+
+
+class Window(NamedTuple):
+    """Arrays shaped (chain, draw, …)."""
+
+    statistics: np.ndarray
+    points: np.ndarray
+
+    def correlation(self, size: int) -> float:
+        """The greatest between neighbouring draws, less what chance adds. Chains that lie apart
+        count.
+        """
+        x = self.points[..., :size] - self.points[..., :size].mean(axis=(0, 1))
+        jumps = np.diff(x, axis=1)
+        with np.errstate(all="ignore"):
+            correlations = 1 - 0.5 * (jumps**2).mean(axis=(0, 1)) / (x**2).mean(axis=(0, 1))
+        greatest = float(np.nan_to_num(correlations, nan=1.0).max(initial=0.0))
+        chance = math.sqrt(2 * math.log(size + 1) * (1 - min(greatest, 1.0) ** 2) / x[..., 0].size)
+        return greatest - 0.5 * chance
+
+    @property
+    def steps(self) -> float:
+        return float(self.statistics[..., STEPS].mean())
+
+    @property
+    def divergences(self) -> int:
+        """The first steps of a window are often far too large, so those don't count."""
+        return int(self.statistics[:, self.statistics.shape[1] // 3 :, DIVERGED].sum())
+
+    def is_drifting(self) -> bool:
+        early, late = np.array_split(self.statistics[..., LOG_DENSITY], 2, axis=1)
+        return bool(abs(late.mean() - early.mean()) > late.std())
+
+
+def _window_sizes(total: int) -> Iterator[int]:
+    size = FIRST_WINDOW
+    while total >= size:
+        size = total if total < 3 * size else size
+        yield size
+        total, size = total - size, 2 * size
+
+
+class WarmUp:
+    def __init__(
+        self,
+        engine: SmoothEngine,
+        driver: Driver,
+        walkers: Sequence[Walker],
+        target: float,
+        random_walk: bool,
+    ) -> None:
+        self.engine, self.driver, self.walkers = engine, driver, walkers
+        self.target, self.random_walk = target, random_walk
+        self.height = 0.0  # the mean log density, lately
+
+    def window(
+        self, tuning: Tuning, count: int, guess: bool, kept: int = 0
+    ) -> tuple[Window, Tuning]:
+        """Adapt the step for `count` draws of each chain."""
+        region = tuning.region()
+
+        def run(walker: Walker) -> tuple[np.ndarray, np.ndarray]:
+            walker.tune([region], tuning.repeats, self.target, guess)
+            return walker.advance(count, kept)
+
+        window = Window(*map(np.array, zip(*self.driver.map(run, self.walkers), strict=True)))
+        log_step = float(np.median([walker.step.log_average for walker in self.walkers]))
+        if count:
+            self.height = float(window.statistics[..., LOG_DENSITY].mean())
+        return window, tuning._replace(step=math.exp(log_step))
+
+    def run(self, tuning: Tuning, reframe: bool) -> Tuning:
+        """Without a given length, it ends as soon as the chains mix about as well as they can."""
+        engine, length = self.engine, self.engine.settings.warmup
+        left = MOST_WARMUP if length is None else length
+        last = min(max(LAST_WINDOW, left // 10), left)
+        most_kept = max(MOST_KEPT_NUMBERS // (len(self.walkers) * len(engine.target.inputs) + 1), 8)
+        guess = True
+        for count in _window_sizes(left - last) if engine.size else ():
+            kept = min(count - count // 4, MOST_KEPT, most_kept)
+            window, tuning = self.window(tuning, count, guess, kept)
+            left -= count
+            correlation = window.correlation(engine.size)
+            settled = self._is_settled(window, correlation)
+            before = tuning.metric
+            tuning = self._learn(window, tuning, reframe)
+            if count > FIRST_WINDOW * 4 or self.random_walk:
+                tuning = tuning._replace(repeats=self._repeats(tuning, window, correlation))
+            guess = not settled and abs(np.log(tuning.metric.scales / before.scales)).max() > 0.7
+            guess |= abs(window.statistics[..., ACCEPTANCE].mean() - self.target) > 0.15
+            if settled and length is None:
+                left = LAST_WINDOW
+                break
+        return self.window(tuning, left, guess)[1]
+
+    def _is_settled(self, window: Window, correlation: float) -> bool:
+        short = SHORT_TRAJECTORY * max(self.engine.size / 30, 1.0) ** 0.25
+        return (
+            window.statistics[..., 0].size >= FEWEST_DRAWS_TO_SETTLE
+            and correlation < QUICK_MIXING
+            and window.steps <= short
+            and not (self.random_walk or window.divergences or window.is_drifting())
+        )
+
+    def _learn(self, window: Window, tuning: Tuning, reframe: bool) -> Tuning:
+        engine, task = self.engine, self.driver.own
+        points = window.points.reshape(-1, window.points.shape[2])
+        if reframe and len(engine.centred):
+            points = engine.reframed(task, points, points)
+            for walker, history in zip(
+                self.walkers, points.reshape(window.points.shape), strict=True
+            ):
+                walker.point = history[-1]
+        shape = (*window.points.shape[:2], engine.size)
+        walled = self.random_walk and engine.model.first_jump
+        gradients = None if walled else engine.gradients(task, points).reshape(shape)
+        metric = estimate(points[:, : engine.size].reshape(shape), gradients, tuning.metric)
+        return tuning._replace(metric=metric)
+
+    def _repeats(self, tuning: Tuning, window: Window, correlation: float) -> int:
+        needed = math.log(CORRELATION_TO_AIM_FOR) / math.log(min(max(correlation, 0.01), 0.99))
+        affordable = MOST_STEPS_A_DRAW * tuning.repeats / max(window.steps, 1.0)
+        return max(round(min(tuning.repeats * min(needed, 4.0), affordable, 64)), 1)

@@ -1,0 +1,69 @@
+"""What one row of a plate does in one pass, in the operations that LLVM has."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from foppl.compiler.symbolic.nodes import ADD, MULTIPLY, NEGATE, SUBTRACT, Node, Scalar, walk
+from foppl.compiler.symbolic.operations import LOG, log1p
+from foppl.runtime.kernels.adjoints import ADJOINTS, adjoints
+from foppl.runtime.kernels.legalise import FACTORISE
+from foppl.runtime.kernels.plates import Plate
+from foppl.runtime.kernels.templates import Column, Templates
+from foppl.runtime.kernels.vector_math import log_as_factor
+
+
+@dataclass(slots=True)
+class Body:
+    plate: Plate
+    values: list[Scalar]  # none in a reverse pass
+    adjoints: list[tuple[Node, Scalar]]
+    factorisation: Node | None  # to be undone
+
+    @classmethod
+    def of(cls, plate: Plate, forward: bool, is_active: Callable[[Column], bool] | None) -> "Body":
+        seeds: list[Scalar] = [Column(ADJOINTS, target.entries) for target in plate.targets]
+        pairs = adjoints(plate, is_active, seeds or [1.0]) if is_active else []
+        templates = Templates()
+        templates.keep_derivatives = False
+        values = templates.adopt(plate.bodies) if forward else []
+        places, shares = (templates.adopt([pair[i] for pair in pairs]) for i in range(2))
+        final = list(zip(places, shares, strict=True))
+        return cls(plate, values, final, factorisation(plate) if is_active else None)  # type: ignore[arg-type]
+
+    def columns(self) -> list[Column]:
+        roots = [*self.values, *(part for pair in self.adjoints for part in pair)]
+        return [node for node in walk(roots) if isinstance(node, Column)]
+
+
+def factorisation(plate: Plate) -> Node | None:
+    body = plate.bodies[0]
+    return body if isinstance(body, Node) and body.op is FACTORISE else None
+
+
+def without_logs(term: Scalar) -> tuple[Scalar, dict[float, Scalar]]:
+    """A term as rest + Σ c·log(factor). A loop multiplies the factors, and takes a log at its
+    end.
+    """
+    rest: list[Scalar] = []
+    factors: dict[float, Scalar] = {}
+    pending: list[tuple[float, Scalar]] = [(1.0, term)]
+    while pending:
+        c, x = pending.pop()
+        op, args = (x.op, x.args) if isinstance(x, Node) else (None, ())
+        if op in (ADD, SUBTRACT, NEGATE) and len(rest) + len(pending) < 32:
+            pending += [(c, arg) for arg in args[:-1]] + [(c if op is ADD else -c, args[-1])]
+        elif op is MULTIPLY and not isinstance(args[0], Node):
+            pending.append((c * args[0], args[1]))
+        elif op is MULTIPLY and not isinstance(args[1], Node):
+            pending.append((c * args[1], args[0]))
+        elif isinstance(x, Node) and op in (LOG, log1p) and c not in factors:
+            whole, factors[c] = log_as_factor(x)
+            rest += [c * whole] if whole != 0.0 else []
+        else:
+            rest.append(x if c == 1.0 else -x if c == -1.0 else c * x)
+    if not factors:
+        return term, {}
+    summed = rest[0] if rest else 0.0
+    for part in rest[1:]:
+        summed = summed + part
+    return summed, factors

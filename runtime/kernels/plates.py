@@ -1,0 +1,71 @@
+"""Plates, and the stages that run them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foppl.compiler.symbolic.nodes import Scalar, walk
+from foppl.runtime.kernels.templates import SLOTS, Column
+
+
+@dataclass(slots=True, eq=False)
+class Plate:
+    """Expressions for many rows. Each goes to its target; with no targets, the one is a term."""
+
+    bodies: list[Scalar]
+    targets: list[Column]
+    numbers: np.ndarray  # of the statements that the rows are, or -1
+
+    @classmethod
+    def unnumbered(cls, body: Scalar, rows: int, target: Column | None = None) -> "Plate":
+        return cls([body], [target] if target else [], np.full(rows, -1))
+
+    @property
+    def rows(self) -> int:
+        return len(self.numbers)
+
+    def reads(self) -> list[Column]:
+        return [node for node in walk(self.bodies) if isinstance(node, Column) and node.op is SLOTS]
+
+    def carried(self) -> dict[Column, int]:
+        """The columns that read what the row before has just written, with the target's
+        position.
+        """
+        return {
+            column: position
+            for column in (self.reads() if self.rows > 2 else ())
+            for position, target in enumerate(self.targets)
+            if np.array_equal(column.entries[1:], target.entries[:-1])
+        }
+
+
+@dataclass(slots=True, eq=False)
+class Stage:
+    """One plate, or the plates of a recurrence that has no pattern.
+
+    Step `i` of the stage is row `step_rows[i]` of plate `step_plates[i]`.
+    """
+
+    plates: list[Plate]
+    recurrent: bool
+    step_plates: np.ndarray
+    step_rows: np.ndarray
+
+    @classmethod
+    def of(cls, *plates: Plate, recurrent: bool = False) -> "Stage":
+        if len(plates) == 1:
+            return cls(
+                [*plates], recurrent, np.zeros(plates[0].rows, int), np.arange(plates[0].rows)
+            )
+        order = np.argsort(np.concatenate([plate.numbers for plate in plates]))
+        which = np.repeat(np.arange(len(plates)), [plate.rows for plate in plates])
+        rows = np.concatenate([np.arange(plate.rows) for plate in plates])
+        return cls([*plates], recurrent, which[order], rows[order])
+
+    @property
+    def steps(self) -> int:
+        return len(self.step_rows)
+
+    @property
+    def is_term(self) -> bool:
+        return not self.plates[0].targets

@@ -1,0 +1,108 @@
+"""Climbing to a top of the density by L-BFGS (Nocedal and Wright, algorithm 7.4)."""
+
+import math
+
+from foppl.runtime.native.machine import Control, Machine, run_whole, shift
+from foppl.runtime.native.structs import Doubles, Struct, native, routine
+from foppl.runtime.native.vectors import add_scaled, copy, inner, multiply
+
+HISTORY = 8
+FLAT = 1e-7  # nats left to gain
+STALLED = 1e-2  # the same, where no step gains any: the top is a corner
+
+
+class Climb(Struct):
+    machine: Machine  # its inputs are the start, and then the top
+    control: Control
+    size: int
+    vectors: Doubles  # four: the position, the gradient, the direction and a diagonal
+    steps: Doubles  # s, for each of the last few iterations
+    changes: Doubles  # y
+    weights: Doubles  # ρ, then α
+    height: float
+    gradients: int
+
+
+@native
+def _direction(
+    state: Climb, gradient: Doubles, diagonal: Doubles, direction: Doubles, pairs: int
+) -> None:
+    size, rho, alpha = state.size, state.weights, shift(state.weights, HISTORY)
+    oldest = max(pairs - HISTORY, 0)
+    copy(direction, gradient, size)
+    for pair in range(pairs - 1, oldest - 1, -1):
+        k = pair % HISTORY
+        alpha[k] = rho[k] * inner(shift(state.steps, k * size), direction, size)
+        add_scaled(direction, -alpha[k], shift(state.changes, k * size), size)
+    multiply(direction, direction, diagonal, size)
+    for pair in range(oldest, pairs):
+        k = pair % HISTORY
+        beta = rho[k] * inner(shift(state.changes, k * size), direction, size)
+        add_scaled(direction, alpha[k] - beta, shift(state.steps, k * size), size)
+
+
+@native
+def _line_search(state: Climb, position: Doubles, direction: Doubles, slope: float) -> bool:
+    """Bisect to the weak Wolfe conditions. The machine is left at the point found."""
+    machine, size = state.machine, state.size
+    low, high, length = 0.0, math.inf, 1.0
+    for _ in range(40):
+        copy(machine.memory, position, size)
+        add_scaled(machine.memory, length, direction, size)
+        height = run_whole(machine)
+        state.gradients += 1
+        if not height >= state.height + 1e-4 * length * slope:
+            high = length
+        elif inner(machine.adjoints, direction, size) > 0.9 * slope:
+            low = length
+        else:
+            state.height = height
+            return True
+        length = 4.0 * length if high == math.inf else low + (0.5 if low else 0.25) * (high - low)
+    return False
+
+
+@native
+def _rescale(diagonal: Doubles, s: Doubles, y: Doubles, sy: float, size: int) -> None:
+    """The diagonal update of Gilbert and Lemaréchal (1989), which copes with badly scaled
+    inputs.
+    """
+    a = c = 0.0
+    for i in range(size):
+        a += y[i] * diagonal[i] * y[i]
+        c += s[i] * s[i] / diagonal[i]
+    for i in range(size):
+        inverse = (a / diagonal[i] * (1.0 - s[i] * s[i] / (diagonal[i] * c)) + y[i] * y[i]) / sy
+        if 0.0 < inverse < math.inf:
+            diagonal[i] = 1.0 / inverse
+
+
+@routine
+def climb(state: Climb, iterations: int) -> int:
+    """Gives whether it reached a top."""
+    machine, size = state.machine, state.size
+    position, gradient = state.vectors, shift(state.vectors, size)
+    direction, diagonal = shift(state.vectors, 2 * size), shift(state.vectors, 3 * size)
+    state.height = run_whole(machine)
+    flat_for = 0
+    steepness = max(math.sqrt(inner(machine.adjoints, machine.adjoints, size)), 1.0)
+    for i in range(size):
+        diagonal[i] = 1.0 / steepness
+    for pairs in range(iterations if state.height > -math.inf else 0):
+        copy(position, machine.memory, size)
+        copy(gradient, machine.adjoints, size)
+        _direction(state, gradient, diagonal, direction, pairs)
+        slope = inner(gradient, direction, size)
+        flat_for = flat_for + 1 if slope < FLAT else 0
+        if flat_for == 2 or slope <= 0.0 or state.control.stop:
+            return 1
+        if not _line_search(state, position, direction, slope):
+            copy(machine.memory, position, size)
+            return slope < STALLED
+        k = pairs % HISTORY
+        s, y = shift(state.steps, k * size), shift(state.changes, k * size)
+        for i in range(size):
+            s[i], y[i] = machine.memory[i] - position[i], gradient[i] - machine.adjoints[i]
+        state.weights[k] = 1.0 / inner(s, y, size)
+        _rescale(diagonal, s, y, 1.0 / state.weights[k], size)
+    return 0

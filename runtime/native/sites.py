@@ -1,0 +1,153 @@
+"""Single-site updates. Each runs only the steps of the plan that are in the site's blanket."""
+
+import math
+
+import numpy as np
+
+from foppl.runtime.native.machine import (
+    Control,
+    Machine,
+    exponential,
+    run_entries,
+    shift,
+    uniform,
+)
+from foppl.runtime.native.structs import Doubles, Integers, Struct, native
+from foppl.runtime.native.vectors import copy
+
+# The kinds of move.
+ENUMERATE, SLICE_WHOLE, SLICE_REAL, PROPOSE = range(4)
+
+MOST_STEPS_OUT = 64
+MOST_SHRINKS = 200
+
+
+class Blankets(Struct):
+    """Site `i`, or after the sites a group, has the entries from `starts[i]` to `starts[i + 1]`."""
+
+    entries: Integers
+    starts: Integers
+
+
+class Sweep(Struct):
+    machine: Machine
+    control: Control
+    sites: int
+    moves: Integers
+    slots: Integers  # the first input of each site
+    sizes: Integers  # the values of a finite site, or else 0; or the inputs to propose
+    least: Doubles  # the first value to enumerate
+    widths: Doubles  # of a slice's first interval
+    blankets: Blankets
+    scratch: Doubles
+    # The kernel that proposes from the prior, the steps for each site, and where its draws land.
+    proposer: Machine
+    proposal_steps: Blankets
+    proposal_slots: Integers
+    # Group `g` has the sites from `members[first_member[g]]` on. The archive has rows of inputs.
+    groups: int
+    first_member: Integers
+    members: Integers
+    archive: Doubles
+    archived: int
+    adapting: int
+    accepted: int
+
+
+@native
+def run_blanket(machine: Machine, blankets: Blankets, site: int) -> float:
+    start = blankets.starts[site]
+    count = blankets.starts[site + 1] - start
+    return run_entries(machine, shift(blankets.entries, 3 * start), count)
+
+
+@native
+def _density_at(sweep: Sweep, site: int, value: float) -> float:
+    sweep.machine.memory[sweep.slots[site]] = value
+    return run_blanket(sweep.machine, sweep.blankets, site)
+
+
+@native
+def enumerate_site(sweep: Sweep, site: int) -> None:
+    """Draw from the exact conditional. The present value is tried last: it often stays."""
+    weights, size, least = sweep.scratch, sweep.sizes[site], sweep.least[site]
+    present = int(sweep.machine.memory[sweep.slots[site]] - least)
+    best = -math.inf
+    for turn in range(present + 1, present + 1 + size):
+        k = turn if turn < size else turn - size
+        weights[k] = _density_at(sweep, site, least + k)
+        best = max(best, weights[k])
+    if best == -math.inf:
+        return
+    total = 0.0
+    for k in range(size):
+        total += 1.0 if weights[k] == best else math.exp(weights[k] - best)
+        weights[k] = total
+    threshold, chosen = uniform(sweep.machine.rng) * total, 0
+    while chosen < size - 1 and weights[chosen] <= threshold:
+        chosen += 1
+    if chosen != present:
+        _density_at(sweep, site, least + chosen)
+
+
+@native
+def is_listed(sweep: Sweep, site: int, value: float) -> bool:
+    """The kernel may take for granted that a finite site has one of its values."""
+    size: int = sweep.sizes[site]
+    position: float = value - sweep.least[site]
+    return size == 0 or 0 <= position < size
+
+
+@native
+def _density_near(sweep: Sweep, site: int, x: float) -> float:
+    value = np.floor(x) if sweep.moves[site] == SLICE_WHOLE else x
+    return _density_at(sweep, site, value) if is_listed(sweep, site, value) else -math.inf
+
+
+@native
+def slice_site(sweep: Sweep, site: int) -> None:
+    """Stepping out and shrinkage (Neal 2003). A whole number k stands for all of [k, k + 1)."""
+    rng, width = sweep.machine.rng, sweep.widths[site]
+    value = sweep.machine.memory[sweep.slots[site]]
+    start = value + uniform(rng) if sweep.moves[site] == SLICE_WHOLE else value
+    level = _density_at(sweep, site, value) - exponential(rng)
+    left = start - width * uniform(rng)
+    right = left + width
+    steps_left = int(MOST_STEPS_OUT * uniform(rng))
+    for _ in range(steps_left):
+        if _density_near(sweep, site, left) <= level:
+            break
+        left -= width
+    for _ in range(MOST_STEPS_OUT - 1 - steps_left):
+        if _density_near(sweep, site, right) <= level:
+            break
+        right += width
+    for _ in range(MOST_SHRINKS):
+        x = left + (right - left) * uniform(rng)
+        if _density_near(sweep, site, x) > level:
+            if sweep.adapting:
+                sweep.widths[site] = min(0.8 * width + 0.2 * 3.0 * abs(x - start), 1e100)
+            return
+        if x < start:
+            left = x
+        else:
+            right = x
+    _density_at(sweep, site, value)
+
+
+@native
+def propose_site(sweep: Sweep, site: int) -> None:
+    """Metropolis within Gibbs. The prior cancels, so the blanket holds the children alone."""
+    first, size = sweep.slots[site], sweep.sizes[site]
+    values = shift(sweep.machine.memory, first)
+    copy(sweep.scratch, values, size)
+    before = run_blanket(sweep.machine, sweep.blankets, site)
+    run_blanket(sweep.proposer, sweep.proposal_steps, site)
+    for i in range(size):
+        values[i] = sweep.proposer.memory[sweep.proposal_slots[first + i]]
+    if run_blanket(sweep.machine, sweep.blankets, site) > before - exponential(sweep.machine.rng):
+        copy(shift(sweep.proposer.memory, first), values, size)
+        sweep.accepted += 1
+    else:
+        copy(values, sweep.scratch, size)
+        run_blanket(sweep.machine, sweep.blankets, site)
