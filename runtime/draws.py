@@ -1,5 +1,6 @@
 """What is kept of each draw: the latents and the result, in tables that kernels fill."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ MOST_BYTES = 16 * 2**30
 
 BYTES_BY_DEFAULT = 2**28
 
+_NUMBERS_AT_ONCE = 250_000
 _BYTE = Range(-127, 127, whole=True)
 
 
@@ -32,6 +34,21 @@ class Draws:
         gathered = self.small[..., np.maximum(columns - width, 0)].astype(float)
         gathered[..., columns < width] = self.reals[..., columns[columns < width]]
         return gathered
+
+    def by_column(self, skipping: Collection[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """A few columns at a time: their numbers, and their draws shaped (column, chain, draw)."""
+        first = 0
+        for table in (self.reals, self.small):
+            chains, draws, width = table.shape
+            step = max(_NUMBERS_AT_ONCE // (chains * draws), 4)
+            for start in range(0, width, step):
+                wanted = [
+                    c for c in range(start, min(start + step, width)) if first + c not in skipping
+                ]
+                if wanted:
+                    block = table[..., start : start + step].transpose(2, 0, 1)
+                    yield np.add(wanted, first), block[np.subtract(wanted, start)]
+            first += width
 
     def resampled(self, chosen: np.ndarray) -> "Draws":
         return Draws(self.reals[:, chosen], self.small[:, chosen])

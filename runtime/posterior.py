@@ -15,8 +15,6 @@ from foppl.runtime.names import Names
 from foppl.runtime.summary import FIELDS, summarise_chains, summarise_weighted
 from foppl.runtime.table import Summary
 
-_NUMBERS_AT_ONCE = 500_000
-
 
 @dataclass
 class Fit:
@@ -137,18 +135,15 @@ class Posterior(_Named):
         rows, missing = np.empty((width, len(FIELDS))), np.empty(width)
         for column, exact in fit.exact.items():
             rows[column], missing[column] = exact
-        estimated = np.setdiff1d(np.arange(width), list(fit.exact)).astype(int)
         weights = np.ones(self.chains * self.draws) if fit.weights is None else fit.weights
-        step = max(_NUMBERS_AT_ONCE // len(weights), 8)
-        for columns in (
-            estimated[start : start + step] for start in range(0, len(estimated), step)
-        ):
-            block = np.ascontiguousarray(fit.draws.columns(columns).transpose(2, 0, 1))
+        for columns, block in fit.draws.by_column(skipping=fit.exact):
             flat = block.reshape(len(block), -1)
-            missing[columns] = np.isnan(flat) @ weights / weights.sum()
-            rows[columns] = (
-                summarise_chains(block) if fit.chained else summarise_weighted(flat, weights)
-            )
+            gaps = np.isnan(flat)
+            missing[columns] = gaps @ weights / weights.sum() if gaps.any() else 0.0
+            if fit.chained:
+                rows[columns] = summarise_chains(block)
+            else:
+                rows[columns] = summarise_weighted(flat.astype(float), weights)
         return rows[fit.columns], missing[fit.columns]
 
     @cached_property

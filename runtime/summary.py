@@ -1,51 +1,67 @@
 """The numbers that describe each quantity of a posterior."""
 
 import math
+from functools import lru_cache
+from statistics import NormalDist
 
 import numpy as np
 
-from foppl.runtime.diagnostics import FEWEST_DRAWS, chain_diagnostics
+from foppl.runtime.native.diagnostics import FIELDS, MCSE, Diagnosis, describe
 
-QUANTILES = {"q2.5": 0.025, "q50": 0.5, "q97.5": 0.975}
-FIELDS = ("mean", "sd", *QUANTILES, "mcse", "ess_bulk", "ess_tail", "r_hat")
+__all__ = ["FIELDS", "summarise_chains", "summarise_exactly", "summarise_weighted"]
 
-
-def _stack(fields: dict[str, np.ndarray], rows: int) -> np.ndarray:
-    return np.stack([fields.get(field, np.full(rows, math.nan)) for field in FIELDS], axis=1)
+QUANTILES = (0.025, 0.5, 0.975)
 
 
-def _moments(flat: np.ndarray) -> dict[str, np.ndarray]:
-    steady = flat.min(axis=1) == flat.max(axis=1)  # and so exact, where a sum would round
-    quantiles = np.quantile(flat, list(QUANTILES.values()), axis=1)
-    return {
-        "mean": np.where(steady, flat[:, 0], flat.mean(axis=1)),
-        "sd": np.where(steady, 0.0, flat.std(axis=1, ddof=min(flat.shape[1] - 1, 1))),
-        **{
-            name: np.where(steady, flat[:, 0], q)
-            for name, q in zip(QUANTILES, quantiles, strict=True)
-        },
-    }
+@lru_cache(maxsize=4)
+def _normal_scores(size: int) -> np.ndarray:
+    shares = (np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4)
+    return np.fromiter(map(NormalDist().inv_cdf, shares.tolist()), float)
+
+
+def _described(draws: np.ndarray, diagnosed: bool = True) -> np.ndarray:
+    count, chains, length = draws.shape
+    if not diagnosed:
+        chains, length = chains * length, 1
+    half, size = length // 2, chains * length
+    places = np.full((chains, length), -1)
+    in_halves = np.arange(2 * chains * half).reshape(chains, 2, half)
+    places[:, :half], places[:, length - half :] = in_halves[:, 0], in_halves[:, 1]
+    state = Diagnosis(
+        chains=chains,
+        length=length,
+        places=places,
+        normal_scores=_normal_scores(in_halves.size),
+        **dict(zip(("ordered", "folded", "series"), np.empty((3, size)), strict=True)),
+        **dict(zip(("sources", "folded_sources"), np.empty((2, size), np.int64), strict=True)),
+    )
+    flat, rows = draws.reshape(count, size), np.full((count, len(FIELDS)), math.nan)
+    orders = np.argsort(flat, axis=1, kind="stable" if flat.dtype == np.int8 else "quicksort")
+    describe(state, np.ascontiguousarray(flat, float), np.ascontiguousarray(orders), count, rows)
+    return rows
 
 
 def summarise_chains(draws: np.ndarray) -> np.ndarray:
     """A row of `FIELDS` for each quantity of (quantity, chain, draw). NaN draws are left out."""
-    with np.errstate(all="ignore"):
-        fields = _moments(draws.reshape(len(draws), -1))
-        if draws.shape[2] >= FEWEST_DRAWS:
-            fields |= chain_diagnostics(draws)
-        rows = _stack(fields, len(draws))
-        for quantity in np.flatnonzero(np.isnan(draws).any(axis=(1, 2))):
-            rows[quantity] = _summarise_present(draws[quantity])
+    gappy = np.isnan(draws).any(axis=(1, 2))
+    if not gappy.any():
+        return _described(draws)
+    rows = np.empty((len(draws), len(FIELDS)))
+    rows[~gappy] = _described(draws[~gappy])
+    rows[gappy] = list(map(_summarise_present, draws[gappy]))
     return rows
 
 
 def _summarise_present(chains: np.ndarray) -> np.ndarray:
+    """The diagnostics are of as many draws of each chain as all of them have."""
     present = [chain[~np.isnan(chain)] for chain in chains]
     pooled, shortest = np.concatenate(present), min(map(len, present))
-    fields = _moments(pooled[None]) if len(pooled) else {}
-    if shortest >= FEWEST_DRAWS:
-        fields |= chain_diagnostics(np.array([[chain[:shortest] for chain in present]]))
-    return np.asarray(_stack(fields, 1)[0])
+    row = np.full(len(FIELDS), math.nan)
+    if shortest:
+        [row] = _described(np.array([[chain[:shortest] for chain in present]]))
+    if len(pooled):
+        row[:MCSE] = _described(pooled[None, None], diagnosed=False)[0, :MCSE]
+    return row
 
 
 def summarise_weighted(draws: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -60,7 +76,7 @@ def _weighted_row(values: np.ndarray, weights: np.ndarray) -> list[float]:
     if not len(values):
         return [math.nan] * len(FIELDS)
     order = np.argsort(values)
-    ranks = np.searchsorted(np.cumsum(weights[order]), list(QUANTILES.values()))
+    ranks = np.searchsorted(np.cumsum(weights[order]), QUANTILES)
     quantiles = values[order[np.minimum(ranks, len(values) - 1)]]
     mean = values[0] if values[order[0]] == values[order[-1]] else weights @ values
     squares = (values - mean) ** 2
@@ -72,5 +88,5 @@ def summarise_exactly(values: np.ndarray, probabilities: np.ndarray) -> tuple[li
     """The row of FIELDS for a finite distribution, and the probability of NaN."""
     with np.errstate(all="ignore"):
         row = _weighted_row(values, probabilities)
-    row[FIELDS.index("mcse")] = 0.0
+    row[MCSE] = 0.0
     return row, float(probabilities[np.isnan(values)].sum())

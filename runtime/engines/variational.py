@@ -9,12 +9,12 @@ import numpy as np
 from foppl.runtime.advice import approximation_warnings
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.vertices import may_rule_out
-from foppl.runtime.diagnostics import pareto_k
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.modes import Scout
 from foppl.runtime.engines.smooth import SmoothEngine
 from foppl.runtime.engines.weighting import fill
 from foppl.runtime.native.adam import Adam, ascend
+from foppl.runtime.pareto import pareto_k
 from foppl.runtime.posterior import Fit
 from foppl.runtime.settings import Settings
 

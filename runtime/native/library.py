@@ -22,7 +22,17 @@ from foppl.grammar.errors import FopplError
 from foppl.runtime.native import llvm
 from foppl.runtime.native.structs import ROUTINES, to_word
 
-_MODULES = ("adam", "batches", "chains", "cholesky", "climbing", "gibbs", "reach", "special")
+_MODULES = (
+    "adam",
+    "batches",
+    "chains",
+    "cholesky",
+    "climbing",
+    "diagnostics",
+    "gibbs",
+    "reach",
+    "special",
+)
 _C_TYPES: dict[Any, Any] = {float: ctypes.c_double, None: None}
 _lock = threading.Lock()
 
