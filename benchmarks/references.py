@@ -6,6 +6,7 @@ most five divergences.
 
 import json
 import sys
+from argparse import Namespace
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from harness.tables import Table
 LARGEST_R_HAT = 1.01
 LEAST_ESS = 4000
 MOST_DIVERGENCES = 5
+TARGET_ACCEPTS = (0.95, 0.995)  # the second is for a model that fails at the first
 
 
 def describe(draws: np.ndarray) -> dict[str, float]:
@@ -27,9 +29,9 @@ def describe(draws: np.ndarray) -> dict[str, float]:
     return {name: float(f"{figure:.6g}") for name, figure in figures.items()}
 
 
-def rebuild(case: Case, python: str, draws: int, table: Table) -> bool:
-    job = Job("stan", case, case.simulate(), [1], draws=draws, target_accept=0.95)
-    [fit] = run_job(job, python).fits
+def rebuild(case: Case, target_accept: float, options: Namespace, table: Table) -> bool:
+    job = Job("stan", case, case.simulate(), [1], draws=options.draws, target_accept=target_accept)
+    [fit] = run_job(job, options.python).fits
     r_hat, ess = largest_r_hat(fit), int(least_ess(fit))
     sound = r_hat < LARGEST_R_HAT and ess > LEAST_ESS and fit.divergences <= MOST_DIVERGENCES
     table.row(
@@ -61,7 +63,7 @@ def main() -> None:
     stored = 0
     for name in options.models:
         try:
-            stored += rebuild(APPLIED[name], options.python, options.draws, table)
+            stored += any(rebuild(APPLIED[name], rate, options, table) for rate in TARGET_ACCEPTS)
         except ProcessFailed as failure:
             print(f"{name} failed: {failure}", flush=True)
     sys.exit(stored < len(options.models))

@@ -83,8 +83,9 @@ def autoregression(d: Data) -> None:
 
 def volatility(d: Data) -> None:
     mu, phi = sample("mu", dist.Normal(0, 5)), sample("phi", dist.Beta(20, 1.5))
-    shocks = sample("sigma", dist.HalfNormal(1)) * _standard("shocks", d["n"])
-    shocks = shocks.at[0].divide(jnp.sqrt(1 - phi**2))
+    sigma = sample("sigma", dist.HalfNormal(1))
+    first = sample("first", dist.Normal(mu, sigma / jnp.sqrt(1 - phi**2)))
+    shocks = jnp.append(first - mu, sigma * _standard("shocks", d["n"] - 1))
     _, swing = jax.lax.scan(lambda before, shock: (phi * before + shock,) * 2, 0.0, shocks)
     factor("y", -0.5 * (mu + swing + d["y"] ** 2 * jnp.exp(-mu - swing)).sum())
 

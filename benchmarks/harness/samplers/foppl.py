@@ -12,7 +12,7 @@ def build(job: Job, folder: Path) -> Sampler:
     def sample(seed: int) -> Fit:
         posterior = foppl.infer(graph, seed=seed, progress=False, **job.foppl_options())
         rows = posterior.result.transpose(2, 0, 1)
-        seconds, gradients = posterior.seconds["sample"], getattr(posterior, "gradients", None)
+        seconds, gradients = posterior.seconds["sample"], posterior.gradients
         return Fit(
             dict(zip(posterior.result_names, rows, strict=True)),
             seconds,
