@@ -1,4 +1,4 @@
 """Expressions to native code whose size does not grow with the data.
 
-`legalise` → `statements` → `schedule` → `plates` give a `Plan`; `functions` writes it as LLVM IR.
+`flatten` → `statements` → `schedule` → `plates` give a `Plan`; `functions` writes it as LLVM IR.
 """

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from foppl.compiler.symbolic.arrays import CHOLESKY, PICK, TABLE, Array
-from foppl.compiler.symbolic.nodes import ADD, Node, Op, Scalar, all_of, same, walk, where
+from foppl.compiler.symbolic.nodes import ADD, Node, Op, Scalar, all_of, same, where
 from foppl.compiler.symbolic.operations import DOT, NAN, floor
 
 WIDEST = 32  # arguments of one operation; a `dot` may have twice as many pairs
@@ -30,52 +30,40 @@ def _choose(index: Scalar, *options: Scalar) -> Scalar:
     return value
 
 
+ILLEGAL = {TABLE, CHOLESKY, PICK}
 FETCH = Op("fetch", expand=_fetch)
 CHOOSE = Op("choose", expand=_choose)
 
 
-def legalise(roots: Sequence[Scalar]) -> tuple[list[Scalar], list[Node]]:
-    """The rewritten roots, and all the nodes under them in order."""
-    nodes = walk(roots)
-    if not any(map(_is_illegal, nodes)):
-        return list(roots), nodes
-    legal: dict[Scalar, Scalar] = {}
-    replaced = legal.get
-    # The rows of a triangular matrix would each be a shape of their own.
-    many_lengths = len({len(node.args) for node in nodes if node.op is DOT}) > GROUP
-    widest_dot = 2 * GROUP if many_lengths else 4 * WIDEST
-    for node in nodes:
-        args = tuple(map(replaced, node.args, node.args))
-        if node.op is DOT and len(args) > widest_dot:
-            legal[node] = _in_parts(args)
-        elif _is_illegal(node):
-            legal[node] = _rewritten(node, args)
-        elif args != node.args:
-            legal[node] = Node(node.op, args)
-    rewritten = list(map(replaced, roots, roots))
-    return rewritten, walk(rewritten)
+class Legaliser:
+    def __init__(self) -> None:
+        self.dot_lengths: set[int] = set()
 
-
-def _is_illegal(node: Node) -> bool:
-    return len(node.args) > WIDEST or node.op is PICK or type(node) is Array
-
-
-def _rewritten(node: Node, args: tuple[Scalar, ...]) -> Scalar:
-    if node.op is TABLE:
-        return Node(BLOCK, tuple(Node(STORE, (x,)) if isinstance(x, Node) else x for x in args))
-    if node.op is CHOLESKY:
-        [area] = node.shape
-        return Node(FACTORISE, (args[0], Node(BLOCK, (0.0,) * area), area**0.5))
-    if node.op is PICK:
-        array, (block, index) = node.args[0], args
-        assert isinstance(array, Array) and isinstance(block, Node)
-        if array.op is TABLE and array.shape[0] <= SHORT_TABLE:
-            return Node(
-                CHOOSE, (index, *(x.args[0] if isinstance(x, Node) else x for x in block.args))
-            )
-        fetched = Node(FETCH, (block, index, float(array.shape[0])))
-        return fetched if isinstance(index, Node) else _apart(fetched)
-    return _grouped(node.op, args) if node.op.associative else Node(node.op, args)
+    def rewritten(self, node: Node) -> Node:
+        """A legal node for the same value, over the same arguments or over new nodes of them."""
+        op, args = node.op, node.args
+        if op is TABLE:
+            return Node(BLOCK, tuple(Node(STORE, (x,)) if isinstance(x, Node) else x for x in args))
+        if op is CHOLESKY:
+            [area] = node.shape
+            return Node(FACTORISE, (args[0], Node(BLOCK, (0.0,) * area), area**0.5))
+        if op is PICK:
+            array, index = args
+            assert isinstance(array, Array)
+            if array.op is TABLE and array.shape[0] <= SHORT_TABLE:
+                return Node(CHOOSE, (index, *array.args))
+            fetched = Node(FETCH, (array, index, float(array.shape[0])))
+            return fetched if isinstance(index, Node) else Node(APART, (fetched,))
+        legal: Scalar = node
+        if op is DOT:
+            # Each row of a triangular matrix would be a shape of its own.
+            if len(self.dot_lengths) < GROUP and len(args) <= 4 * WIDEST:
+                self.dot_lengths.add(len(args))
+            legal = node if len(args) in self.dot_lengths else _in_parts(args)
+        elif op.associative:
+            legal = _grouped(op, args)
+        assert isinstance(legal, Node)
+        return legal
 
 
 def _in_parts(factors: Sequence[Scalar]) -> Scalar:

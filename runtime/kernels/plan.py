@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from foppl.compiler.symbolic.nodes import Node, Op, Scalar, walk
-from foppl.runtime.kernels.legalise import BLOCK, STORE, legalise
+from foppl.runtime.kernels.legalise import BLOCK, STORE
 from foppl.runtime.kernels.merging import merged
 from foppl.runtime.kernels.plates import Plate, Stage
 from foppl.runtime.kernels.schedule import FEWEST_ROWS, Batch, Turns, schedule
@@ -33,8 +33,7 @@ class Plan:
         term_ops = [_term_op() if len(group) >= FEWEST_ROWS else shared for group in terms]
         pairs = zip(term_ops, terms, strict=True)
         sinks = [Node(op, (term,)) for op, group in pairs for term in group]
-        roots, nodes = legalise([*sinks, *outputs])
-        statements = cut(inputs, [root for root in roots if isinstance(root, Node)], nodes)
+        statements = cut(inputs, [*sinks, *(x for x in outputs if isinstance(x, Node))])
 
         self.inputs = self._size = len(inputs)
         self.statements = len(statements.levels)
@@ -52,9 +51,7 @@ class Plan:
         self.steps = sum(stage.steps for stage in stages)
 
         computed = iter(self._slot_of[statements.root_numbers[len(sinks) :]].tolist())
-        slots = [
-            next(computed) if isinstance(x, Node) else self._hold(x) for x in roots[len(sinks) :]
-        ]
+        slots = [next(computed) if isinstance(x, Node) else self._hold(x) for x in outputs]
         self.output_slots = np.array(slots, np.int64)
         self.memory = np.zeros(self._size + 1)
         for where, values in self._initial:

@@ -1,36 +1,20 @@
 """Cutting the DAG into statements, and collecting the statements of one shape."""
 
-from array import array
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from foppl.compiler.symbolic.nodes import Node, Op, Scalar
-from foppl.runtime.kernels.legalise import APART, BLOCK, FACTORISE, STORE
-
-LARGEST_STATEMENT = 200  # arguments in all; a long chain is cut each time that it reaches this
-
-# A shape's key lists its nodes in order: an operation, then for each argument one of these two
-# marks or the position of an earlier node.
-_CONSTANT, _READ = -1, -2
+from foppl.runtime.kernels.flatten import flatten
+from foppl.runtime.native.cutting import CONSTANT, READ, find_owners, write_statements
 
 
 @dataclass(slots=True, eq=False)
 class Shape:
-    key: tuple[Any, ...]
+    key: list[Any]  # as `native.cutting` lays it out, with each code as its operation
     op: Op  # the outermost
-    numbers: "array[int]" = field(default_factory=lambda: array("q"))
-    constants: "array[float]" = field(default_factory=lambda: array("d"))
-    reads: "array[int]" = field(default_factory=lambda: array("q"))
-
-    def rows(self) -> "Rows":
-        count = len(self.numbers)
-        constants = np.array(self.constants).reshape(count, -1)
-        return Rows(
-            self, np.array(self.numbers), constants, np.array(self.reads).reshape(count, -1)
-        )
 
     def build(
         self,
@@ -39,7 +23,7 @@ class Shape:
         reads: Iterable[Scalar],
     ) -> Scalar:
         """The shape as an expression, with its holes filled in order."""
-        holes = {_CONSTANT: iter(constants), _READ: iter(reads)}
+        holes = {CONSTANT: iter(constants), READ: iter(reads)}
         starts = [i for i, item in enumerate(self.key) if isinstance(item, Op)]
         built: dict[int, Scalar] = {}
         for start, stop in zip(starts, [*starts[1:], None], strict=True):
@@ -50,7 +34,7 @@ class Shape:
 
     def read_positions(self) -> np.ndarray:
         """For a block: which of its elements are computed."""
-        return np.array([mark == _READ for mark in self.key[1:]])
+        return np.array([mark == READ for mark in self.key[1:]])
 
 
 @dataclass(slots=True, eq=False)
@@ -77,65 +61,24 @@ class Statements:
     root_numbers: list[int]
 
 
-def cut(inputs: Sequence[Node], roots: Sequence[Node], nodes: list[Node]) -> Statements:
-    owners = _owners(inputs, roots, nodes)
-    numbers = {node: number for number, node in enumerate(inputs)}
-    levels = [0] * len(inputs)
-    shapes: dict[tuple[Any, ...], Shape] = {}
-    unfinished: dict[Node, tuple[list[Any], list[float], list[int]]] = {}
-    positions: dict[Node, int] = {}
-    for node in nodes:
-        if node in numbers:
-            continue
-        owner = owners[node]
-        key, constants, reads = unfinished.get(owner) or unfinished.setdefault(owner, ([], [], []))
-        position = len(key)
-        key.append(node.op)
-        for arg in node.args:
-            if not isinstance(arg, Node):
-                key.append(_CONSTANT)
-                constants.append(arg)
-            elif arg in numbers:
-                key.append(_READ)
-                reads.append(numbers[arg])
-            else:
-                key.append(positions[arg])
-        if node is not owner:
-            positions[node] = position
-            continue
-        del unfinished[node]
-        frozen_key = tuple(key)
-        shape = shapes.get(frozen_key) or shapes.setdefault(frozen_key, Shape(frozen_key, node.op))
-        numbers[node] = len(levels)
-        shape.numbers.append(len(levels))
-        shape.constants.extend(constants)
-        shape.reads.extend(reads)
-        levels.append(1 + max(map(levels.__getitem__, reads), default=0))
-    groups = [shape.rows() for shape in shapes.values()]
-    return Statements(groups, np.array(levels), [numbers[root] for root in roots])
+def cut(inputs: Sequence[Node], roots: Sequence[Node]) -> Statements:
+    dag, ops, values, root_nodes = flatten(inputs, roots)
+    dag.owners, dag.numbers = np.full(dag.nodes, -1), np.zeros(dag.nodes, np.int64)
+    count = find_owners(dag)
+    dag.ends = np.zeros((count, 3), np.int64)
+    dag.hashes, dag.levels = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    dag.keys = np.empty(dag.nodes + len(dag.arguments), np.int64)
+    dag.constants, dag.reads = np.empty(len(values), np.int64), np.empty_like(dag.arguments)
+    write_statements(dag)
 
-
-def _owners(inputs: Sequence[Node], roots: Sequence[Node], nodes: list[Node]) -> dict[Node, Node]:
-    """The root of the statement that each node is part of. A node that two statements use is
-    one.
-    """
-    owners = {node: node for node in (*inputs, *roots)}
-    sizes: dict[Node, int] = {}
-    for node in reversed(nodes):
-        owner, op = owners[node], node.op
-        if (
-            owner is node
-            or sizes[owner] > LARGEST_STATEMENT
-            or op is STORE
-            or op is BLOCK
-            or op is APART
-            or op is FACTORISE
-        ):
-            owner = owners[node] = node
-            sizes[node] = len(node.args)
-        else:
-            sizes[owner] += len(node.args)
-        for arg in node.args:
-            if isinstance(arg, Node) and owners.setdefault(arg, owner) is not owner:
-                owners[arg] = arg
-    return owners
+    starts, constants = np.vstack([[0, 0, 0], dag.ends]), values[dag.constants]
+    by_shape = len(inputs) + np.argsort(dag.hashes[len(inputs) :], kind="stable")
+    shapes = np.split(by_shape, np.flatnonzero(np.diff(dag.hashes[by_shape])) + 1)
+    groups = []
+    for numbers in sorted(filter(len, shapes), key=lambda numbers: numbers[0]):
+        first, after = starts[numbers[0]], starts[numbers[0] + 1]
+        key = [ops.get(entry, entry) for entry in dag.keys[first[0] : after[0]].tolist()]
+        shape = Shape(key, next(entry for entry in reversed(key) if isinstance(entry, Op)))
+        held, read = (starts[numbers, i, None] + np.arange(after[i] - first[i]) for i in (1, 2))
+        groups.append(Rows(shape, numbers, constants[held], dag.reads[read]))
+    return Statements(groups, dag.levels, dag.numbers[root_nodes].tolist())

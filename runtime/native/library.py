@@ -28,6 +28,7 @@ _MODULES = (
     "chains",
     "cholesky",
     "climbing",
+    "cutting",
     "diagnostics",
     "gibbs",
     "reach",

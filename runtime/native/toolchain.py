@@ -125,8 +125,9 @@ def build() -> bytes:
         module = binding.parse_assembly(compiled.inspect_llvm())
         module.get_function(compiled.native_name).name = name
         linked.link_in(module)
-    # numba's wrappers can report an exception through its own helpers. No routine raises one, so
-    # those are left undefined here: they are never called.
+    # A wrapper reports an exception under the GIL, through helpers that only numba's own module
+    # has. No routine raises one, and saying so lets LLVM drop those paths.
+    linked.link_in(binding.parse_assembly("define void @numba_gil_ensure(ptr %0) { unreachable }"))
     return llvm.compile_library(str(linked), list(ROUTINES))
 
 

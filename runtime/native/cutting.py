@@ -1,0 +1,104 @@
+"""Cutting a flattened DAG into statements. A million rows would take Python a minute."""
+
+from foppl.runtime.native.structs import Bytes, Integers, Struct, native, routine
+
+LARGEST_STATEMENT = 200  # arguments in all; a long chain is cut each time that it reaches this
+
+# A statement's key lists its nodes in order: an operation's code, which is below these two marks,
+# then for each argument one of the marks, or the position in the key of an earlier node.
+CONSTANT, READ = -1, -2
+
+
+class Dag(Struct):
+    """Nodes are numbered so that each comes after its arguments, and the inputs first."""
+
+    nodes: int
+    inputs: int
+    codes: Integers
+    first_argument: Integers
+    arities: Integers
+    arguments: Integers  # a node, or -1 - i for constant i
+    alone: Bytes  # whether the node must be the root of a statement
+    # What is worked out. A statement's key, constants and reads end at its entries in `ends`.
+    owners: Integers
+    numbers: Integers  # of a root: its statement; of another node: its position in the key
+    ends: Integers
+    keys: Integers
+    constants: Integers
+    reads: Integers
+    hashes: Integers
+    levels: Integers  # the longest path from an input
+
+
+@routine
+def find_owners(dag: Dag) -> int:
+    """Give each node the root of its statement, and count the statements.
+
+    A node that two statements use is a statement itself.
+    """
+    owners, sizes, count = dag.owners, dag.numbers, 0
+    for node in range(dag.nodes - 1, -1, -1):
+        if dag.alone[node] or owners[node] == node or sizes[owners[node]] > LARGEST_STATEMENT:
+            owners[node], sizes[node] = node, 0
+            count += 1
+        owner = owners[node]
+        sizes[owner] += dag.arities[node]
+        for i in range(dag.first_argument[node], dag.first_argument[node] + dag.arities[node]):
+            argument = dag.arguments[i]
+            if argument >= 0:
+                owners[argument] = owner if owners[argument] in (-1, owner) else argument
+    return count
+
+
+@native
+def _lay_out(dag: Dag) -> int:
+    """Number the statements, and set `ends` to where each one's entries will start."""
+    count = 0
+    for node in range(dag.nodes):
+        if dag.owners[node] == node:
+            dag.numbers[node] = count
+            count += 1
+    for node in range(dag.inputs, dag.nodes):
+        at = 3 * dag.numbers[dag.owners[node]]
+        dag.ends[at] += 1 + dag.arities[node]
+        for i in range(dag.first_argument[node], dag.first_argument[node] + dag.arities[node]):
+            argument = dag.arguments[i]
+            dag.ends[at + 1] += argument < 0
+            dag.ends[at + 2] += argument >= 0 and dag.owners[argument] == argument
+    for part in range(3):
+        start = 0
+        for at in range(part, 3 * count, 3):
+            dag.ends[at], start = start, start + dag.ends[at]
+    return count
+
+
+@routine
+def write_statements(dag: Dag) -> None:
+    count, ends = _lay_out(dag), dag.ends
+    for statement in range(count):
+        dag.hashes[statement] = ends[3 * statement]  # for now, where its key starts
+    for node in range(dag.inputs, dag.nodes):
+        statement = dag.numbers[dag.owners[node]]
+        at = 3 * statement
+        if dag.owners[node] != node:
+            dag.numbers[node] = ends[at] - dag.hashes[statement]
+        dag.keys[ends[at]] = dag.codes[node]
+        ends[at] += 1
+        for i in range(dag.first_argument[node], dag.first_argument[node] + dag.arities[node]):
+            argument = dag.arguments[i]
+            if argument < 0:
+                dag.keys[ends[at]], dag.constants[ends[at + 1]] = CONSTANT, -1 - argument
+                ends[at + 1] += 1
+            elif dag.owners[argument] == argument:
+                read = dag.numbers[argument]
+                dag.keys[ends[at]], dag.reads[ends[at + 2]] = READ, read
+                dag.levels[statement] = max(dag.levels[statement], dag.levels[read] + 1)
+                ends[at + 2] += 1
+            else:
+                dag.keys[ends[at]] = dag.numbers[argument]
+            ends[at] += 1
+    for statement in range(count):
+        mixed = 1
+        for i in range(dag.hashes[statement], ends[3 * statement]):
+            mixed = (mixed ^ (mixed >> 29 & 0x7FFFFFFFF) ^ dag.keys[i]) * 0x2545F4914F6CDD1D + 1
+        dag.hashes[statement] = mixed
