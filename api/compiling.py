@@ -8,18 +8,25 @@ from foppl.compiler.unroll import unroll
 from foppl.data import Data, bind_data
 from foppl.files import read_source
 from foppl.grammar.desugar import parse
-from foppl.grammar.errors import Source
+from foppl.grammar.errors import OptionError, Source
 from foppl.grammar.limits import room_to_work
 
 
 def compile(source: str, data: Data = None, *, filename: str = "<string>") -> Graph:
     """Compile FOPPL text. `data` is a path, or a mapping from names to numbers, lists or arrays."""
-    return compile_source(Source(filename, source), data)
+    return compile_source(as_source(source, filename), data)
 
 
 def load(path: str | PathLike[str], data: Data = None) -> Graph:
     """Compile a `.foppl` file."""
     return compile_source(read_source(path), data)
+
+
+def as_source(text: str, filename: str = "<string>") -> Source:
+    if not isinstance(text, str):
+        message = f"a program must be a string of FOPPL, but is of type {type(text).__name__}"
+        raise OptionError(message, hint="compile a file with foppl.load(path)")
+    return Source(filename, text)
 
 
 def compile_source(source: Source, data: Data) -> Graph:

@@ -1,8 +1,11 @@
 """Users' data as the language's values."""
 
 import json
+import math
 import re
+import sys
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -22,11 +25,7 @@ def bind_data(data: Data) -> dict[str, Value]:
     tables = [] if data is None else data if isinstance(data, list | tuple) else [data]
     values: dict[str, Value] = {}
     for table in tables:
-        entries = _read_json(read_text(table)) if isinstance(table, str | PathLike) else table
-        if not isinstance(entries, Mapping):
-            message = f"data must be a path or a mapping of names, but is a {type(table).__name__}"
-            raise FopplError(message, hint='write data={"y": [1, 2, 3]}')
-        for name, entry in entries.items():
+        for name, entry in _entries(table).items():
             if not isinstance(name, str):
                 raise FopplError(f"a name in the data must be a string, but one is {name!r}")
             if name in values:
@@ -35,6 +34,17 @@ def bind_data(data: Data) -> dict[str, Value]:
             if isinstance(value, Vector):
                 value.name = name
     return values
+
+
+def _entries(table: Any) -> Mapping[Any, Any]:
+    if isinstance(table, str | PathLike):
+        return _read_json(read_text(table))
+    if isinstance(table, Mapping):
+        return table
+    if hasattr(table, "columns"):
+        return {name: table[name] for name in table.columns}
+    message = f"data must be a path, a mapping or a data frame, not of type {type(table).__name__}"
+    raise FopplError(message, hint='write data={"y": [1, 2, 3]}')
 
 
 def _read_json(source: Source) -> dict[str, Any]:
@@ -56,6 +66,8 @@ def _read_json(source: Source) -> dict[str, Any]:
         problem = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
         span = Span(source, error.pos, error.pos + 1)
         raise FopplError(f"this is not valid JSON: {problem}", span, example) from None
+    except RecursionError:
+        raise FopplError(f"the brackets in {source.name} are too deep", hint=example) from None
     if not isinstance(entries, dict):
         start = len(source.text) - len(source.text.lstrip())
         raise FopplError("the data has no names", Span(source, start, start + 1), example)
@@ -67,8 +79,10 @@ def _value(entry: Any, name: str) -> Value:
         return float(entry) if entry == entry else None
     if entry is None or isinstance(entry, bool | str):
         return entry
-    if isinstance(entry, int):
-        return float(entry)
+    if isinstance(entry, int) and abs(entry) > sys.float_info.max:
+        return math.inf if entry > 0 else -math.inf
+    if isinstance(entry, int | Real):
+        return _value(float(entry), name)
     if isinstance(entry, Mapping):
         keys = (_value(key, name) if isinstance(key, int | np.generic) else key for key in entry)
         return Map(dict(zip(keys, [_value(item, name) for item in entry.values()], strict=True)))
@@ -79,8 +93,7 @@ def _value(entry: Any, name: str) -> Value:
         array = np.asanyarray(entry)
         limits.ELEMENTS.check(array.size)
         if array.dtype.kind in "biufU" or (array.dtype.kind == "O" and array.ndim):
-            return _value(
-                array.astype(float).tolist() if array.dtype.kind == "f" else array.tolist(), name
-            )
-    message = f"`{name}` in the data holds a {type(entry).__name__}, which FOPPL has no value for"
+            return _value(array.tolist(), name)
+    kind = getattr(entry, "dtype", type(entry).__name__)
+    message = f"`{name}` in the data holds a value of type {kind}, which FOPPL does not have"
     raise FopplError(message, hint="give numbers, booleans, strings, None, lists or mappings")

@@ -1,7 +1,6 @@
 """Reading users' text files, and writing files whole or not at all."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,9 +12,10 @@ STANDARD_INPUT = "-"
 
 
 def read_text(path: str | os.PathLike[str], most_bytes: int = -1) -> Source:
-    name = "<stdin>" if path == STANDARD_INPUT else os.fspath(path)
+    piped = path == STANDARD_INPUT
+    name = "<stdin>" if piped else os.fspath(path)
     try:
-        with open(sys.stdin.fileno() if path == STANDARD_INPUT else path, "rb") as file:
+        with open(0 if piped else path, "rb", closefd=not piped) as file:
             content = file.read(most_bytes)
     except OSError as error:
         raise FopplError(f"cannot read {name}: {error.strerror}") from None

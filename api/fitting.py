@@ -10,21 +10,22 @@ from foppl.compiler.families.noise import Noise
 from foppl.compiler.graph import Graph
 from foppl.compiler.unroll import unroll
 from foppl.compiler.values import Value
+from foppl.compiling import as_source
 from foppl.data import Data, bind_data
 from foppl.grammar.desugar import parse
-from foppl.grammar.errors import OptionError, Source
+from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import room_to_work
 from foppl.progress import progress_bars
 from foppl.runtime import inference
 from foppl.runtime.evaluator import Address, Evaluator
 from foppl.runtime.posterior import Posterior
 from foppl.runtime.runs import Addresses, Run, draw_value, to_python
-from foppl.runtime.settings import Settings
+from foppl.runtime.settings import OPTIONS, Settings
 
 
 def infer(
     graph: Graph,
-    engine: str = "auto",
+    engine: str | None = "auto",
     *,
     draws: int | None = None,
     warmup: int | None = None,
@@ -44,20 +45,20 @@ def infer(
 
     `progress` shows bars during a long fit, when standard error is a terminal.
     """
-    options = {name: value for name, value in locals().items() if value is not None}
+    options = {k: v for k, v in locals().items() if k in OPTIONS and v is not None}
     if not isinstance(graph, Graph):
         message = f"`infer` needs a graph, but is given a {type(graph).__name__}"
         raise OptionError(message, hint="make one with foppl.compile(source) or foppl.load(path)")
-    del options["graph"], options["engine"]
-    with progress_bars(options.pop("progress")) as show:
-        return inference.infer(graph, engine, Settings(**options, progress=show))
+    with progress_bars(progress) as show:
+        return inference.infer(graph, engine or "auto", Settings(**options, progress=show))
 
 
 def run(source: str, data: Data = None, *, seed: int | None = None) -> Run:
     """Run the program once in the reference evaluator, drawing each `sample` from its prior."""
-    noise, choices = Noise(np.random.default_rng(seed)), {}
+    settings = Settings() if seed is None else Settings(seed=seed)
+    noise, choices = Noise(np.random.default_rng(settings.seed)), {}
     with room_to_work():
-        program, values = parse(Source("<string>", source)), bind_data(data)
+        program, values = parse(as_source(source)), bind_data(data)
         addresses = Addresses(unroll(program, values))
 
         def choose(address: Address, distribution: Distribution) -> Value:

@@ -41,7 +41,7 @@ def convergence_warnings(
     disagree = np.flatnonzero(r_hat > np.maximum(R_HAT_LIMIT, 1 + np.minimum(by_chance, 0.1)))
     if len(disagree):
         worst = int(disagree[r_hat[disagree].argmax()])
-        count = len({names[row] for row in disagree})
+        count = len({names[row] for row in disagree.tolist()})
         yield (
             f"the chains disagree about `{names[worst]}`{_others(count)}: R-hat is"
             f" {r_hat[worst]:.3f}, above {R_HAT_LIMIT}, so the summary may be wrong."
@@ -51,11 +51,10 @@ def convergence_warnings(
     low = np.flatnonzero(ess < LEAST_ESS_A_CHAIN * min(chains, 4) * (1 - missing))
     if len(low):
         worst = int(low[ess[low].argmin()])
-        count = len({names[row] for row in low})
+        count = len({names[row] for row in low.tolist()})
         yield (
             f"the effective sample size of `{names[worst]}`{_others(count)} is only"
-            f" {ess[worst]:.0f},"
-            f" so its summary is imprecise. Try more --draws{other}"
+            f" {ess[worst]:.0f}, so its summary is imprecise. Try more --draws{other}"
         )
 
 
@@ -73,8 +72,8 @@ def weight_warnings(weight_ess: float, particles: int) -> Iterator[str]:
     if weight_ess < min(LEAST_WEIGHT_ESS, particles / 2):
         yield (
             f"the weights have collapsed: their effective size is {weight_ess:,.1f} of"
-            f" {particles:,},"
-            " so the summary and the evidence may be far off. Try more --draws, or --engine auto"
+            f" {particles:,}, so the summary and the evidence may be far off."
+            " Try more --draws, or --engine auto"
         )
 
 
@@ -87,9 +86,8 @@ def trajectory_warnings(divergences: int, cut_short: int, draws: int) -> Iterato
         )
     if cut_short > draws / 10:
         yield (
-            f"{percent(cut_short / draws)} of the trajectories were cut short at the"
-            " greatest depth."
-            " Try a larger --max-depth, or more --warmup"
+            f"{percent(cut_short / draws)} of the trajectories were cut short at the greatest"
+            " depth. Try a larger --max-depth, or more --warmup"
         )
 
 
@@ -97,9 +95,8 @@ def approximation_warnings(pareto_k: float | None, settled: bool, modes: int) ->
     advice = "Use --engine auto for the true posterior"
     if pareto_k is not None and pareto_k > PARETO_K_LIMIT:
         yield (
-            f"the approximation is poor: Pareto k̂ is {pareto_k:.2f}, above"
-            f" {PARETO_K_LIMIT}, so the"
-            f" sds are probably too small. {advice}"
+            f"the approximation is poor: Pareto k̂ is {pareto_k:.2f}, above {PARETO_K_LIMIT},"
+            f" so the sds are probably too small. {advice}"
         )
     if not settled:
         yield f"the approximation was still changing when the optimiser stopped. {advice}"
@@ -110,8 +107,7 @@ def approximation_warnings(pareto_k: float | None, settled: bool, modes: int) ->
 def many_modes_warning(most: int) -> str:
     return (
         f"the posterior has more than {most} separated modes, which is too many to weigh."
-        " Each chain"
-        " stays near one, so trust only the quantities that the chains agree about"
+        " Each chain stays near one, so trust only the quantities that the chains agree about"
     )
 
 

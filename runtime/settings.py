@@ -1,8 +1,8 @@
 """The options of a fit, checked."""
 
-import math
 import os
 import secrets
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral, Real
@@ -19,6 +19,7 @@ TUNING = (
     "proposal",
     "proposal_scale",
 )
+OPTIONS = ("draws", "warmup", "chains", "jobs", "seed", *TUNING)
 PROPOSALS = ("tuned", "prior")
 CHAIN_DRAWS = 1000
 MOST_WARMUP = 1000
@@ -58,8 +59,8 @@ class Settings:
         self._whole("max_depth", 1, 30)
         self._whole("leapfrog_steps", 1, 10**9)
         self._between("target_accept", 1.0, "a number between 0 and 1")
-        self._between("step_size", math.inf, "a positive number")
-        self._between("proposal_scale", math.inf, "a positive number")
+        self._between("step_size", sys.float_info.max, "a positive number")
+        self._between("proposal_scale", sys.float_info.max, "a positive number")
         if self.proposal not in (None, *PROPOSALS):
             self._refuse("proposal", " or ".join(PROPOSALS))
         if not isinstance(self.init, Mapping | None):
@@ -80,8 +81,10 @@ class Settings:
 
     def _between(self, name: str, top: float, wanted: str) -> None:
         value = getattr(self, name)
-        if value is not None and not (isinstance(value, Real) and 0 < float(value) < top):
-            self._refuse(name, wanted)
+        if value is not None:
+            if not isinstance(value, Real) or value <= 0 or not value < top:
+                self._refuse(name, wanted)
+            setattr(self, name, float(value))
 
     def tuning(self) -> list[str]:
-        return [name for name in TUNING if getattr(self, name) is not None]
+        return [name for name in TUNING if getattr(self, name)]

@@ -1,6 +1,4 @@
-"""Mean-field ADVI (Kucukelbir and others 2017): a normal for each free coordinate, fitted by
-Adam.
-"""
+"""Mean-field ADVI (Kucukelbir and others 2017): a normal for each free coordinate."""
 
 import math
 
