@@ -205,8 +205,9 @@ def _log_sum_exp_partials(value: Scalar, *terms: Scalar) -> Sequence[Scalar]:
     return [weight * divide(1.0, total(weights)) for weight in weights]
 
 
-def _log_shift(*logs: Scalar) -> Scalar:
-    return finite_part(reduce(lambda a, b: where(a < b, b, a), logs))
+def log_shift(*logs: Scalar) -> Scalar:
+    """What to take from some logs to make the greatest zero. A sum that uses it adds it back."""
+    return finite_part(_GREATEST(*logs))
 
 
 def _dot(*args: Scalar) -> Scalar:
@@ -248,8 +249,12 @@ logit = _defined("logit", lambda p: LOG(p) - LOG1M(p), increasing=True)
 log_sum_exp = _defined(
     "log-sum-exp", _log_sum_exp, partials=_log_sum_exp_partials, associative=True
 )
-# What to take from some logs so that the greatest is zero. Any sum that uses it adds it back.
-log_shift: Op = _defined("log-shift", _log_shift, partials=lambda _, *logs: [None] * len(logs))
+_GREATEST: Op = _defined(
+    "greatest",
+    lambda *args: reduce(lambda a, b: where(a < b, b, a), args),
+    partials=lambda _, *args: [None] * len(args),
+    associative=True,
+)
 DOT = _defined("dot", _dot)
 # A count times a log probability, where 0 × -Inf is 0.
 weighted = _defined(

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 from foppl.compiler.symbolic import operations as ops
@@ -45,15 +45,20 @@ UNKNOWN = Range(doubtful=True)
 
 def range_of(x: Scalar) -> Range:
     if not isinstance(x, Node):
-        return Range(x, x, x == int(x)) if -HUGE <= x <= HUGE else _beyond_numbers(x)
+        return _exactly(x)
     if x.range is None:
-        for node in walk([x], lambda node: node.range is None):
-            node.range = _range_from_arguments(node)
-    assert x.range
+        for arg in x.args:
+            if isinstance(arg, Node) and arg.range is None:
+                for node in walk([arg], lambda node: node.range is None):
+                    node.range = _range_from_arguments(node)
+        x.range = _range_from_arguments(x)
     return x.range
 
 
-def _beyond_numbers(x: float) -> Range:
+@lru_cache(maxsize=256)
+def _exactly(x: float) -> Range:
+    if -HUGE <= x <= HUGE:
+        return Range(x, x, x == int(x))
     if x != x:
         return Range(HUGE, -HUGE, whole=True, doubtful=True)  # empty, so a hull ignores it
     return Range(math.copysign(HUGE, x), math.copysign(HUGE, x), whole=True, doubtful=True)
@@ -75,7 +80,8 @@ def interior(lo: float, hi: float) -> Range:
 
 
 def is_index(x: Scalar, size: int) -> bool:
-    return range_of(x).within(Range(0, size - 1, whole=True))
+    lo, hi, whole, doubtful = range_of(x)
+    return lo >= 0 and hi < size and whole and not doubtful
 
 
 def _range_from_arguments(node: Node) -> Range:
@@ -83,8 +89,8 @@ def _range_from_arguments(node: Node) -> Range:
     if op is PICK:
         array, index = node.args
         assert isinstance(array, Node)
-        lo, hi, whole, doubtful = range_of(array)
-        return Range(lo, hi, whole, doubtful or not is_index(index, array.shape[0]))
+        known = range_of(array)
+        return known if is_index(index, array.shape[0]) else known._replace(doubtful=True)
     if op is ops.DOT or op is ADD:  # most nodes are sums like these, and so have a short cut
         ranges = [arg.range for arg in node.args if isinstance(arg, Node)]
         finite = all(isinstance(arg, Node) or -HUGE <= arg <= HUGE for arg in node.args)

@@ -11,7 +11,8 @@ from foppl.compiler.symbolic.arrays import Array, pick, table
 from foppl.compiler.symbolic.nodes import Scalar, divide, is_nan, total, where
 from foppl.compiler.symbolic.ranges import range_of
 from foppl.compiler.vertex import Vertex
-from foppl.runtime.analysis.vertices import is_continuous, may_fault
+from foppl.runtime.analysis.model import Model
+from foppl.runtime.analysis.vertices import is_continuous, may_fault, may_stray
 from foppl.runtime.density.factors import Factor, Scope
 from foppl.runtime.density.ordering import Order
 
@@ -141,8 +142,7 @@ class Elimination:
             if step.weights:
                 weights = [a * b for a, b in zip(step.weights, entries, strict=True)]
             else:
-                whole = self._pick(tuple(step.sums), row)
-                weights = [ops.exp(entry - whole) for entry in entries]
+                weights = _weights(entries)
             positions[step.number] = draw_category(noise, weights)
         variables = [(self.scopes.variables[number], drawn) for number, drawn in positions.items()]
         return {v.node: drawn + v.least if v.least else drawn for v, drawn in variables}
@@ -155,6 +155,20 @@ class Elimination:
         return pick(self._columns[column], row)
 
 
-def without_faults(terms: Mapping[Vertex, Scalar]) -> dict[Vertex, Scalar]:
-    """In a sum over a variable, a fault must rule out only the values that meet it."""
-    return {v: where(is_nan(t), -ops.INF, t) if may_fault(v) else t for v, t in terms.items()}
+def _weights(logs: list[Scalar]) -> list[Scalar]:
+    if len(logs) == 2:
+        return [ops.sigmoid(logs[0] - logs[1]), ops.sigmoid(-(logs[0] - logs[1]))]
+    shift = ops.log_shift(*logs)
+    return [ops.exp(log - shift) for log in logs]
+
+
+def without_faults(model: Model, terms: Mapping[Vertex, Scalar]) -> dict[Vertex, Scalar]:
+    """In a sum over a variable, a fault must rule out only the values that meet it.
+
+    Ranges show where none can arise, unless some latent can be outside its range.
+    """
+    anywhere = bool(model.solutions.values) or any(map(may_stray, model.latents))
+    return {
+        vertex: where(is_nan(term), -ops.INF, term) if anywhere or may_fault(vertex) else term
+        for vertex, term in terms.items()
+    }

@@ -15,14 +15,15 @@ from foppl.compiler.symbolic.nodes import (
     walk,
     where,
 )
-from foppl.compiler.symbolic.operations import finite_part
+from foppl.compiler.symbolic.operations import finite_part, softplus
 from foppl.runtime.kernels.legalise import LOAD
 from foppl.runtime.kernels.plates import Plate
 from foppl.runtime.kernels.templates import DATA, SLOTS, Column, Templates
 
 ADJOINTS = Op("adjoints")  # a column of slots, read from the adjoints and not from the values
 
-_POLYNOMIAL = (ADD, SUBTRACT, MULTIPLY, NEGATE, DATA, SLOTS)
+# Where a term of these alone is finite, so are all its derivatives.
+_HARMLESS = (ADD, SUBTRACT, MULTIPLY, NEGATE, DATA, SLOTS, softplus)
 
 
 def adjoints(
@@ -40,7 +41,7 @@ def adjoints(
         flows = (node.op.partials or node.op is WHERE) and not active.isdisjoint(node.args)
         if flows or node.op is LOAD or (isinstance(node, Column) and is_active(node)):
             active.add(node)
-    plain = not plate.targets and all(node.op in _POLYNOMIAL for node in nodes)
+    plain = not plate.targets and all(node.op in _HARMLESS for node in nodes)
     shares: dict[Scalar, list[Scalar]] = {}
     for body, seed in zip(plate.bodies, seeds, strict=True):
         shares.setdefault(body, []).append(seed)

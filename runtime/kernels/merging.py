@@ -55,10 +55,8 @@ def merged(plate: Plate) -> list[Plate]:
         return [plate]
     firsts, group_of = by_all
     templates = Templates()
-    counts = templates.data(np.bincount(group_of).astype(float))
-    [counted] = _on_rows(
-        templates, [body * counts], [n for n in nodes if isinstance(n, Column)], firsts
-    )
+    [kept] = templates.on_rows([body], firsts)
+    [counted] = templates.adopt([kept * templates.data(np.bincount(group_of).astype(float))])
     return [Plate.unnumbered(counted, len(firsts))]
 
 
@@ -73,16 +71,6 @@ def _groups(columns: list[Column], rows: int) -> tuple[np.ndarray, np.ndarray] |
         if len(firsts) > WORTH_MERGING * rows:
             return None
     return firsts, group_of
-
-
-def _on_rows(
-    templates: Templates, roots: list[Scalar], columns: list[Column], rows: np.ndarray
-) -> list[Scalar]:
-    shorter = {
-        column: (templates.data if column.op is DATA else templates.slots)(column.entries[rows])
-        for column in columns
-    }
-    return templates.adopt(roots, shorter)
 
 
 def _forms(nodes: list[Node]) -> dict[Scalar, _Form] | None:
@@ -207,7 +195,7 @@ class _Statistics:
         square_by: Scalar | None = None,
     ) -> Plate:
         templates = Templates()
-        columns = [n for n in walk([*coefficients, square_by or 0.0]) if isinstance(n, Column)]
-        body = total(templates.data(values) * factor for factor, values in coefficients.items())
-        body = body if square_by is None else square_by * (body * body)
-        return Plate.unnumbered(_on_rows(templates, [body], columns, rows)[0], len(rows))
+        multiplier, *factors = templates.on_rows([square_by or 1.0, *coefficients], rows)
+        body = total(map(MULTIPLY, map(templates.data, coefficients.values()), factors))
+        body = body if square_by is None else multiplier * (body * body)
+        return Plate.unnumbered(templates.adopt([body])[0], len(rows))

@@ -11,8 +11,9 @@ from foppl.runtime.kernels.plates import Plate, Stage
 from foppl.runtime.kernels.schedule import FEWEST_ROWS, Batch, Turns, schedule
 from foppl.runtime.kernels.statements import Rows, cut
 from foppl.runtime.kernels.templates import SLOTS, Column, Templates
+from foppl.runtime.kernels.vector_math import VECTOR_FORMS
 
-FEWEST_NODES_TO_SPLIT_OFF = 6
+LEAST_COST_TO_SPLIT_OFF = 6
 
 
 class Plan:
@@ -83,8 +84,9 @@ class Plan:
             for plate in (self._plate([group]) for group in groups):
                 parts = merged(plate) if self._merge and not plate.targets else [plate]
                 self.merged_rows += plate.rows if parts[0] is not plate else 0
-                for part in parts:
+                for part in (piece for whole in parts for piece in whole.peeled()):
                     yield from self._hoist_uniform(part, np.empty(0))
+                    yield from self._hoist_draws(part)
                     yield Stage.of(part)
             return
         lockstep = batch.turns is Turns.LOCKSTEP
@@ -92,6 +94,7 @@ class Plan:
         written = self._slot_of[np.concatenate([group.numbers for group in batch.groups])]
         for plate in plates:
             yield from self._hoist_uniform(plate, written)
+            yield from self._hoist_draws(plate)
             yield from self._hoist_independent(plate, written)
         yield Stage.of(*plates, recurrent=True)
 
@@ -124,10 +127,10 @@ class Plan:
             return column.op is not SLOTS or not np.isin(column.entries, written).any()
 
         if plate.rows >= FEWEST_ROWS:
-            yield from self._hoist(plate, plate.rows, settled, FEWEST_NODES_TO_SPLIT_OFF)
+            yield from self._hoist(plate, plate.rows, settled, LEAST_COST_TO_SPLIT_OFF)
 
     def _hoist(
-        self, plate: Plate, rows: int, allowed: Callable[[Column], bool], fewest_nodes: int
+        self, plate: Plate, rows: int, allowed: Callable[[Column], bool], least_cost: int
     ) -> Iterator[Stage]:
         nodes = walk(plate.bodies)
         movable: set[Scalar] = set()
@@ -139,15 +142,28 @@ class Plan:
             if moves and not node.op.random:
                 movable.add(node)
         used = [*plate.bodies, *(arg for node in nodes if node not in movable for arg in node.args)]
-        templates, hoisted = Templates(), {}
-        for part in dict.fromkeys(used):
-            computed = part in movable and not isinstance(part, Column)
-            if computed and len(walk([part])) >= fewest_nodes:
-                slots = self._allocate(rows)
-                hoisted[part] = templates.slots(np.resize(slots, plate.rows))
-                yield Stage.of(Plate.unnumbered(part, rows, Column(SLOTS, slots)))
-        if hoisted:
-            plate.bodies = templates.adopt(plate.bodies, hoisted)
+        computed = (x for x in dict.fromkeys(used) if x in movable and not isinstance(x, Column))
+        yield from self._move(plate, [x for x in computed if _cost(x) >= least_cost], rows)
+
+    def _hoist_draws(self, plate: Plate) -> Iterator[Stage]:
+        """A call to the generator would push every register of the plate's loop out to memory."""
+        draws = [node for node in walk(plate.bodies) if node.op.random and not node.args]
+        if plate.rows >= FEWEST_ROWS and draws != plate.bodies:
+            yield from self._move(plate, draws, plate.rows)
+
+    def _move(self, plate: Plate, parts: Sequence[Scalar], rows: int) -> Iterator[Stage]:
+        """Give each part a plate of its own, whose values the plate then reads."""
+        templates, moved = Templates(), {}
+        for part in parts:
+            slots = self._allocate(rows)
+            moved[part] = templates.slots(np.resize(slots, plate.rows))
+            yield from map(Stage.of, Plate.unnumbered(part, rows, Column(SLOTS, slots)).peeled())
+        if moved:
+            plate.bodies = templates.adopt(plate.bodies, moved)
+
+
+def _cost(x: Scalar) -> int:
+    return sum(LEAST_COST_TO_SPLIT_OFF if node.op in VECTOR_FORMS else 1 for node in walk([x]))
 
 
 def _term_op() -> Op:

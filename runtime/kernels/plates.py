@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from foppl.compiler.symbolic.nodes import Scalar, walk
-from foppl.runtime.kernels.templates import SLOTS, Column
+from foppl.runtime.kernels.templates import SLOTS, Column, Templates
+
+FEWEST_ROWS_TO_PEEL = 32
 
 
 @dataclass(slots=True, eq=False)
@@ -26,6 +28,27 @@ class Plate:
 
     def reads(self) -> list[Column]:
         return [node for node in walk(self.bodies) if isinstance(node, Column) and node.op is SLOTS]
+
+    def subset(self, rows: np.ndarray) -> "Plate":
+        shorter = Templates().on_rows([*self.bodies, *self.targets], rows)
+        count = len(self.bodies)
+        return Plate(shorter[:count], shorter[count:], self.numbers[rows])  # type: ignore[arg-type]
+
+    def peeled(self) -> list["Plate"]:
+        """Set apart a first or last row that alone keeps a column from being read in a straight
+        run.
+        """
+        start, stop = 0, self.rows
+        for column in self.reads() if self.rows >= FEWEST_ROWS_TO_PEEL else ():
+            steps = np.diff(column.entries)
+            if column.stride is None and steps[1] in (0, 1) and (steps[1:-1] == steps[1]).all():
+                start = max(start, int(steps[0] != steps[1]))
+                stop = min(stop, self.rows - int(steps[-1] != steps[1]))
+        if stop - start == self.rows:
+            return [self]
+        return [
+            self.subset(rows) for rows in np.split(np.arange(self.rows), [start, stop]) if len(rows)
+        ]
 
     def carried(self) -> dict[Column, int]:
         """The columns that read what the row before has just written, with the target's

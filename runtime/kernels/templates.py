@@ -91,6 +91,15 @@ class Templates:
                 made[node] = self.make(node.op, tuple(map(made.get, node.args, node.args)))
         return list(map(made.get, roots, roots))
 
+    def on_rows(self, roots: Sequence[Scalar], rows: np.ndarray) -> list[Scalar]:
+        """The expressions for some of their rows."""
+        shorter = {
+            node: (self.data if node.op is DATA else self.slots)(node.entries[rows])
+            for node in walk(roots)
+            if isinstance(node, Column)
+        }
+        return self.adopt(roots, shorter)
+
     def make(self, op: Op, args: tuple[Scalar, ...]) -> Scalar:
         if op.random:
             node = Node(op, args)
@@ -160,6 +169,12 @@ def _where(mask: Scalar, a: Scalar, b: Scalar) -> Scalar | None:
         return a if mask else b
     if mask.op.mask and _is(a, 1.0) and _is(b, 0.0):
         return mask
+    if (
+        isinstance(mask, Column)
+        and mask.op is DATA
+        and (_inner(a, NEGATE) is b or _inner(b, NEGATE) is a)
+    ):
+        return b * Column(DATA, np.where(mask.entries, -1.0, 1.0))
     both_nodes = isinstance(a, Node) and isinstance(b, Node)
     if both_nodes and a.op is b.op and a.op in (NEGATE, ops.softplus):  # type: ignore[union-attr]
         return a.op(WHERE(mask, a.args[0], b.args[0]))  # type: ignore[union-attr]
@@ -209,6 +224,7 @@ _RULES: dict[Op, Callable[..., Scalar | None]] = {
     WHERE: _where,
     differs: _differs,
     ops.absolute: _absolute,
+    ops.LOG: lambda x: None if (square := _inner(x, ops.sqrt)) is None else 0.5 * ops.LOG(square),
     ops.finite_part: _finite_part,
     ops.power: _power,
     ops.weighted: lambda n, log: None if isinstance(n, Node) else n * log if n else 0.0,
