@@ -49,6 +49,7 @@ class Nuts(SmoothEngine):
         self.targets: Sequence[float] = (
             (settings.target_accept,) if settings.target_accept else TARGETS
         )
+        self.searching = not (model.first_jump or settings.init or self.target.discrete)
         self.warnings: list[str] = []
 
     def run(self, driver: Driver) -> Fit:
@@ -92,8 +93,7 @@ class Nuts(SmoothEngine):
         """Put each chain at its start, and warm it up."""
         if self.fixed_step or not self.size:
             return self._without_adaptation(driver, walkers)
-        searching = not (self.settings.init or self.target.discrete or self.model.first_jump)
-        modes = Scout(self, driver).modes() if searching else []
+        modes = Scout(self, driver).modes() if self.searching else []
         swapping = swapped_labels(self, driver, modes)
         if len(modes) > MOST_MODES and not swapping:
             self.warnings.append(many_modes_warning(MOST_MODES))

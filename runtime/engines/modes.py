@@ -9,12 +9,12 @@ from foppl.runtime.engines.metric import Metric
 from foppl.runtime.engines.smooth import SmoothEngine
 from foppl.runtime.native.climbing import HISTORY, Climb, climb
 
-STARTS = 20
 FEWEST_STARTS = 4
-MOST_STARTS = 160  # once there is more than one mode
-STEPS_TO_SPEND = 2_000_000  # in one gradient from each start
+USUAL_STARTS = 20
+MOST_STARTS = 240
+STEPS_FOR_USUAL_STARTS = 2_000_000  # the most in one gradient from each of them
+STEPS_TO_SPEND = 150_000  # on further starts: under a millisecond, unless modes are likely
 MOST_ITERATIONS = 400
-FAILURES_TO_GIVE_UP = 4
 MOST_MODES = 24
 NEGLIGIBLE_HEIGHT = 25.0  # in nats below the best
 NEGLIGIBLE_MASS = 10.0
@@ -26,6 +26,10 @@ class Mode(NamedTuple):
     point: np.ndarray
     height: float
     metric: Metric
+
+
+def _coincide(points: np.ndarray, top: np.ndarray) -> np.ndarray:
+    return np.asarray((abs(points - top) <= 1e-3 * abs(top) + 1e-4).all(axis=-1))
 
 
 class Scout:
@@ -43,30 +47,36 @@ class Scout:
             changes=np.empty((HISTORY, size)),
             weights=np.empty((2, HISTORY)),
         )
-        affordable = STEPS_TO_SPEND // (engine.kernel.plan.steps + size)
-        self.starts = min(max(affordable, FEWEST_STARTS), STARTS)
-        self.most_starts = min(max(affordable, self.starts), MOST_STARTS)
+        self.cost = engine.kernel.plan.steps + size + 30
+        self.usual = min(max(STEPS_FOR_USUAL_STARTS // self.cost, FEWEST_STARTS), USUAL_STARTS)
         self.tops: list[tuple[float, np.ndarray]] = []
+
+    def _wanted(self, tried: int) -> int:
+        """How many starts to try in all, by what has been found so far."""
+        if not self.tops or len(self.tops) > MOST_MODES:
+            return tried
+        likely = len(self.tops) > 1 or self.engine.target.summed
+        budget = STEPS_TO_SPEND * (10 if likely else 1) / self.cost
+        affordable = budget * tried / (self.climber.gradients + 1)
+        return int(min(max(affordable, self.usual * (0.6 + 0.4 * len(self.tops))), MOST_STARTS))
 
     def modes(self) -> list[Mode]:
         """Those that may hold real mass, highest first."""
-        engine, task = self.engine, self.task
-        starts = engine.starts.find(task, self.starts, tries=3)
+        engine, task, size = self.engine, self.task, self.engine.target.size
+        starts = engine.starts.find(task, FEWEST_STARTS, tries=8)
+        frame = starts[0, size:]
         if len(engine.centred):
-            best = starts[engine.kernel.evaluate(task, starts).totals.argmax()]
             # With the frame alone changed, each centred latent starts near what its data suggest.
-            starts[:, engine.target.size :] = engine.framed_at(task, best, best[None])[
-                0, engine.target.size :
-            ]
-        self._climb_from(starts)
-        tried = len(starts)
-        while 1 < len(self.tops) <= MOST_MODES and tried < min(
-            self.most_starts, 8 * len(self.tops) + 24
-        ):
-            more = engine.starts.find(task, self.starts, tries=2)
-            more[:, engine.target.size :] = starts[0, engine.target.size :]
-            self._climb_from(more)
-            tried += len(more)
+            best = starts[engine.kernel.evaluate(task, starts).totals.argmax()]
+            frame = engine.framed_at(task, best, best[None])[0, size:]
+        tried = 0
+        while len(starts):
+            starts[:, size:], tried = frame, tried + len(starts)
+            self._climb_from(starts)
+            # The best of several tries would favour wide basins over narrow ones.
+            more = min(self._wanted(tried) - tried, MOST_STARTS if tried > FEWEST_STARTS else 2 * self.usual)
+            starts = engine.starts.find(task, more, tries=1) if more > 2 else starts[:0]
+        engine.gradients_taken += self.climber.gradients
         modes = [
             Mode(point, height, engine.metric_at(task, point))
             for height, point in self.tops[: MOST_MODES + 1]
@@ -75,17 +85,14 @@ class Scout:
         least = max(masses, default=0.0) - NEGLIGIBLE_MASS - engine.size / 4
         return [m for m, mass in zip(modes, masses, strict=True) if mass > least or m is modes[0]]
 
-    def _climb_from(self, starts: np.ndarray) -> None:
-        machine, failures = self.climber.machine, 0
-        for start in starts:
-            self.driver.check()
-            machine.memory[: len(start)] = start
-            if climb(self.climber, MOST_ITERATIONS):
-                self._note(self.climber.height, machine.memory[: len(start)].copy())
-            elif not self.tops and (failures := failures + 1) == FAILURES_TO_GIVE_UP:
-                break
-        self.engine.gradients_taken += self.climber.gradients
-        self.climber.gradients = 0
+    def _climb_from(self, points: np.ndarray) -> None:
+        heights = np.empty(len(points))
+        climb(self.climber, MOST_ITERATIONS, points, len(points), heights)
+        self.driver.check()
+        while (height := heights.max()) > (self.tops[0][0] - NEGLIGIBLE_HEIGHT if self.tops else -np.inf):
+            top = points[heights.argmax()]
+            self._note(float(height), top)
+            heights[_coincide(points, top)] = -np.inf
 
     def _note(self, height: float, point: np.ndarray) -> None:
         for number, (other_height, other) in enumerate(self.tops):
@@ -99,7 +106,7 @@ class Scout:
         self.tops = [top for top in self.tops if top[0] > self.tops[0][0] - NEGLIGIBLE_HEIGHT]
 
     def _joined(self, a: np.ndarray, b: np.ndarray, lower: float) -> bool:
-        if (abs(a - b) <= 1e-3 * (abs(a) + abs(b)) + 1e-6).all():
+        if _coincide(a, b):
             return True
         self.engine.gradients_taken += len(_BETWEEN)
         between = self.engine.kernel.evaluate(self.task, a + _BETWEEN * (b - a)).totals

@@ -12,7 +12,7 @@ STALLED = 1e-2  # the same, where no step gains any: the top is a corner
 
 
 class Climb(Struct):
-    machine: Machine  # its inputs are the start, and then the top
+    machine: Machine
     control: Control
     size: int
     vectors: Doubles  # four: the position, the gradient, the direction and a diagonal
@@ -77,8 +77,8 @@ def _rescale(diagonal: Doubles, s: Doubles, y: Doubles, sy: float, size: int) ->
             diagonal[i] = 1.0 / inverse
 
 
-@routine
-def climb(state: Climb, iterations: int) -> int:
+@native
+def _climb(state: Climb, iterations: int) -> bool:
     """Gives whether it reached a top."""
     machine, size = state.machine, state.size
     position, gradient = state.vectors, shift(state.vectors, size)
@@ -95,7 +95,7 @@ def climb(state: Climb, iterations: int) -> int:
         slope = inner(gradient, direction, size)
         flat_for = flat_for + 1 if slope < FLAT else 0
         if flat_for == 2 or slope <= 0.0 or state.control.stop:
-            return 1
+            return True
         if not _line_search(state, position, direction, slope):
             copy(machine.memory, position, size)
             return slope < STALLED
@@ -105,4 +105,15 @@ def climb(state: Climb, iterations: int) -> int:
             s[i], y[i] = machine.memory[i] - position[i], gradient[i] - machine.adjoints[i]
         state.weights[k] = 1.0 / inner(s, y, size)
         _rescale(diagonal, s, y, 1.0 / state.weights[k], size)
-    return 0
+    return False
+
+
+@routine
+def climb(state: Climb, iterations: int, points: Doubles, count: int, heights: Doubles) -> None:
+    """Move each point to its top, in place. The height is -Inf where it reaches none."""
+    machine = state.machine
+    for number in range(count):
+        point = shift(points, number * machine.inputs)
+        copy(machine.memory, point, machine.inputs)
+        heights[number] = state.height if _climb(state, iterations) else -math.inf
+        copy(point, machine.memory, state.size)
