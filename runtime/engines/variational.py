@@ -21,6 +21,8 @@ STEPS_A_ROUND = 1000
 MOST_ROUNDS = 30
 RATES = (0.1, 0.03, 0.01)  # in standard deviations a step
 SETTLED = 0.05
+SLOPE_PROBES = 200
+LEVEL_SLOPE = 0.3  # of the ELBO, by a mean in its sds or by the log of an sd
 
 
 class Variational(SmoothEngine):
@@ -57,11 +59,25 @@ class Variational(SmoothEngine):
             raise self.unsuited(vertex, "the fit runs into runs of probability zero", "auto")
         fill(draws, self.report, points, driver)
         k = pareto_k(log_ratios)
+        settled = settled and self._is_level(driver, start, means, np.exp(log_sds))
         warnings = list(approximation_warnings(k, settled, len(modes)))
         elbo = float(log_ratios.mean())
         return Fit(
             draws, self.layout.columns, chained=False, elbo=elbo, pareto_k=k, warnings=warnings
         )
+
+    def _is_level(
+        self, driver: Driver, start: np.ndarray, means: np.ndarray, sds: np.ndarray
+    ) -> bool:
+        """Whether the ELBO's gradient is zero. Steps may also be small because they are stuck."""
+        noise = driver.own.rng.standard_normal((SLOPE_PROBES, self.size))
+        points = np.tile(start, (SLOPE_PROBES, 1))
+        points[:, : self.size] = means + sds * noise
+        with np.errstate(all="ignore"):
+            pulls = sds * self.gradients(driver.own, points) + noise
+            slopes = np.hstack([pulls, pulls * noise])
+            errors = slopes.std(axis=0) / math.sqrt(SLOPE_PROBES)
+            return bool((abs(slopes.mean(axis=0)) < LEVEL_SLOPE + 4 * errors).all())
 
     def _optimise(
         self, driver: Driver, start: np.ndarray, scales: np.ndarray
@@ -82,7 +98,8 @@ class Variational(SmoothEngine):
         rates = list(RATES)
         for _ in range(MOST_ROUNDS):
             driver.check()
-            adam.sums[:] = 0.0
+            # One huge gradient, were it remembered, would freeze the steps of many rounds.
+            adam.sums[:] = adam.first[:] = adam.second[:] = adam.t = 0
             ascend(adam, STEPS_A_ROUND, rates[0])
             before, fitted = fitted, adam.sums / STEPS_A_ROUND
             change = (fitted - before) / [np.exp(fitted[1]), np.ones(self.size)]
