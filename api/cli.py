@@ -47,6 +47,20 @@ class CoreFormat(StrEnum):
     FOPPL = "foppl"
 
 
+def _emit(result: str | bytes) -> None:
+    """A reader that leaves early, as `head` does, is no fault."""
+    try:
+        if isinstance(result, bytes):
+            sys.stdout.buffer.write(result)
+        else:
+            print(result.rstrip("\n"))
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python retries at exit
+        if not isinstance(error, BrokenPipeError):
+            raise FopplError(f"cannot write the output: {error.strerror}") from None
+
+
 def _warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         print(f"warning: {printable(warning)}", file=sys.stderr)
@@ -62,7 +76,7 @@ def _show_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
-        print(f"foppl {version('foppl')}")
+        _emit(f"foppl {version('foppl')}")
         raise typer.Exit
 
 
@@ -90,9 +104,9 @@ def compile(
     graph = _load(model, data)
     _warn(graph.warnings)
     if format is GraphFormat.JSON:
-        print(json.dumps(graph.to_dict()))
+        _emit(json.dumps(graph.to_dict()))
     else:
-        print((as_program(graph) if format is GraphFormat.FOPPL else str(graph)).rstrip("\n"))
+        _emit(as_program(graph) if format is GraphFormat.FOPPL else str(graph))
 
 
 @app.command()
@@ -110,7 +124,7 @@ def desugar(
 
     with room_to_work():
         bind_data(data)  # the core forms need none, but a bad file is still an error
-        print(write_program(parse(read_source(model))).rstrip("\n"))
+        _emit(write_program(parse(read_source(model))))
 
 
 @app.command()
@@ -148,7 +162,7 @@ def render(
     _warn(graph.warnings)
     picture = drawing.render(graph, format, unrolled=unrolled, only=[*(only or ()), *(names or ())])
     if output is None:
-        sys.stdout.buffer.write(picture)
+        _emit(picture)
         return
     with replacing(output) as scratch:
         scratch.write_bytes(picture)
@@ -238,7 +252,7 @@ def infer(
     )
     if posterior.reason:
         print(printable(f"auto chose {posterior.engine}: {posterior.reason}"), file=sys.stderr)
-    print(json.dumps(posterior.to_dict()) if as_json else posterior.text(whole), flush=True)
+    _emit(json.dumps(posterior.to_dict()) if as_json else posterior.text(whole))
     _warn(posterior.warnings)
 
 
@@ -250,10 +264,7 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")
         setattr(sys, name, stream)
     try:
-        try:
-            app()
-        finally:
-            sys.stdout.flush()
+        app()
     except FopplError as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, OptionError) else 1)
@@ -262,7 +273,4 @@ def main() -> None:
     except MemoryError:
         sys.exit("error: there is not enough memory for this model")
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python retries at exit
-        sys.exit(
-            None if isinstance(error, BrokenPipeError) else f"error: {error.strerror or error}"
-        )
+        sys.exit(f"error: {error.strerror or error}")

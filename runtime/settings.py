@@ -1,5 +1,6 @@
 """The options of a fit, checked."""
 
+import math
 import os
 import secrets
 import sys
@@ -59,8 +60,8 @@ class Settings:
         self._whole("max_depth", 1, 30)
         self._whole("leapfrog_steps", 1, 10**9)
         self._between("target_accept", 1.0, "a number between 0 and 1")
-        self._between("step_size", sys.float_info.max, "a positive number")
-        self._between("proposal_scale", sys.float_info.max, "a positive number")
+        self._between("step_size", math.inf, "a positive number")
+        self._between("proposal_scale", math.inf, "a positive number")
         if self.proposal not in (None, *PROPOSALS):
             self._refuse("proposal", " or ".join(PROPOSALS))
         if not isinstance(self.init, Mapping | None):
@@ -82,7 +83,8 @@ class Settings:
     def _between(self, name: str, top: float, wanted: str) -> None:
         value = getattr(self, name)
         if value is not None:
-            if not isinstance(value, Real) or value <= 0 or not value < top:
+            huge = isinstance(value, int) and abs(value) > sys.float_info.max
+            if huge or not (isinstance(value, Real) and 0 < float(value) < top):
                 self._refuse(name, wanted)
             setattr(self, name, float(value))
 
