@@ -1,0 +1,1 @@
+"""Simulation-based calibration: models with NumPy twins, and tests of their ranks."""
