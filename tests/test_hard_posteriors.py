@@ -1,0 +1,169 @@
+"""Posteriors that defeat a plain sampler: modes, constraints, rare starts and vague priors."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from known_posteriors import midpoints
+from monte_carlo import (
+    Moments,
+    assert_mean,
+    assert_moments,
+    chance,
+    fit,
+    moments_of,
+    weighted_moments,
+)
+from scipy import stats
+
+
+@pytest.mark.parametrize("engine", ["auto", "hmc", "metropolis"])
+def test_the_two_roots_of_a_square_get_their_mass(engine):
+    source = "(let [x (sample (normal 0.5 2))] (observe (normal (* x x) 0.3) 9) {:up (> x 0)})"
+    x, _ = midpoints(-5, 5, 20_000)
+    masses = stats.norm.pdf(x, 0.5, 2) * stats.norm.pdf(9, x * x, 0.3)
+    posterior = fit(source, engine)
+    assert_moments(posterior, {"up": weighted_moments(x > 0, masses)})
+    assert_mean(abs(posterior["x"]), weighted_moments(abs(x), masses).mean)
+
+
+@pytest.mark.parametrize(
+    ("dimensions", "weights", "centres", "widths"),
+    [
+        (1, [0.3, 0.7], [-5, 5], [0.05, 1]),
+        (1, [0.2, 0.5, 0.3], [-7, 0, 7], [0.3, 0.1, 0.6]),
+        (3, [0.75, 0.25], [-3, 3], [0.3, 0.6]),
+        (8, [0.4, 0.6], [-2, 2], [0.4, 0.5]),
+    ],
+)
+def test_modes_of_unequal_widths_get_their_mass(dimensions, weights, centres, widths):
+    source = """(let [k (sample (discrete weights))
+                      x (foreach dimensions [] (sample (normal 0 6)))]
+                  (foreach [xi x] (observe (normal xi (get widths k)) (get centres k))))"""
+    data = {"dimensions": dimensions, "weights": weights, "centres": centres, "widths": widths}
+    masses = weights * stats.norm.pdf(centres, 0, np.hypot(6, widths)) ** dimensions
+    posterior = fit(source, data=data)
+    assert f"jumps between {len(weights)} separated modes" in posterior.reason
+    for k, mass in enumerate(masses / masses.sum()):
+        inside, pooling = posterior["k"] == k, 36 / (36 + widths[k] ** 2)
+        assert_mean(inside, mass)
+        squares = (posterior["x[0]"] - pooling * centres[k]) ** 2
+        assert_mean(inside * (squares - pooling * widths[k] ** 2), 0)
+
+
+def test_swapped_labels_are_visited_equally_and_reported():
+    source = """(let [mu (foreach 2 [] (sample (normal 0 5)))]
+                  (foreach [y ys] (observe (normal (get mu (sample (discrete [1 1]))) 0.5) y))
+                  {:upper (max (get mu 0) (get mu 1)) :ordered (< (get mu 0) (get mu 1))})"""
+    posterior = fit(source, data={"ys": [-4.2, -3.8, -4, -4.4, 3.1, 2.9, 3.3, 2.7]})
+    precision = 1 / 25 + 4 / 0.25
+    upper = Moments(12 / 0.25 / precision, precision**-0.5)
+    assert_moments(posterior, {"upper": upper, "ordered": chance(0.5)})
+    [warning] = posterior.warnings
+    assert "swapped labels of `mu`" in warning
+    assert "each labelling equally" in warning
+
+
+@pytest.mark.parametrize("engine", ["auto", "gibbs", "nuts"])
+def test_dice_with_a_given_sum(engine):
+    source = """(let [a (sample (discrete [1 2 3 4])) b (sample (discrete [3 1 1 2]))
+                      c (sample (discrete [1 1 1 1]))]
+                  (observe (dirac (+ a b c)) 5))"""
+    a, b, c = np.array(list(product(range(4), repeat=3))).T
+    masses = (a + 1) * np.array([3, 1, 1, 2])[b] * (a + b + c == 5)
+    answers = {"a": weighted_moments(a, masses), "b": weighted_moments(b, masses)}
+    assert_moments(fit(source, engine), answers)
+
+
+@pytest.mark.parametrize("engine", ["auto", "gibbs"])
+def test_counts_that_sum_to_a_total(engine):
+    source = """(let [n (foreach [rate [10 30 60]] (sample (poisson rate)))]
+                  (observe (dirac (sum n)) 120))"""
+    posterior = fit(source, engine)
+    assert (posterior["n"].sum(axis=-1) == 120).all()
+    shares = enumerate([0.1, 0.3, 0.6])
+    assert_moments(posterior, {f"n[{i}]": moments_of(stats.binom(120, p)) for i, p in shares})
+
+
+def test_a_latent_multinomial_keeps_its_total():
+    source = """(let [n (sample (multinomial 12 [0.2 0.3 0.5]))]
+                  (observe (binomial (get n 0) 0.5) 2))"""
+    first = np.arange(13)
+    masses = stats.binom.pmf(first, 12, 0.2) * stats.binom.pmf(2, first, 0.5)
+    posterior = fit(source)
+    assert (posterior["n"].sum(axis=-1) == 12).all()
+    assert_moments(posterior, {"n[0]": weighted_moments(first, masses)})
+
+
+def test_a_narrow_band_between_reals():
+    source = """(let [x (sample (normal 0 1)) y (sample (normal 2 1))]
+                  (observe (dirac (< (abs (- x y)) 0.001)) true))"""
+    posterior = fit(source)
+    assert (abs(posterior["x"] - posterior["y"]) < 0.001).all()
+    assert_moments(posterior, {"x": Moments(1, np.sqrt(0.5))})
+
+
+@pytest.mark.parametrize("engine", ["auto", "gibbs"])
+def test_sixty_bits_with_a_fixed_sum(engine):
+    source = """(let [bit (foreach [p ps] (sample (bernoulli p)))]
+                  (observe (dirac (sum bit)) 20)
+                  {:early (sum (take 30 bit))})"""
+    early = np.arange(21)
+    masses = stats.binom.pmf(early, 30, 0.3) * stats.binom.pmf(20 - early, 30, 0.6)
+    answer = weighted_moments(early, masses)
+    posterior = fit(source, engine, {"ps": [0.3] * 30 + [0.6] * 30})
+    assert (posterior["bit"].sum(axis=-1) == 20).all()
+    assert_moments(posterior, {"early": answer, "bit[0]": chance(answer.mean / 30)})
+
+
+def test_a_start_is_found_far_in_the_tail():
+    source = "(let [x (sample (normal 0 1))] (observe (dirac (> x 7)) true))"
+    assert_moments(fit(source), {"x": moments_of(stats.truncnorm(7, np.inf))})
+
+
+def test_a_start_is_found_for_a_count_far_above_its_prior():
+    source = "(let [n (sample (poisson 5))] (observe (binomial n 0.5) 60))"
+    assert_moments(fit(source), {"n": moments_of(stats.poisson(2.5, loc=60))})
+
+
+def test_a_start_is_found_for_one_order_among_millions():
+    source = """(let [x (foreach 11 [] (sample (uniform 0 1)))]
+                  (foreach 10 [a x b (rest x)] (observe (dirac (< a b)) true)))"""
+    answers = {f"x[{i}]": moments_of(stats.beta(i + 1, 11 - i)) for i in (0, 5, 10)}
+    assert_moments(fit(source, draws=3000), answers)
+
+
+def test_a_start_is_found_for_a_bound_above_all_the_data():
+    source = """(let [top (sample (exponential 1))]
+                  (foreach [y [12 40 31]] (observe (uniform 0 top) y)))"""
+    top, _ = midpoints(40, 70, 10_000)
+    assert_moments(fit(source), {"top": weighted_moments(top, np.exp(-top) / top**3)})
+
+
+@pytest.mark.parametrize("engine", ["auto", "gibbs", "metropolis"])
+def test_vague_priors_on_a_mean_and_a_precision(engine):
+    source = """(let [mu (sample (normal 0 1e6)) precision (sample (gamma 0.001 0.001))]
+                  (foreach [y ys] (observe (normal mu (/ (sqrt precision))) y)))"""
+    ys = 5000 + 30 * stats.norm.ppf(np.linspace(0.05, 0.95, 20))
+    shape, rate = 0.001 + 19 / 2, 0.001 + 20 * ys.var() / 2
+    answers = {
+        "precision": moments_of(stats.gamma(shape, scale=1 / rate)),
+        "mu": moments_of(stats.t(2 * shape, ys.mean(), np.sqrt(rate / shape / 20))),
+    }
+    assert_moments(fit(source, engine, {"ys": ys}), answers)
+
+
+@pytest.mark.parametrize("engine", ["auto", "gibbs"])
+def test_vague_priors_on_shares(engine):
+    source = """(let [p (sample (beta 0.001 0.001)) w (sample (dirichlet [0.001 0.001 0.001]))]
+                  (observe (binomial 20 p) 6)
+                  (observe (multinomial 20 w) [4 6 10]))"""
+    answers = {"p": stats.beta(6.001, 14.001), "w[0]": stats.beta(4.001, 16.002)}
+    assert_moments(fit(source, engine), {name: moments_of(d) for name, d in answers.items()})
+
+
+def test_a_funnel_with_no_data():
+    source = """(let [v (sample (normal 0 3))] (foreach 9 [] (sample (normal 0 (exp (/ v 2))))))"""
+    posterior = fit(source)
+    assert_moments(posterior, {"v": Moments(0, 3)})
+    assert posterior.divergences == 0
