@@ -207,6 +207,7 @@ def infer(
     jobs: Annotated[int | None, _option("Threads (one a core).", metavar="N")] = None,
     seed: Annotated[int | None, _option("One seed gives the same draws.", metavar="N")] = None,
     as_json: Annotated[bool, _option("Print the summary as JSON.", "--json")] = False,
+    explain: Annotated[bool, _option("List the rewrites that were applied.", "--explain")] = False,
     whole: Annotated[bool, _option("Print every row of a long summary.", "--all")] = False,
     init: Annotated[
         list[str] | None, _option("Where a latent starts. Repeatable.", metavar="NAME=VALUE")
@@ -252,6 +253,8 @@ def infer(
     )
     if posterior.reason:
         print(printable(f"auto chose {posterior.engine}: {posterior.reason}"), file=sys.stderr)
+    for step in posterior.explanation if explain else ():
+        print(f"- {printable(step)}", file=sys.stderr)
     _emit(json.dumps(posterior.to_dict()) if as_json else posterior.text(whole))
     _warn(posterior.warnings)
 

@@ -1,6 +1,6 @@
 """What is kept of each draw: the latents and the result, in tables that kernels fill."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,7 +57,8 @@ class Draws:
 class Layout:
     """The column of each latent number, then of each row of the result. Equal ones share it."""
 
-    def __init__(self, graph: Graph, lowered: Lowered) -> None:
+    def __init__(self, graph: Graph, lowered: Lowered, first: Sequence[Scalar] = ()) -> None:
+        """The columns of `first` come before all those."""
         reported: list[Scalar] = []
         small: set[Scalar] = set()
         for vertex in graph.latents:
@@ -66,7 +67,7 @@ class Layout:
             if vertex.guard is None and range_of(vertex).within(_BYTE):
                 small.update(numbers)
         reported += lowered.images([row.value for row in graph.rows])
-        self.outputs = sorted(dict.fromkeys(reported), key=small.__contains__)
+        self.outputs = sorted(dict.fromkeys([*first, *reported]), key=small.__contains__)
         self.real_width = len(self.outputs) - len(small)
         column_of = {output: column for column, output in enumerate(self.outputs)}
         self.columns = np.array([column_of[x] for x in reported], np.int64)

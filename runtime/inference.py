@@ -9,6 +9,7 @@ from foppl.runtime.analysis.model import Model
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines import ENGINES
 from foppl.runtime.engines.auto import choose
+from foppl.runtime.explanation import explain
 from foppl.runtime.native.library import library
 from foppl.runtime.posterior import Fit, Posterior
 from foppl.runtime.prior import fault_warnings
@@ -51,6 +52,7 @@ def infer(graph: Graph, name: str, settings: Settings) -> Posterior:
         fit.warnings = [*graph.warnings, *faults, *fit.warnings]
         if reason:
             reason = "; ".join([reason, *engine.remarks])
+        fit.explanation = explain(engine)
         latent = [name for vertex in graph.latents for name in vertex.row_names()]
         result = [row.name for row in graph.rows]
         return Posterior(fit, latent, result, engine.name, reason, settings.seed, seconds)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foppl.grammar.errors import counted
+from foppl.grammar.errors import counted, printable
 from foppl.runtime.advice import convergence_warnings, missing_result_warning
 from foppl.runtime.draws import Draws
 from foppl.runtime.names import Names
@@ -35,6 +35,7 @@ class Fit:
     elbo: float | None = None
     pareto_k: float | None = None
     warnings: list[str] = field(default_factory=list)
+    explanation: list[str] = field(default_factory=list)
 
 
 class _Named:
@@ -99,6 +100,7 @@ class Posterior(_Named):
         self.gradients = fit.gradients  # how many were taken, warm-up included
         self.engine = engine
         self.reason = reason  # why `auto` chose the engine
+        self.explanation = fit.explanation  # the rewrites that were applied
         self.seed = seed
         self.seconds = seconds
         self.sample_stats = fit.sample_stats
@@ -197,4 +199,4 @@ class Posterior(_Named):
         return f"{self.summary().text(whole)}\n\n{', '.join(facts)}"
 
     def __str__(self) -> str:
-        return self.text()
+        return "\n".join([self.text(), *(f"warning: {printable(text)}" for text in self.warnings)])

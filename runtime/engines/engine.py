@@ -6,6 +6,7 @@ from foppl.compiler.vertex import Vertex
 from foppl.grammar.errors import FopplError
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.driver import Driver
+from foppl.runtime.kernels.kernel import Kernel
 from foppl.runtime.posterior import Fit
 from foppl.runtime.settings import Settings
 
@@ -19,10 +20,12 @@ class Engine:
 
     name: ClassVar[str]
     tuning: ClassVar[tuple[str, ...]] = ()  # the tuning options that apply to it
+    kernel: Kernel  # the one that does most of the work
 
     def __init__(self, model: Model, settings: Settings) -> None:
         self.model, self.settings = model, settings
         self.remarks: list[str] = []  # what it did for this model, a few words each
+        self.details: list[str] = []  # the same, of less note
 
     def run(self, driver: Driver) -> Fit:
         raise NotImplementedError

@@ -43,7 +43,7 @@ class Exact(Engine):
         lowered = Lowered(model, free)
         self.layout = Layout(model.graph, lowered)
         variables = finite_variables(model.latents, lowered, MOST_VALUES)
-        terms = without_faults(lowered.terms)
+        terms = without_faults(model, lowered.terms)
         for self.tabulated in self._rows_to_tabulate(variables, budget):  # noqa: B020
             order = plan_order(variables, terms, budget, self.tabulated)
             if len(order.numbers) == len(variables):
@@ -78,7 +78,7 @@ class Exact(Engine):
         for scope in {order.scopes.of[output] for output in self.tabulated}:
             elimination.add(Factor(scope, [0.0] * order.scopes.entries(scope)))
         elimination.run()
-        self.report = Kernel(outputs=substitute(self.layout.outputs, elimination.draws()))
+        self.kernel = Kernel(outputs=substitute(self.layout.outputs, elimination.draws()))
         self.remainder = Kernel(terms=[[term for _, term in elimination.terms]])
 
     def run(self, driver: Driver) -> Fit:
@@ -87,7 +87,7 @@ class Exact(Engine):
             raise impossible(self.model, driver.own)
         count = self.settings.draws or self.layout.default_draws(DRAWS)
         draws = self.layout.allocate(1, count)
-        fill(draws, self.report, np.empty((count, 0)), driver)
+        fill(draws, self.kernel, np.empty((count, 0)), driver)
         exact = dict(self._summaries())
         return Fit(
             draws, self.layout.columns, chained=False, log_evidence=log_evidence, exact=exact

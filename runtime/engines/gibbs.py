@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from foppl.grammar.errors import OptionError
+from foppl.grammar.errors import OptionError, counted
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.ties import tied_groups
 from foppl.runtime.analysis.vertices import is_continuous
@@ -65,6 +65,10 @@ class Gibbs(Engine):
             groups.append(list(filter(is_continuous, target.latents)))
         self.kernel = target.kernel("entries")
         self.sweeps = Sweeps(target, self.kernel, target.latents, groups)
+        if self.sweeps.groups:
+            self.details.append(
+                f"joint moves for {counted(len(self.sweeps.groups), 'group')} of latents"
+            )
         return target
 
     def run(self, driver: Driver) -> Fit:

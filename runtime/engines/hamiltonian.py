@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from foppl.grammar.errors import counted
 from foppl.runtime.advice import many_modes_warning, swapped_labels_warning, trajectory_warnings
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.ties import tied_groups
@@ -63,6 +64,10 @@ class Nuts(SmoothEngine):
             sweep, steps = self.sweeps.sweep(machine, task), settings.leapfrog_steps or 0
             walkers.append(Walker(task, machine, sweep, self.size, self.kind, self.depth, steps))
         itineraries = self._prepare(driver, walkers)
+        if self.size and not self.fixed_step:
+            directions = counted(len(itineraries[0][0].metric.factors), "stretched direction")
+            length = counted(walkers[0].task.control.done, "draw")
+            self.details.append(f"a diagonal metric with {directions}, after {length} of warm-up")
         statistics = self._draw(driver, walkers, itineraries, draws)
         adaptable = len(itineraries[0]) == 1 and self.warmup and not self.fixed_step
         before = np.inf
@@ -73,6 +78,9 @@ class Nuts(SmoothEngine):
             ):  # smaller steps don't help at a wall
                 break
             before = share
+            self.details.append(
+                f"drawn again at an acceptance of {target}, as trajectories diverged"
+            )
             for walker, itinerary in zip(walkers, itineraries, strict=True):
                 itinerary[:] = [
                     self._warm_up(driver, [walker], target).window(
@@ -152,7 +160,7 @@ class Nuts(SmoothEngine):
                 break
             offsets[too_low] /= 3
         for walker, point in zip(walkers, points[1:], strict=True):
-            walker.point = point
+            walker.point, walker.task.control.done = point, 0
 
     def _best_tries(self, driver: Driver, walkers: list[Walker]) -> Metric:
         """Give several starts a short run each, and let each chain take one by its density."""
@@ -193,8 +201,6 @@ class Nuts(SmoothEngine):
             gaps = (metric.whitened(other.metric.centre - metric.centre) for _, other, _ in found)
             if all(np.linalg.norm(gap) > 2 + self.size**0.5 / 4 for gap in gaps):
                 found.append((warm_up.height + metric.log_determinant, tuning, walkers[0].point))
-            for walker in walkers:
-                walker.task.control.done = 0
         found.sort(key=lambda entry: -entry[0])
         least = found[0][0] - NEGLIGIBLE_MASS - self.size / 8
         return [(tuning, point) for mass, tuning, point in found if mass > least]

@@ -74,7 +74,10 @@ class Scout:
             starts[:, size:], tried = frame, tried + len(starts)
             self._climb_from(starts)
             # The best of several tries would favour wide basins over narrow ones.
-            more = min(self._wanted(tried) - tried, MOST_STARTS if tried > FEWEST_STARTS else 2 * self.usual)
+            more = min(
+                self._wanted(tried) - tried,
+                MOST_STARTS if tried > FEWEST_STARTS else 2 * self.usual,
+            )
             starts = engine.starts.find(task, more, tries=1) if more > 2 else starts[:0]
         engine.gradients_taken += self.climber.gradients
         modes = [
@@ -89,7 +92,9 @@ class Scout:
         heights = np.empty(len(points))
         climb(self.climber, MOST_ITERATIONS, points, len(points), heights)
         self.driver.check()
-        while (height := heights.max()) > (self.tops[0][0] - NEGLIGIBLE_HEIGHT if self.tops else -np.inf):
+        while (height := heights.max()) > (
+            self.tops[0][0] - NEGLIGIBLE_HEIGHT if self.tops else -np.inf
+        ):
             top = points[heights.argmax()]
             self._note(float(height), top)
             heights[_coincide(points, top)] = -np.inf

@@ -58,7 +58,7 @@ class _TraceEngine(Engine):
         self.addresses = Addresses(model.graph)
         self.target = Target(model, Lowered(model, natural))
         self.layout = Layout(model.graph, self.target.lowered)
-        self.report = self.target.reporter(self.layout.outputs)
+        self.kernel = self.target.reporter(self.layout.outputs)
 
     def execute(self, noise: Noise, reusing: Mapping[Any, _Choice]) -> _Trace:
         choices: dict[Any, _Choice] = {}
@@ -98,7 +98,7 @@ class TraceWeighting(_TraceEngine):
             trace = self.execute(Noise(task.rng), {})
             self.store(trace, points[row])
             log_weights[row], task.control.done = trace.log_weight, row
-        fill(particles, self.report, points, driver)
+        fill(particles, self.kernel, points, driver)
         return weighted_fit(self.model, particles, self.layout.columns, log_weights, driver)
 
 
@@ -122,7 +122,7 @@ class TraceMetropolis(_TraceEngine):
                 if row >= 0:
                     accepted += trace is not before
                     self.store(trace, points[task.number, row])
-        fill(draws, self.report, points.reshape(settings.chains * count, -1), driver)
+        fill(draws, self.kernel, points.reshape(settings.chains * count, -1), driver)
         return Fit(draws, self.layout.columns, acceptance=accepted / (settings.chains * count))
 
     def _first_trace(self, task: Task, driver: Driver) -> _Trace:

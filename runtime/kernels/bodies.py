@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from foppl.compiler.symbolic.nodes import ADD, MULTIPLY, NEGATE, SUBTRACT, Node, Scalar, walk
+from foppl.compiler.symbolic.nodes import ADD, MULTIPLY, NEGATE, SUBTRACT, Node, Op, Scalar, walk
 from foppl.compiler.symbolic.operations import LOG, log1p
 from foppl.runtime.kernels.adjoints import ADJOINTS, adjoints
 from foppl.runtime.kernels.legalise import FACTORISE
-from foppl.runtime.kernels.plates import Plate
+from foppl.runtime.kernels.plates import Plate, Stage
 from foppl.runtime.kernels.templates import Column, Templates
 from foppl.runtime.kernels.vector_math import log_as_factor
+
+LARGEST_WEIGHT = 1000.0  # of a log in a product: it magnifies the rounding of a factor close to 1
 
 
 @dataclass(slots=True)
@@ -40,6 +42,16 @@ def factorisation(plate: Plate) -> Node | None:
     return body if isinstance(body, Node) and body.op is FACTORISE else None
 
 
+def bulk_draw(stage: Stage) -> Op | None:
+    """The stage's operation, if all that it does is to fill a run of slots with standard draws."""
+    [plate, *others] = stage.plates
+    body = plate.bodies[0]
+    plain = not (others or stage.recurrent) and plate.targets and plate.targets[0].stride == 1
+    return (
+        body.op if plain and isinstance(body, Node) and body.op.random and not body.args else None
+    )
+
+
 def without_logs(term: Scalar) -> tuple[Scalar, dict[float, Scalar]]:
     """A term as rest + Σ c·log(factor). A loop multiplies the factors, and takes a log at its
     end.
@@ -50,13 +62,14 @@ def without_logs(term: Scalar) -> tuple[Scalar, dict[float, Scalar]]:
     while pending:
         c, x = pending.pop()
         op, args = (x.op, x.args) if isinstance(x, Node) else (None, ())
+        light = abs(c) <= LARGEST_WEIGHT
         if op in (ADD, SUBTRACT, NEGATE) and len(rest) + len(pending) < 32:
             pending += [(c, arg) for arg in args[:-1]] + [(c if op is ADD else -c, args[-1])]
         elif op is MULTIPLY and not isinstance(args[0], Node):
             pending.append((c * args[0], args[1]))
         elif op is MULTIPLY and not isinstance(args[1], Node):
             pending.append((c * args[1], args[0]))
-        elif isinstance(x, Node) and op in (LOG, log1p) and c not in factors:
+        elif isinstance(x, Node) and op in (LOG, log1p) and c not in factors and light:
             whole, factors[c] = log_as_factor(x)
             rest += [c * whole] if whole != 0.0 else []
         else:

@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.compiler.symbolic.nodes import Node, Op, Scalar
 from foppl.runtime.kernels.adjoints import ADJOINTS
-from foppl.runtime.kernels.bodies import Body, factorisation, without_logs
+from foppl.runtime.kernels.bodies import Body, bulk_draw, factorisation, without_logs
 from foppl.runtime.kernels.flow import Flow, Index
 from foppl.runtime.kernels.instructions import Module, RowWriter
 from foppl.runtime.kernels.plan import Plan
@@ -42,6 +42,7 @@ class FunctionWriter:
     def __init__(self, plan: Plan, continuous: int, lanes: int) -> None:
         """The first `continuous` inputs are those to differentiate by."""
         self.plan, self.continuous, self.lanes = plan, continuous, lanes
+        self.takes_logs_of_products = False
         self.module = Module(len(plan.memory))
         self.flow, self.put = Flow(self.module), self.module.put
 
@@ -93,6 +94,8 @@ class FunctionWriter:
         ]
         if stage.steps == 1:
             self._row(bodies[0], RowWriter(self.module, 1, "0"), _Registers())
+        elif draw := bulk_draw(stage):
+            self._fill(draw, stage.plates[0].targets[0], start, stop)
         elif len(bodies) > 1:
             self._irregular(stage, bodies, start, stop, backwards=not forward)
         elif stage.recurrent:
@@ -116,6 +119,7 @@ class FunctionWriter:
         if lanes > 1 and not body.plate.targets and body.plate.rows >= FEWEST_ROWS_FOR_PRODUCTS:
             rest, factors = without_logs(body.values[0])
             body = replace(body, values=[rest])
+            self.takes_logs_of_products |= bool(factors)
         with (
             self.flow.when(self.put(f"icmp slt i64 {start}, {stop}")),
             self._in_registers([body], lanes) as registers,
@@ -135,6 +139,13 @@ class FunctionWriter:
                         self._take_logs(products, writer)
             self._take_logs(products, writer)
         return stop
+
+    def _fill(self, draw: Op, target: Column, start: Index, stop: Index) -> None:
+        first = self.module.element(
+            "double", "%memory", self.put(f"add i64 {start}, {target.entries[0]}")
+        )
+        args = ["ptr %rng", f"i64 {self.put(f'sub i64 {stop}, {start}')}", f"ptr {first}"]
+        self.module.call("double", f"{draw.llvm}_fill", args, pure=False)
 
     def _take_logs(self, products: dict[float, str], writer: RowWriter) -> None:
         scalar = RowWriter(self.module, 1, "0")

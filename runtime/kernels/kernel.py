@@ -62,7 +62,7 @@ class Kernel:
         writer = FunctionWriter(self.plan, continuous, llvm.lanes())
         for function in functions:
             writer.write(function)
-        module = writer.module
+        module, self.takes_logs_of_products = writer.module, writer.takes_logs_of_products
         declared = [_COUNT_SAMPLERS.get(name, text) for name, text in module.declarations.items()]
         self.source = "\n".join([*declared, *module.lines])
         called = [name[1:] for name in module.declarations if not name.startswith("@llvm.")]

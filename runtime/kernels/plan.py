@@ -40,7 +40,7 @@ class Plan:
         self.statements = len(statements.levels)
         self.term_numbers = statements.root_numbers[: len(sinks)]
         self.block_links: list[tuple[np.ndarray, np.ndarray]] = []  # element slots, address slots
-        self.merged_rows = 0
+        self.merges: list[tuple[int, int]] = []  # rows before and after
         self._merge, self._term_ops = merge, set(term_ops)
         self._initial: list[tuple[np.ndarray, np.ndarray]] = []
         self._slot_of = np.arange(self.statements)
@@ -83,7 +83,8 @@ class Plan:
         if batch.turns is Turns.ANY_ORDER:
             for plate in (self._plate([group]) for group in groups):
                 parts = merged(plate) if self._merge and not plate.targets else [plate]
-                self.merged_rows += plate.rows if parts[0] is not plate else 0
+                if parts != [plate]:
+                    self.merges.append((plate.rows, sum(part.rows for part in parts)))
                 for part in (piece for whole in parts for piece in whole.peeled()):
                     yield from self._hoist_uniform(part, np.empty(0))
                     yield from self._hoist_draws(part)

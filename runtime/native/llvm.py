@@ -10,9 +10,11 @@ from llvmlite import binding
 
 # The C functions of NumPy's `Generator`, which its manual offers to other native code.
 _NUMPY_SAMPLERS = (
-    "random_standard_uniform",
-    "random_standard_normal",
-    "random_standard_exponential",
+    *(
+        f"random_standard_{name}{bulk}"
+        for name in ("uniform", "normal", "exponential")
+        for bulk in ("", "_fill")
+    ),
     "random_standard_gamma",
     "random_poisson",
     "random_binomial",

@@ -13,7 +13,7 @@ Integers = Annotated[np.ndarray, np.int64]
 Integers32 = Annotated[np.ndarray, np.int32]
 Bytes = Annotated[np.ndarray, np.int8]
 
-_NO_BYTES = ctypes.c_char * 0
+_NO_BYTES: Any = ctypes.c_char * 0
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
