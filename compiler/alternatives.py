@@ -110,8 +110,7 @@ def vector_of(array: Array) -> Vector:
 
 
 def _array_of(vector: Vector, rank: int, role: str) -> Scalar | Fault:
-    fetched = vector.items
-    if isinstance(fetched, _FetchedItems) and len(vector) == len(fetched) and not vector.edits:
+    if fetched := _fetched_whole(vector):
         options = fetched.options
         merge = _remembered(options, ("rows", rank), _merger_of_rows, rank, role)
         if isinstance(row := merge(fetched.selector), Node):
@@ -123,7 +122,25 @@ def _array_of(vector: Vector, rank: int, role: str) -> Scalar | Fault:
     return fault or table(items)
 
 
+def _fetched_whole(value: Value) -> "_FetchedItems | None":
+    if isinstance(value, Vector) and isinstance(value.items, _FetchedItems) and not value.edits:
+        return value.items if len(value) == len(value.items) else None
+    return None
+
+
+def _options_to_merge(options: Vector, rank: int) -> list[Vector]:
+    """Those that the options were themselves fetched from, whose rows have no merger yet."""
+    sources = [fetched.options for fetched in map(_fetched_whole, options) if fetched]
+    return [source for source in sources if ("rows", rank) not in (source.memo or ())]
+
+
 def _merger_of_rows(options: Vector, rank: int, role: str) -> Callable[[_Selector], Scalar]:
+    pending = _options_to_merge(options, rank)
+    while pending:  # from the far end of a chain of fetches, which may be too long to recurse down
+        if earlier := _options_to_merge(pending[-1], rank):
+            pending += earlier
+        else:
+            _remembered(pending.pop(), ("rows", rank), _merger_of_rows, rank, role)
     rows = (as_array(option, rank, role) for option in options)
     return _numbers([NAN if isinstance(row, Fault) else row for row in rows])
 
@@ -178,7 +195,7 @@ def _merger(options: list[Value]) -> _Merge:
         return _always(clash)
     rivals = sum(isinstance(example, Distribution) for example in examples) > 1
     merges = [_merger_of_kind(found, len(options), rivals) for found in kinds.values()]
-    if len(kinds) == 1 and (is_number(examples[0]) or _is_structure(examples[0])):
+    if len(kinds) == 1 and _shows_its_absence(examples[0]):
         return merges[0]
     tags = {kind: float(tag) for tag, kind in enumerate(kinds)}
     merge_tags = _numbers([_tag(option, tags) for option in options])
@@ -203,6 +220,13 @@ def _always(value: Value) -> _Merge:
 
 def _is_structure(value: Value) -> bool:
     return isinstance(value, Vector | Map | Distribution)
+
+
+def _shows_its_absence(value: Value) -> bool:
+    """By the faults in it, without a tag. A fault in a `dirac` is only the value that it gives."""
+    if isinstance(value, Distribution):
+        return value.family.name != "dirac"
+    return is_number(value) or _is_structure(value)
 
 
 def _shape_clash(examples: list[Value]) -> Fault | None:

@@ -6,17 +6,23 @@ from collections.abc import Hashable
 from foppl.compiler.alternatives import as_number, merge_at, vector_of
 from foppl.compiler.builtins.distributions import (
     DIRAC,
+    are_points,
     as_distribution,
+    dirac_at,
+    matched_parts,
     point_of,
+    presence,
     scored,
     unsupported,
 )
 from foppl.compiler.families import Distribution
 from foppl.compiler.sites import Chain, Context, Site
+from foppl.compiler.structures import check_walkable
 from foppl.compiler.symbolic.arrays import COMPONENTS, Array, Selection
 from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.compiler.symbolic.operations import GUARD, IS_EQUAL, NAN, NOT
-from foppl.compiler.values import Choice, Fault, Value, Vector
+from foppl.compiler.symbolic.ranges import range_of
+from foppl.compiler.values import Choice, Fault, PointMass, Value, Vector, is_number
 from foppl.compiler.vertex import Kind, Vertex
 from foppl.grammar import core
 from foppl.grammar.desugar import SPECIAL_FORMS
@@ -59,6 +65,8 @@ class Builder:
         distribution = as_distribution(value, "sample")
         if isinstance(distribution, Fault):
             return self._impossible(form, distribution)
+        if isinstance(value, Choice) and are_points(distribution) and (mark := presence(value)):
+            self._add("factor", mark, None, form, observed, "presence")  # no vertex would say so
         if isinstance(distribution, Choice):
             draws = []
             for tag, case in enumerate(distribution.cases):
@@ -90,15 +98,29 @@ class Builder:
             )
             raise FopplError(message, form.span, "put the `observe` inside the `if`")
         distribution = as_distribution(link, "observe")
+        if isinstance(distribution, PointMass) and (parts := _real_parts(distribution, value)):
+            for variant, (point, part) in enumerate(parts):
+                self._score(form, dirac_at(point), part, observed, variant)
+        else:
+            self._score(form, distribution, value, observed)
+        return value
+
+    def _score(
+        self,
+        form: Form,
+        distribution: Distribution | Choice | Fault,
+        value: Value,
+        observed: str | None,
+        variant: Hashable = None,
+    ) -> None:
         pair = distribution if isinstance(distribution, Fault) else scored(distribution, value)
         if isinstance(pair, Fault):
-            self._impossible(form, pair, observed)
-            return value
+            self._impossible(form, pair, observed, variant)
+            return
         family, x = pair
         if isinstance(family, Distribution) and (fault := family.fault or unsupported(family, x)):
             self._refuse_unless_guarded(form, fault)
-        self._add("observe", family, x, form, observed)
-        return value
+        self._add("observe", family, x, form, observed, variant)
 
     def factor(self, form: Form, value: Value) -> None:
         log_weight = as_number(value, "the log weight of `factor`")
@@ -112,10 +134,12 @@ class Builder:
             usage = SPECIAL_FORMS[type(form).__name__.lower()].usage
             raise self.placed(fault, form.span, f"write {usage}").error()
 
-    def _impossible(self, form: Form, fault: Fault, observed: str | None = None) -> Fault:
+    def _impossible(
+        self, form: Form, fault: Fault, observed: str | None = None, variant: Hashable = None
+    ) -> Fault:
         """A form that can only fault: a factor that rules out the runs which reach it."""
         self._refuse_unless_guarded(form, fault)
-        self._add("factor", NAN, None, form, observed)
+        self._add("factor", NAN, None, form, observed, variant)
         return self.placed(fault, form.span)
 
     def _add(
@@ -146,6 +170,15 @@ class Builder:
             self.nameless[kind] += 1
             name, claim = f"{kind}{self.nameless[kind]}", 3
         return Site(as_symbol(name), claim, form.span, self.context)
+
+
+def _real_parts(dirac: PointMass, value: Value) -> list[tuple[Value, Value]]:
+    """The matched parts, if one may be continuous: each is then an equation to be solved."""
+    for whole in (dirac, value):
+        check_walkable(whole)
+    parts = matched_parts(dirac.point, value)
+    numbers = (x for pair in parts for x in pair if isinstance(x, Node) and is_number(x))
+    return [] if all(range_of(x).whole for x in numbers) else parts
 
 
 def _is_case(tag: Node, case: int) -> Scalar:

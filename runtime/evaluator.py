@@ -104,9 +104,9 @@ class Evaluator:
         )
 
     def sample(self, value: Value, address: Address) -> Value:
+        if isinstance(value, Distribution) and value.family is DIRAC:
+            return point_of(value)
         distribution = self.distribution(value)
-        if isinstance(distribution, Distribution) and distribution.family is DIRAC:
-            return point_of(distribution)
         if self.under_faulty_test or isinstance(distribution, Fault):
             self.log_weight = -math.inf
             return Fault("this run has probability zero")

@@ -7,16 +7,18 @@ from foppl.compiler.alternatives import as_array, for_each_case
 from foppl.compiler.builtins.builtin import BUILTINS, NONE, Builtin, Faulty, builtin, spreading
 from foppl.compiler.builtins.predicates import equal
 from foppl.compiler.families import FAMILIES, Distribution, Family
-from foppl.compiler.families.domains import Domain
+from foppl.compiler.families.domains import Domain, between
 from foppl.compiler.families.family import LOG_PROB, LogProb, log_prob
 from foppl.compiler.likeness import alike
 from foppl.compiler.symbolic.arrays import TABLE, Array, is_constant, pick, table
 from foppl.compiler.symbolic.nodes import Node, Scalar
-from foppl.compiler.symbolic.operations import NAN
+from foppl.compiler.symbolic.operations import INF, NAN
+from foppl.compiler.symbolic.ranges import range_of
 from foppl.compiler.values import (
     COMMON_NUMBERS,
     Choice,
     Fault,
+    Map,
     PointMass,
     Value,
     Vector,
@@ -38,7 +40,7 @@ def _outside(x: Scalar, domain: Domain) -> float | None:
         if x.op is not TABLE:
             return None
         return next((bad for item in x.args if (bad := _outside(item, domain)) is not None), None)
-    return None if _holds(domain, x) else x
+    return None if _holds(domain, x) or between(x, *domain.range[:3]) else x
 
 
 def _constructor(family: Family) -> Callable[..., Value]:
@@ -119,9 +121,10 @@ def _standard_or_shifted_t(df: Value, loc: Value = 0.0, scale: Value = 1.0) -> V
     return _student_t(df, loc, scale)
 
 
-@builtin("dirac")
-def _dirac(x: Value) -> Value:
-    return _scalar_dirac(x) if is_number(x) else PointMass(x)
+@builtin("dirac", inspects=NONE)
+def dirac_at(x: Value) -> Distribution:
+    """It carries a fault, since `(sample (dirac x))` is `x` whatever that is."""
+    return _scalar_dirac(x) if is_number(x) else PointMass(x)  # type: ignore[return-value]
 
 
 def as_distribution(value: Value, user: str) -> Distribution | Choice | Fault:
@@ -145,6 +148,35 @@ def as_distribution(value: Value, user: str) -> Distribution | Choice | Fault:
 
 def point_of(dirac: Distribution) -> Value:
     return dirac.point if isinstance(dirac, PointMass) else dirac.args[0]
+
+
+def presence(value: Value) -> Scalar:
+    """Zero, or a fault on the runs where a random choice of `dirac`s is no distribution."""
+    if not isinstance(value, Choice):
+        return 0.0
+    marks = table(0.0 if isinstance(case, Distribution) else NAN for case in value.cases)
+    mark = pick(marks, value.tag)
+    return mark if range_of(mark).doubtful else 0.0
+
+
+def are_points(distribution: Distribution | Choice) -> bool:
+    cases = distribution.cases if isinstance(distribution, Choice) else [distribution]
+    return all(isinstance(case, Distribution) and case.family is DIRAC for case in cases)
+
+
+def matched_parts(point: Value, value: Value) -> list[tuple[Value, Value]]:
+    """The pairs of parts that must be equal, as far down as the two values have one shape."""
+    if isinstance(point, Vector) and isinstance(value, Vector) and len(point) == len(value):
+        pairs = list(zip(point, value, strict=True))
+    elif isinstance(point, Map) and isinstance(value, Map) and _have_same_keys(point, value):
+        pairs = [(item, value[key]) for key, item in point.to_dict().items()]
+    else:
+        return [(point, value)]
+    return [part for pair in pairs for part in matched_parts(*pair)]
+
+
+def _have_same_keys(a: Map, b: Map) -> bool:
+    return a.to_dict().keys() == b.to_dict().keys()
 
 
 def scored(distribution: Distribution | Choice, value: Value) -> tuple[Scalar, Scalar] | Fault:
@@ -176,8 +208,8 @@ def _scored_by_equality(dirac: Distribution, value: Value) -> tuple[Scalar, Scal
 
 def _scored_by_family(choice: Choice, value: Value) -> tuple[Scalar, Scalar] | Fault:
     cases = [case for case in choice.cases if isinstance(case, Distribution)]
-    only_points = all(case.family is DIRAC for case in cases)
-    pairs = [(_scored_by_equality if only_points else scored)(case, value) for case in cases]
+    score = _scored_by_equality if are_points(choice) else scored
+    pairs = [score(case, value) for case in cases]
     fitting = [pair for pair in pairs if not isinstance(pair, Fault)]
     if not fitting:
         return pairs[0]
@@ -198,7 +230,7 @@ def unsupported(distribution: Distribution, x: Scalar) -> Fault | None:
     bad = _outside(x, family.support)
     if bad is None and not isinstance(x, Node):
         lo, hi = family.bounds(*distribution.args)
-        if not isinstance(lo, Node) and x < lo:
+        if not isinstance(lo, Node) and not between(x, lo, INF, whole=False):
             bad, wanted = x, f"at least {describe(lo)}"
         elif not isinstance(hi, Node) and x > hi:
             bad, wanted = x, f"at most {describe(hi)}"

@@ -6,6 +6,7 @@ from foppl.compiler.symbolic.arrays import derive
 from foppl.compiler.symbolic.nodes import Scalar, all_of, same
 from foppl.compiler.symbolic.operations import INF, floor
 from foppl.compiler.symbolic.ranges import HUGE, TINY, Range
+from foppl.compiler.symbolic.stable import has_log_form, log
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,9 @@ class Domain:
 
 
 def between(x: Scalar, lo: Scalar, hi: Scalar, whole: bool) -> Scalar:
-    return all_of(lo <= x, x <= hi, same(x, floor(x)) if whole else True)
+    """A positive number that has rounded to zero is still positive, if its log is at hand."""
+    above = log(x) > -INF if lo == TINY and has_log_form(x) else lo <= x
+    return all_of(above, x <= hi, same(x, floor(x)) if whole else True)
 
 
 REAL = Domain("a finite number", Range(), 0.0)

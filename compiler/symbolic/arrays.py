@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -16,6 +17,8 @@ COMPONENTS = Op("components")  # of a vertex that is a vector
 CHOLESKY = Op("cholesky")  # of a flat square table; a fault unless symmetric and positive definite
 
 SYMMETRY_TOLERANCE = 1e-8
+
+_Function = Callable[[list[Scalar]], Scalar]  # of an array's elements
 
 
 class Array(Node):
@@ -38,6 +41,8 @@ class Array(Node):
             return select(*args)
         if self.op is COMPONENTS:
             return args[0]
+        if self.op is CHOLESKY and is_constant(args[0]):
+            return table(_constant_cholesky(elements(args[0], self.shape[0])))
         return Array(self.op, args, self.shape)
 
 
@@ -101,33 +106,56 @@ def elements(array: Scalar, size: int) -> list[Scalar]:
     return [pick(array, float(index)) for index in range(size)]
 
 
-def derive(array: Scalar, function: Callable[[list[Scalar]], Scalar]) -> Scalar:
+def derive(array: Scalar, function: _Function) -> Scalar:
     """`function` of the array's elements, made once for each table that the array may be."""
     if not isinstance(array, Array):
         return NAN
-    if function not in array.derived:
-        if array.op is PICK:
-            rows, index = array.args
-            value = pick(derive(rows, _for_each_row(function)), index)
-        elif array.op is IF:
-            test, then, otherwise = array.args
-            value = select(test, derive(then, function), derive(otherwise, function))
+    pending = [] if function in array.derived else [(array, function)]
+    while pending:
+        inner, wanted = pending[-1]
+        if wanted in inner.derived:
+            pending.pop()
+        elif missing := [
+            (source, needed)
+            for source, needed in _sources(inner, wanted)
+            if isinstance(source, Array) and needed not in source.derived
+        ]:
+            pending += reversed(missing)
         else:
-            value = function(
-                list(array.args) if array.op is TABLE else elements(array, array.shape[0])
-            )
-        array.derived[function] = value
+            inner.derived[wanted] = _derived(inner, wanted)
     return array.derived[function]
 
 
+def _sources(array: Array, function: _Function) -> list[tuple[Scalar, _Function]]:
+    """What must be derived first."""
+    if array.op is PICK:
+        return [(array.args[0], _ForEachRow(function))]
+    if array.op is IF:
+        return [(arm, function) for arm in array.args[1:]]
+    return [(row, function.of_row) for row in array.args] if type(function) is _ForEachRow else []
+
+
+def _derived(array: Array, function: _Function) -> Scalar:
+    if array.op is PICK:
+        rows, index = array.args
+        return pick(derive(rows, _ForEachRow(function)), index)
+    if array.op is IF:
+        test, then, otherwise = array.args
+        return select(test, derive(then, function), derive(otherwise, function))
+    return function(list(array.args) if array.op is TABLE else elements(array, array.shape[0]))
+
+
 @cache
-def _getter(index: int) -> Callable[[list[Scalar]], Scalar]:
+def _getter(index: int) -> _Function:
     return lambda items: items[index]
 
 
-@cache
-def _for_each_row(function: Callable[[list[Scalar]], Scalar]) -> Callable[[list[Scalar]], Scalar]:
-    return lambda rows: table(derive(row, function) for row in rows)
+@dataclass(frozen=True, slots=True)
+class _ForEachRow:
+    of_row: _Function
+
+    def __call__(self, rows: list[Scalar]) -> Scalar:
+        return table(derive(row, self.of_row) for row in rows)
 
 
 def cholesky(rows: list[Scalar]) -> Scalar:
@@ -138,14 +166,15 @@ def cholesky(rows: list[Scalar]) -> Scalar:
     if any(isinstance(entry, Node) for entry in entries):
         lower = elements(Array(CHOLESKY, (table(entries),), (size * size,)), size * size)
     else:
-        lower = _constant_cholesky(np.reshape(np.array(entries, float), (size, size)))
+        lower = _constant_cholesky(entries)
     return table(
         table([*lower[row * size : row * size + row + 1], *[0.0] * (size - row - 1)])
         for row in range(size)
     )
 
 
-def _constant_cholesky(matrix: np.ndarray) -> list[float]:
+def _constant_cholesky(entries: list[Scalar]) -> list[float]:
+    matrix = np.array(entries, float).reshape(math.isqrt(len(entries)), -1)
     with np.errstate(all="ignore"):
         scales = np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
         if (abs(matrix - matrix.T) <= SYMMETRY_TOLERANCE * scales).all():

@@ -1,6 +1,7 @@
 """Forms that keep their accuracy where the plain ones round to 0, 1 or Inf."""
 
 from collections.abc import Callable
+from functools import cache
 
 from foppl.compiler.symbolic.arrays import PICK, TABLE, derive, pick, select, table
 from foppl.compiler.symbolic.nodes import ADD, MULTIPLY, SUBTRACT, Node, Op, Scalar, divide, total
@@ -9,6 +10,7 @@ from foppl.compiler.symbolic.operations import (
     INF,
     LOG,
     LOG1M,
+    Rounded,
     exp,
     expm1,
     log1p,
@@ -30,7 +32,7 @@ _MOST_OPTIONS = 32
 def has_log_form(x: Scalar, depth: int = _DEPTH) -> bool:
     """Whether `x` is positive by construction, with a log that is at hand without taking one."""
     if not isinstance(x, Node):
-        return 0 < x < INF
+        return 0 < x < INF or (isinstance(x, Rounded) and abs(x.log) < INF)
     if x.op is exp or x.op is sigmoid or x.op is probability:
         return True
     if depth and x.op in (MULTIPLY, divide, sqrt) and len(x.args) <= _MOST_FACTORS:
@@ -46,8 +48,8 @@ def log(x: Scalar, depth: int = _DEPTH) -> Scalar:
         return args[0]
     if op is sigmoid:
         return -softplus(-args[0])
-    if op is PICK and isinstance(args[1], Node):
-        return pick(derive(args[0], logs), args[1])
+    if op is PICK and isinstance(args[1], Node) and depth:
+        return pick(derive(args[0], _of_each(log, depth - 1)), args[1])
     if op is IF and depth:
         return select(args[0], log(args[1], depth - 1), log(args[2], depth - 1))
     if has_log_form(x):
@@ -77,8 +79,8 @@ def log1m(x: Scalar, depth: int = _DEPTH) -> Scalar:
             return args[1]
         if op is exp:
             return LOG(-expm1(args[0]))
-        if op is PICK and isinstance(args[1], Node):
-            return pick(derive(args[0], _log1ms), args[1])
+        if op is PICK and isinstance(args[1], Node) and depth:
+            return pick(derive(args[0], _of_each(log1m, depth - 1)), args[1])
         if op is IF and depth:
             return select(args[0], log1m(args[1], depth - 1), log1m(args[2], depth - 1))
         if op is SUBTRACT and _is_one(args[0]) and depth:
@@ -86,12 +88,9 @@ def log1m(x: Scalar, depth: int = _DEPTH) -> Scalar:
     return LOG1M(x)
 
 
-def logs(items: list[Scalar]) -> Scalar:
-    return table(map(log, items))
-
-
-def _log1ms(items: list[Scalar]) -> Scalar:
-    return table(map(log1m, items))
+@cache
+def _of_each(rule: Callable[[Scalar, int], Scalar], depth: int) -> Callable[[list[Scalar]], Scalar]:
+    return lambda items: table(rule(item, depth) for item in items)
 
 
 def log_odds(p: Scalar) -> Scalar:
