@@ -39,7 +39,6 @@ def fault_warnings(model: Model, task: Task) -> Iterator[str]:
     if not suspects:
         return
     lowered = Lowered(model, drawn, lazily=True)
-    lowered.images(model.latents)  # in order, so that no long chain is followed by recursion
     faults: dict[Site, list[Scalar]] = {}
     for vertex in suspects:
         faults.setdefault(vertex.site, []).append(lowered.fault(vertex))

@@ -20,7 +20,7 @@ from foppl.compiler.symbolic.operations import DOT, IF, maximum, minimum
 from foppl.compiler.symbolic.ranges import HUGE, range_of
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.errors import FopplError
-from foppl.runtime.analysis.vertices import is_continuous
+from foppl.runtime.analysis.vertices import ancestry, is_continuous
 
 _Line = tuple[Scalar, Scalar]  # c and r
 _FLAT = (IF, maximum, minimum)  # can be constant over a stretch
@@ -33,6 +33,13 @@ class Solutions:
     # Latents that a solution needs although their parameters need the solution. They are placed
     # under their family's defaults, and the weight makes up for that.
     detached: set[Vertex] = field(default_factory=set)
+    latest: int = -1  # no solution mentions a latent with a higher serial
+
+    def needs(self, latent: Vertex) -> list[Scalar]:
+        """What must be known before the latent can be placed."""
+        if latent in self.values:
+            return [self.values[latent]]
+        return [] if latent in self.detached else latent.expressions()
 
 
 def refusal(vertex: Vertex, reason: str) -> FopplError:
@@ -50,8 +57,9 @@ def solve(observations: Iterable[Vertex]) -> Solutions:
         assert vertex.value is not None
         residual = _with_solutions(vertex.link.args[0] - vertex.value, solutions)
         nodes = walk([residual])
+        latents = [node for node in nodes if isinstance(node, Vertex)]
         options = []
-        for x in reversed([node for node in nodes if isinstance(node, Vertex)]):
+        for x in reversed(latents):
             line = _line(nodes, x) if is_continuous(x) and not (x.guard or x.size) else None
             if line is None or _may_vanish(line[0]):
                 continue
@@ -65,6 +73,7 @@ def solve(observations: Iterable[Vertex]) -> Solutions:
         x, (slope, rest), blockers = min(options, key=lambda o: (len(o[2]), boundedness(o[0])))
         solutions.values[x], solutions.slopes[vertex] = divide(-rest, slope), slope
         solutions.detached.update(blockers)
+        solutions.latest = max(solutions.latest, latents[-1].serial)
     return solutions
 
 
@@ -82,7 +91,7 @@ def _may_vanish(slope: Scalar) -> bool:
         is_continuous(node) if isinstance(node, Vertex) else not (node.op.jumps or node.op in _FLAT)
         for node in nodes
     )
-    return lo <= 0 <= hi and not smooth
+    return lo == hi == 0 or (lo <= 0 <= hi and not smooth)
 
 
 def _with_solutions(x: Scalar, solutions: Solutions) -> Scalar:
@@ -125,15 +134,14 @@ def _line(nodes: list[Node], x: Vertex) -> _Line | None:
 
 def _descendants_under(line: _Line, x: Vertex, solutions: Solutions) -> list[Vertex]:
     """The latents in c and r whose placement would wait for x."""
-    waits: dict[Vertex, bool] = {x: True}
-
-    def waits_for_x(vertex: Vertex) -> bool:
-        if vertex not in waits:
-            needs = (
-                [solutions.values[vertex]] if vertex in solutions.values else vertex.expressions()
-            )
-            parents = [] if vertex in solutions.detached else walk(needs)
-            waits[vertex] = any([waits_for_x(p) for p in parents if isinstance(p, Vertex)])  # noqa: C419
-        return waits[vertex]
-
-    return [node for node in walk(line) if isinstance(node, Vertex) and waits_for_x(node)]
+    oldest = x.serial if solutions.latest < x.serial else 0
+    users: dict[Scalar, list[Node]] = {}
+    for node in ancestry(line, solutions.needs, lambda node: node.serial >= oldest):
+        for part in solutions.needs(node) if isinstance(node, Vertex) else node.args:
+            users.setdefault(part, []).append(node)
+    waiting: set[Node] = set()
+    pending: list[Node] = [x]
+    while pending:
+        waiting.add(node := pending.pop())
+        pending += users.pop(node, ())
+    return [node for node in walk(line) if isinstance(node, Vertex) and node in waiting]

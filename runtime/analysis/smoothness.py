@@ -59,8 +59,12 @@ class Smoothness:
                 *walk(family.bounds(*distribution.args))
             }:
                 return True
-            if vertex.value in self.varying:
-                return not range_of(vertex.value).within(distribution.sure_support())  # type: ignore[arg-type]
+            if (
+                isinstance(vertex.value, Node)
+                and vertex.value in self.varying
+                and not range_of(vertex.value).within(distribution.sure_support())
+            ):
+                return True
         return False
 
     def pins(self, vertex: Vertex) -> bool:

@@ -1,10 +1,12 @@
 """Facts about one vertex."""
 
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
 from foppl.compiler.families import Distribution
 from foppl.compiler.symbolic.arrays import PICK
-from foppl.compiler.symbolic.nodes import Node, walk
+from foppl.compiler.symbolic.nodes import Node, Scalar, walk
 from foppl.compiler.symbolic.ranges import NEARLY_ONE, range_of
 from foppl.compiler.vertex import Vertex
 
@@ -39,6 +41,28 @@ def distributions_of(vertex: Vertex) -> list[Distribution]:
         return []
     shell = walk([vertex.link], lambda node: node.op is PICK or bool(node.shape))
     return [arg for node in shell for arg in node.args if isinstance(arg, Distribution)]
+
+
+def ancestry(
+    roots: Iterable[Scalar], needs: Callable[[Vertex], list[Scalar]], enter: Callable[[Node], bool]
+) -> list[Node]:
+    """As `walk`, but on through each vertex to what it needs."""
+    seen: set[Node] = set()
+    pending = list(roots)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Node) and node not in seen and enter(node):
+            seen.add(node)
+            pending += needs(node) if type(node) is Vertex else node.args
+    return sorted(seen, key=attrgetter("serial"))
+
+
+def may_stray(latent: Vertex) -> bool:
+    """Whether its coordinates can give a value outside its range, on runs of probability zero."""
+    distribution = latent.distribution
+    if latent.size or distribution.family.discrete:
+        return bool(latent.size) and distribution.family.discrete  # the last count may be negative
+    return not (distribution.family.has_fixed_support or distribution.surely_valid())
 
 
 def may_fault(vertex: Vertex) -> bool:

@@ -37,6 +37,14 @@ class Coordinate(NamedTuple):
     scale: Scalar
 
 
+class _Use(NamedTuple):
+    """The (+ loc (* scale z)) that a latent z is written for."""
+
+    turn: int  # the serial of the first node through which anything depends on z
+    loc: Scalar
+    scale: Scalar
+
+
 class Centring:
     """A rule like `free`, for latents whose location or scale is itself being inferred."""
 
@@ -47,13 +55,15 @@ class Centring:
         if model.solutions.values:
             self.eligible.clear()
         self.by_hand = dict(self._non_centred_by_hand(model))
+        self._to_place = sorted(self.by_hand, key=lambda v: self.by_hand[v].turn, reverse=True)
 
     def __call__(self, vertex: Vertex, distribution: Distribution, lowered: Lowered) -> Placement:
+        use = self._use_of(vertex, lowered) if vertex in self.by_hand else None
         family, first = distribution.family, len(self.coordinates)
-        if vertex in self.by_hand:
+        if use:
             assert isinstance(family, LocationScale)
             *shape, _, own_scale = distribution.args
-            loc, scale = lowered.images(self.by_hand[vertex])
+            loc, scale = use
             z, term = self._standardised(loc, _times(own_scale, scale), family, shape)
             value = _times(own_scale, z)
         elif vertex not in self.eligible or vertex.link in self.smoothness.switching:
@@ -68,6 +78,13 @@ class Centring:
         else:
             return free(vertex, distribution, lowered)
         return Placement(value, term, [coordinate.u for coordinate in self.coordinates[first:]])
+
+    def _use_of(self, vertex: Vertex, lowered: Lowered) -> list[Scalar]:
+        """Loc and scale may need later latents. Placing those in turn keeps the calls shallow."""
+        turn, loc, scale = self.by_hand[vertex]
+        while self._to_place and self.by_hand[self._to_place[-1]].turn < turn:
+            lowered.image(self._to_place.pop())
+        return lowered.images([loc, scale])
 
     def _varies(self, vertex: Vertex) -> bool:
         return not self.smoothness.varying.isdisjoint(vertex.distribution.args[-2:])
@@ -98,8 +115,8 @@ class Centring:
             terms.append(term)
         return table(values), total(terms)
 
-    def _non_centred_by_hand(self, model: Model) -> Iterator[tuple[Vertex, list[Scalar]]]:
-        """Latents around zero that are only ever used as in (+ loc (* scale z)): loc and scale."""
+    def _non_centred_by_hand(self, model: Model) -> Iterator[tuple[Vertex, _Use]]:
+        """Latents around zero that are only ever used as in (+ loc (* scale z))."""
         standard = [
             vertex
             for vertex in model.latents
@@ -111,12 +128,16 @@ class Centring:
         single = {users[v][0] for v in scaled if len(users[v]) == 1}
         sums = _users(single, model)
         for vertex, scale in scaled.items():
-            product = users[vertex][0]
+            product = first_use = users[vertex][0]
             loc: Scalar = 0.0
             if product in single and [node.op for node in sums[product]] == [ADD]:
                 scale = [factor for factor in product.args if factor is not vertex]
-                loc = total(term for term in sums[product][0].args if term not in single)
-            yield vertex, [loc, MULTIPLY(*scale) if len(scale) > 1 else scale[0]]
+                [first_use] = sums[product]
+                loc = total(term for term in first_use.args if term not in single)
+            use = _Use(first_use.serial, loc, MULTIPLY(*scale) if len(scale) > 1 else scale[0])
+            # A fault would reach z, and so rule out runs that never use the sum.
+            if not (range_of(use.loc).doubtful or range_of(use.scale).doubtful):
+                yield vertex, use
 
     def _common_scale(self, vertex: Vertex, users: list[Node]) -> list[Scalar] | None:
         if any(user.op is not MULTIPLY or user.args.count(vertex) > 1 for user in users):

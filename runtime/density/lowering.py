@@ -7,11 +7,12 @@ from foppl.compiler.families import Distribution
 from foppl.compiler.families.family import log_prob
 from foppl.compiler.symbolic import stable
 from foppl.compiler.symbolic.arrays import elements, select
-from foppl.compiler.symbolic.nodes import Node, Scalar, is_nan, walk, where
-from foppl.compiler.symbolic.operations import INF, NAN, absolute
+from foppl.compiler.symbolic.nodes import Node, Scalar, is_nan, where
+from foppl.compiler.symbolic.operations import INF, NAN, NOT, absolute
 from foppl.compiler.symbolic.ranges import range_of
 from foppl.compiler.vertex import Vertex
 from foppl.runtime.analysis.model import Model
+from foppl.runtime.analysis.vertices import ancestry
 
 _Item = TypeVar("_Item")
 
@@ -54,17 +55,22 @@ class Lowered:
                 continue
             if type(node) is not Vertex:
                 args = tuple(map(image, node.args, node.args))
-                images[node] = node if args == node.args else stable.rebuild(node, args)
+                # A guard whose test is a constant fault is a `not` that was left unfolded.
+                stays = args == node.args and node.op is not NOT
+                images[node] = node if stays else stable.rebuild(node, args)
             elif node.kind == "sample":
                 self._place(node)
 
+    def _still_to_lower(self, roots: Sequence[Scalar]) -> list[Node]:
+        return ancestry(roots, self.solutions.needs, lambda node: node not in self._images)
+
     def image(self, x: Scalar) -> Scalar:
         if isinstance(x, Node) and x not in self._images:
-            self._lower(walk([x], lambda node: node not in self._images))
+            self._lower(self._still_to_lower([x]))
         return self._images.get(x, x)
 
     def images(self, roots: Sequence[Scalar]) -> list[Scalar]:
-        self._lower(walk(roots, lambda node: node not in self._images))
+        self._lower(self._still_to_lower(roots))
         return list(map(self._images.get, roots, roots))
 
     def numbers(self, vertex: Vertex) -> list[Scalar]:

@@ -45,7 +45,7 @@ class Target:
         self.terms: Iterable[tuple[Vertex, Scalar]] = lowered.terms.items()
         self.elimination, self.summed = None, set()
         if variables := finite_variables(summable, lowered, most_if_peaked=256):
-            terms = without_faults(lowered.terms)
+            terms = without_faults(model, lowered.terms)
             order = plan_order(variables, terms, BUDGET)
             if order.numbers:
                 self.elimination = Elimination(order, terms)

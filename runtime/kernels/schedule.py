@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -94,11 +95,23 @@ def _cycle(groups: list[Rows], levels: np.ndarray) -> Iterable[Batch]:
     start, stop, period = run
     numbers = numbers[order]
     lockstep = [_rows_numbered(groups, numbers[start + i : stop : period]) for i in range(period)]
+    if not _reads_its_row_evenly(lockstep):
+        return [Batch(groups, Turns.BY_NUMBER)]
     head, tail = (
         [part for g in groups if len((part := g.subset(np.isin(g.numbers, end))).numbers)]
         for end in (numbers[:start], numbers[stop:])
     )
     return [*_cycle(head, levels), Batch(lockstep, Turns.LOCKSTEP), *_cycle(tail, levels)]
+
+
+def _reads_its_row_evenly(lockstep: list[Rows]) -> bool:
+    """A row is stored only at its end, so a read within it must be the same one in every row."""
+    row = np.column_stack([group.numbers for group in lockstep])
+    for column in chain.from_iterable(group.reads.T for group in lockstep):
+        inside = row == column[:, None]
+        if inside.any() and not inside.all(axis=0).any():
+            return False
+    return True
 
 
 def _periodic_run(shapes: np.ndarray) -> tuple[int, int, int] | None:

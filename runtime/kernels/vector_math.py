@@ -80,10 +80,17 @@ def _exp(x: Scalar) -> Scalar:
     return _scaled(*_reduced(x, -746.0), down=_is_never_positive(x))
 
 
+def _keeping_zero(x: Scalar, value: Scalar) -> Scalar:
+    """The sign of a zero decides that of the Inf which dividing by it gives."""
+    return where(same(x, 0.0), x, value)
+
+
 def _expm1(x: Scalar) -> Scalar:
     small, k = _reduced(x, -40.0)
     near = FUSED(small, _power_of_two(k), _power_of_two(k) - 1.0)
-    return near if _is_never_positive(x) else where(x > 40.0, _scaled(small, k, down=False), near)
+    if _is_never_positive(x):
+        return near
+    return _keeping_zero(x, where(x > 40.0, _scaled(small, k, down=False), near))
 
 
 def _binary_parts(x: Scalar) -> tuple[Scalar, Scalar]:
@@ -129,13 +136,14 @@ def _at_most_one(x: Scalar) -> bool:
 def _log1p(x: Scalar) -> Scalar:
     rounded = 1.0 + x
     lost = divide(x - (rounded - 1.0), rounded)
-    return _log(rounded) + where(same(lost, lost), lost, 0.0)
+    value = _log(rounded) + where(same(lost, lost), lost, 0.0)
+    return value if _at_most_one(x) else _keeping_zero(x, value)
 
 
 def _tanh(x: Scalar) -> Scalar:
     grown = _expm1(-ops.absolute(2.0 * x))
     magnitude = divide(-grown, grown + 2.0)
-    return where(x < 0, -magnitude, magnitude)
+    return _keeping_zero(x, where(x < 0, -magnitude, magnitude))
 
 
 VECTOR_FORMS: dict[Op, Callable[[Scalar], Scalar]] = {
