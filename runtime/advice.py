@@ -115,7 +115,7 @@ def swapped_labels_warning(site: str, visits_all: bool) -> str:
     effect = (
         "The draws visit each labelling equally, so the summary of any one label mixes them all"
         if visits_all
-        else "There are too many labellings to visit, so the draws keep to one"
+        else "There are too many labellings to jump between, so the draws may keep to one"
     )
     return (
         f"the posterior's modes are only swapped labels of `{site}`. {effect}. To tell the labels"

@@ -35,6 +35,8 @@ class Coordinate(NamedTuple):
     z: Scalar
     loc: Scalar
     scale: Scalar
+    x: Scalar
+    by_hand: bool  # the program works x out from z for itself
 
 
 class _Use(NamedTuple):
@@ -64,8 +66,10 @@ class Centring:
             assert isinstance(family, LocationScale)
             *shape, _, own_scale = distribution.args
             loc, scale = use
-            z, term = self._standardised(loc, _times(own_scale, scale), family, shape)
-            value = _times(own_scale, z)
+            coordinate, term = self._standardised(
+                loc, _times(own_scale, scale), family, shape, True
+            )
+            value = _times(own_scale, coordinate.z)
         elif vertex not in self.eligible or vertex.link in self.smoothness.switching:
             return free(vertex, distribution, lowered)
         elif isinstance(family, MultivariateNormal):
@@ -73,8 +77,8 @@ class Centring:
         elif isinstance(family, LocationScale | LogNormal) and self._varies(vertex):
             *shape, loc, scale = distribution.args
             standard = family if isinstance(family, LocationScale) else _STANDARD_NORMAL
-            z, term = self._standardised(loc, scale, standard, shape)
-            value = loc + scale * z if family is standard else exp(loc + scale * z)
+            coordinate, term = self._standardised(loc, scale, standard, shape)
+            value = coordinate.x if family is standard else exp(coordinate.x)
         else:
             return free(vertex, distribution, lowered)
         return Placement(value, term, [coordinate.u for coordinate in self.coordinates[first:]])
@@ -90,15 +94,22 @@ class Centring:
         return not self.smoothness.varying.isdisjoint(vertex.distribution.args[-2:])
 
     def _standardised(
-        self, loc: Scalar, scale: Scalar, family: LocationScale, shape: list[Scalar]
-    ) -> tuple[Scalar, Scalar]:
-        """z, and the log density of its coordinate."""
+        self,
+        loc: Scalar,
+        scale: Scalar,
+        family: LocationScale,
+        shape: list[Scalar],
+        by_hand: bool = False,
+    ) -> tuple[Coordinate, Scalar]:
+        """A coordinate, and its log density."""
         u, pull = new_inputs(2)
         [precision] = new_inputs(1, Range(0.0))
         w = divide(1.0, 1.0 + precision * scale * scale)
         z = sqrt(w) * u + w * scale * (pull - precision * loc)
-        self.coordinates.append(Coordinate(u, precision, pull, z, loc, scale))
-        return z, family.standard_log_density(z, *shape) + 0.5 * LOG(w)
+        self.coordinates.append(
+            Coordinate(u, precision, pull, z, loc, scale, loc + scale * z, by_hand)
+        )
+        return self.coordinates[-1], family.standard_log_density(z, *shape) + 0.5 * LOG(w)
 
     def _one_by_one(self, distribution: Distribution) -> tuple[Scalar, Scalar]:
         """Each element of a normal vector is normal, given those before it."""
@@ -109,9 +120,9 @@ class Centring:
         for i, centre in enumerate(elements(mean, distribution.size)):
             *row, scale = elements(pick(factor, float(i)), i + 1)
             loc = centre + dot(row, zs)
-            z, term = self._standardised(loc, scale, _STANDARD_NORMAL, [])
-            zs.append(z)
-            values.append(loc + scale * z)
+            coordinate, term = self._standardised(loc, scale, _STANDARD_NORMAL, [])
+            zs.append(coordinate.z)
+            values.append(coordinate.x)
             terms.append(term)
         return table(values), total(terms)
 
@@ -184,11 +195,10 @@ class Frame(NamedTuple):
         return np.asarray((z - w * scale * (self.pull - self.precision * loc)) / np.sqrt(w))
 
     def refitted(
-        self, z: np.ndarray, loc: np.ndarray, scale: np.ndarray, gradient: np.ndarray
+        self, z: np.ndarray, loc: np.ndarray, scale: np.ndarray, force: np.ndarray
     ) -> "Frame":
-        """Least squares on ∂ log likelihood/∂z = scale·(h - τ·x)."""
+        """Least squares on force = ∂ log likelihood/∂z = scale·(h - τ·x)."""
         with np.errstate(all="ignore"):
-            force = gradient / np.sqrt(self._variance(scale)) + z
             x, weights = loc + scale * z, scale * scale
             whole = weights.sum(axis=0)
             centre, mean_force = (

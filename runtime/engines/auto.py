@@ -19,7 +19,9 @@ def choose(model: Model, settings: Settings) -> tuple[Engine, str]:
         try:
             return Exact(model, settings, SMALL_TABLES), "every latent is finite"
         except Unsuited:
-            return Gibbs(model, settings), "the latents are discrete, with too many states to list"
+            return Gibbs(
+                model, settings, persists=True
+            ), "the latents are discrete, with too many states to list"
     if vertex := model.first_jump:
-        return Gibbs(model, settings), f"the density of `{vertex.name}` jumps"
+        return Gibbs(model, settings, persists=True), f"the density of `{vertex.name}` jumps"
     return Nuts(model, settings), "the density is smooth"

@@ -14,8 +14,10 @@ from foppl.runtime.density.target import Target
 from foppl.runtime.draws import Layout
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine, spell_sites
+from foppl.runtime.engines.persistence import MOST_RUNS, more_transitions
 from foppl.runtime.engines.starts import Starts, given_values
 from foppl.runtime.engines.sweeps import PriorSweeps, Sweeps
+from foppl.runtime.native.batches import Recorder
 from foppl.runtime.native.gibbs import gibbs_sweeps
 from foppl.runtime.native.machine import Task
 from foppl.runtime.native.sites import Sweep
@@ -27,14 +29,17 @@ SWEEPS_A_START = 12
 LARGEST_JOINT_MOVE = 24  # inputs, unless a constraint ties more
 ARCHIVED = 32  # states of each chain in each round of warm-up
 ROUNDS = 4
+OPERATIONS_A_STEP = 150  # of a blanket, over the several times that an update runs it
 
 
 class Gibbs(Engine):
     name = "gibbs"
     tuning = ("init", "proposal", "proposal_scale")
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(self, model: Model, settings: Settings, persists: bool = False) -> None:
+        """If it `persists`, poor draws are made again with several sweeps each."""
         super().__init__(model, settings)
+        self.runs = MOST_RUNS if persists else 1
         self.from_prior = settings.proposal == "prior"
         target = self._prior_proposals() if self.from_prior else self._tuned_moves()
         self.starts = Starts(target, self.kernel, given_values(model, settings.init))
@@ -93,16 +98,27 @@ class Gibbs(Engine):
             visited = driver.map(partial(self._warm_up, archive, part), sweeps)
             archive = np.vstack([starts, *visited])
 
-        def draw(task: Task) -> None:
+        def draw(task: Task) -> Recorder:
             sweep = sweeps[task.number]
             sweep.adapting, sweep.accepted = False, 0
             sweep.archive, sweep.archived = archive, len(archive)
             recorder = self.report.recorder(
-                task.rng, draws.reals[task.number], draws.small[task.number]
+                task.rng, draws.reals[task.number], draws.small[task.number], archive.shape[1]
             )
+            task.control.done = warmup
             gibbs_sweeps(sweep, count, recorder, archive[:0], 0)
+            return recorder
 
-        driver.map(draw, tasks)
+        for runs_left in reversed(range(self.runs)):
+            recorders, each = driver.map(draw, tasks), 1 + sweeps[0].skipped
+            work = len(tasks) * count * each * self.sweeps.steps * OPERATIONS_A_STEP
+            factor = more_transitions(draws, recorders, work) if runs_left else 1
+            if factor == 1:
+                break
+            for sweep in sweeps:
+                sweep.skipped = each * factor - 1
+        if each > 1:
+            self.remarks.append(f"{each} sweeps a draw")
         accepted = sum(sweep.accepted for sweep in sweeps) / max(
             len(tasks) * count * sweeps[0].sites, 1
         )

@@ -3,6 +3,7 @@
 Finite latents are summed out, and the other discrete ones get a Gibbs sweep before each transition.
 """
 
+import math
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -16,16 +17,18 @@ from foppl.runtime.draws import Draws
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.metric import Metric
 from foppl.runtime.engines.modes import MOST_MODES, Mode, Scout, swapped_labels
+from foppl.runtime.engines.persistence import MOST_RUNS, more_transitions
 from foppl.runtime.engines.smooth import SmoothEngine
 from foppl.runtime.engines.sweeps import Sweeps
 from foppl.runtime.engines.walkers import Tuning, Walker
-from foppl.runtime.engines.warmup import LAST_WINDOW, WarmUp
+from foppl.runtime.engines.warmup import WarmUp
 from foppl.runtime.kernels.functions import Function
 from foppl.runtime.native import chains
+from foppl.runtime.native.batches import Recorder
 from foppl.runtime.posterior import Fit
 from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings
 
-TARGETS = (0.8, 0.93, 0.98)  # of acceptance; the later ones are for when trajectories diverge
+TARGET_ACCEPT = 0.8
 TOLERATED_DIVERGENCES = 0.001
 TRIES = 4  # for each chain, where no mode was found
 DRAWS_A_TRY = 12
@@ -47,9 +50,7 @@ class Nuts(SmoothEngine):
         self.sweeps = Sweeps(self.target, self.kernel, self.target.discrete, groups)
         self.depth = settings.max_depth or 10
         self.fixed_step = settings.step_size or settings.proposal_scale
-        self.targets: Sequence[float] = (
-            (settings.target_accept,) if settings.target_accept else TARGETS
-        )
+        self.target_accept = settings.target_accept or TARGET_ACCEPT
         self.searching = not (model.first_jump or settings.init or self.target.discrete)
         self.warnings: list[str] = []
 
@@ -68,34 +69,40 @@ class Nuts(SmoothEngine):
             directions = counted(len(itineraries[0][0].metric.factors), "stretched direction")
             length = counted(walkers[0].task.control.done, "draw")
             self.details.append(f"a diagonal metric with {directions}, after {length} of warm-up")
-        statistics = self._draw(driver, walkers, itineraries, draws)
-        adaptable = len(itineraries[0]) == 1 and self.warmup and not self.fixed_step
-        before = np.inf
-        for target in self.targets[1:] if adaptable else ():
-            share = statistics[..., chains.DIVERGED].mean()
-            if (
-                not TOLERATED_DIVERGENCES < share < 0.7 * before
-            ):  # smaller steps don't help at a wall
-                break
-            before = share
-            self.details.append(
-                f"drawn again at an acceptance of {target}, as trajectories diverged"
-            )
-            for walker, itinerary in zip(walkers, itineraries, strict=True):
-                itinerary[:] = [
-                    self._warm_up(driver, [walker], target).window(
-                        itinerary[0], 3 * LAST_WINDOW, False
-                    )[1]
-                ]
-            statistics = self._draw(driver, walkers, itineraries, draws)
-        return self._fit(draws, statistics, walkers)
+        return self._fit(draws, self._persist(driver, walkers, itineraries, draws), walkers)
 
-    def _warm_up(
-        self, driver: Driver, walkers: Sequence[Walker], target: float | None = None
-    ) -> WarmUp:
-        return WarmUp(
-            self, driver, walkers, target or self.targets[0], self.kind == chains.RANDOM_WALK
-        )
+    def _persist(
+        self, driver: Driver, walkers: list[Walker], itineraries: list[Itinerary], draws: Draws
+    ) -> np.ndarray:
+        """Draw; and while the draws are poor, draw again with smaller steps or more transitions."""
+        chain, diverging, shrinkage = walkers[0].chain, math.inf, 1.0
+        for runs_left in reversed(range(MOST_RUNS if self.warmup and not self.fixed_step else 1)):
+            statistics, recorders = self._draw(driver, walkers, itineraries, draws, shrinkage)
+            if not runs_left:
+                break
+            before, diverging = diverging, statistics[..., chains.DIVERGED].mean() / chain.repeats
+            # At a wall, smaller steps diverge no less.
+            shrinks = (
+                not self.settings.target_accept
+                and 0.7 * before > diverging > TOLERATED_DIVERGENCES / chain.repeats
+            )
+            work = statistics[..., chains.STEPS].sum() * (
+                self.kernel.plan.work + 20 * self.size + 500
+            )
+            factor = more_transitions(draws, recorders, work * (1 + shrinks))
+            if factor == 1 and not shrinks:
+                break
+            shrinkage *= 0.5 if shrinks else 1.0
+            for walker in walkers:
+                walker.chain.repeats *= factor
+        if shrinkage < 1:
+            self.details.append(f"steps of 1/{1 / shrinkage:.0f} the tuned size, as those diverged")
+        if chain.repeats > 1:
+            self.remarks.append(f"{chain.repeats} transitions a draw")
+        return statistics
+
+    def _warm_up(self, driver: Driver, walkers: Sequence[Walker]) -> WarmUp:
+        return WarmUp(self, driver, walkers, self.target_accept, self.kind == chains.RANDOM_WALK)
 
     def _prepare(self, driver: Driver, walkers: list[Walker]) -> list[Itinerary]:
         """Put each chain at its start, and warm it up."""
@@ -130,7 +137,7 @@ class Nuts(SmoothEngine):
             walkers, self.starts.find(driver.own, len(walkers), 8), strict=True
         ):
             walker.point = start
-            walker.tune([tuning.region()], 1, None)
+            walker.tune([tuning.region()], None)
             walker.chain.sweep.adapting = True
         driver.map(lambda walker: walker.advance(self.warmup), walkers)
         return [[tuning] for _ in walkers]
@@ -177,7 +184,7 @@ class Nuts(SmoothEngine):
             walker.trajectory.most_depth = min(self.depth, DEPTH_OF_A_TRY)
             for number, point in enumerate(points if tries > 1 else ()):
                 walker.point = point
-                walker.tune([region], 1, self.targets[0], guess=True)
+                walker.tune([region], self.target_accept, guess=True)
                 scores[number] += walker.advance(DRAWS_A_TRY)[0][-1, chains.LOG_DENSITY]
                 point[:] = walker.point
             walker.point, walker.trajectory.most_depth = points[scores.argmax()], self.depth
@@ -206,22 +213,28 @@ class Nuts(SmoothEngine):
         return [(tuning, point) for mass, tuning, point in found if mass > least]
 
     def _draw(
-        self, driver: Driver, walkers: list[Walker], itineraries: list[Itinerary], draws: Draws
-    ) -> np.ndarray:
+        self,
+        driver: Driver,
+        walkers: list[Walker],
+        itineraries: list[Itinerary],
+        draws: Draws,
+        shrinkage: float,
+    ) -> tuple[np.ndarray, list[Recorder]]:
         count = draws.reals.shape[1]
         statistics = np.zeros((len(walkers), count, chains.STATISTICS))
 
-        def draw(walker: Walker) -> None:
+        def draw(walker: Walker) -> Recorder:
             number, rng, control = walker.task
-            tunings = itineraries[number]
-            walker.tune([t.region() for t in tunings], max(t.repeats for t in tunings), None)
-            recorder = self.report.recorder(rng, draws.reals[number], draws.small[number])
+            tunings = (Tuning(metric, step * shrinkage) for metric, step in itineraries[number])
+            walker.tune([tuning.region() for tuning in tunings], None)
+            recorder = self.report.recorder(
+                rng, draws.reals[number], draws.small[number], self.target.size
+            )
             control.done = self.warmup
             chains.advance(walker.chain, count, statistics[number], recorder, statistics[:0], 0)
+            return recorder
 
-        driver.map(draw, walkers)
-        self.repeats = walkers[0].chain.repeats
-        return statistics
+        return statistics, driver.map(draw, walkers)
 
     def _fit(self, draws: Draws, statistics: np.ndarray, walkers: list[Walker]) -> Fit:
         diverged, steps = statistics[..., chains.DIVERGED] > 0, statistics[..., chains.STEPS]
@@ -231,22 +244,20 @@ class Nuts(SmoothEngine):
         }
         fit = Fit(draws, self.layout.columns, sample_stats=stats, warnings=self.warnings)
         fit.acceptance = float(stats["acceptance_rate"].mean()) if self.size else None
-        if self.repeats > 1:
-            self.remarks.append(f"{self.repeats} transitions a draw")
         if self.kind != chains.RANDOM_WALK:
             stats |= {
                 "energy": statistics[..., chains.ENERGY],
                 "diverging": diverged,
                 "n_steps": steps,
             }
-            fit.divergences = int(diverged.sum())
+            repeats = walkers[0].chain.repeats
+            fit.divergences = int(statistics[..., chains.DIVERGED].sum())
             fit.gradients = self.gradients_taken + sum(
                 walker.system.gradients for walker in walkers
             )
-            at_depth = (steps >= self.repeats * (2**self.depth - 1)) & (
-                self.kind == chains.NO_U_TURN
-            )
-            fit.warnings += trajectory_warnings(fit.divergences, int(at_depth.sum()), diverged.size)
+            at_depth = (steps >= repeats * (2**self.depth - 1)) & (self.kind == chains.NO_U_TURN)
+            cut_short, trajectories = repeats * int(at_depth.sum()), repeats * steps.size
+            fit.warnings += trajectory_warnings(fit.divergences, cut_short, trajectories)
         return fit
 
 
@@ -265,4 +276,4 @@ class Metropolis(Nuts):
     def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__(model, settings)
         # The best rate falls from 0.44 in one dimension to 0.234 in many (Gelman et al. 1996).
-        self.targets = (settings.target_accept or 0.234 + 0.206 / max(self.size, 1),)
+        self.target_accept = settings.target_accept or 0.234 + 0.206 / max(self.size, 1)

@@ -37,6 +37,8 @@ class SmoothEngine(Engine):
         slot_of = {node: slot for slot, node in enumerate(target.inputs[: self.size])}
         self.centred = np.array([slot_of[c.u] for c in centred], np.int64)
         parts = [*(c.z for c in centred), *(c.loc for c in centred), *(c.scale for c in centred)]
+        parts += [c.z if c.by_hand else c.x for c in centred]
+        self.by_hand = np.array([c.by_hand for c in centred], bool)
         sweeping: list[Function] = ["entries"] if target.discrete else []
         self.kernel = target.kernel(*self.functions, *sweeping, outputs=parts)
         self.starts = Starts(target, self.kernel, given)
@@ -54,23 +56,29 @@ class SmoothEngine(Engine):
 
     def gradients(self, task: Task, points: np.ndarray) -> np.ndarray:
         self.gradients_taken += len(points)
-        return self.kernel.evaluate(task, points, self.size).gradients
+        return self.kernel.evaluate(task, points, np.arange(self.size)).gradients
 
     def reframed(self, task: Task, evidence: np.ndarray, points: np.ndarray) -> np.ndarray:
         """The same values of the latents as `points` have, in the frame that fits `evidence`."""
         if not len(self.centred):
             return points
         self.gradients_taken += len(evidence) + len(points)
-        seen = self.kernel.evaluate(task, evidence, self.size)
+        seen = self.kernel.evaluate(
+            task, evidence, self.kernel.plan.output_slots[-len(self.centred) :]
+        )
         usable = np.isfinite(seen.totals)
         frame = Frame(*evidence[0, self.target.size :].reshape(2, -1))
         if usable.any():
-            parts = np.split(seen.outputs[usable], 3, axis=1)
-            frame = frame.refitted(*parts, seen.gradients[usable][:, self.centred])  # type: ignore[call-arg]
+            z, loc, scale, _ = np.split(seen.outputs[usable], 4, axis=1)
+            # The derivative by z has its own prior in it, which is taken to be normal.
+            adjoints = seen.gradients[usable]
+            frame = frame.refitted(
+                z, loc, scale, np.where(self.by_hand, adjoints + z, adjoints * scale)
+            )
         moved = points.copy()
         with np.errstate(all="ignore"):
-            parts = np.split(self.kernel.evaluate(task, points).outputs, 3, axis=1)
-            moved[:, self.centred] = frame.coordinates(*parts)
+            z, loc, scale, _ = np.split(self.kernel.evaluate(task, points).outputs, 4, axis=1)
+            moved[:, self.centred] = frame.coordinates(z, loc, scale)
         moved[:, self.target.size :] = np.concatenate(frame)
         return moved if np.isfinite(moved).all() else points
 

@@ -12,13 +12,14 @@ from foppl.runtime.native.machine import Machine, Task
 from foppl.runtime.native.sites import Sweep
 from foppl.runtime.native.trajectories import Subtree, Trajectory
 
+MOST_RANDOM_STEPS = 100  # for a draw of a random walk, which needs a few for each dimension
+
 
 class Tuning(NamedTuple):
     """What warm-up has learnt about one mode."""
 
     metric: Metric
     step: float
-    repeats: int = 1  # transitions for each draw
 
     def region(self) -> Region:
         centre, scales, directions, factors = self.metric
@@ -67,6 +68,7 @@ class Walker:
             kind=kind,
             leapfrog_steps=steps,
             saved=points[4],
+            repeats=min(2 * size + 1, MOST_RANDOM_STEPS) if kind == chains.RANDOM_WALK else 1,
         )
 
     @property
@@ -80,17 +82,11 @@ class Walker:
         self.machine.memory[: len(inputs)] = inputs
         self.trajectory.point.position[:] = inputs[: self.size]
 
-    def tune(
-        self, regions: Sequence[Region], repeats: int, target: float | None, guess: bool = False
-    ) -> None:
+    def tune(self, regions: Sequence[Region], target: float | None, guess: bool = False) -> None:
         """With a target acceptance rate the step adapts, and if `guess` it is first searched
         for.
         """
-        self.chain.regions, self.chain.region_count, self.chain.repeats = (
-            list(regions),
-            len(regions),
-            repeats,
-        )
+        self.chain.regions, self.chain.region_count = list(regions), len(regions)
         self.step.target = target or 0.0
         self.chain.sweep.adapting = target is not None
         chains.restart(self.chain, guess)

@@ -20,9 +20,6 @@ MOST_KEPT_NUMBERS = 8_000_000
 FEWEST_DRAWS_TO_SETTLE = 150  # of all the chains in one window
 QUICK_MIXING = 0.5  # a correlation between one draw and the next
 SHORT_TRAJECTORY = 12
-# Slow chains make several transitions for each draw, so that the default number of draws is enough.
-CORRELATION_TO_AIM_FOR = 0.55
-MOST_STEPS_A_DRAW = 400
 
 
 class Window(NamedTuple):
@@ -85,7 +82,7 @@ class WarmUp:
         region = tuning.region()
 
         def run(walker: Walker) -> tuple[np.ndarray, np.ndarray]:
-            walker.tune([region], tuning.repeats, self.target, guess)
+            walker.tune([region], self.target, guess)
             return walker.advance(count, kept)
 
         window = Window(*map(np.array, zip(*self.driver.map(run, self.walkers), strict=True)))
@@ -109,8 +106,6 @@ class WarmUp:
             settled = self._is_settled(window, correlation)
             before = tuning.metric
             tuning = self._learn(window, tuning, reframe)
-            if count > FIRST_WINDOW * 4 or self.random_walk:
-                tuning = tuning._replace(repeats=self._repeats(tuning, window, correlation))
             guess = not settled and abs(np.log(tuning.metric.scales / before.scales)).max() > 0.7
             guess |= abs(window.statistics[..., ACCEPTANCE].mean() - self.target) > 0.15
             if settled and length is None:
@@ -141,8 +136,3 @@ class WarmUp:
         gradients = None if walled else engine.gradients(task, points).reshape(shape)
         metric = estimate(points[:, : engine.size].reshape(shape), gradients, tuning.metric)
         return tuning._replace(metric=metric)
-
-    def _repeats(self, tuning: Tuning, window: Window, correlation: float) -> int:
-        needed = math.log(CORRELATION_TO_AIM_FOR) / math.log(min(max(correlation, 0.01), 0.99))
-        affordable = MOST_STEPS_A_DRAW * tuning.repeats / max(window.steps, 1.0)
-        return max(round(min(tuning.repeats * min(needed, 4.0), affordable, 64)), 1)

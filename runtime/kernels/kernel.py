@@ -16,6 +16,8 @@ from foppl.runtime.native.machine import Machine, Task, generator_address
 # LLVM's optimiser takes about a second for this many lines, so a longer module goes without it.
 MOST_OPTIMISED_LINES = 30_000
 
+_NO_SLOTS = np.empty(0, np.int64)
+
 # NumPy's samplers of counts take and give integers, and the binomial wants room for its set-up.
 _COUNT_SAMPLERS = {
     "@draw_poisson": """
@@ -98,7 +100,11 @@ class Kernel:
         return machine
 
     def recorder(
-        self, rng: np.random.Generator, reals: np.ndarray, small: np.ndarray | None = None
+        self,
+        rng: np.random.Generator,
+        reals: np.ndarray,
+        small: np.ndarray | None = None,
+        watched: int = 0,
     ) -> Recorder:
         """Fills a row of `reals`, and then of `small`, with the outputs of each run."""
         slots, width = self.plan.output_slots, reals.shape[1]
@@ -108,18 +114,20 @@ class Kernel:
             real_width=width,
             reals=reals,
             byte_slots=slots[width:],
+            watched=watched,
+            movement=np.zeros((4, watched)),
             byte_width=len(slots) - width,
             bytes=np.empty(0, np.int8) if small is None else small,
         )
 
-    def evaluate(self, task: Task, points: np.ndarray, derivatives: int = 0) -> Evaluated:
-        """At each row of inputs, with the derivatives by the first few."""
+    def evaluate(self, task: Task, points: np.ndarray, by: np.ndarray = _NO_SLOTS) -> Evaluated:
+        """At each row of inputs, with the derivatives by some slots."""
         count, width = len(points), len(self.plan.output_slots)
         if not self._spare or self._spare[0] is not task:
             self._spare = task, self.recorder(task.rng, np.empty((0, width)))
         recorder = self._spare[1]
-        found = Evaluated(np.zeros(count), np.zeros((count, width)), np.zeros((count, derivatives)))
+        found = Evaluated(np.zeros(count), np.zeros((count, width)), np.zeros((count, len(by))))
         recorder.reals, recorder.gradients = found.outputs, found.gradients
-        recorder.gradient_width, recorder.row = derivatives, 0
+        recorder.gradient_slots, recorder.gradient_width, recorder.row = by, len(by), 0
         record_rows(recorder, np.ascontiguousarray(points), count, found.totals, task.control)
         return found

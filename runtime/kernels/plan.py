@@ -49,6 +49,8 @@ class Plan:
                 self._place_blocks(group)
         stages = [stage for batch in schedule(statements) for stage in self._stages(batch)]
         self.stages = sorted(stages, key=lambda stage: stage.is_term)
+        plates = [plate for stage in stages for plate in stage.plates]
+        self.work = sum(plate.rows * len(walk(plate.bodies)) for plate in plates)  # operations
         self.steps = sum(stage.steps for stage in stages)
 
         computed = iter(self._slot_of[statements.root_numbers[len(sinks) :]].tolist())

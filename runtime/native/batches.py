@@ -17,14 +17,34 @@ class Recorder(Struct):
     byte_slots: Integers
     byte_width: int
     bytes: Bytes
+    gradient_slots: Integers
     gradient_width: int
     gradients: Doubles
+    # For the first `watched` inputs, four rows: the first value, the sums of the distance from it
+    # and of its square, and the sum of the squared steps.
+    watched: int
+    movement: Doubles
     row: int
+
+
+@native
+def _watch(recorder: Recorder, before: Doubles, now: Doubles) -> None:
+    size, first = recorder.watched, recorder.movement
+    sums, squares, jumps = shift(first, size), shift(first, 2 * size), shift(first, 3 * size)
+    if recorder.row == 0:
+        copy(first, now, size)
+        return
+    for i in range(size):
+        distance, step = now[i] - first[i], now[i] - before[i]
+        sums[i] += distance
+        squares[i] += distance * distance
+        jumps[i] += step * step
 
 
 @native
 def record(recorder: Recorder, inputs: Doubles) -> float:
     memory = recorder.machine.memory
+    _watch(recorder, memory, inputs)
     copy(memory, inputs, recorder.machine.inputs)
     total = run_whole(recorder.machine)
     reals, slots = shift(recorder.reals, recorder.row * recorder.real_width), recorder.real_slots
@@ -34,8 +54,9 @@ def record(recorder: Recorder, inputs: Doubles) -> float:
     for i in range(recorder.byte_width):
         value = memory[slots[i]]
         small[i] = int(value) if abs(value) < 128 else 0
-    width = recorder.gradient_width
-    copy(shift(recorder.gradients, recorder.row * width), recorder.machine.adjoints, width)
+    for i in range(recorder.gradient_width):
+        adjoint = recorder.machine.adjoints[recorder.gradient_slots[i]]
+        recorder.gradients[recorder.row * recorder.gradient_width + i] = adjoint
     recorder.row += 1
     return total
 

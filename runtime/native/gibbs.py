@@ -106,7 +106,8 @@ def gibbs_sweeps(
     """
     machine = sweep.machine
     for done in range(count):
-        sweep_once(sweep)
+        for _ in range(1 + sweep.skipped):
+            sweep_once(sweep)
         if sweep.control.stop:
             return
         if is_given(recorder):

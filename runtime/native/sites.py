@@ -50,6 +50,7 @@ class Sweep(Struct):
     members: Integers
     archive: Doubles
     archived: int
+    skipped: int  # sweeps between two draws
     adapting: int
     accepted: int
 
