@@ -37,7 +37,8 @@ def convergence_warnings(
         ", or --engine nuts if the density is smooth" if engine in ("gibbs", "metropolis") else ""
     )
     # Among thousands of well-mixed quantities, a few are past the usual limit by chance alone.
-    by_chance = (2 * chains + 3 * np.log(max(len(names), 1))) / (chains * draws * (1 - missing) + 1)
+    # The allowance is for draws that are worth half as many independent ones.
+    by_chance = (2 * chains + 6 * np.log(max(len(names), 1))) / (chains * draws * (1 - missing) + 1)
     disagree = np.flatnonzero(r_hat > np.maximum(R_HAT_LIMIT, 1 + np.minimum(by_chance, 0.1)))
     if len(disagree):
         worst = int(disagree[r_hat[disagree].argmax()])
