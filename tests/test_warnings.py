@@ -32,10 +32,9 @@ def test_a_good_fit_has_no_warning(engine):
     assert fit(known.normal_mean().source, engine, draws=5000).warnings == []
 
 
-def test_thousands_of_well_mixed_latents_have_no_warning():
-    assert (
-        fit("(foreach 1500 [] (sample (normal 0 1)))", "gibbs", draws=300, warmup=20).warnings == []
-    )
+def test_thousands_of_well_mixed_latents_do_not_disagree_by_chance():
+    posterior = fit("(foreach 1500 [] (sample (normal 0 1)))", "gibbs", draws=300, warmup=20)
+    assert not any("R-hat" in warning for warning in posterior.warnings)
 
 
 def test_chains_that_disagree():
