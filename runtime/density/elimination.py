@@ -72,6 +72,13 @@ class Elimination:
             self.steps.append(self._scaled_step(number, bucket) or self._log_step(number, bucket))
             bucket.clear()
 
+    def forget_tables(self) -> None:
+        """Free what only the steps' making needed. For a long series that is hundreds of
+        megabytes.
+        """
+        self.tables.clear()
+        self.scopes.of.clear()
+
     def _finish(self, number: int, term: Scalar) -> None:
         self.terms.append((self.scopes.variables[number].vertex, term))
 

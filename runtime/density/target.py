@@ -50,6 +50,7 @@ class Target:
             if order.numbers:
                 self.elimination = Elimination(order, terms)
                 self.elimination.run()
+                self.elimination.forget_tables()
                 self.terms = self.elimination.terms
                 self.summed = {variable.vertex for variable in order.scopes.variables}
         left = (vertex for vertex in model.latents if vertex not in self.summed)

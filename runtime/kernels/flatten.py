@@ -2,9 +2,9 @@
 
 import itertools
 from array import array
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Sequence
-from itertools import chain, compress, repeat
+from itertools import chain, compress, filterfalse, repeat, starmap
 from operator import attrgetter, not_
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ from foppl.runtime.kernels.legalise import (
 )
 from foppl.runtime.native.cutting import READ, Dag
 
+LAYER = 500  # nodes at a time: few enough to stay in the cache over several passes
+
 _op, _args, _serial = map(attrgetter, ("op", "args", "serial"))
 
 
@@ -33,14 +35,15 @@ class Flat(NamedTuple):
 
 
 def flatten(inputs: Sequence[Node], roots: Sequence[Node]) -> Flat:
-    """It takes a whole layer at a time through built-in iterators, as Python's loops are slow."""
+    """It takes many nodes at a time through built-in iterators, as Python's loops are slow."""
     code_of: dict[Op, int] = defaultdict(itertools.count(READ - 1, -1).__next__)
     serials, codes, arities, children = array("q"), array("q"), array("q"), array("q")
     are_nodes, constants = array("b"), array("d")
     # The new nodes of a rewrite have late serials, yet belong just before the node rewritten.
     rewrites = array("q")  # for each: a serial from before it, and that of the node
-    legaliser, seen, layer = Legaliser(), {*inputs, *roots}, [*dict.fromkeys([*inputs, *roots])]
-    while layer:
+    legaliser, seen, queue = Legaliser(), {*inputs, *roots}, deque(dict.fromkeys([*inputs, *roots]))
+    while queue:
+        layer = list(starmap(queue.popleft, repeat((), min(len(queue), LAYER))))
         serials.extend(map(_serial, layer))
         if not ILLEGAL.isdisjoint(map(_op, layer)) or max(map(len, map(_args, layer))) > WIDEST:
             for i, node in enumerate(layer):
@@ -55,18 +58,20 @@ def flatten(inputs: Sequence[Node], roots: Sequence[Node]) -> Flat:
         are_nodes.extend(flags)
         children.extend(map(_serial, below))
         constants.extend(compress(arguments, map(not_, flags)))
-        new = set(below) - seen
-        seen |= new
-        layer = list(new)
+        new = dict.fromkeys(filterfalse(seen.__contains__, below))
+        seen.update(new)
+        queue.extend(new)
+    del seen
 
     found = np.frombuffer(serials, np.int64)
     order = _in_order(found, len(inputs), np.frombuffer(rewrites, np.int64).reshape(-1, 2))
     number = np.empty(len(found), np.int64)
     number[order] = np.arange(len(found))
-    by_serial = np.argsort(found)
+    by_serial = np.argsort(found, kind="stable")
+    rising, number = found[by_serial], number[by_serial]
 
     def numbers(of: "array[int]") -> np.ndarray:
-        return number[by_serial][np.searchsorted(found[by_serial], np.frombuffer(of, np.int64))]
+        return np.asarray(number[np.searchsorted(rising, np.frombuffer(of, np.int64))])
 
     is_node, counts = np.frombuffer(are_nodes, bool), np.frombuffer(arities, np.int64)
     encoded = np.empty(len(is_node), np.int64)
