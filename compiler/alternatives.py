@@ -8,7 +8,7 @@ from typing import Any
 from foppl.compiler.families import Distribution
 from foppl.compiler.likeness import alike
 from foppl.compiler.structures import check_walkable
-from foppl.compiler.symbolic.arrays import Array, Selection, pick, select, table
+from foppl.compiler.symbolic.arrays import Array, Element, Selection, pick, select, table
 from foppl.compiler.symbolic.nodes import Node, Scalar, walk
 from foppl.compiler.symbolic.operations import NAN
 from foppl.compiler.symbolic.ranges import is_index, range_of
@@ -73,6 +73,20 @@ def truth(value: Value) -> Scalar | Fault:
     if isinstance(value, Choice):
         return as_number(for_each_case(value, truth), "a test")
     return value if is_number(value) or isinstance(value, Fault) else value is not None
+
+
+def unless_missing(value: Value, answer: bool, depth: int = _DEEPEST_INDEX) -> Scalar:
+    """An answer about the value's kind, but a fault where a random fetch of it found nothing."""
+    if isinstance(value, Selection) and depth:
+        arms = [unless_missing(arm, answer, depth - 1) for arm in value.args[1:]]
+        return answer if arms == [answer, answer] else select(value.args[0], *arms)
+    if fetched := _fetched_whole(value):
+        return _numbers([answer] * len(fetched.options))(fetched.selector)
+    if isinstance(value, Element):
+        options, index = value.args
+        if isinstance(options, Array) and not is_index(index, options.shape[0]):
+            return pick(table([answer] * options.shape[0]), index)
+    return answer if value == value else NAN
 
 
 def as_number(value: Value, role: str) -> Scalar | Fault:

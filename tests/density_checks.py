@@ -217,7 +217,7 @@ class Explored:
 
     def assert_gradient(self, point, rng):
         size = self.target.continuous
-        [gradient] = self.kernel.evaluate(self.task, point[None], size).gradients
+        [gradient] = self.kernel.evaluate(self.task, point[None], np.arange(size)).gradients
         direction = np.zeros(len(point))
         direction[:size] = rng.normal(size=size)
         assert_slope(lambda h: self.density(point + h * direction), gradient @ direction[:size])

@@ -61,6 +61,9 @@ WEIGHTS = {
     "(when (> (if c 1 nil) 0) (when c (factor 1)))": (1, 0),
     "(when (> (if c 1 nil) 0) (when (not c) (factor 1)))": (0, -math.inf),
     "(when c (when (> (if c 1 nil) 0) (factor 1)))": (1, 0),
+    "(factor (nil? (get [1] (- 1 c))))": (0, -math.inf),
+    "(factor (nil? (get [[1 2]] (- 1 c))))": (0, -math.inf),
+    "(factor (nil? (get {true 1} c)))": (0, -math.inf),
     "(sample (dirac (sqrt (if c 1 -1))))": (0, 0),
     "(sample (dirac (if (> (if c 1 nil) 0) 1 nil)))": (0, 0),
     "(sample (if c (dirac 1) (dirac (first []))))": (0, 0),
@@ -128,6 +131,17 @@ def test_far_tails_keep_their_logs(form, weight):
 def test_a_zero_dose_has_a_finite_gradient(response, rows):
     source = f"""(let [a (sample (beta 3 3)) b (sample (gamma 4 4))]
                    (foreach [dose doses] (observe (normal {response} 1) 0.3)) a)"""
+    assert assert_densities_agree(source, {"doses": np.arange(rows) % 3 * np.arange(rows)}) == 3
+
+
+@pytest.mark.parametrize("rows", [3, 50])
+@pytest.mark.parametrize("scaled", ["dose", "(/ dose b)"])
+def test_the_log_of_a_zero_dose_has_a_finite_gradient(scaled, rows):
+    source = f"""(let [a (sample (beta 3 3)) b (sample (gamma 4 4))]
+                   (foreach [dose doses]
+                     (let [x (log {scaled})]
+                       (observe (flip (sigmoid (* a x))) (> dose 1))
+                       (observe (flip (sigmoid (+ a (* b x)))) (> dose 2)))) a)"""
     assert assert_densities_agree(source, {"doses": np.arange(rows) % 3 * np.arange(rows)}) == 3
 
 

@@ -43,7 +43,7 @@ MERGED = [
     "(observe (normal (+ (get us g) (* b x)) (* s sd)) y)",
     "(observe (normal (+ (get us g) (* x (get us bit))) (exp (get us g))) y)",
     "(observe (normal (+ a (* b 0) (* s x) (* b (* 2 x)) (* 3 a)) s) y)",
-    "(observe (normal (* a b x) (* sd s)) (- y a))",
+    "(observe (normal (- (* a b x) a) (* sd s)) y)",
     "(observe (log-normal (- a (/ x s)) s) sd)",
     "(observe (gamma 3 (exp a)) sd)",
     "(observe (exponential (* sd (exp (get us g)))) sd)",

@@ -2,14 +2,14 @@
 
 from itertools import pairwise
 
-from foppl.compiler.alternatives import truth
+from foppl.compiler.alternatives import for_each_case, truth, unless_missing
 from foppl.compiler.builtins.arithmetic import checked, numeric
-from foppl.compiler.builtins.builtin import BUILTINS, Faulty, builtin, number
+from foppl.compiler.builtins.builtin import BUILTINS, NONE, Faulty, builtin, number
 from foppl.compiler.families import Distribution
 from foppl.compiler.structures import check_walkable
 from foppl.compiler.symbolic import operations as ops
 from foppl.compiler.symbolic.nodes import MULTIPLY, Node, Scalar
-from foppl.compiler.values import Map, Value, Vector, describe, is_number
+from foppl.compiler.values import Choice, Fault, Map, Value, Vector, describe, is_number
 
 for _op in (ops.IS_LESS, ops.IS_AT_MOST, ops.IS_GREATER, ops.IS_AT_LEAST):
     numeric(_op.name, _op, 2, None)
@@ -63,9 +63,14 @@ def _not_equal(x: Value, *others: Value) -> Value:
     return _not(_equal(x, *others))
 
 
-@builtin("nil?")
-def _is_nil(x: Value) -> bool:
-    return x is None
+@builtin("nil?", inspects=NONE)
+def _is_nil(x: Value) -> Value:
+    """In Clojure this asks whether `get` found nothing. Here that is a fault, and must not pass
+    for false.
+    """
+    if isinstance(x, Choice):
+        return for_each_case(x, lambda case: case is None)
+    return x if isinstance(x, Fault) else unless_missing(x, x is None)
 
 
 @builtin("vector?")
