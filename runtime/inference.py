@@ -53,6 +53,4 @@ def infer(graph: Graph, name: str, settings: Settings) -> Posterior:
         if reason:
             reason = "; ".join([reason, *engine.remarks])
         fit.explanation = explain(engine)
-        latent = [name for vertex in graph.latents for name in vertex.row_names()]
-        result = [row.name for row in graph.rows]
-        return Posterior(fit, latent, result, engine.name, reason, settings.seed, seconds)
+        return Posterior(fit, graph, engine.name, reason, settings.seed, seconds)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foppl.compiler.graph import Graph
 from foppl.grammar.errors import counted, printable
 from foppl.runtime.advice import convergence_warnings, missing_result_warning
 from foppl.runtime.draws import Draws
@@ -89,14 +90,15 @@ class Posterior(_Named):
     def __init__(
         self,
         fit: Fit,
-        latent: list[str],
-        result: list[str],
+        graph: Graph,
         engine: str,
         reason: str | None,
         seed: int,
         seconds: dict[str, float],
     ) -> None:
-        super().__init__(fit, latent, result)
+        latent = [name for vertex in graph.latents for name in vertex.row_names()]
+        super().__init__(fit, latent, [row.name for row in graph.rows])
+        self.graph = graph
         self.gradients = fit.gradients  # how many were taken, warm-up included
         self.engine = engine
         self.reason = reason  # why `auto` chose the engine

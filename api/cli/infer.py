@@ -1,0 +1,81 @@
+"""The command that fits a model."""
+
+import json
+import sys
+from typing import Annotated
+
+from foppl.cli.shared import DataFiles, Model, assignments, emit, load_model, option, warn
+from foppl.grammar.errors import printable
+
+
+def infer(
+    model: Model,
+    data: DataFiles = None,
+    engine: Annotated[
+        str,
+        option(
+            "auto (default), nuts, hmc, gibbs, metropolis, lw, vi, exact, trace-lw or trace-mh.",
+            metavar="E",
+        ),
+    ] = "auto",
+    draws: Annotated[
+        int | None,
+        option("Draws a chain (1000), or in all under an engine without chains.", metavar="N"),
+    ] = None,
+    warmup: Annotated[
+        int | None, option("Warm-up draws a chain (at most 1000).", metavar="N")
+    ] = None,
+    chains: Annotated[int | None, option("Chains (4).", metavar="N")] = None,
+    jobs: Annotated[int | None, option("Threads (one a core).", metavar="N")] = None,
+    seed: Annotated[int | None, option("One seed gives the same draws.", metavar="N")] = None,
+    as_json: Annotated[bool, option("Print the summary as JSON.", "--json")] = False,
+    explain: Annotated[bool, option("List the rewrites that were applied.", "--explain")] = False,
+    whole: Annotated[bool, option("Print every row of a long summary.", "--all")] = False,
+    init: Annotated[
+        list[str] | None, option("Where a latent starts. Repeatable.", metavar="NAME=VALUE")
+    ] = None,
+    target_accept: Annotated[
+        float | None, option("The acceptance rate to tune for (nuts, hmc: 0.8).", metavar="P")
+    ] = None,
+    max_depth: Annotated[
+        int | None, option("Doublings of a trajectory (nuts: 10).", metavar="N")
+    ] = None,
+    step_size: Annotated[
+        float | None, option("A fixed step, with no adaptation (nuts, hmc).", metavar="X")
+    ] = None,
+    leapfrog_steps: Annotated[
+        int | None, option("Steps of an average path (hmc).", metavar="N")
+    ] = None,
+    proposal: Annotated[
+        str | None, option("tuned, or prior for Metropolis within Gibbs (gibbs).", metavar="KIND")
+    ] = None,
+    proposal_scale: Annotated[
+        float | None, option("A fixed size of move (gibbs, metropolis).", metavar="X")
+    ] = None,
+) -> None:
+    """Fit the model, and print a summary of its posterior."""
+    from foppl import fitting
+
+    starts = assignments(init)
+    posterior = fitting.infer(
+        load_model(model, data),
+        engine,
+        draws=draws,
+        warmup=warmup,
+        chains=chains,
+        jobs=jobs,
+        seed=seed,
+        init=starts,
+        target_accept=target_accept,
+        max_depth=max_depth,
+        step_size=step_size,
+        leapfrog_steps=leapfrog_steps,
+        proposal=proposal,
+        proposal_scale=proposal_scale,
+    )
+    if posterior.reason:
+        print(printable(f"auto chose {posterior.engine}: {posterior.reason}"), file=sys.stderr)
+    for step in posterior.explanation if explain else ():
+        print(f"- {printable(step)}", file=sys.stderr)
+    emit(json.dumps(posterior.to_dict()) if as_json else posterior.text(whole))
+    warn(posterior.warnings)

@@ -1,0 +1,67 @@
+"""The arguments that several commands take, and how they all print."""
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from foppl.grammar.errors import FopplError, OptionError, printable
+
+if TYPE_CHECKING:
+    from foppl.compiler.graph import Graph
+
+
+def option(help: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A .foppl file, or - for standard input.")
+]
+DataFiles = Annotated[
+    list[str] | None, option("A JSON object of named data. Repeatable.", "--data", metavar="FILE")
+]
+
+
+def emit(result: str | bytes) -> None:
+    """A reader that leaves early, as `head` does, is no fault."""
+    try:
+        if isinstance(result, bytes):
+            sys.stdout.buffer.write(result)
+        else:
+            print(result.rstrip("\n"))
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python retries at exit
+        if not isinstance(error, BrokenPipeError):
+            raise FopplError(f"cannot write the output: {error.strerror}") from None
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {printable(warning)}", file=sys.stderr)
+
+
+def load_model(model: str, data: list[str] | None) -> "Graph":
+    from foppl.compiling import load
+
+    return load(model, data)
+
+
+def assignments(texts: list[str] | None) -> dict[str, Any] | None:
+    """NAME=VALUE, where the value is a FOPPL constant such as 2.5, true or [1 2]."""
+    from foppl.fitting import run
+
+    values = {}
+    for text in texts or ():
+        name, _, value = text.rpartition("=")
+        try:
+            values[name.strip()] = run(value).value
+        except FopplError:
+            name = ""
+        if not name:
+            hint = 'write --init mu=2.5, or --init "z=[0 1 1]"'
+            raise OptionError(f"`{text}` is not of the form NAME=VALUE", hint=hint)
+    return values or None
