@@ -1,13 +1,16 @@
 """The rules for `sample`, `observe` and `factor`: each adds to V, P and Y under the guard φ."""
 
+import itertools
 from collections import Counter
 from collections.abc import Hashable
 
 from foppl.compiler.alternatives import as_number, merge_at, vector_of
 from foppl.compiler.builtins.distributions import (
     DIRAC,
+    Batch,
     are_points,
     as_distribution,
+    batch_of,
     dirac_at,
     matched_parts,
     point_of,
@@ -15,6 +18,7 @@ from foppl.compiler.builtins.distributions import (
     scored,
     unsupported,
 )
+from foppl.compiler.builtins.grids import shaped
 from foppl.compiler.families import Distribution
 from foppl.compiler.sites import Chain, Context, Site
 from foppl.compiler.structures import check_walkable
@@ -24,7 +28,7 @@ from foppl.compiler.symbolic.operations import GUARD, IS_EQUAL, NAN, NOT
 from foppl.compiler.symbolic.ranges import range_of
 from foppl.compiler.values import Choice, Fault, PointMass, Value, Vector, is_number
 from foppl.compiler.vertex import Kind, Vertex
-from foppl.grammar import core
+from foppl.grammar import core, limits
 from foppl.grammar.desugar import SPECIAL_FORMS
 from foppl.grammar.errors import FopplError, Span
 from foppl.grammar.reader import as_symbol
@@ -38,6 +42,7 @@ class Builder:
     def __init__(self) -> None:
         self.vertices: list[Vertex] = []
         self.sites: dict[Hashable, Site] = {}
+        self.axes: dict[tuple[Context, Form], Context] = {}
         self.nameless: Counter[str] = Counter()
         self.guard: Node | None = None
         self.arm = 0
@@ -61,7 +66,42 @@ class Builder:
         self.arm += outer is None
         return outer
 
-    def sample(self, form: Form, value: Value, observed: str | None = None) -> Value:
+    def reserve(self, count: int, span: Span) -> None:
+        """Refuse a form whose `count` vertices would be too many."""
+        limits.VERTICES.check(len(self.vertices) + count, span)
+
+    def sample(self, form: Form, link: Value) -> Value:
+        return self.observe(form, link, None, None)
+
+    def observe(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
+        """Gives the value, with a latent wherever it is nil."""
+        if type(link) is Distribution and type(value) is not Vector:
+            return self._observe_one(form, link, value, observed)
+        _check_presence(form, value)
+        batch = batch_of(link, value, type(form).__name__.lower())
+        if batch is None:
+            return self._observe_one(form, link, value, observed)
+        if isinstance(batch, Fault):
+            fault = self._impossible(form, batch, observed)
+            return fault if value is None else value
+        results = self._each(form, batch, observed)
+        return shaped(results, batch.shape) if None in batch.values else value
+
+    def _each(self, form: Form, batch: Batch, observed: str | None) -> list[Value]:
+        """A vertex for each element, as if there were a loop around the form for each axis."""
+        self.reserve(len(batch.links), form.span)
+        outer, indexes = self.context, self.indexes
+        for _ in batch.shape:
+            axis = Context(self.context, form.span, None, outer.holder, "vector")
+            self.context = self.axes.setdefault((self.context, form), axis)
+        results = []
+        positions = itertools.product(*[(index,) for index in indexes], *map(range, batch.shape))
+        for self.indexes, link, value in zip(positions, batch.links, batch.values, strict=True):
+            results.append(self._observe_one(form, link, value, observed))
+        self.context, self.indexes = outer, indexes
+        return results
+
+    def _sample_one(self, form: Form, value: Value, observed: str | None) -> Value:
         distribution = as_distribution(value, "sample")
         if isinstance(distribution, Fault):
             return self._impossible(form, distribution)
@@ -89,14 +129,11 @@ class Builder:
             return vector_of(Array(COMPONENTS, (vertex,), (distribution.size,)))
         return vertex
 
-    def observe(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
+    def _observe_one(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
         if value is None:
-            return self.sample(form, link, observed)
-        if isinstance(value, Choice) and any(case is None for case in value.cases):
-            message = (
-                "this observed value is nil on some runs only, so it is neither data nor missing"
-            )
-            raise FopplError(message, form.span, "put the `observe` inside the `if`")
+            return self._sample_one(form, link, observed)
+        if type(value) is Choice:
+            _check_presence(form, value)
         distribution = as_distribution(link, "observe")
         if isinstance(distribution, PointMass) and (parts := _real_parts(distribution, value)):
             for variant, (point, part) in enumerate(parts):
@@ -170,6 +207,12 @@ class Builder:
             self.nameless[kind] += 1
             name, claim = f"{kind}{self.nameless[kind]}", 3
         return Site(as_symbol(name), claim, form.span, self.context)
+
+
+def _check_presence(form: Form, value: Value) -> None:
+    if isinstance(value, Choice) and any(case is None for case in value.cases):
+        message = "this observed value is nil on some runs only, so it is neither data nor missing"
+        raise FopplError(message, form.span, "put the `observe` inside the `if`")
 
 
 def _real_parts(dirac: PointMass, value: Value) -> list[tuple[Value, Value]]:

@@ -21,6 +21,7 @@ class Context:
     span: Span | None = None
     function: str | None = None  # None for a loop
     holder: core.Holder = field(default_factory=core.Holder)
+    noun: str = "loop"  # an axis of a broadcast is a loop too
 
     def nesting(self) -> list[Context]:
         """The calls and loops from the outermost to this one."""
@@ -50,7 +51,7 @@ class Chain:
         steps = [
             f"in `{context.function}`, called at {context.span}"
             if context.function
-            else f"at index {next(indexes)} of the loop at {context.span}"
+            else f"at index {next(indexes)} of the {context.noun} at {context.span}"
             for context in self.context.nesting()
         ][::-1]
         return iter(steps if len(steps) <= 10 else [*steps[:5], "…", *steps[-4:]])

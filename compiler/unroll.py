@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import Any
 
 from foppl.compiler.alternatives import merge_arms, truth
-from foppl.compiler.budget import AnyLoop, Budget, amount, count_variable, literal_count
+from foppl.compiler.budget import AnyLoop, Budget, Cost, amount, count_variable, literal_count
 from foppl.compiler.builder import Builder
 from foppl.compiler.builtins import BUILTINS, CONSTANTS
 from foppl.compiler.families import Distribution
@@ -23,7 +23,7 @@ from foppl.compiler.symbolic.nodes import Node
 from foppl.compiler.symbolic.operations import NOT
 from foppl.compiler.values import Fault, Value, Vector
 from foppl.grammar import core, limits
-from foppl.grammar.errors import FopplError
+from foppl.grammar.errors import FopplError, Span
 
 Frame = list[Any]
 Closure = Callable[[Frame], Value]
@@ -92,6 +92,9 @@ class _Unroller(Builder):
             self, f"_{type(expression).__name__.lower()}"
         )
         return rule(expression, scope)
+
+    def reserve(self, count: int, span: Span) -> None:
+        self.budget.charge(Cost(count, count - 1), span)  # the form itself is paid for
 
     def enter(self, form: core.Call | core.Foreach | core.Loop) -> Context:
         """Step into a call or a loop, and give back the context to return to."""

@@ -4,13 +4,15 @@ It goes left to right, with a lazy `if`. `sample` makes a choice, and `observe` 
 the log weight. A fault is a value; where one reaches any of those three, the weight is zero.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from foppl.compiler.alternatives import as_number, truth
 from foppl.compiler.builtins import BUILTINS, CONSTANTS
-from foppl.compiler.builtins.distributions import DIRAC, as_distribution, point_of, scored
+from foppl.compiler.builtins.distributions import DIRAC, as_distribution, batch_of, point_of, scored
+from foppl.compiler.builtins.grids import shaped
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.family import log_prob
 from foppl.compiler.iteration import columns_of, count_of
@@ -18,6 +20,7 @@ from foppl.compiler.values import Fault, Value, Vector
 from foppl.grammar import core
 
 # The calls and loops that led to a `sample`, each loop followed by its index, and then the form.
+# A form that broadcasts stands for its own loops.
 Address = tuple[core.Expression | int, ...]
 Chooser = Callable[[Address, Distribution], Value]
 Environment = Mapping[str, Value]
@@ -65,9 +68,9 @@ class Evaluator:
                 inner = dict(zip(function.parameters, [value_of(arg) for arg in args], strict=True))
                 return self.evaluate(function.body, inner, (*path, form))
             case core.Sample(distribution):
-                return self.sample(value_of(distribution), (*path, form))
+                return self.each(form, value_of(distribution), None, path)
             case core.Observe(distribution, observed):
-                return self.observe(value_of(distribution), value_of(observed), (*path, form))
+                return self.each(form, value_of(distribution), value_of(observed), path)
             case core.Factor(log_weight):
                 self.weigh(as_number(value_of(log_weight), "a log weight"))
                 return None
@@ -102,6 +105,18 @@ class Evaluator:
         return (
             distribution if isinstance(distribution, Fault) else distribution.fault or distribution
         )
+
+    def each(self, form: core.Expression, link: Value, observed: Value, path: Address) -> Value:
+        """`sample` or `observe`, for each element."""
+        batch = batch_of(link, observed, type(form).__name__.lower())
+        if batch is None or isinstance(batch, Fault):
+            return self.observe(batch or link, observed, (*path, form))
+        results = []
+        positions = itertools.product(*map(range, batch.shape))
+        for position, one, value in zip(positions, batch.links, batch.values, strict=True):
+            loops: Address = tuple(step for index in position for step in (form, index))
+            results.append(self.observe(one, value, (*path, *loops, form)))
+        return shaped(results, batch.shape) if None in batch.values else observed
 
     def sample(self, value: Value, address: Address) -> Value:
         if isinstance(value, Distribution) and value.family is DIRAC:

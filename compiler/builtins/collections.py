@@ -17,6 +17,7 @@ from foppl.compiler.builtins.builtin import (
     size,
     vector,
 )
+from foppl.compiler.builtins.grids import broadcast
 from foppl.compiler.builtins.predicates import all_true, equal
 from foppl.compiler.structures import check_walkable, structures
 from foppl.compiler.symbolic import operations as ops
@@ -113,6 +114,9 @@ def _choose(test: Scalar, then: Value, otherwise: Value) -> Value:
 @builtin("get", "nth", inspects=_COLLECTION_AND_KEY)
 def get(collection: Value, key: Value, default: Value = _NO_DEFAULT) -> Value:
     if isinstance(collection, Vector):
+        if type(key) is Vector:
+            fetch = BUILTINS["get"].apply
+            return broadcast("get", lambda index: fetch(collection, index, default), [key])
         random = isinstance(key, Node) and is_number(key)
         if not random and (index := _position(collection, key)) is not None:
             return collection[index]

@@ -1,10 +1,19 @@
 """Making distributions, and the functions that take one."""
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from foppl.compiler.alternatives import as_array, for_each_case
 from foppl.compiler.builtins.builtin import BUILTINS, NONE, Builtin, Faulty, builtin, spreading
+from foppl.compiler.builtins.grids import (
+    depth_of,
+    grid_of_parts,
+    matched,
+    shaped,
+    spell_shape,
+    to_grid,
+)
 from foppl.compiler.builtins.predicates import equal
 from foppl.compiler.families import FAMILIES, Distribution, Family
 from foppl.compiler.families.domains import Domain, between
@@ -43,13 +52,23 @@ def _outside(x: Scalar, domain: Domain) -> float | None:
     return None if _holds(domain, x) or between(x, *domain.range[:3]) else x
 
 
-def _constructor(family: Family) -> Callable[..., Value]:
+def constructor(family: Family) -> Callable[..., Value]:
     roles = [
         (f"the {name} of `{family.name}`", domain) for name, domain in family.parameters.items()
     ]
     usage = f"write ({' '.join((family.name, *family.parameters))})"
 
-    def construct(*values: Value) -> Distribution:
+    ranks = [domain.rank for domain in family.parameters.values()]
+
+    def construct(*values: Value) -> Value:
+        values = tuple(map(_vector_case, values))
+        if all(depth_of(value) <= rank for value, rank in zip(values, ranks, strict=True)):
+            return construct_one(*values)
+        pairs = zip(values, ranks, strict=True)
+        shape, columns = matched(family.name, [grid_of_parts(*p, family.name) for p in pairs])
+        return shaped(map(construct_valid if has_short_cut else construct_any, *columns), shape)
+
+    def construct_one(*values: Value) -> Distribution:
         args: list[Scalar] = []
         fault = None
         for value, (role, domain) in zip(values, roles, strict=True):
@@ -79,8 +98,7 @@ def _constructor(family: Family) -> Callable[..., Value]:
         return distribution
 
     construct_any = spreading(construct, NONE)
-    if family.requirement or not family.is_scalar:
-        return construct_any
+    has_short_cut = family.is_scalar and not family.requirement
     domains = list(family.parameters.values())
 
     def construct_valid(*values: Any) -> Value:
@@ -92,7 +110,14 @@ def _constructor(family: Family) -> Callable[..., Value]:
                 return construct_any(*values)
         return Distribution(family, values)
 
-    return construct_valid
+    return construct_valid if has_short_cut else construct_any
+
+
+def _vector_case(value: Value) -> Value:
+    """A vector that is nil on some runs holds faults on those."""
+    if isinstance(value, Choice):
+        return next((case for case in value.cases if isinstance(case, Vector)), value)
+    return value
 
 
 def _size(family: Family, args: list[Scalar]) -> int:
@@ -110,7 +135,7 @@ def _surely_inconsistent(distribution: Distribution) -> bool:
 for _name, _family in FAMILIES.items():
     _arity = len(_family.parameters)
     _parameters = tuple(_family.parameters)
-    BUILTINS[_name] = Builtin(_name, _constructor(_family), _parameters, _arity, _arity)
+    BUILTINS[_name] = Builtin(_name, constructor(_family), _parameters, _arity, _arity)
 
 _student_t = BUILTINS["student-t"].apply
 _scalar_dirac = BUILTINS["dirac"].apply
@@ -141,9 +166,42 @@ def as_distribution(value: Value, user: str) -> Distribution | Choice | Fault:
             families: Any = for_each_case(value, lambda case: as_distribution(case, user))
             return families  # type: ignore[no-any-return]
     hint = "a distribution looks like (normal 0 1)"
-    if isinstance(value, Vector):
-        hint = "use `foreach` to go through a vector of distributions"
     return Fault(f"`{user}` needs a distribution, but is given {describe(value)}", hint)
+
+
+class Batch(NamedTuple):
+    """Distributions and their values, element by element."""
+
+    shape: tuple[int, ...]
+    links: list[Value]
+    values: list[Value]
+
+
+def batch_of(link: Value, value: Value, user: str) -> Batch | Fault | None:
+    """None for one distribution with one value. A `dirac` takes its value whole."""
+    link = _vector_case(link)
+    if type(link) is not Vector and type(value) is not Vector:
+        return None
+    try:
+        links = to_grid(link, user)
+        firsts = (as_distribution(element, user) for element in links.flat)
+        first: Value = next((d for d in firsts if not isinstance(d, Fault)), None)
+        first = first.cases[0] if isinstance(first, Choice) else first
+        if isinstance(first, Distribution) and first.family is DIRAC:
+            values = to_grid(value, user, links.ndim)
+        else:
+            rank = first.family.support.rank if isinstance(first, Distribution) else 0
+            values = grid_of_parts(value, rank, user)
+        shape, columns = matched(user, [links, values])
+    except Faulty as faulty:
+        return faulty.fault
+    if user == "observe" and math.prod(shape) > max(links.size, values.size):
+        message = (
+            f"this would observe every value under every distribution: the distributions have the"
+            f" shape {spell_shape(links)}, and the values {spell_shape(values)}"
+        )
+        return Fault(message, "give them one shape; `concat-all` flattens a column", refusal=True)
+    return Batch(shape, *columns) if shape else None
 
 
 def point_of(dirac: Distribution) -> Value:
@@ -190,8 +248,6 @@ def scored(distribution: Distribution | Choice, value: Value) -> tuple[Scalar, S
         return distribution, value
     x = as_array(value, family.support.rank, f"a value of `{family.name}`")
     if isinstance(x, Fault):
-        if isinstance(value, Vector) and not family.support.rank:
-            x.hint = "use `foreach` to take the elements one at a time"
         return x
     if isinstance(x, Array) and x.shape[0] != distribution.size:
         sizes = f"{distribution.size} elements, but this has {x.shape[0]}"
@@ -245,6 +301,13 @@ def unsupported(distribution: Distribution, x: Scalar) -> Fault | None:
 
 @builtin("log-prob", inspects=NONE)
 def _log_prob(distribution: Value, x: Value) -> Value:
+    batch = batch_of(distribution, _vector_case(x), "log-prob")
+    if isinstance(batch, Batch):
+        return shaped(map(_one_log_prob, batch.links, batch.values), batch.shape)
+    return batch or _one_log_prob(distribution, x)
+
+
+def _one_log_prob(distribution: Value, x: Value) -> Value:
     checked = as_distribution(distribution, "log-prob")
     if isinstance(checked, Distribution) and checked.fault:
         return checked.fault

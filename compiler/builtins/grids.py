@@ -1,22 +1,24 @@
 """Nested vectors as NumPy arrays of values, so that shapes follow NumPy's rules."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from foppl.compiler.builtins.builtin import Faulty
-from foppl.compiler.values import Value, Vector
+from foppl.compiler.values import Fault, Value, Vector
 from foppl.grammar import limits
 
 _MOST_DIMENSIONS = 32  # NumPy's own limit on broadcasting
 
 
-def to_grid(value: Value, name: str) -> np.ndarray:
+def to_grid(value: Value, name: str, depth: int | None = None) -> np.ndarray:
+    """Vectors below `depth` stay whole."""
     shape: list[int] = []
     level: list[Any] = [value]
-    while any(isinstance(item, Vector) for item in level):
+    while len(shape) != depth and Vector in map(type, level):
         lengths = {len(item) if isinstance(item, Vector) else -1 for item in level}
         if len(lengths) > 1:
             raise Faulty(f"`{name}` needs rows of one length, but is given a ragged vector")
@@ -24,7 +26,7 @@ def to_grid(value: Value, name: str) -> np.ndarray:
             raise Faulty(f"`{name}` is past its limit of {_MOST_DIMENSIONS} dimensions")
         shape += lengths
         limits.ELEMENTS.check(math.prod(shape))
-        level = [element for item in level for element in item]
+        level = list(chain.from_iterable(level))
     return np.fromiter(level, object, len(level)).reshape(shape)
 
 
@@ -38,14 +40,39 @@ def spell_shape(grid: np.ndarray) -> str:
     return "×".join(map(str, grid.shape)) or "a number"
 
 
-def broadcast(name: str, function: Callable[..., Value], args: Sequence[Value]) -> Value:
-    grids = [to_grid(arg, name) for arg in args]
+def depth_of(value: Value) -> int:
+    """How many vectors lie around the first element that is there."""
+    depth = 0
+    while isinstance(value, Vector):
+        items = map(value.__getitem__, range(len(value)))
+        value = next((item for item in items if not isinstance(item, Fault | None)), None)
+        depth += 1
+    return depth
+
+
+def grid_of_parts(value: Value, rank: int, name: str) -> np.ndarray:
+    """A grid of numbers, or of the vectors (rank 1) or matrices (rank 2) in the value."""
+    return to_grid(value, name, max(depth_of(value) - rank, 0) if rank else None)
+
+
+def matched(name: str, grids: Sequence[np.ndarray]) -> tuple[tuple[int, ...], list[list[Value]]]:
+    """The shape that the grids broadcast to, and the elements of each in that shape."""
     try:
         shape = np.broadcast_shapes(*(grid.shape for grid in grids))
     except ValueError:
         shapes = " and ".join(map(spell_shape, grids))
-        raise Faulty(f"`{name}` cannot match up the shapes {shapes}") from None
+        hint = "give the vectors one length; a number goes with any length"
+        raise Faulty(f"`{name}` cannot match up the shapes {shapes}", hint) from None
     limits.ELEMENTS.check(math.prod(shape))
-    columns = [np.broadcast_to(grid, shape).ravel().tolist() for grid in grids]
-    results = np.fromiter(map(function, *columns), object, math.prod(shape))
-    return from_grid(results.reshape(shape)[()])
+    return shape, [np.broadcast_to(grid, shape).ravel().tolist() for grid in grids]
+
+
+def shaped(items: Iterable[Value], shape: tuple[int, ...]) -> Value:
+    if len(shape) == 1:
+        return Vector(list(items))
+    return from_grid(np.fromiter(items, object, math.prod(shape)).reshape(shape)[()])
+
+
+def broadcast(name: str, function: Callable[..., Value], args: Sequence[Value]) -> Value:
+    shape, columns = matched(name, [to_grid(arg, name) for arg in args])
+    return shaped(map(function, *columns), shape)
