@@ -10,17 +10,21 @@ if TYPE_CHECKING:
     from foppl.grammar.errors import FopplError
     from foppl.runtime.density.point import grad_log_prob, log_prob
     from foppl.runtime.posterior import Posterior
+    from foppl.runtime.simulation import Simulation
+    from foppl.simulating import simulate
 
 __all__ = [
     "FopplError",
     "Graph",
     "Posterior",
+    "Simulation",
     "compile",
     "grad_log_prob",
     "infer",
     "load",
     "log_prob",
     "run",
+    "simulate",
 ]
 
 # For a small model, imports are most of the wait, so each name loads its module when first used.
@@ -28,12 +32,14 @@ _MODULES = {
     "FopplError": "grammar.errors",
     "Graph": "compiler.graph",
     "Posterior": "runtime.posterior",
+    "Simulation": "runtime.simulation",
     "compile": "compiling",
     "grad_log_prob": "runtime.density.point",
     "infer": "fitting",
     "load": "compiling",
     "log_prob": "runtime.density.point",
     "run": "fitting",
+    "simulate": "simulating",
 }
 
 

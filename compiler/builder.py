@@ -206,7 +206,7 @@ class Builder:
             kind = type(form).__name__.lower()
             self.nameless[kind] += 1
             name, claim = f"{kind}{self.nameless[kind]}", 3
-        return Site(as_symbol(name), claim, form.span, self.context)
+        return Site(as_symbol(name), claim, form.span, self.context, type(form) is core.Observe)
 
 
 def _check_presence(form: Form, value: Value) -> None:

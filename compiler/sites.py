@@ -65,6 +65,7 @@ class Site:
     claim: int  # of sites that want one name, the lowest claim keeps it
     span: Span
     context: Context
+    observes: bool = False  # it is an `observe`, so its latents are missing data
 
     @property
     def loops(self) -> list[Context]:

@@ -10,6 +10,7 @@ from foppl.compiler.symbolic.nodes import Scalar
 from foppl.compiler.symbolic.ranges import Range, range_of
 from foppl.grammar.errors import FopplError
 from foppl.runtime.density.lowering import Lowered
+from foppl.runtime.origin import valued
 
 MOST_BYTES = 16 * 2**30
 
@@ -57,14 +58,19 @@ class Draws:
 class Layout:
     """The column of each latent number, then of each row of the result. Equal ones share it."""
 
-    def __init__(self, graph: Graph, lowered: Lowered, first: Sequence[Scalar] = ()) -> None:
-        """The columns of `first` come before all those."""
+    def __init__(
+        self, graph: Graph, lowered: Lowered, first: Sequence[Scalar] = (), forward: bool = False
+    ) -> None:
+        """The columns of `first` come before all those.
+
+        A run `forward` draws each `observe` too, and any of its vertices may be a fault.
+        """
         reported: list[Scalar] = []
         small: set[Scalar] = set()
-        for vertex in graph.latents:
+        for vertex in valued(graph) if forward else graph.latents:
             numbers = lowered.reported(vertex)
             reported += numbers
-            if vertex.guard is None and range_of(vertex).within(_BYTE):
+            if not forward and vertex.guard is None and range_of(vertex).within(_BYTE):
                 small.update(numbers)
         reported += lowered.images([row.value for row in graph.rows])
         self.outputs = sorted(dict.fromkeys([*first, *reported]), key=small.__contains__)

@@ -13,6 +13,7 @@ from foppl.grammar.errors import counted, printable
 from foppl.runtime.advice import convergence_warnings, missing_result_warning
 from foppl.runtime.draws import Draws
 from foppl.runtime.names import Names
+from foppl.runtime.origin import Origin, origin_of
 from foppl.runtime.summary import FIELDS, summarise_chains, summarise_weighted
 from foppl.runtime.table import Summary
 
@@ -39,12 +40,13 @@ class Fit:
     explanation: list[str] = field(default_factory=list)
 
 
-class _Named:
+class Named:
     """Draws, found by name."""
 
     def __init__(self, fit: Fit, latent: list[str], result: list[str]) -> None:
         self._fit, self._columns = fit, fit.columns
         self.latent_names, self.result_names = latent, result
+        self.chains, self.draws = fit.draws.reals.shape[:2]
 
     @property
     def _draws(self) -> Draws:
@@ -56,7 +58,9 @@ class _Named:
 
     def __getitem__(self, name: str) -> np.ndarray:
         """Shaped (chain, draw, …). A name is a latent or a row of the result; `z` stacks `z[i]`."""
-        rows = self._names.find(name)
+        return self._gather(self._names.find(name))
+
+    def _gather(self, rows: np.ndarray) -> np.ndarray:
         values = self._draws.columns(self._columns[rows.ravel()])
         values[..., rows.ravel() < 0] = math.nan
         return values.reshape(values.shape[:2] + rows.shape)
@@ -78,13 +82,48 @@ class _Named:
         """Shaped (chain, draw, row)."""
         return self._draws.columns(self._columns[len(self.latent_names) :])
 
+    @cached_property
+    def _statistics(self) -> tuple[np.ndarray, np.ndarray]:
+        """A row of FIELDS for each name, and the share of its draws that are NaN."""
+        fit = self._fit
+        width = fit.draws.reals.shape[2] + fit.draws.small.shape[2]
+        rows, missing = np.empty((width, len(FIELDS))), np.empty(width)
+        for column, exact in fit.exact.items():
+            rows[column], missing[column] = exact
+        weights = np.ones(self.chains * self.draws) if fit.weights is None else fit.weights
+        for columns, block in fit.draws.by_column(skipping=fit.exact):
+            flat = block.reshape(len(block), -1)
+            gaps = np.isnan(flat)
+            missing[columns] = gaps @ weights / weights.sum() if gaps.any() else 0.0
+            if fit.chained:
+                rows[columns] = summarise_chains(block)
+            else:
+                rows[columns] = summarise_weighted(flat.astype(float), weights)
+        return rows[fit.columns], missing[fit.columns]
+
+    def summary(self) -> Summary:
+        """A table with the rows of the result, then those of the other latents."""
+        rows, count = self._statistics[0], len(self.latent_names)
+        return Summary(self.result_names, rows[count:], self.latent_names, rows[:count])
+
 
 class Weighted(NamedTuple):
-    particles: _Named
+    particles: Named
     log_weights: np.ndarray
 
 
-class Posterior(_Named):
+class Fitted(Named):
+    """The draws of a fit, fresh or from a file, with what a prediction must know of their model."""
+
+    origin: Origin
+
+    def latent_sites(self) -> dict[str, np.ndarray]:
+        """The draws of each site, shaped (chain, draw, …)."""
+        names = Names(self.latent_names)
+        return {site: self._gather(names.find(site)) for site in names.stems}
+
+
+class Posterior(Fitted):
     """Equally weighted draws of the latents and the result."""
 
     def __init__(
@@ -109,7 +148,10 @@ class Posterior(_Named):
         self.acceptance, self.divergences = fit.acceptance, fit.divergences
         self.log_evidence, self.weight_ess = fit.log_evidence, fit.weight_ess
         self.elbo, self.pareto_k = fit.elbo, fit.pareto_k
-        self.chains, self.draws = fit.draws.reals.shape[:2]
+
+    @cached_property
+    def origin(self) -> Origin:  # type: ignore[override]
+        return origin_of(self.graph)
 
     @cached_property
     def _draws(self) -> Draws:
@@ -128,27 +170,8 @@ class Posterior(_Named):
         if self._fit.log_weights is None:
             return None
         return Weighted(
-            _Named(self._fit, self.latent_names, self.result_names), self._fit.log_weights
+            Named(self._fit, self.latent_names, self.result_names), self._fit.log_weights
         )
-
-    @cached_property
-    def _statistics(self) -> tuple[np.ndarray, np.ndarray]:
-        """A row of FIELDS for each name, and the share of its draws that are NaN."""
-        fit = self._fit
-        width = fit.draws.reals.shape[2] + fit.draws.small.shape[2]
-        rows, missing = np.empty((width, len(FIELDS))), np.empty(width)
-        for column, exact in fit.exact.items():
-            rows[column], missing[column] = exact
-        weights = np.ones(self.chains * self.draws) if fit.weights is None else fit.weights
-        for columns, block in fit.draws.by_column(skipping=fit.exact):
-            flat = block.reshape(len(block), -1)
-            gaps = np.isnan(flat)
-            missing[columns] = gaps @ weights / weights.sum() if gaps.any() else 0.0
-            if fit.chained:
-                rows[columns] = summarise_chains(block)
-            else:
-                rows[columns] = summarise_weighted(flat.astype(float), weights)
-        return rows[fit.columns], missing[fit.columns]
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -159,11 +182,6 @@ class Posterior(_Named):
             *convergence_warnings(names, rows, missing, self.engine, self.chains, self.draws),
             *missing_result_warning(self.result_names, missing[len(self.latent_names) :]),
         ]
-
-    def summary(self) -> Summary:
-        """A table with the rows of the result, then those of the other latents."""
-        rows, count = self._statistics[0], len(self.latent_names)
-        return Summary(self.result_names, rows[count:], self.latent_names, rows[:count])
 
     def to_dict(self) -> dict[str, Any]:
         """What `foppl infer --json` prints."""

@@ -1,7 +1,7 @@
 """A posterior's summary as rows that can be looked up and printed."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -51,14 +51,18 @@ class Summary(Mapping[str, Row]):
         result: np.ndarray,
         latent_names: list[str],
         latent: np.ndarray,
+        observed: Collection[str] = (),
     ) -> None:
+        """`observed` names those among the latents that a simulation drew for an `observe`."""
         self.result = _rows(result_names, result)
-        self.latent = _rows(latent_names, latent)
+        drawn = _rows(latent_names, latent)
+        self.latent = [row for row in drawn if row["name"] not in observed]
+        self.observed = [row for row in drawn if row["name"] in observed]
 
     @cached_property
     def _by_name(self) -> dict[str, Row]:
         rows: dict[str, Row] = {}
-        for row in (*self.result, *self.latent):
+        for row in (*self.result, *self.observed, *self.latent):
             rows.setdefault(row["name"], row)
         return rows
 
@@ -78,9 +82,11 @@ class Summary(Mapping[str, Row]):
             for row in self.latent
             if self._by_name[row["name"]] is row or self[row["name"]] != row
         ]
-        fields = [f for f in FIELDS if any(row[f] is not None for row in (*self.result, *others))]
+        every = (*self.result, *self.observed, *others)
+        fields = [f for f in FIELDS if any(row[f] is not None for row in every)]
         sections = [
             ("result", self.result, MOST_RESULTS_SHOWN),
+            ("observed", self.observed, MOST_LATENTS_SHOWN),
             ("latent", others, MOST_LATENTS_SHOWN),
         ]
         lines: list[list[str]] = []
