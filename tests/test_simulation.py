@@ -6,7 +6,7 @@ from scipy import stats
 
 import foppl
 
-MEAN = "(let [mu (sample (normal 1 2))] (foreach [v y] (observe (normal mu 0.5) v)) mu)"
+MEAN = "(let [mu (sample (normal 1 2))] (foreach [y y] (observe (normal mu 0.5) y)) mu)"
 
 
 def assert_follows(draws, distribution):
