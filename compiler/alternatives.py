@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from operator import ne
 from typing import Any
 
+from foppl.compiler.cells import Missing, Nil, Text
 from foppl.compiler.families import Distribution
 from foppl.compiler.likeness import alike
 from foppl.compiler.structures import check_walkable
@@ -14,9 +15,12 @@ from foppl.compiler.symbolic.operations import NAN
 from foppl.compiler.symbolic.ranges import is_index, range_of
 from foppl.compiler.values import Choice, Fault, Map, PointMass, Value, Vector, describe, is_number
 from foppl.compiler.vertex import Vertex, is_plain
+from foppl.grammar.reader import as_symbol
 
 _ABSENT = Fault("this value does not exist on this run")
+_CATEGORY_HINT = 'text is a category: number it with (codes {}), or test it with (= x "text")'
 _DEEPEST_INDEX = 3
+_DENIALS = ("no", "n", "false", "f")
 
 
 @dataclass(slots=True)
@@ -60,7 +64,7 @@ def merge_arms(test: Node, then: Value, otherwise: Value) -> Value:
 
 def merge_at(options: Vector, index: Node) -> Value:
     """`options[index]`. The tables that this takes are made once for each vector of options."""
-    merge: _Merge = _remembered(options, "merge", _checked_merger)
+    merge: _Merge = remembered(options, "merge", _checked_merger)
     return merge(_Selector(index, False))
 
 
@@ -72,7 +76,10 @@ def truth(value: Value) -> Scalar | Fault:
     """What `if` makes of a value: a number that is zero for false."""
     if isinstance(value, Choice):
         return as_number(for_each_case(value, truth), "a test")
-    return value if is_number(value) or isinstance(value, Fault) else value is not None
+    if type(value) is Text and value.casefold() in _DENIALS:
+        message = f"{value.place} is the text {describe(value)}, and any text counts as true"
+        return Fault(message, f"compare it, as in (not= x {describe(value)})", refusal=True)
+    return value if is_number(value) or isinstance(value, Fault) else not isinstance(value, Nil)
 
 
 def unless_missing(value: Value, answer: bool, depth: int = _DEEPEST_INDEX) -> Scalar:
@@ -94,12 +101,32 @@ def as_number(value: Value, role: str) -> Scalar | Fault:
         value = next(filter(is_number, value.cases), value)
     if is_number(value) or isinstance(value, Fault):
         return value
+    if isinstance(value, Missing | Text):
+        return unusable_cell(value, role)
     hint = None
     if value is None:
-        hint = "nil is an empty cell in the data, or the value of an `if` with no else"
+        hint = "nil is the value of an `if` with no else"
+    elif isinstance(value, str):
+        hint = _CATEGORY_HINT.format("column")
     elif isinstance(value, Distribution):
         hint = "draw from it with (sample …)"
     return Fault(f"{role} must be a number, but is {describe(value)}", hint)
+
+
+def unusable_cell(cell: Missing | Text, role: str) -> Fault:
+    """A refusal, since under a random `if` a fault would quietly rule that arm out."""
+    if isinstance(cell, Missing):
+        message = f"{cell.place} is missing, but {role} must be a number"
+        hint = "only observed values may be missing: fill it in, drop the row, or test it with nil?"
+        return Fault(message, hint, refusal=True)
+    message = f"{cell.place} is the text {describe(cell)}, but {role} must be a number"
+    if cell.column.mostly_numbers:
+        hint = "correct the cell, or empty it if the value is missing"
+    elif any(map(str.isdigit, cell[:2])):
+        hint = "write plain numbers, with no units or quotes; for a category use `codes`"
+    else:
+        hint = _CATEGORY_HINT.format(as_symbol(cell.column.name))
+    return Fault(message, hint, refusal=True)
 
 
 def as_array(value: Value, rank: int, role: str) -> Scalar | Fault:
@@ -113,7 +140,7 @@ def as_array(value: Value, rank: int, role: str) -> Scalar | Fault:
     if not (isinstance(value, Vector) and len(value)):
         wanted = "a vector of numbers" if rank == 1 else "a vector of rows"
         return Fault(f"{role} must be {wanted}, but is {describe(value)}")
-    array: Scalar | Fault = _remembered(value, rank, _array_of, rank, role)
+    array: Scalar | Fault = remembered(value, rank, _array_of, rank, role)
     return array
 
 
@@ -126,7 +153,7 @@ def vector_of(array: Array) -> Vector:
 def _array_of(vector: Vector, rank: int, role: str) -> Scalar | Fault:
     if fetched := _fetched_whole(vector):
         options = fetched.options
-        merge = _remembered(options, ("rows", rank), _merger_of_rows, rank, role)
+        merge = remembered(options, ("rows", rank), _merger_of_rows, rank, role)
         if isinstance(row := merge(fetched.selector), Node):
             return row
     items: list[Any] = [as_array(item, rank - 1, f"each element of {role}") for item in vector]
@@ -154,12 +181,12 @@ def _merger_of_rows(options: Vector, rank: int, role: str) -> Callable[[_Selecto
         if earlier := _options_to_merge(pending[-1], rank):
             pending += earlier
         else:
-            _remembered(pending.pop(), ("rows", rank), _merger_of_rows, rank, role)
+            remembered(pending.pop(), ("rows", rank), _merger_of_rows, rank, role)
     rows = (as_array(option, rank, role) for option in options)
     return _numbers([NAN if isinstance(row, Fault) else row for row in rows])
 
 
-def _remembered(vector: Vector, key: Hashable, compute: Callable[..., Any], *args: Any) -> Any:
+def remembered(vector: Vector, key: Hashable, compute: Callable[..., Any], *args: Any) -> Any:
     """`compute(vector, *args)`, worked out once."""
     if vector.memo is None:
         vector.memo = {}
@@ -244,7 +271,7 @@ def _shows_its_absence(value: Value) -> bool:
 
 
 def _shape_clash(examples: list[Value]) -> Fault | None:
-    present = [example for example in examples if example is not None]
+    present = [example for example in examples if not isinstance(example, Nil)]
     shaped = next((example for example in present if isinstance(example, Vector | Map)), None)
     other = next((example for example in present if example is not shaped), None)
     if shaped is None or other is None:
@@ -343,6 +370,6 @@ class _FetchedItems(Sequence[Value]):
         if index >= self.size:
             raise IndexError(index)
         if index not in self.merged:
-            merge = _remembered(self.options, ("column", index), _column, index)
+            merge = remembered(self.options, ("column", index), _column, index)
             self.merged[index] = merge(self.selector)
         return self.merged[index]

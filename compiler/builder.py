@@ -19,6 +19,7 @@ from foppl.compiler.builtins.distributions import (
     unsupported,
 )
 from foppl.compiler.builtins.grids import shaped
+from foppl.compiler.cells import Nil
 from foppl.compiler.families import Distribution
 from foppl.compiler.sites import Chain, Context, Site
 from foppl.compiler.structures import check_walkable
@@ -83,7 +84,7 @@ class Builder:
             return self._observe_one(form, link, value, observed)
         if isinstance(batch, Fault):
             fault = self._impossible(form, batch, observed)
-            return fault if value is None else value
+            return fault if isinstance(value, Nil) else value
         results = self._each(form, batch, observed)
         return shaped(results, batch.shape) if None in batch.values else value
 
@@ -130,7 +131,7 @@ class Builder:
         return vertex
 
     def _observe_one(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
-        if value is None:
+        if isinstance(value, Nil):
             return self._sample_one(form, link, observed)
         if type(value) is Choice:
             _check_presence(form, value)
@@ -210,7 +211,7 @@ class Builder:
 
 
 def _check_presence(form: Form, value: Value) -> None:
-    if isinstance(value, Choice) and any(case is None for case in value.cases):
+    if isinstance(value, Choice) and any(isinstance(case, Nil) for case in value.cases):
         message = "this observed value is nil on some runs only, so it is neither data nor missing"
         raise FopplError(message, form.span, "put the `observe` inside the `if`")
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from foppl.compiler.arcs import Dependencies
+from foppl.compiler.labels import Axes, result_labels, site_labels
 from foppl.compiler.results import Row, result_nodes, result_rows
 from foppl.compiler.symbolic.nodes import Node, walk
 from foppl.compiler.values import Value
@@ -95,6 +96,13 @@ class Graph:
     def latent(self) -> list[str]:
         return [vertex.name for vertex in self.latents]
 
+    @cached_property
+    def labels(self) -> dict[str, Axes]:
+        """Of each site or result that a category indexes: for each axis, its levels or None."""
+        sites = {vertex.site.name for vertex in self.nodes}
+        of_result = {name: axes for name, axes in self.result_labels.items() if name not in sites}
+        return self.site_labels | of_result
+
     def parents(self, name: str) -> list[str]:
         return [vertex.name for vertex in self.dependencies.parents(self.vertex(name))]
 
@@ -165,6 +173,15 @@ class Graph:
     def rows(self) -> list[Row]:
         with room_to_work():
             return result_rows(self.value)
+
+    @cached_property
+    def site_labels(self) -> dict[str, Axes]:
+        return site_labels(self.nodes)
+
+    @cached_property
+    def result_labels(self) -> dict[str, Axes]:
+        """A key of the result may have a site's name, and yet other axes."""
+        return result_labels(self.rows, self.site_labels)
 
     @cached_property
     def dependencies(self) -> Dependencies:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from foppl.compiler.alternatives import for_each_case
 from foppl.compiler.families import Distribution
+from foppl.compiler.sites import Site
 from foppl.compiler.structures import check_size, structures
 from foppl.compiler.symbolic.arrays import COMPONENTS, Element
 from foppl.compiler.symbolic.nodes import Node, Scalar
@@ -30,6 +31,7 @@ from foppl.grammar.reader import write_atom
 class Row(NamedTuple):
     name: str
     value: Scalar
+    within: tuple[Vector, ...] = ()  # those that the indexes in its name are of
 
 
 def _leaves(result: Value) -> Iterator[Value]:
@@ -60,14 +62,15 @@ def _spell_key(key: Value) -> str:
     return write_atom(key)
 
 
-def _latent_name(x: Scalar) -> str | None:
+def latent_place(x: Scalar) -> tuple[Site, tuple[int, ...]] | None:
+    """The site and the index of a latent, or of one number of a latent vector."""
     if isinstance(x, Element):
         array, index = x.args
         if isinstance(array, Node) and array.op is COMPONENTS and not isinstance(index, Node):
             [vertex] = array.args
             assert isinstance(vertex, Vertex)
-            return f"{vertex.site.name}[{','.join(map(str, (*vertex.index, int(index))))}]"
-    return x.name if isinstance(x, Vertex) else None
+            return vertex.site, (*vertex.index, int(index))
+    return (x.site, x.index) if isinstance(x, Vertex) else None
 
 
 def result_rows(result: Value) -> list[Row]:
@@ -78,27 +81,34 @@ def result_rows(result: Value) -> list[Row]:
             return f"result[{len(rows)}]"
         return f"{key}[{','.join(map(str, index))}]" if index else key
 
-    def visit(value: Value, key: str | None, index: tuple[int, ...]) -> None:
+    def visit(
+        value: Value, key: str | None, index: tuple[int, ...], within: tuple[Vector, ...]
+    ) -> None:
         if is_number(value):
-            rows.append(Row((key is None and _latent_name(value)) or label(key, index), value))
+            if key is None and (place := latent_place(value)):
+                rows.append(Row(label(place[0].name, place[1]), value))
+            else:
+                indexed = key is not None or index == (len(rows),)
+                rows.append(Row(label(key, index), value, within if indexed else ()))
         elif isinstance(value, Vector):
+            within = (*within, value)
             for position, item in enumerate(value):
-                visit(item, key, (*index, position))
+                visit(item, key, (*index, position), within)
         elif isinstance(value, Map):
             for inner, item in value.to_dict().items():
                 name = _spell_key(from_key(inner))
                 if key is None:
-                    visit(item, name, index)
+                    visit(item, name, index, within)
                 else:
-                    visit(item, f"{label(key, index)}.{name}", ())
+                    visit(item, f"{label(key, index)}.{name}", (), ())
         elif isinstance(value, Choice):
             name = label(key, index)
             for case in value.cases:
                 if isinstance(case, Keyword | str):  # its row is the chance of that word
                     indicator = for_each_case(value, partial(eq, case))
-                    visit(indicator, f"{name}={_spell_key(case)}", ())
+                    visit(indicator, f"{name}={_spell_key(case)}", (), ())
                 else:
-                    visit(case, key, index)
+                    visit(case, key, index, within)
 
-    visit(result, None, ())
+    visit(result, None, (), ())
     return rows

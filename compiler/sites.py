@@ -66,6 +66,7 @@ class Site:
     span: Span
     context: Context
     observes: bool = False  # it is an `observe`, so its latents are missing data
+    labels: dict[int, list[str | float] | None] = field(default_factory=dict)  # by axis
 
     @property
     def loops(self) -> list[Context]:

@@ -16,6 +16,7 @@ from foppl.compiler.builtins import BUILTINS, CONSTANTS
 from foppl.compiler.families import Distribution
 from foppl.compiler.graph import Graph
 from foppl.compiler.iteration import columns_of, count_of
+from foppl.compiler.labels import label_loop
 from foppl.compiler.results import check_result
 from foppl.compiler.scope import check_names
 from foppl.compiler.sites import Context, make_names_distinct, observed_subject
@@ -285,14 +286,14 @@ class _Unroller(Builder):
             values = [vector(frame) for vector in vectors]
             rows, columns = columns_of(form, given, values, self.warnings.setdefault)
             outer, indexes = self.begin_loop(form, rows, frame, scope, first), self.indexes
-            results = []
+            results, before = [], len(self.vertices)
             for index, row in enumerate(
                 zip(*columns, strict=True) if columns else repeat((), rows)
             ):
                 self.indexes, frame[slots] = (*indexes, index), row
                 results.append(body(frame))
             self.context, self.indexes = outer, indexes
-            return Vector(results)
+            return label_loop(Vector(results), values, self.vertices, before, len(indexes))
 
         return foreach
 

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeGuard
 
+from foppl.compiler.cells import Missing
 from foppl.compiler.families import FAMILIES, Distribution
 from foppl.compiler.symbolic.arrays import Element, Selection
 from foppl.compiler.symbolic.nodes import Node, Scalar
@@ -56,6 +57,35 @@ class PointMass(Distribution):
         return PointMass, (self.point,)
 
 
+Label: TypeAlias = str | float
+
+
+@dataclass(slots=True, eq=False)
+class Levels:
+    """The levels of a category, as they label rows."""
+
+    labels: list[Label]
+    met: set[Node] = field(default_factory=set)  # in the vectors that have been given these labels
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Levels, (self.labels,)
+
+
+class Code(float):
+    """The index of a level. It passes the labels on to a vector that it indexes."""
+
+    __slots__ = ("levels",)
+    levels: Levels
+
+    def __new__(cls, index: int, levels: Levels) -> Code:
+        code = super().__new__(cls, index)
+        code.levels = levels
+        return code
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Code, (int(self), self.levels)
+
+
 def _worth_keeping(edits: dict[Any, Any], size: int) -> bool:
     """Edits lie over a shared base until there are √size of them, so a `put` costs √size."""
     return len(edits) ** 2 <= size
@@ -64,7 +94,7 @@ def _worth_keeping(edits: dict[Any, Any], size: int) -> bool:
 class Vector:
     """A persistent vector: a window on shared items, under a few edits."""
 
-    __slots__ = ("edits", "items", "memo", "name", "start", "stop")
+    __slots__ = ("edits", "items", "levels", "memo", "name", "start", "stop")
 
     def __init__(
         self,
@@ -79,9 +109,10 @@ class Vector:
         self.edits = edits
         self.memo: dict[Hashable, Any] | None = None  # what has been worked out from it
         self.name: str | None = None  # of a column of data
+        self.levels: Levels | None = None  # that its elements stand for
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vector, (self.to_list(),)
+        return Vector, (self.to_list(),), (None, {"levels": self.levels, "name": self.name})
 
     def __len__(self) -> int:
         return self.stop - self.start
@@ -151,7 +182,7 @@ class Map:
         return self._values
 
 
-Value: TypeAlias = float | str | Keyword | Node | Vector | Map | Choice | Fault | None
+Value: TypeAlias = float | str | Keyword | Node | Vector | Map | Choice | Fault | Missing | None
 
 
 Structure: TypeAlias = Vector | Map | Choice | PointMass  # a value that holds other values
@@ -166,7 +197,7 @@ def as_key(value: Value) -> Hashable:
         return tuple(map(as_key, value))
     if isinstance(value, Node | Map | Choice | Fault):
         raise NotAKey
-    return value
+    return None if isinstance(value, Missing) else value
 
 
 def from_key(key: Any) -> Value:
@@ -175,7 +206,7 @@ def from_key(key: Any) -> Value:
 
 _NUMBERS = (float, Node, bool)
 # Testing a value's exact type is the quickest way to know most numbers, in the hottest loops.
-COMMON_NUMBERS = frozenset([float, bool, Node, Vertex, Element, Selection])
+COMMON_NUMBERS = frozenset([float, bool, Code, Node, Vertex, Element, Selection])
 
 
 def is_number(value: object) -> TypeGuard[Scalar]:
@@ -197,5 +228,7 @@ def describe(value: Value) -> str:
             return "a random value"
         case Fault():
             return "a fault"
+        case Missing():
+            return f"the empty cell at {value.place}"
     text = write_atom(value)
     return text if len(text) <= 40 else f"{text[:39]}…"

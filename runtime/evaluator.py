@@ -13,6 +13,7 @@ from foppl.compiler.alternatives import as_number, truth
 from foppl.compiler.builtins import BUILTINS, CONSTANTS
 from foppl.compiler.builtins.distributions import DIRAC, as_distribution, batch_of, point_of, scored
 from foppl.compiler.builtins.grids import shaped
+from foppl.compiler.cells import Nil
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.family import log_prob
 from foppl.compiler.iteration import columns_of, count_of
@@ -128,7 +129,7 @@ class Evaluator:
         return self.choose(address, distribution)
 
     def observe(self, value: Value, observed: Value, address: Address) -> Value:
-        if observed is None:
+        if isinstance(observed, Nil):
             return self.sample(value, address)
         distribution = self.distribution(value)
         pair = distribution if isinstance(distribution, Fault) else scored(distribution, observed)

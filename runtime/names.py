@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from foppl.compiler.labels import Axes
 from foppl.grammar.errors import FopplError, did_you_mean
 
 _INDEXED = re.compile(r"(.*)\[([0-9]+(?:,[0-9]+)*)\]", re.DOTALL)
@@ -21,9 +22,29 @@ def _split(name: str) -> tuple[str, tuple[int, ...]]:
     return (match[1], tuple(map(int, match[2].split(",")))) if match else (name, ())
 
 
+def labelled(names: Sequence[str], labels: Mapping[str, Axes]) -> dict[str, str]:
+    """`effect[york]` for `effect[2]`, of the names that have a labelled axis."""
+    found = {}
+    for name in names if labels else ():
+        stem, index = _split(name)
+        if stem in labels and len(index) == len(labels[stem]):
+            found[name] = f"{stem}[{','.join(map(_spell_level, labels[stem], index))}]"
+    return found
+
+
+def _spell_level(levels: Sequence[str | float] | None, position: int) -> str:
+    """A level that could be taken for another index gets a `=` before it."""
+    if levels is None or position >= len(levels):
+        return str(position)
+    level = levels[position]
+    text = str(level).lower() if isinstance(level, bool) else str(level)
+    return f"={text}" if text.isdigit() and text != str(position) else text
+
+
 class Names:
-    def __init__(self, rows: Sequence[str]) -> None:
-        """Of two rows with one name, the first is found."""
+    def __init__(self, rows: Sequence[str], labels: Mapping[str, Axes] | None = None) -> None:
+        """Of two rows with one name, the first is found. A row is also found by its label."""
+        self._by_label = {label: name for name, label in labelled(rows, labels or {}).items()}
         self.rows = rows
         self._found: dict[str, np.ndarray] = {}
 
@@ -44,7 +65,7 @@ class Names:
         return self._found[name]
 
     def _search(self, name: str) -> np.ndarray:
-        stem, prefix = _split(str(name).replace(", ", ","))
+        stem, prefix = _split(self._by_label.get(name, str(name)).replace(", ", ","))
         members = self.stems.get(stem, {})
         if prefix in members:
             return np.array(members[prefix])

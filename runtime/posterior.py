@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foppl.compiler.graph import Graph
+from foppl.compiler.labels import Axes
 from foppl.grammar.errors import counted, printable
 from foppl.runtime.advice import convergence_warnings, missing_result_warning
 from foppl.runtime.draws import Draws
@@ -46,6 +47,8 @@ class Named:
     def __init__(self, fit: Fit, latent: list[str], result: list[str]) -> None:
         self._fit, self._columns = fit, fit.columns
         self.latent_names, self.result_names = latent, result
+        self.site_labels: dict[str, Axes] = {}
+        self.result_labels: dict[str, Axes] = {}
         self.chains, self.draws = fit.draws.reals.shape[:2]
 
     @property
@@ -54,7 +57,9 @@ class Named:
 
     @cached_property
     def _names(self) -> Names:
-        return Names([*self.latent_names, *self.result_names])
+        return Names(
+            [*self.latent_names, *self.result_names], self.result_labels | self.site_labels
+        )
 
     def __getitem__(self, name: str) -> np.ndarray:
         """Shaped (chain, draw, …). A name is a latent or a row of the result; `z` stacks `z[i]`."""
@@ -104,7 +109,8 @@ class Named:
     def summary(self) -> Summary:
         """A table with the rows of the result, then those of the other latents."""
         rows, count = self._statistics[0], len(self.latent_names)
-        return Summary(self.result_names, rows[count:], self.latent_names, rows[:count])
+        summary = Summary(self.result_names, rows[count:], self.latent_names, rows[:count])
+        return summary.with_labels(self.site_labels, self.result_labels)
 
 
 class Weighted(NamedTuple):
@@ -138,6 +144,7 @@ class Posterior(Fitted):
         latent = [name for vertex in graph.latents for name in vertex.row_names()]
         super().__init__(fit, latent, [row.name for row in graph.rows])
         self.graph = graph
+        self.site_labels, self.result_labels = graph.site_labels, graph.result_labels
         self.gradients = fit.gradients  # how many were taken, warm-up included
         self.engine = engine
         self.reason = reason  # why `auto` chose the engine

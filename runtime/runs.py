@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
+from foppl.compiler.cells import Missing
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.noise import Noise
 from foppl.compiler.graph import Graph
@@ -56,6 +57,10 @@ def to_python(value: Value | Hashable) -> Any:
             return tuple(map(to_python, value))
         case Keyword(name):
             return name
+        case Missing():
+            return None
+        case str():
+            return str(value)
         case Fault():
             return math.nan
         case float():

@@ -39,6 +39,7 @@ class Simulation(Named):
         drawn = [name for vertex in vertices for name in _row_names(vertex)]
         super().__init__(fit, drawn, [row.name for row in graph.rows])
         self.graph, self.seed, self.from_posterior = graph, seed, from_posterior
+        self.site_labels, self.result_labels = graph.site_labels, graph.result_labels
         self.observed_names = [
             name for vertex in filter(is_observation, vertices) for name in _row_names(vertex)
         ]
@@ -50,7 +51,10 @@ class Simulation(Named):
         if self.from_posterior:  # its draws are not independent
             rows[:, FIELDS.index("mcse")] = math.nan
         observed = set(self.observed_names)
-        return Summary(self.result_names, rows[count:], self.latent_names, rows[:count], observed)
+        summary = Summary(
+            self.result_names, rows[count:], self.latent_names, rows[:count], observed
+        )
+        return summary.with_labels(self.site_labels, self.result_labels)
 
     def to_dict(self) -> dict[str, Any]:
         """What `foppl simulate --json` prints."""

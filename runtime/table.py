@@ -3,11 +3,13 @@
 import math
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from foppl.compiler.labels import Axes
 from foppl.grammar.errors import display_width, printable
+from foppl.runtime.names import labelled
 from foppl.runtime.summary import FIELDS
 
 MOST_LATENTS_SHOWN = 20
@@ -22,6 +24,10 @@ def _rows(names: list[str], numbers: np.ndarray) -> list[Row]:
         dict(zip(("name", *FIELDS), (name, *row), strict=True))
         for name, row in zip(names, cells, strict=True)
     ]
+
+
+def shown_name(row: Row) -> str:
+    return str(row.get("label", row["name"]))
 
 
 def _spell(row: Row, field: str) -> str:
@@ -58,6 +64,17 @@ class Summary(Mapping[str, Row]):
         drawn = _rows(latent_names, latent)
         self.latent = [row for row in drawn if row["name"] not in observed]
         self.observed = [row for row in drawn if row["name"] in observed]
+        self._by_label: dict[str, Row] = {}
+
+    def with_labels(self, of_sites: Mapping[str, Axes], of_result: Mapping[str, Axes]) -> Self:
+        """Give a `label`, such as `effect[york]`, to each row that a category indexes."""
+        for rows, labels in ((self.result, of_result), (self.observed + self.latent, of_sites)):
+            found = labelled([row["name"] for row in rows], labels)
+            for row in rows:
+                if row["name"] in found:
+                    row["label"] = found[row["name"]]
+                    self._by_label.setdefault(row["label"], row)
+        return self
 
     @cached_property
     def _by_name(self) -> dict[str, Row]:
@@ -67,7 +84,7 @@ class Summary(Mapping[str, Row]):
         return rows
 
     def __getitem__(self, name: str) -> Row:
-        return self._by_name[name]
+        return self._by_label.get(name) or self._by_name[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._by_name)
@@ -94,7 +111,9 @@ class Summary(Mapping[str, Row]):
             shown = rows if whole else rows[:most]
             if rows:
                 lines += [[]] * bool(lines) + [[title, *fields]]
-            lines += [[printable(row["name"]), *(_spell(row, f) for f in fields)] for row in shown]
+            lines += [
+                [printable(shown_name(row)), *(_spell(row, f) for f in fields)] for row in shown
+            ]
             if len(shown) < len(rows):
                 lines.append([f"… and {len(rows) - len(shown):,} more"])
         table = [line for line in lines if len(line) > len(fields)]

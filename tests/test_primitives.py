@@ -56,6 +56,7 @@ OF_TWO_NUMBERS = {
     ">=": np.greater_equal,
 }
 CONSTANT_RESULTS = {
+    "[(levels [3 nil 1 3]) (codes [3 nil 1 3])]": "[[1 3] [1 nil 0 1]]",
     "[(+) (*) (+ 2) (+ 1 2 3) (- 9 2 3) (/ 8 2 2) (/ 1 2) (min 3 1 2)]": "[0 1 2 6 4 2 0.5 1]",
     "[(+ true true) (* false 3) (- true) (= true 1) (= false 0)]": "[2 0 -1 true true]",
     "[(round 2.5) (round -2.5) (exp 1000) (* 1e200 -1e200)]": "[3 -2 (exp 1000) ##-Inf]",

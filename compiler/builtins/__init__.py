@@ -2,6 +2,7 @@
 
 from foppl.compiler.builtins import (  # noqa: F401
     arithmetic,
+    categories,
     collections,
     cumulative,
     distributions,

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from itertools import chain, pairwise
 from typing import Any
 
-from foppl.compiler.alternatives import merge_arms, merge_at
+from foppl.compiler.alternatives import merge_arms, merge_at, unusable_cell
 from foppl.compiler.builtins.builtin import (
     BUILTINS,
     FIRST,
@@ -19,6 +19,8 @@ from foppl.compiler.builtins.builtin import (
 )
 from foppl.compiler.builtins.grids import broadcast
 from foppl.compiler.builtins.predicates import all_true, equal
+from foppl.compiler.cells import Missing, Nil, Text
+from foppl.compiler.labels import label
 from foppl.compiler.structures import check_walkable, structures
 from foppl.compiler.symbolic import operations as ops
 from foppl.compiler.symbolic.arrays import pick, select, table
@@ -26,6 +28,7 @@ from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.compiler.symbolic.ranges import is_index
 from foppl.compiler.values import (
     Choice,
+    Code,
     Fault,
     Map,
     NotAKey,
@@ -71,6 +74,8 @@ def _not_a_collection(name: str, value: Value) -> Faulty:
 
 
 def _missing(collection: Vector | Map, key: Value) -> Faulty:
+    if isinstance(key, Missing) or (isinstance(key, Text) and isinstance(collection, Vector)):
+        return Faulty(unusable_cell(key, "an index"))
     if isinstance(collection, Vector):
         hint = f"its indexes are the whole numbers from 0 to {len(collection) - 1}"
         message = f"{describe(collection)} has no index {describe(key)}"
@@ -119,12 +124,14 @@ def get(collection: Value, key: Value, default: Value = _NO_DEFAULT) -> Value:
             return broadcast("get", lambda index: fetch(collection, index, default), [key])
         random = isinstance(key, Node) and is_number(key)
         if not random and (index := _position(collection, key)) is not None:
+            if type(key) is Code and collection.levels is None:
+                label(collection, key.levels)
             return collection[index]
     elif isinstance(collection, Map):
         random = _is_random(key)
         if not random and _constant_key(key) in collection:
             return collection[as_key(key)]
-    elif collection is None and default is not _NO_DEFAULT:
+    elif isinstance(collection, Nil) and default is not _NO_DEFAULT:
         return default
     else:
         raise _not_a_collection("get", collection)
@@ -219,7 +226,7 @@ def _hash_map(*entries: Value) -> Value:
 def _vec(collection: Value) -> Value:
     if isinstance(collection, Map):
         return Vector([Vector([from_key(k), v]) for k, v in collection.to_dict().items()])
-    return Vector([]) if collection is None else vector(collection, "vec")
+    return Vector([]) if isinstance(collection, Nil) else vector(collection, "vec")
 
 
 def _map(value: Value, name: str) -> Map:
@@ -244,7 +251,7 @@ def _count(collection: Value) -> Value:
         return float(len(collection))
     if isinstance(collection, Map):
         return float(len(collection.value_vector()))
-    if collection is None:
+    if isinstance(collection, Nil):
         return 0.0
     raise _not_a_collection("count", collection)
 
@@ -317,7 +324,7 @@ def _cons(value: Value, items: Value) -> Value:
 
 @builtin("concat")
 def _concat(*vectors: Value) -> Value:
-    parts = [vector(part, "concat") for part in vectors if part is not None]
+    parts = [vector(part, "concat") for part in vectors if not isinstance(part, Nil)]
     limits.ELEMENTS.check(sum(map(len, parts)))
     return parts[0].extended([item for part in parts[1:] for item in part]) if parts else Vector([])
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 from foppl.compiler.alternatives import for_each_case, truth, unless_missing
 from foppl.compiler.builtins.arithmetic import checked, numeric
 from foppl.compiler.builtins.builtin import BUILTINS, NONE, Faulty, builtin, number
+from foppl.compiler.cells import Missing, Nil
 from foppl.compiler.families import Distribution
 from foppl.compiler.structures import check_walkable
 from foppl.compiler.symbolic import operations as ops
@@ -69,8 +70,8 @@ def _is_nil(x: Value) -> Value:
     for false.
     """
     if isinstance(x, Choice):
-        return for_each_case(x, lambda case: case is None)
-    return x if isinstance(x, Fault) else unless_missing(x, x is None)
+        return for_each_case(x, lambda case: isinstance(case, Nil))
+    return x if isinstance(x, Fault) else unless_missing(x, isinstance(x, Nil))
 
 
 @builtin("vector?")
@@ -82,6 +83,6 @@ def _is_vector(x: Value) -> bool:
 def _is_empty(collection: Value) -> bool:
     if isinstance(collection, Map):
         return not (collection.base or collection.edits)
-    if collection is None or isinstance(collection, Vector | str):
+    if isinstance(collection, Vector | str | Missing | None):
         return not collection
     raise Faulty(f"`empty?` needs a vector or a map, but is given {describe(collection)}")

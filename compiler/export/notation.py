@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from foppl.compiler.cells import Missing
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.truncation import Truncated
 from foppl.compiler.results import result_nodes
@@ -44,6 +45,8 @@ def spell_constant(value: Value) -> str:
         if abs(value.log) > 700:
             return f"(exp {write_atom(value.log)})"
         return f"(sigmoid {write_atom(float(f'{value.log - value.log1m:.15g}'))})"
+    if isinstance(value, Missing):
+        return "nil"
     assert not isinstance(value, Node | Map | Choice)
     return write_atom(ops.NAN if isinstance(value, Fault) else value)
 

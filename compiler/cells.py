@@ -1,0 +1,67 @@
+"""Cells of users' data that remember where they came from, so that a message can say so."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+
+@dataclass(slots=True, eq=False)
+class Column:
+    """A name in the data, or a list inside one."""
+
+    name: str
+    file: str | None = None
+    lines: Sequence[int] = ()  # on which each row of a CSV file starts
+    order: dict[str, int] = field(default_factory=dict)  # of categories that declare one
+    mostly_numbers: bool = False
+
+    def place(self, row: int | None) -> str:
+        if row is None:
+            return f"`{self.name}`" + (f" in {self.file}" if self.file else " in the data")
+        file = f"{self.file}:{self.lines[row]}" if self.lines else self.file
+        return f"row {row + 1} of column `{self.name}`" + (f" ({file})" if file else "")
+
+
+@dataclass(slots=True, eq=False)
+class Missing:
+    """An empty cell. It is nil, but a program that computes with it is refused."""
+
+    column: Column
+    row: int | None = None
+
+    @property
+    def place(self) -> str:
+        return self.column.place(self.row)
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Nil)
+
+    def __hash__(self) -> int:
+        return hash(None)
+
+    def __repr__(self) -> str:
+        return "None"
+
+
+Nil: TypeAlias = Missing | None
+
+
+class Text(str):
+    """A string in a column, with the first row that has it."""
+
+    __slots__ = ("column", "row")
+    column: Column
+    row: int
+
+    @property
+    def place(self) -> str:
+        return self.column.place(self.row)
+
+
+def text_at(column: Column, row: int, text: str) -> Text:
+    cell = Text(text)
+    cell.column, cell.row = column, row
+    return cell
