@@ -62,8 +62,10 @@ def run(source: str, data: Data = None, *, seed: int | None = None) -> Run:
         addresses = Addresses(unroll(program, values))
 
         def choose(address: Address, distribution: Distribution) -> Value:
+            vertex = addresses.vertex(address, distribution)
+            vertex.check_drawable()
             value = draw_value(distribution, noise)
-            choices[addresses.vertex(address, distribution).name] = to_python(value)
+            choices[vertex.name] = to_python(value)
             return value
 
         evaluator = Evaluator(program, values, choose)

@@ -9,7 +9,7 @@ from foppl.compiler.cells import Missing, Nil, Text
 from foppl.compiler.families import Distribution
 from foppl.compiler.likeness import alike
 from foppl.compiler.structures import check_walkable
-from foppl.compiler.symbolic.arrays import Array, Element, Selection, pick, select, table
+from foppl.compiler.symbolic.arrays import Array, Element, Selection, elements, pick, select, table
 from foppl.compiler.symbolic.nodes import Node, Scalar, walk
 from foppl.compiler.symbolic.operations import NAN
 from foppl.compiler.symbolic.ranges import is_index, range_of
@@ -145,6 +145,9 @@ def as_array(value: Value, rank: int, role: str) -> Scalar | Fault:
 
 
 def vector_of(array: Array) -> Vector:
+    if array.shape[1:]:
+        rows = elements(array, array.shape[0])
+        return Vector([Vector(list(elements(row, array.shape[1]))) for row in rows])
     vector = Vector([pick(array, float(index)) for index in range(array.shape[0])])
     vector.memo = {1: array}
     return vector
@@ -266,7 +269,7 @@ def _is_structure(value: Value) -> bool:
 def _shows_its_absence(value: Value) -> bool:
     """By the faults in it, without a tag. A fault in a `dirac` is only the value that it gives."""
     if isinstance(value, Distribution):
-        return value.family.name != "dirac"
+        return value.family.name != "dirac" and bool(value.args)
     return is_number(value) or _is_structure(value)
 
 

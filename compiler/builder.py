@@ -2,7 +2,8 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 
 from foppl.compiler.alternatives import as_number, merge_at, vector_of
 from foppl.compiler.builtins.distributions import (
@@ -49,6 +50,15 @@ class Builder:
         self.arm = 0
         self.context = Context()
         self.indexes: tuple[int, ...] = ()
+
+    @contextmanager
+    def apart(self, vertices: list[Vertex]) -> Iterator[None]:
+        """Build another graph for a while, which begins with these vertices."""
+        fresh = vars(Builder()) | {"vertices": vertices}
+        saved = {field: getattr(self, field) for field in fresh}
+        vars(self).update(fresh)
+        yield
+        vars(self).update(saved)
 
     def chain(self) -> Chain:
         return Chain(self.context, self.indexes)
@@ -125,9 +135,12 @@ class Builder:
             return point_of(distribution)
         if distribution.fault:
             self._refuse_unless_guarded(form, distribution.fault)
+        if self.guard and (reason := distribution.why_unguardable()):
+            message = f"this `{distribution.family.name}` cannot be under a random `if`: {reason}"
+            raise FopplError(message, form.span, "move the `sample` out of the `if`")
         vertex = self._add("sample", distribution, None, form, observed, variant)
         if distribution.family.support.rank:
-            return vector_of(Array(COMPONENTS, (vertex,), (distribution.size,)))
+            return vector_of(Array(COMPONENTS, (vertex,), distribution.value_shape))
         return vertex
 
     def _observe_one(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:

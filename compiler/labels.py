@@ -70,7 +70,7 @@ def site_labels(vertices: Iterable[Vertex]) -> dict[str, Axes]:
     indexes: dict[Site, list[tuple[int, ...]]] = defaultdict(list)
     for vertex in vertices:
         if vertex.site.labels:
-            last = [vertex.size - 1] if vertex.kind == "sample" and vertex.size else []
+            last = [size - 1 for size in vertex.value_shape] if vertex.kind == "sample" else []
             indexes[vertex.site].append((*vertex.index, *last))
     found = {
         site.name: [

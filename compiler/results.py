@@ -10,7 +10,7 @@ from foppl.compiler.alternatives import for_each_case
 from foppl.compiler.families import Distribution
 from foppl.compiler.sites import Site
 from foppl.compiler.structures import check_size, structures
-from foppl.compiler.symbolic.arrays import COMPONENTS, Element
+from foppl.compiler.symbolic.arrays import COMPONENTS, PICK
 from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.compiler.values import (
     Choice,
@@ -63,14 +63,13 @@ def _spell_key(key: Value) -> str:
 
 
 def latent_place(x: Scalar) -> tuple[Site, tuple[int, ...]] | None:
-    """The site and the index of a latent, or of one number of a latent vector."""
-    if isinstance(x, Element):
-        array, index = x.args
-        if isinstance(array, Node) and array.op is COMPONENTS and not isinstance(index, Node):
-            [vertex] = array.args
-            assert isinstance(vertex, Vertex)
-            return vertex.site, (*vertex.index, int(index))
-    return (x.site, x.index) if isinstance(x, Vertex) else None
+    """The site and the index of a latent, or of one number of a latent vector or matrix."""
+    position: tuple[int, ...] = ()
+    while isinstance(x, Node) and x.op is PICK and not isinstance(index := x.args[1], Node):
+        x, position = x.args[0], (int(index), *position)
+    if isinstance(x, Node) and x.op is COMPONENTS:
+        x = x.args[0]
+    return (x.site, (*x.index, *position)) if isinstance(x, Vertex) else None
 
 
 def result_rows(result: Value) -> list[Row]:

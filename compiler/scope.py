@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from foppl.compiler.builtins import BUILTINS, CONSTANTS
+from foppl.compiler.families import FAMILIES
 from foppl.grammar import core
 from foppl.grammar.desugar import SPECIAL_FORMS, check_arity
 from foppl.grammar.errors import FIRST_ORDER_HINT, FopplError, counted, did_you_mean
@@ -18,11 +19,17 @@ def check_names(program: core.Program, data_names: Iterable[str]) -> None:
     checker.check(program.result)
     for function in program.functions.values():
         checker.check_under(function.parameters, function.body)
+    for name, family in program.families.items():
+        if name in BUILTINS and name not in FAMILIES:
+            raise FopplError(f"`{name}` is a built-in function", family.span, "choose another name")
+        for part in family.parts.values():
+            checker.check_under(part.parameters, part.body)
 
 
 class _Checker:
     def __init__(self, program: core.Program, names: list[str]) -> None:
         self.functions = [*program.function_names, *BUILTINS, *SPECIAL_FORMS]
+        self.families = program.families
         self.bound = Counter(names)
 
     def check_under(self, names: list[str], body: core.Expression) -> None:
@@ -45,7 +52,7 @@ class _Checker:
                     self.check(part)
                 self.check_under(core.loop_names(expression), expression.body)
             case _:
-                if isinstance(expression, core.Primitive):
+                if isinstance(expression, core.Primitive) and expression.name not in self.families:
                     self.check_call(expression)
                 for part in core.parts(expression):
                     self.check(part)

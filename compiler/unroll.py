@@ -5,6 +5,7 @@ closure takes the frame that holds its function's variables, and gives the expre
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import repeat
 from operator import itemgetter
 from typing import Any
@@ -13,6 +14,8 @@ from foppl.compiler.alternatives import merge_arms, truth
 from foppl.compiler.budget import AnyLoop, Budget, Cost, amount, count_variable, literal_count
 from foppl.compiler.builder import Builder
 from foppl.compiler.builtins import BUILTINS, CONSTANTS
+from foppl.compiler.builtins.distributions import constructor, spell_call
+from foppl.compiler.defdist import Compiled, Formula, inputs_of
 from foppl.compiler.families import Distribution
 from foppl.compiler.graph import Graph
 from foppl.compiler.iteration import columns_of, count_of
@@ -74,13 +77,35 @@ class _Unroller(Builder):
         self.warnings: dict[str, None] = {}
         self.contexts: dict[tuple[Context, core.Expression], Context] = {}
         self.count_variables: dict[AnyLoop, tuple[str, _Scope, int | None]] = {}
+        self.families = program.families
+        self.constructors: dict[str, Callable[..., Value]] = {}
         self.functions: dict[str, tuple[Closure, Frame]] = {}
         for name, function in program.functions.items():
-            scope = _Scope()
-            for parameter in function.parameters:
-                scope.bind(parameter)
-            body = self.closure(function.body, scope)
-            self.functions[name] = body, [None] * (scope.size - len(function.parameters))
+            self.functions[name] = self.function(function)
+
+    def function(self, function: core.Function) -> tuple[Closure, Frame]:
+        """Its body, and the part of its frame that follows the arguments."""
+        scope = _Scope()
+        for parameter in function.parameters:
+            scope.bind(parameter)
+        body = self.closure(function.body, scope)
+        return body, [None] * (scope.size - len(function.parameters))
+
+    def construct(self, family: core.Family, *args: Value) -> Value:
+        """A `defdist` is compiled at its first use, when the `def`s that it needs have run."""
+        if family.name not in self.constructors:
+            formulas = {key: self.formula(part) for key, part in family.parts.items()}
+            self.constructors[family.name] = constructor(Compiled(family.name, formulas))
+        return self.constructors[family.name](*args)
+
+    def formula(self, part: core.Function) -> Formula:
+        self.budget.charge_for(part.body)
+        (body, locals_), inputs = self.function(part), inputs_of(part)
+        with self.apart(list(inputs)):
+            value = body([*inputs, *locals_])
+            check_result(value, part.span)
+            graph = Graph(self.vertices, value, part.span, [])
+        return Formula(part.name, graph, len(inputs))
 
     def run(self, expression: core.Expression) -> Value:
         self.span = expression.span
@@ -194,7 +219,12 @@ class _Unroller(Builder):
     def _primitive(self, form: core.Primitive, scope: _Scope) -> Closure:
         arguments = _gatherer([self.closure(arg, scope) for arg in form.args])
         computed = [i for i, arg in enumerate(form.args) if not isinstance(arg, core.Constant)]
-        apply, usage = BUILTINS[form.name].apply, f"write {BUILTINS[form.name].usage}"
+        apply: Callable[..., Value]
+        if family := self.families.get(form.name):
+            apply, spelt = partial(self.construct, family), spell_call(form.name, family.parameters)
+        else:
+            apply, spelt = BUILTINS[form.name].apply, BUILTINS[form.name].usage
+        usage = f"write {spelt}"
         last_args: tuple[Value, ...] | None = None
         last_value: Value = None
 

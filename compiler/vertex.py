@@ -1,5 +1,6 @@
 """A vertex of the graph. In an expression, a latent vertex stands for its own value."""
 
+import itertools
 from typing import Any, Literal
 
 from foppl.compiler.families import Distribution
@@ -56,9 +57,7 @@ class Vertex(Node):
 
     @property
     def name(self) -> str:
-        if not self.index:
-            return self.site.name
-        return f"{self.site.name}[{','.join(map(str, self.index))}]"
+        return self._indexed(self.index) if self.index else self.site.name
 
     @property
     def distribution(self) -> Distribution:
@@ -68,15 +67,39 @@ class Vertex(Node):
 
     @property
     def size(self) -> int | None:
-        """The length of a latent vector, or None for a number."""
-        return self.distribution.size if self.distribution.family.support.rank else None
+        """How many numbers a latent vector or matrix has, or None for a number."""
+        rank = self.distribution.family.support.rank
+        return int(self.distribution.size**rank) if rank else None
+
+    @property
+    def value_shape(self) -> tuple[int, ...]:
+        """Of a latent, or of an observed value."""
+        if self.kind == "sample":
+            return self.distribution.value_shape
+        return self.value.shape if isinstance(self.value, Node) else ()
 
     def row_names(self) -> list[str]:
-        """A name for each number of a latent."""
-        if self.size is None:
+        """A name for each of its numbers."""
+        if not self.value_shape:
             return [self.name]
-        indexes = [",".join(map(str, (*self.index, i))) for i in range(self.size)]
-        return [f"{self.site.name}[{index}]" for index in indexes]
+        return list(map(self._indexed, self.row_indexes()))
+
+    def row_indexes(self) -> list[tuple[int, ...]]:
+        """The place of each of its numbers within its site."""
+        return [self.index + place for place in itertools.product(*map(range, self.value_shape))]
+
+    def _indexed(self, index: tuple[int, ...]) -> str:
+        return f"{self.site.name}[{','.join(map(str, index))}]"
+
+    def check_drawable(self) -> None:
+        """For whatever draws from the prior."""
+        if isinstance(self.link, Distribution) and not (family := self.link.family).drawable:
+            reason = "has no :draw, so it is taken as improper" if family.proper else "is improper"
+            remedy = "its `defdist` a :draw" if family.proper else "it a proper prior"
+            raise self.error(
+                f"`{self.name}` cannot be drawn from its prior: `{family.name}` {reason}",
+                f"give {remedy}, or fit with an engine that needs only the density, such as auto",
+            )
 
     def is_plainly_valid(self) -> bool:
         """Whether each parameter is a valid constant, or a vertex whose values are all valid."""

@@ -58,7 +58,7 @@ class Call:
 
 @dataclass(slots=True, eq=False)
 class Primitive:
-    """A call of a built-in."""
+    """A call of a built-in, or of one of the program's own families."""
 
     name: str
     args: list["Expression"]
@@ -122,11 +122,25 @@ class Function:
 
 
 @dataclass(slots=True, eq=False)
+class Family:
+    """A `defdist`. Its parts are functions of the parameters; :log-prob takes the value first."""
+
+    name: str
+    parts: dict[str, Function]  # by their keys, of which :draw may be missing
+    span: Span
+
+    @property
+    def parameters(self) -> list[str]:
+        return self.parts[":support"].parameters
+
+
+@dataclass(slots=True, eq=False)
 class Program:
     functions: dict[str, Function]  # those that are called, each after its callees
     statements: list[tuple[str, Expression]]  # `def`s, and expressions under the name `_`
     result: Expression
     function_names: list[str]  # called or not
+    families: dict[str, Family]  # as `functions`
 
 
 def loop_names(loop: Foreach | Loop) -> list[str]:

@@ -1,6 +1,7 @@
 """Forms to core syntax. A function is desugared when it is first called, so others cost nothing."""
 
 import itertools
+import math
 import re
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
@@ -17,6 +18,8 @@ Bindings = list[tuple[str, Expression]]
 SUGAR_PRIMITIVES = {"get", "drop", "vector", "hash-map", "concat-all"}
 _HIGHER_ORDER = {"fn", "fn*", "lambda", "letfn", "map", "mapv", "reduce", "filter", "apply"}
 _HIGHER_ORDER |= {"repeatedly", "partial", "comp", "recur"}
+_DEFINERS = ("defn", "defdist")
+_DEFDIST_HINT = "write (defdist name [parameter …] x :support [lo hi] :log-prob e :draw e)"
 
 
 def parse(source: Source) -> core.Program:
@@ -71,15 +74,16 @@ class _Desugarer:
         self.source = source
         self.definitions: dict[str, Brackets] = {}
         self.functions: dict[str, core.Function] = {}
+        self.families: dict[str, core.Family] = {}
         self.callers: dict[str, None] = {}
         self.fresh = fresh_names(source)
         self.depth = 0
 
     def program(self, forms: list[Form]) -> core.Program:
         for form in forms:
-            if isinstance(form, Brackets) and _head(form) == "defn":
+            if isinstance(form, Brackets) and _head(form) in _DEFINERS:
                 self.declare(form)
-        statements = [self.statement(form) for form in forms if _head(form) != "defn"]
+        statements = [self.statement(form) for form in forms if _head(form) not in _DEFINERS]
         last = max((i for i, (name, _) in enumerate(statements) if name == "_"), default=None)
         if last is None:
             span = forms[-1].span if forms else Span(self.source, 0, 0)
@@ -89,7 +93,11 @@ class _Desugarer:
             span = statements[last + 1][1].span
             raise FopplError("a `def` comes after the result", span, "move it up")
         program = core.Program(
-            self.functions, statements[:last], statements[last][1], list(self.definitions)
+            self.functions,
+            statements[:last],
+            statements[last][1],
+            list(self.definitions),
+            self.families,
         )
         _check_nesting(program)
         return program
@@ -100,6 +108,9 @@ class _Desugarer:
                 if name in self.definitions or name in SPECIAL_FORMS:
                     raise FopplError(f"`{name}` is already defined", span, "choose another name")
                 self.definitions[name] = form
+            case [Symbol("defdist"), *_]:
+                message = "`defdist` needs a name, parameters, a name for its value and a density"
+                raise FopplError(message, form.span, _DEFDIST_HINT)
             case _:
                 hint = "write (defn name [parameter …] body …)"
                 raise FopplError("`defn` needs a name, parameters and a body", form.span, hint)
@@ -114,11 +125,14 @@ class _Desugarer:
             raise FopplError("`def` needs a name and a value", form.span, "write (def name value)")
         return "_", self.expression(form, Holder())
 
-    def function(self, name: str, call: Span) -> core.Function:
+    def refuse_recursion(self, name: str, call: Span) -> None:
         if name in self.callers:
             chain = [*itertools.dropwhile(lambda caller: caller != name, self.callers), name]
             message = f"FOPPL has no recursion, but this call closes the cycle {' → '.join(chain)}"
             raise FopplError(message, call, "repeat a fixed number of times with `loop`")
+
+    def function(self, name: str, call: Span) -> core.Function:
+        self.refuse_recursion(name, call)
         if name not in self.functions:
             definition = self.definitions[name]
             rest = definition.items[2:]
@@ -133,6 +147,21 @@ class _Desugarer:
             del self.callers[name]
             self.functions[name] = core.Function(name, names, inner, definition.span)
         return self.functions[name]
+
+    def family(self, name: str, call: Span) -> core.Family:
+        self.refuse_recursion(name, call)
+        if name not in self.families:
+            definition = self.definitions[name]
+            names, forms = _family_parts(definition)
+            self.callers[name] = None
+            bodies = {key: self.expression(form, Holder()) for key, form in forms.items()}
+            del self.callers[name]
+            parts = {
+                key: core.Function(key, names if key == ":log-prob" else names[1:], body, body.span)
+                for key, body in bodies.items()
+            }
+            self.families[name] = core.Family(name, parts, definition.items[1].span)
+        return self.families[name]
 
     def pattern(self, form: Form, unpacking: Bindings) -> str:
         """The name to bind a value to. The bindings that take it apart go to `unpacking`."""
@@ -200,14 +229,19 @@ class _Desugarer:
         self, name: str, args: list[Expression], holder: Holder, span: Span, hint: str = ""
     ) -> Expression:
         if name in self.definitions:
-            wanted = len(self.function(name, span).parameters)
+            is_family = _head(self.definitions[name]) == "defdist"
+            wanted = len((self.family if is_family else self.function)(name, span).parameters)
             hint = hint or f"it is defined on line {self.definitions[name].span.line}"
             check_arity(name, len(args), wanted, wanted, span, hint)
-            return core.Call(name, args, holder, span)
+            return (
+                core.Primitive(name, args, span)
+                if is_family
+                else core.Call(name, args, holder, span)
+            )
         if name in _HIGHER_ORDER:
             message = f"FOPPL is first-order, so it has no `{name}`"
             raise FopplError(message, span, FIRST_ORDER_HINT)
-        if name in ("def", "defn"):
+        if name in ("def", *_DEFINERS):
             hint = "move it out, or name a value with `let`"
             raise FopplError(f"`{name}` belongs at the top level of the program", span, hint)
         return core.Primitive(name, args, span)
@@ -333,6 +367,33 @@ class _Desugarer:
         return core.Loop(count, initial, arguments, index, accumulator, body, span)
 
 
+def _family_parts(definition: Brackets) -> tuple[list[str], dict[str, Form]]:
+    """The name of a `defdist`'s value, then those of its parameters; and its forms by key."""
+    span, rest = definition.span, definition.items[2:]
+    match rest[1:] if _is_docstring(rest[0]) else rest:
+        case [Brackets("[", parameters), Symbol() as variable, *options]:
+            pass
+        case _:
+            message = "`defdist` needs its parameters in square brackets, then a name for its value"
+            raise FopplError(message, span, _DEFDIST_HINT)
+    names: list[str] = []
+    for form in (variable, *parameters):
+        if not isinstance(form, Symbol) or form.name in (*names, "&", "_"):
+            message = "each parameter of a `defdist` is one number, with a name of its own"
+            raise FopplError(message, form.span, _DEFDIST_HINT)
+        names.append(form.name)
+    forms: dict[str, Form] = {}
+    for key, form in itertools.zip_longest(options[::2], options[1::2]):
+        if key.span.text not in {":support", ":log-prob", ":draw"} - forms.keys() or not form:
+            message = "`defdist` takes :support, :log-prob and :draw, once each and with a value"
+            raise FopplError(message, key.span, _DEFDIST_HINT)
+        forms[key.span.text] = form
+    if ":log-prob" not in forms:
+        raise FopplError("this `defdist` has no :log-prob", span, _DEFDIST_HINT)
+    everywhere = Brackets("[", [Literal(-math.inf, span), Literal(math.inf, span)], span)
+    return names, {":support": everywhere, **forms}
+
+
 def _check_nesting(program: core.Program) -> None:
     """Calls and clauses nest without brackets, and the later passes recurse through them."""
     depths: dict[str, int] = {}
@@ -346,6 +407,9 @@ def _check_nesting(program: core.Program) -> None:
         depths[name] = depth(function.body, 1)
     for _, expression in [*program.statements, ("_", program.result)]:
         depth(expression, 1)
+    for family in program.families.values():
+        for part in family.parts.values():
+            depth(part.body, 1)
 
 
 def _is_docstring(form: Form) -> bool:

@@ -4,21 +4,33 @@ It goes left to right, with a lazy `if`. `sample` makes a choice, and `observe` 
 the log weight. A fault is a value; where one reaches any of those three, the weight is zero.
 """
 
+import copy
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from foppl.compiler.alternatives import as_number, truth
 from foppl.compiler.builtins import BUILTINS, CONSTANTS
-from foppl.compiler.builtins.distributions import DIRAC, as_distribution, batch_of, point_of, scored
+from foppl.compiler.builtins.distributions import (
+    DIRAC,
+    as_distribution,
+    batch_of,
+    constructor,
+    point_of,
+    scored,
+)
 from foppl.compiler.builtins.grids import shaped
 from foppl.compiler.cells import Nil
 from foppl.compiler.families import Distribution
+from foppl.compiler.families.defined import Defined
 from foppl.compiler.families.family import log_prob
+from foppl.compiler.families.noise import Noise
 from foppl.compiler.iteration import columns_of, count_of
+from foppl.compiler.symbolic.nodes import Scalar
 from foppl.compiler.values import Fault, Value, Vector
 from foppl.grammar import core
+from foppl.runtime.runs import draw_value
 
 # The calls and loops that led to a `sample`, each loop followed by its index, and then the form.
 # A form that broadcasts stands for its own loops.
@@ -32,6 +44,7 @@ class Evaluator:
 
     def __init__(self, program: core.Program, data: Environment, choose: Chooser) -> None:
         self.functions = program.functions
+        self.families = {n: constructor(_Interpreted(f, self)) for n, f in program.families.items()}
         self.choose = choose
         self.log_weight = 0.0
         self.under_faulty_test = False
@@ -50,7 +63,8 @@ class Evaluator:
             case core.Variable(name):
                 return local[name] if name in local else self.globals[name]
             case core.Primitive(name, args):
-                return BUILTINS[name](*[value_of(arg) for arg in args])
+                apply = self.families.get(name) or BUILTINS[name].apply
+                return apply(*[value_of(arg) for arg in args])
             case core.Let(bindings, body):
                 inner = dict(local)
                 for name, bound in bindings:
@@ -123,10 +137,12 @@ class Evaluator:
         if isinstance(value, Distribution) and value.family is DIRAC:
             return point_of(value)
         distribution = self.distribution(value)
-        if self.under_faulty_test or isinstance(distribution, Fault):
-            self.log_weight = -math.inf
-            return Fault("this run has probability zero")
-        return self.choose(address, distribution)
+        if not (self.under_faulty_test or isinstance(distribution, Fault)):
+            x = self.choose(address, distribution)
+            if all(part == part for part in (x if isinstance(x, Vector) else [x])):
+                return x
+        self.log_weight = -math.inf
+        return Fault("this run has probability zero")
 
     def observe(self, value: Value, observed: Value, address: Address) -> Value:
         if isinstance(observed, Nil):
@@ -135,3 +151,31 @@ class Evaluator:
         pair = distribution if isinstance(distribution, Fault) else scored(distribution, observed)
         self.weigh(pair if isinstance(pair, Fault) else log_prob(*pair))
         return observed
+
+
+class _Interpreted(Defined):
+    """A `defdist` whose parts are evaluated whenever they are needed."""
+
+    def __init__(self, definition: core.Family, evaluator: Evaluator) -> None:
+        super().__init__(definition.name, definition.parameters, ":draw" in definition.parts)
+        self.parts, self.evaluator = definition.parts, evaluator
+
+    def _value(self, key: str, args: Sequence[Scalar], evaluator: Evaluator) -> Value:
+        part = self.parts[key]
+        return evaluator.evaluate(part.body, dict(zip(part.parameters, args, strict=True)), ())
+
+    def ends(self, *parameters: Scalar) -> Sequence[Scalar]:
+        ends = self._value(":support", parameters, self.evaluator)
+        return list(map(_number, ends)) if isinstance(ends, Vector) else [math.nan, math.nan]
+
+    def log_density(self, *args: Scalar) -> Scalar:
+        return _number(self._value(":log-prob", args, self.evaluator))
+
+    def unchecked_draw(self, noise: Noise, *parameters: Scalar) -> Scalar:
+        aside = copy.copy(self.evaluator)
+        aside.choose = lambda _, distribution: draw_value(distribution, noise)
+        return _number(self._value(":draw", parameters, aside))
+
+
+def _number(value: Value) -> float:
+    return float(value) if isinstance(value, float | bool) else math.nan

@@ -10,6 +10,7 @@ from foppl.runtime.driver import Driver
 from foppl.runtime.engines import ENGINES
 from foppl.runtime.engines.auto import choose
 from foppl.runtime.explanation import explain
+from foppl.runtime.improper import improper_warnings, refuse_unconstrained
 from foppl.runtime.native.library import library
 from foppl.runtime.posterior import Fit, Posterior
 from foppl.runtime.prior import fault_warnings
@@ -35,6 +36,7 @@ def infer(graph: Graph, name: str, settings: Settings) -> Posterior:
     driver, reason = Driver(settings), None
     with room_to_work():
         model = Model(graph)
+        refuse_unconstrained(model)
         if name == "auto":
             engine, reason = choose(model, settings)
             _check_tuning(engine.name, settings)
@@ -49,7 +51,7 @@ def infer(graph: Graph, name: str, settings: Settings) -> Posterior:
             "prepare": prepared - start,
             "sample": time.perf_counter() - prepared,
         }
-        fit.warnings = [*graph.warnings, *faults, *fit.warnings]
+        fit.warnings = [*graph.warnings, *faults, *improper_warnings(model, fit), *fit.warnings]
         if reason:
             reason = "; ".join([reason, *engine.remarks])
         fit.explanation = explain(engine)

@@ -13,7 +13,7 @@ from foppl.grammar.errors import FopplError
 from foppl.runtime.advice import percent
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.vertices import is_continuous, may_fault
-from foppl.runtime.density.coordinates import drawn
+from foppl.runtime.density.coordinates import tried
 from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.kernels.kernel import Kernel
 from foppl.runtime.native.machine import Task
@@ -38,7 +38,7 @@ def fault_warnings(model: Model, task: Task) -> Iterator[str]:
     suspects = list(filter(may_fault, model.graph.nodes))
     if not suspects:
         return
-    lowered = Lowered(model, drawn, lazily=True)
+    lowered = Lowered(model, tried, lazily=True)
     faults: dict[Site, list[Scalar]] = {}
     for vertex in suspects:
         faults.setdefault(vertex.site, []).append(lowered.fault(vertex))
@@ -56,7 +56,7 @@ def fault_warnings(model: Model, task: Task) -> Iterator[str]:
 
 def impossible(model: Model, task: Task) -> FopplError:
     """The error for a model in which no run was found: it names the vertex that fails most."""
-    lowered = Lowered(model, drawn)
+    lowered = Lowered(model, tried)
     met = _runs([where(absolute(term) < INF, 1.0, 0.0) for term in lowered.terms.values()], task)
     still_possible = np.minimum.accumulate(met, axis=1).any(axis=0)
     vertex = model.graph.nodes[

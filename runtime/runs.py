@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from foppl.compiler.cells import Missing
 from foppl.compiler.families import Distribution
@@ -13,7 +13,9 @@ from foppl.compiler.symbolic.arrays import Array
 from foppl.compiler.values import Fault, Map, Value, Vector
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.forms import Keyword
-from foppl.runtime.evaluator import Address
+
+if TYPE_CHECKING:
+    from foppl.runtime.evaluator import Address
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,12 @@ class Run:
 def draw_value(distribution: Distribution, noise: Noise) -> Value:
     x = distribution.draw(noise)
     if isinstance(x, Array):
-        return Vector(list(x.args))
+        return _vector(x)
     return bool(x) if distribution.family.boolean else x
+
+
+def _vector(array: Array) -> Vector:
+    return Vector([_vector(item) if isinstance(item, Array) else item for item in array.args])
 
 
 class Addresses:
@@ -38,12 +44,14 @@ class Addresses:
         for vertex in graph.latents:
             places = (*(c.span for c in vertex.site.context.nesting()), vertex.site.span)
             distribution = vertex.distribution
-            self._vertices[places, vertex.index, distribution.family, distribution.size] = vertex
+            self._vertices[places, vertex.index, distribution.family.name, distribution.size] = (
+                vertex
+            )
 
-    def vertex(self, address: Address, distribution: Distribution) -> Vertex:
+    def vertex(self, address: "Address", distribution: Distribution) -> Vertex:
         places = tuple(step.span for step in address if not isinstance(step, int))
         index = tuple(step for step in address if isinstance(step, int))
-        return self._vertices[places, index, distribution.family, distribution.size]
+        return self._vertices[places, index, distribution.family.name, distribution.size]
 
 
 def to_python(value: Value | Hashable) -> Any:

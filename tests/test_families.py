@@ -46,6 +46,26 @@ def _categorical(*weights):
     return Categorical(a=0, b=4)(*weights)
 
 
+def _half_t(df, scale):
+    class HalfT(stats.rv_continuous):
+        def _logpdf(self, x, df):
+            return stats.t.logpdf(x, df) + math.log(2)
+
+        def _pdf(self, x, df):
+            return 2 * stats.t.pdf(x, df)
+
+        def _cdf(self, x, df):
+            return np.where(x < 1, stats.f.cdf(x * x, 1, df), 1 - self._sf(x, df))
+
+        def _sf(self, x, df):
+            return 2 * stats.t.sf(x, df)
+
+        def _ppf(self, q, df):
+            return np.sqrt(stats.f.ppf(q, 1, df))
+
+    return HalfT(a=0)(df, 0, scale)
+
+
 PLACES = [(0.0, 1.0), (-3.0, 0.2), (50.0, 30.0)]
 SCALES = [(1.0,), (0.03,), (40.0,)]
 SHAPES = [(1.0, 1.0), (0.3, 2.0), (7.5, 0.4), (60.0, 3.0)]
@@ -59,6 +79,7 @@ SCALARS = {
     "student-t": Scalar(stats.t, [(1.0, 0.0, 1.0), (0.6, -3.0, 0.2), (45.0, 50.0, 30.0)]),
     "half-normal": Scalar(lambda sd: stats.halfnorm(0, sd), SCALES),
     "half-cauchy": Scalar(lambda scale: stats.halfcauchy(0, scale), SCALES),
+    "half-student-t": Scalar(_half_t, [(1.0, 1.0), (0.6, 0.2), (45.0, 30.0)]),
     "log-normal": Scalar(lambda mu, sd: stats.lognorm(sd, 0, np.exp(mu)), [*PLACES[:2], (2, 3)]),
     "exponential": Scalar(lambda rate: stats.expon(0, 1 / rate), SCALES),
     "gamma": Scalar(lambda shape, rate: stats.gamma(shape, 0, 1 / rate), SHAPES),
@@ -118,10 +139,30 @@ VECTORS = {
         "(mvn [1 -2] [[4 -1] [-1 1]])",
         [((1, 0), stats.norm(1, 2)), ((1, 1), stats.norm(-1, math.sqrt(3)))],
     ),
+    "mvn-cholesky": Vector(
+        "(log-prob (mvn-cholesky [{} {}] [[{} 0] [{} {}]]) [{} {}])",
+        lambda m, n, a, b, c, *x: stats.multivariate_normal.logpdf(
+            x, [m, n], [[a * a, a * b], [a * b, b * b + c * c]]
+        ),
+        [(0, 0, 1, 0, 1, 0.5, -1), (3, -2, 4, -1.9, 1, 40, 2), (1, 1, 0.03, 0.01, 50, 1.1, 9)],
+        list(range(7)),
+        "(mvn-cholesky [1 -2] [[2 0] [-1 3]])",
+        [((1, 0), stats.norm(1, 2)), ((1, 1), stats.norm(-1, math.sqrt(10)))],
+    ),
+    "ordered": Vector(
+        "(log-prob (ordered (gamma {} {}) 3) [{} {} {}])",
+        lambda a, rate, *x: stats.gamma.logpdf(x, a, 0, 1 / rate).sum() + math.log(6),
+        [(1, 1, 0.2, 0.5, 3), (7.5, 0.4, 1, 20, 21)],
+        list(range(5)),
+        "(ordered (uniform 0 1) 7)",
+        [(weights, stats.beta(k + 1, 7 - k)) for k, weights in enumerate(np.eye(7))],
+    ),
 }
 
 # The family, its parameters and a value, and the log density there.
 EDGES = {
+    "flat": [(-1e300, 0), (INF, -INF)],
+    "half-flat": [(0, 0), (1e300, 0), (-1, -INF)],
     "dirac": [(2, 2, 0), (2, 3, -INF), (INF, 1, NAN)],
     "normal": [(0, 1, INF, -INF), (0, 1, -1e200, -INF), (0, 0, 0, NAN), (INF, 1, 0, NAN)],
     "student-t": [(3, 0, 1, -INF, -INF), (0, 0, 1, 0, NAN)],
@@ -249,7 +290,8 @@ EXTREME_DRAWS = [
 
 
 def template_of(name):
-    holes = " ".join(["{}"] * len(SCALARS[name].settings[0])) if name in SCALARS else "{}"
+    holes = " ".join(["{}"] * len(SCALARS[name].settings[0])) if name in SCALARS else ""
+    holes = "{}" if name == "dirac" else holes
     return f"({name} [{holes}])" if name == "discrete" else f"({name} {holes})"
 
 
@@ -296,7 +338,7 @@ def form_of(name, method):
 
 
 def test_every_family_is_in_a_table():
-    assert {family.name for family in FAMILIES.values()} == {*SCALARS, *VECTORS, "dirac"}
+    assert {family.name for family in FAMILIES.values()} <= {*SCALARS, *VECTORS, *EDGES}
     assert {family.name for family in FAMILIES.values() if family.has_cdf} == set(SCALARS)
 
 
@@ -388,7 +430,7 @@ def test_vector_family(name):
     assert_gradient(template, rows, smooth, np.vectorize(oracle))
     for draws in both_draws([drawn]):
         for weights, margin in margins:
-            assert_drawn_from(draws @ weights, margin.cdf, FAMILIES[name].discrete)
+            assert_drawn_from(draws @ weights, margin.cdf, name == "multinomial")
 
 
 @pytest.mark.parametrize("name", EDGES)

@@ -17,6 +17,7 @@ OF_ONE_NUMBER = {
     **{name: getattr(np, name) for name in ["asin", "acos", "atan", "sinh", "cosh", "tanh"]},
     "-": np.negative,
     "/": np.reciprocal,
+    "log10": np.log10,
     "inc": lambda x: x + 1,
     "dec": lambda x: x - 1,
     "int": np.trunc,
@@ -84,6 +85,8 @@ CONSTANT_RESULTS = {
     "[(softmax [0 ##-Inf]) (log-sum-exp [5]) (log-sum-exp [])]": "[[1 0] 5 ##-Inf]",
     "[(log-prob (uniform 0 1) 0.5) (log-prob (poisson 1) -1)]": "[-0 ##-Inf]",
     "[(cdf (normal 3 2) 3) (cdf (truncated (poisson 2) 1 4) 4)]": "[0.5 1]",
+    "[(prod []) (cumsum []) (min 2) (max [2]) (min [1 5] 3)]": "[1 [] 2 2 [1 3]]",
+    "[(ordered (flat) 2) (lkj-cholesky 2 1)]": "[(ordered (flat) 2) (lkj-cholesky 2 1)]",
     "[(sample (dirac 2)) (sample (dirac [:a])) (sample (dirac ##Inf))]": "[2 [:a] ##Inf]",
     "(let [a [1] b (append a 2) c (append a 3)] [(put b 0 9) b c])": "[[9 2] [1 2] [1 3]]",
 }
@@ -104,6 +107,16 @@ ON_ARRAYS = {
     "(softmax V)": special.softmax(V),
     "(log-sum-exp V)": special.logsumexp(V),
     "(mean V)": V.mean(),
+    "[(sd V) (prod V) (min V) (max V)]": [V.std(ddof=1), V.prod(), V.min(), V.max()],
+    "(cumsum V)": V.cumsum(),
+    "(mat-diag V)": np.diag(V),
+    "(mat-diag A)": np.diag(A),
+    "(mat-cholesky (mat-mul A (mat-transpose A)))": np.linalg.cholesky(A @ A.T),
+    "(mat-solve (mat-mul A B) A)": np.linalg.solve(A @ B, A),
+    "(mat-solve [[2 1] [0 -1]] A)": np.linalg.solve(B[:2], A),
+    "(mat-solve (cons [0 1 1] A) V)": np.linalg.solve([[0, 1, 1], *A], V),
+    "(mat-solve [[2 0] (rest V)] [1 2])": np.linalg.solve([[2, 0], V[1:]], [1, 2]),
+    "(mat-solve [(rest V) [0 2]] [1 2])": np.linalg.solve([V[1:], [0, 2]], [1, 2]),
     "(dot V (first A))": V @ A[0],
 }
 NAN = math.nan

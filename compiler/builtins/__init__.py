@@ -8,6 +8,8 @@ from foppl.compiler.builtins import (  # noqa: F401
     distributions,
     matrices,
     predicates,
+    sized,
+    solving,
 )
 from foppl.compiler.builtins.builtin import BUILTINS, CONSTANTS, Builtin
 

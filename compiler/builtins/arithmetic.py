@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial, reduce
+from itertools import accumulate
 from typing import Any
 
 from foppl.compiler.builtins.builtin import (
@@ -85,8 +87,6 @@ numeric("+", ADD, 0, None, {0: lambda: 0.0, 1: _itself})
 numeric("*", MULTIPLY, 0, None, {0: lambda: 1.0, 1: _itself})
 numeric("-", lambda *args: reduce(SUBTRACT, args), 1, None, {1: NEGATE, 2: SUBTRACT})
 numeric("/", lambda *args: reduce(divide, args), 1, None, {1: partial(divide, 1.0), 2: divide})
-numeric("min", ops.minimum, 1, None, {1: _itself})
-numeric("max", ops.maximum, 1, None, {1: _itself})
 numeric("inc", lambda x: x + 1.0)
 numeric("dec", lambda x: x - 1.0)
 numeric("double", lambda x: x if isinstance(x, Node) else float(x))
@@ -94,7 +94,7 @@ for _op in (ops.modulo, ops.remainder, ops.quotient, ops.power):
     numeric(_op.name, _op, 2, 2)
 for _op in (
     *(ops.absolute, ops.floor, ops.ceil, ops.nearest, ops.truncate, ops.signum, ops.sqrt, ops.cbrt),
-    *(ops.exp, ops.expm1, ops.LOG, ops.log1p, ops.erf, ops.lgamma),
+    *(ops.exp, ops.expm1, ops.LOG, ops.log10, ops.log1p, ops.erf, ops.lgamma),
     *(ops.sin, ops.cos, ops.tan, ops.asin, ops.acos, ops.atan, ops.sinh, ops.cosh, ops.tanh),
     *(ops.sigmoid, ops.logit, ops.softplus),
 ):
@@ -117,6 +117,47 @@ def _sum(vector: Value) -> Value:
 def _mean(vector: Value) -> Value:
     items = _some_numbers(vector, "mean")
     return checked("mean", divide(total(items), float(len(items))), (vector,))
+
+
+@builtin("sd")
+def _sd(vector: Value) -> Value:
+    items = numbers(vector, "sd")
+    if len(items) < 2:
+        raise Faulty(f"`sd` needs at least two numbers, but is given {describe(vector)}")
+    mean = divide(total(items), float(len(items)))
+    deviations = [item - mean for item in items]
+    return checked(
+        "sd", ops.sqrt(divide(ops.dot(deviations, deviations), len(items) - 1.0)), (vector,)
+    )
+
+
+@builtin("prod")
+def _prod(vector: Value) -> Value:
+    return BUILTINS["*"](*numbers(vector, "prod"))
+
+
+@builtin("cumsum")
+def _cumsum(vector: Value) -> Value:
+    return Vector([checked("cumsum", x, (vector,)) for x in accumulate(numbers(vector, "cumsum"))])
+
+
+def _extreme(op: Op) -> None:
+    """Of several arguments it goes element by element, and of one vector through its elements."""
+    numeric(op.name, op, 1, None, {1: _itself})
+    of_several = BUILTINS[op.name]
+
+    @spreading
+    def of_one(x: Value) -> Value:
+        return of_several(*_some_numbers(x, op.name)) if isinstance(x, Vector) else of_several(x)
+
+    def apply(*args: Value) -> Value:
+        return of_one(*args) if len(args) == 1 else of_several.apply(*args)
+
+    BUILTINS[op.name] = replace(of_several, apply=apply)
+
+
+_extreme(ops.minimum)
+_extreme(ops.maximum)
 
 
 @builtin("dot")

@@ -1,7 +1,7 @@
 """Making distributions, and the functions that take one."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from foppl.compiler.alternatives import as_array, for_each_case
@@ -38,6 +38,10 @@ from foppl.compiler.values import (
 DIRAC = FAMILIES["dirac"]
 
 
+def spell_call(name: str, args: Sequence[str]) -> str:
+    return f"({' '.join((name, *args))})"
+
+
 def _holds(domain: Domain, x: float) -> bool:
     known = domain.range
     return known.lo <= x <= known.hi and not (known.whole and x % 1)
@@ -52,11 +56,12 @@ def _outside(x: Scalar, domain: Domain) -> float | None:
     return None if _holds(domain, x) or between(x, *domain.range[:3]) else x
 
 
-def constructor(family: Family) -> Callable[..., Value]:
+def constructor(family: Family, size: int = 0) -> Callable[..., Value]:
+    """`size` is that of the values, where the parameters do not show it."""
     roles = [
         (f"the {name} of `{family.name}`", domain) for name, domain in family.parameters.items()
     ]
-    usage = f"write ({' '.join((family.name, *family.parameters))})"
+    usage = f"write {family.written(list(family.parameters), spell_call, describe)}"
 
     ranks = [domain.rank for domain in family.parameters.values()]
 
@@ -87,7 +92,7 @@ def constructor(family: Family) -> Callable[..., Value]:
                 fault = fault or Fault(message, usage)
             args.append(arg)
         distribution = Distribution(
-            family, tuple(args), 0 if family.is_scalar else _size(family, args)
+            family, tuple(args), _size(family, args) if any(ranks) else size
         )
         if not fault and family.requirement and _surely_inconsistent(distribution):
             given = ", ".join(map(describe, values))
@@ -249,8 +254,9 @@ def scored(distribution: Distribution | Choice, value: Value) -> tuple[Scalar, S
     x = as_array(value, family.support.rank, f"a value of `{family.name}`")
     if isinstance(x, Fault):
         return x
-    if isinstance(x, Array) and x.shape[0] != distribution.size:
-        sizes = f"{distribution.size} elements, but this has {x.shape[0]}"
+    if isinstance(x, Array) and x.shape != distribution.value_shape:
+        wanted, given = ("×".join(map(str, s)) for s in (distribution.value_shape, x.shape))
+        sizes = f"{wanted} elements, but this has {given}"
         return Fault(f"a value of this `{family.name}` has {sizes}")
     return distribution, x
 
@@ -295,7 +301,10 @@ def unsupported(distribution: Distribution, x: Scalar) -> Fault | None:
         message = f"this `{family.name}` cannot give {describe(bad)}: a value must be {wanted}"
         return Fault(message, hint)
     if isinstance(x, Array) and distribution.supports(x) is False:
-        return Fault(f"this `{family.name}` cannot give this vector: it has the wrong sum", hint)
+        message = (
+            f"this `{family.name}` cannot give this value: it must be {family.value_requirement}"
+        )
+        return Fault(message, hint)
     return None
 
 

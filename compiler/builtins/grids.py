@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from foppl.compiler.builtins.builtin import Faulty
+from foppl.compiler.cells import Nil
 from foppl.compiler.values import Fault, Value, Vector
 from foppl.grammar import limits
 
@@ -45,7 +46,7 @@ def depth_of(value: Value) -> int:
     depth = 0
     while isinstance(value, Vector):
         items = map(value.__getitem__, range(len(value)))
-        value = next((item for item in items if not isinstance(item, Fault | None)), None)
+        value = next((item for item in items if not isinstance(item, Fault | Nil)), None)
         depth += 1
     return depth
 

@@ -5,30 +5,45 @@ import numpy as np
 from foppl.compiler.builtins.arithmetic import checked
 from foppl.compiler.builtins.builtin import BUILTINS, Faulty, builtin, number, size
 from foppl.compiler.builtins.grids import broadcast, from_grid, spell_shape, to_grid
+from foppl.compiler.symbolic.nodes import Scalar
 from foppl.compiler.symbolic.operations import dot
 from foppl.compiler.values import Value, describe
 from foppl.grammar import limits
 
 
-def _matrix(value: Value, name: str) -> np.ndarray:
+def matrix_of(value: Value, name: str) -> np.ndarray:
     grid = to_grid(value, name)
     if grid.ndim not in (1, 2):
         raise Faulty(f"`{name}` needs a vector or a vector of rows, but is given {describe(value)}")
     return grid
 
 
+def rows_of(grid: np.ndarray, name: str) -> list[list[Scalar]]:
+    """A vector is one row."""
+    role = f"each entry for `{name}`"
+    return [[number(entry, role) for entry in line] for line in np.atleast_2d(grid).tolist()]
+
+
+@builtin("mat-diag")
+def _diagonal(vector: Value) -> Value:
+    """The matrix with this diagonal or, as in NumPy, the diagonal of a matrix."""
+    grid = matrix_of(vector, "mat-diag")
+    if grid.ndim == 2:
+        return from_grid(grid.diagonal())
+    limits.ELEMENTS.check(grid.size**2)
+    square = np.full((grid.size, grid.size), 0.0, object)
+    np.fill_diagonal(square, grid)
+    return from_grid(square)
+
+
 @builtin("mat-mul")
 def _multiply(a: Value, b: Value) -> Value:
-    left, right = _matrix(a, "mat-mul"), _matrix(b, "mat-mul")
+    left, right = matrix_of(a, "mat-mul"), matrix_of(b, "mat-mul")
     if left.shape[-1] != right.shape[0]:
         shapes = f"{spell_shape(left)} by {spell_shape(right)}"
         hint = "the first needs as many columns as the second has rows; see `mat-transpose`"
         raise Faulty(f"`mat-mul` cannot multiply {shapes}", hint)
-    role = "each entry for `mat-mul`"
-    rows, columns = (
-        [[number(entry, role) for entry in line] for line in np.atleast_2d(grid).tolist()]
-        for grid in (left, right.T)
-    )
+    rows, columns = rows_of(left, "mat-mul"), rows_of(right.T, "mat-mul")
     limits.ELEMENTS.check(len(rows) * len(columns))
     limits.FORMS.check(len(rows) * len(columns) * right.shape[0])
     entries = (checked("mat-mul", dot(row, column), (a, b)) for row in rows for column in columns)
@@ -43,7 +58,7 @@ def _add(a: Value, b: Value) -> Value:
 
 @builtin("mat-transpose")
 def _transpose(matrix: Value) -> Value:
-    return from_grid(_matrix(matrix, "mat-transpose").T)
+    return from_grid(matrix_of(matrix, "mat-transpose").T)
 
 
 @builtin("mat-tanh")

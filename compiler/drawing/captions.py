@@ -52,10 +52,11 @@ class Captions:
             guard = self._formula(list(guards), list(guards.values()), letters)
             shape.caption.append(f"if {guard}" + " in some rows" * (len(guards) < len(typical)))
         shape.guarded = any(vertex.guard for vertex in vertices)
-        if lengths := {length for vertex in typical if (length := _length(vertex))}:
+        if sizes := {size for vertex in typical if (size := vertex.value_shape)}:
             shape.vector = True
-            ends = dict.fromkeys(map(str, (min(lengths), max(lengths))))
-            shape.caption.append(f"vector of {ELLIPSIS.join(ends)}")
+            ends = dict.fromkeys("×".join(map(str, size)) for size in (min(sizes), max(sizes)))
+            noun = "matrix" if max(sizes)[1:] else "vector"
+            shape.caption.append(f"{noun} of {ELLIPSIS.join(ends)}")
         if shape.role == "partly observed":
             missing = sum(vertex.kind == "sample" for vertex in vertices)
             shape.caption.append(f"{missing} of {len(vertices)} missing")
@@ -78,12 +79,6 @@ def _role(vertices: list[Vertex]) -> Role:
     if "observe" in kinds:
         return "partly observed" if "sample" in kinds else "observed"
     return "latent" if "sample" in kinds else "factor"
-
-
-def _length(vertex: Vertex) -> int | None:
-    if vertex.kind == "sample":
-        return vertex.size
-    return vertex.value.shape[0] if isinstance(vertex.value, Node) and vertex.value.shape else None
 
 
 def _families(link: Scalar) -> list[str]:

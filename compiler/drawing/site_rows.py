@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from operator import sub
+from typing import Any
 
 from foppl.compiler.drawing.names import ELLIPSIS, indexed, shifted, short
 from foppl.compiler.drawing.terms import (
@@ -19,7 +20,6 @@ from foppl.compiler.drawing.terms import (
     number,
 )
 from foppl.compiler.families import Distribution
-from foppl.compiler.families.truncation import Truncated
 from foppl.compiler.sites import Site
 from foppl.compiler.symbolic import operations as ops
 from foppl.compiler.symbolic.arrays import COMPONENTS, PICK, TABLE, is_constant
@@ -63,9 +63,10 @@ class Rows:
         if op is ops.DOT:
             halves = range(count // 2), range(count // 2, count)
             return call("dot", [self._vector(nodes, half) for half in halves])
-        if isinstance(nodes[0], Distribution) and isinstance(family := nodes[0].family, Truncated):
-            *own, lo, hi = _arguments(nodes, range(count))
-            return call(op.name, [call(family.base.name, own), lo, hi])
+        if isinstance(nodes[0], Distribution):
+            columns: list[Any] = _arguments(nodes, range(count))
+            written: Term = nodes[0].family.written(columns, call, number)
+            return written
         if count > MOST_PARTS:
             return call("sum" if op is ADD else op.name, [self._vector(nodes, range(count))])
         parts = _arguments(nodes, range(count))

@@ -42,7 +42,7 @@ class Term:
 
 
 def call(name: str, parts: Sequence[Column | Term]) -> Term:
-    return Term(f"{name}({', '.join(['{}'] * len(parts))})", parts)
+    return Term(f"{name}({', '.join(['{}'] * len(parts))})", parts, needs=(0,) * len(parts))
 
 
 def infix(name: str, parts: Sequence[Column | Term]) -> Term:

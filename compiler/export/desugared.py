@@ -27,6 +27,7 @@ def write_program(program: core.Program) -> str:
     with limits.room_to_work():
         writer = _Writer(program)
         forms = [(writer.function(f), f.span) for f in program.functions.values()]
+        forms += [(writer.family(family), family.span) for family in program.families.values()]
         statements = [*program.statements, ("_", program.result)]
         forms += [(writer.statement(name, value), value.span) for name, value in statements]
         size, texts = 0, []
@@ -83,6 +84,15 @@ class _Writer:
     def function(self, function: core.Function) -> Text:
         name, parameters = self.function_names[function.name], Group("[", function.parameters, "]")
         return _block(["defn", name, parameters], self.text(function.body))
+
+    def family(self, family: core.Family) -> Text:
+        variable = family.parts[":log-prob"].parameters[0]
+        header: list[Text] = ["defdist", family.name, Group("[", family.parameters, "]"), variable]
+        parts = (
+            Group("", [key, self.text(part.body)], "", header=2)
+            for key, part in family.parts.items()
+        )
+        return Group("(", [*header, *parts], ")", len(header), 2, breaks=True)
 
     def statement(self, name: str, value: core.Expression) -> Text:
         text = self.text(value)

@@ -4,8 +4,11 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from foppl.compiler.defdist import Compiled
 from foppl.compiler.export.blocks import Block, arrange, steps
 from foppl.compiler.export.notation import Notation, Term
+from foppl.compiler.families import Distribution, Family
+from foppl.compiler.families.ordering import Ordered
 from foppl.compiler.graph import Graph
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.limits import room_to_work
@@ -18,13 +21,31 @@ _WIDEST_INDENT = 60
 
 def as_program(graph: Graph) -> str:
     with room_to_work():
-        route = list(steps(graph.nodes))
-        shown = [test for step in route for test in step.tests]
-        shown += [part for v in graph.nodes for part in (v.link, v.value) if part is not None]
-        notation = Notation(graph, shown, _symbols(graph.nodes))
-        writer = _Writer(notation)
-        main = writer.let(arrange(notation, route, graph.value), notation.result, 0)
-        return "\n\n".join([*writer.functions, main])
+        writer = _Writer(graph, [])
+        main = writer.expression(0)
+        families = _families(writer.notation, writer.functions, set())
+        return "\n\n".join([*families, *writer.functions, main])
+
+
+def family_definitions(graph: Graph) -> list[str]:
+    """The `defdist` of each family of the program's own, and any `defn` that those need."""
+    functions: list[str] = []
+    with room_to_work():
+        return [*_families(graph.notation, functions, set()), *functions]
+
+
+def _families(notation: Notation, functions: list[str], written: set[Family]) -> Iterator[str]:
+    used = (term.family for term in notation.operands if isinstance(term, Distribution))
+    for outer in dict.fromkeys(used):
+        family = outer.base if isinstance(outer, Ordered) else outer
+        if isinstance(family, Compiled) and family not in written:
+            written.add(family)
+            lines = [f"(defdist {family.name} [{' '.join(family.parameters)}] {family.variable}"]
+            for key, formula in family.formulas.items():
+                writer = _Writer(formula.graph, functions)
+                lines.append(f"  {key} {writer.expression(len(key) + 3, formula.inputs)}")
+                yield from _families(writer.notation, functions, written)
+            yield "\n".join(lines) + ")"
 
 
 def _symbols(vertices: Sequence[Vertex]) -> dict[Vertex, str]:
@@ -44,9 +65,18 @@ def _new_line(indent: int) -> str:
 
 
 class _Writer:
-    def __init__(self, notation: Notation) -> None:
-        self.notation = notation
-        self.functions: list[str] = []
+    def __init__(self, graph: Graph, functions: list[str]) -> None:
+        route = list(steps(graph.nodes))
+        shown = [test for step in route for test in step.tests]
+        shown += [part for v in graph.nodes for part in (v.link, v.value) if part is not None]
+        self.notation = Notation(graph, shown, _symbols(graph.nodes))
+        self.whole = arrange(self.notation, route, graph.value)
+        self.functions = functions
+
+    def expression(self, indent: int, bound: Sequence[Vertex] = ()) -> str:
+        """The vertices in `bound` have their values already."""
+        entries = [entry for entry in self.whole.entries if entry not in bound]
+        return self.let(Block(entries=entries), self.notation.result, indent)
 
     def names(self, terms: Iterable[Term]) -> list[str]:
         return [self.notation.names[term] for term in terms]

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from foppl.compiler.builtins.distributions import spell_call
 from foppl.compiler.cells import Missing
 from foppl.compiler.families import Distribution
-from foppl.compiler.families.truncation import Truncated
 from foppl.compiler.results import result_nodes
 from foppl.compiler.structures import structures
 from foppl.compiler.symbolic import operations as ops
-from foppl.compiler.symbolic.arrays import COMPONENTS, PICK, TABLE, is_constant
+from foppl.compiler.symbolic.arrays import CHOLESKY, COMPONENTS, PICK, TABLE, is_constant
 from foppl.compiler.symbolic.nodes import Node, Scalar, walk
 from foppl.compiler.values import (
     Choice,
@@ -65,6 +66,8 @@ def _operands(node: Node) -> Sequence[Scalar]:
             return node.args[:2]
         case "or":
             return node.args[::2]
+    if node.op is CHOLESKY and isinstance(entries := node.args[0], Node):
+        return entries.args
     return node.args
 
 
@@ -77,6 +80,10 @@ def _spell_node(node: Node, args: Sequence[str]) -> str:
     if op is ops.DOT:
         half = len(args) // 2
         return f"(dot [{' '.join(args[:half])}] [{' '.join(args[half:])}])"
+    if op is CHOLESKY:
+        order = math.isqrt(len(args))
+        rows = (f"[{' '.join(args[i : i + order])}]" for i in range(0, len(args), order))
+        return f"(concat-all (mat-cholesky [{' '.join(rows)}]))"
     if op is ops.log_sum_exp:
         return f"(log-sum-exp [{' '.join(args)}])"
     if name := _connective(node):
@@ -90,8 +97,8 @@ def _spell(term: Term, args: Sequence[str]) -> str:
     match term:
         case PointMass():
             return f"(dirac {args[0]})"
-        case Distribution(family=Truncated(base=base)):
-            return f"(truncated ({base.name} {' '.join(args[:-2])}) {' '.join(args[-2:])})"
+        case Distribution():
+            return term.family.written(args, spell_call, write_atom)
         case Node():
             return _spell_node(term, args)
         case Map():

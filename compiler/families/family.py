@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from foppl.compiler.families.domains import Domain, between
 from foppl.compiler.families.noise import Noise
-from foppl.compiler.symbolic.arrays import is_constant, pick, table
+from foppl.compiler.symbolic.arrays import is_constant, pick, select, table
 from foppl.compiler.symbolic.nodes import Node, Op, Scalar, all_of, is_nan, where
 from foppl.compiler.symbolic.operations import INF, NAN, floor
 from foppl.compiler.symbolic.packing import Packed
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from foppl.compiler.values import Fault
 
 FAMILIES: dict[str, Family] = {}
+
+Text = TypeVar("Text")
 
 
 class Family:
@@ -33,6 +35,11 @@ class Family:
     parameters: dict[str, Domain]
     support: Domain
     requirement: str | None = None  # in words, what `consistent` asks
+    value_requirement = "in its support"  # in words, what `supports` asks of a vector or a matrix
+    proper = True  # its mass is finite
+    drawable = True
+    knows_its_domain = True  # `valid` finds every invalid parameter, and `defaults` are valid
+    jumps = False  # its density may jump inside its support
     boolean = False  # its draws are true and false
     peaked = True  # its mass lies around one value
 
@@ -42,6 +49,12 @@ class Family:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _family_named, (self.name,)
+
+    def written(
+        self, args: Sequence[Text], call: Callable[..., Text], number: Callable[[float], Text]
+    ) -> Text:
+        """The call that makes a distribution, in any notation. `call` takes a name and parts."""
+        return call(self.name, args)
 
     def log_density(self, *args: Any, **kwargs: Any) -> Scalar:
         """Of the value, then the parameters."""
@@ -142,7 +155,7 @@ def _default(domain: Domain, size: int) -> Scalar:
 
 
 class Distribution(Node):
-    """A family with its parameters. `size` is the length of its vector parameters, or 0."""
+    """A family with its parameters. `size` is the length of its vectors, or 0."""
 
     __slots__ = ("_surely_valid", "family", "fault", "size")
 
@@ -160,6 +173,10 @@ class Distribution(Node):
 
     def with_args(self, args: tuple[Scalar, ...]) -> Distribution:
         return Distribution(self.family, args, self.size, self.fault)
+
+    @property
+    def value_shape(self) -> tuple[int, ...]:
+        return (self.size,) * self.family.support.rank
 
     def default(self) -> Distribution:
         """An end that is open stays so, since a sampler's coordinates depend on that."""
@@ -190,6 +207,14 @@ class Distribution(Node):
             return True
         return self.is_constant() and self.valid() is True
 
+    def why_unguardable(self) -> str | None:
+        """While its guard is false, a latent must still have a density whose mass is 1."""
+        if not self.family.proper:
+            return "it is improper, so its arm would have no probability to compare"
+        if not (self.family.knows_its_domain or self.surely_valid()):
+            return "its density may be a fault for the parameters of the runs that skip it"
+        return None
+
     def is_constant(self) -> bool:
         return all(map(is_constant, self.args))
 
@@ -219,6 +244,13 @@ class Distribution(Node):
 
     def draw(self, noise: Noise) -> Scalar:
         return self.family.draw(noise, *self.args)
+
+    def draw_or_fault(self, noise: Noise) -> Scalar:
+        """For parameters that may be invalid."""
+        valid = where(self.valid(), 1.0, 0.0)
+        pairs = zip(self.args, self.default().args, strict=True)
+        harmless = self.with_args(tuple(select(valid, *pair) for pair in pairs))
+        return select(valid, harmless.draw(noise), NAN)
 
 
 def log_prob(link: Scalar, x: Scalar) -> Scalar:

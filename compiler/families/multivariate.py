@@ -37,6 +37,7 @@ class Dirichlet(Family):
     name = "dirichlet"
     parameters = {"alphas": POSITIVE.of_rank(1)}
     support = PROBABILITY.of_rank(1)
+    value_requirement = "shares whose sum is 1"
 
     def supports(self, x: Array, alphas: Array) -> Scalar:
         return all_of(self.support.holds(x), absolute(total(_items(x)) - 1.0) <= SIMPLEX_TOLERANCE)
@@ -62,6 +63,7 @@ class Multinomial(Weighted):
     name = "multinomial"
     parameters = {"n": COUNT, "probs": NON_NEGATIVE.of_rank(1)}
     support = COUNT.of_rank(1)
+    value_requirement = "counts whose sum is n"
 
     def bounds(self, n: Scalar, probs: Array) -> tuple[Scalar, Scalar]:
         return 0.0, n
@@ -92,8 +94,12 @@ class MultivariateNormal(Family):
     support = REAL.of_rank(1)
     requirement = "a covariance that is symmetric and positive definite"
 
-    def consistent(self, mean: Array, covariance: Array) -> Scalar:
-        return absolute(derive(derive(covariance, cholesky), _log_determinant)) < INF
+    def factor(self, matrix: Scalar) -> Scalar:
+        """The lower Cholesky factor of the covariance, from the second parameter."""
+        return derive(matrix, cholesky)
+
+    def consistent(self, mean: Array, matrix: Array) -> Scalar:
+        return absolute(derive(self.factor(matrix), _log_determinant)) < INF
 
     def surely_consistent(self, *_: Range) -> bool:
         return False
@@ -101,18 +107,40 @@ class MultivariateNormal(Family):
     def supports(self, x: Array, *_: Array) -> Scalar:
         return self.support.holds(x)
 
-    def log_density(self, x: Array, mean: Array, covariance: Array) -> Scalar:
-        size, factor = x.shape[0], derive(covariance, cholesky)
+    def log_density(self, x: Array, mean: Array, matrix: Array) -> Scalar:
+        size, factor = x.shape[0], self.factor(matrix)
         z: list[Scalar] = []
         for i, (value, centre) in enumerate(zip(_items(x), elements(mean, size), strict=True)):
             *row, diagonal = elements(pick(factor, float(i)), i + 1)
             z.append(over(value - centre - dot(row, z), diagonal))
         return -0.5 * dot(z, z) - derive(factor, _log_determinant) - size * LOG_ROOT_2_PI
 
-    def draw(self, noise: Noise, mean: Array, covariance: Array) -> Scalar:
-        factor = derive(covariance, cholesky)
+    def draw(self, noise: Noise, mean: Array, matrix: Array) -> Scalar:
+        factor = self.factor(matrix)
         z = [noise.normal() for _ in range(mean.shape[0])]
         return table(
             centre + dot(elements(pick(factor, float(i)), i + 1), z[: i + 1])
             for i, centre in enumerate(_items(mean))
         )
+
+
+def is_lower_triangular(rows: list[Scalar]) -> Scalar:
+    """A mask: whether the square matrix is so, with finite entries and a positive diagonal."""
+    entries = [elements(row, len(rows)) for row in rows]
+    return all_of(
+        *(REAL.holds(x) for i, row in enumerate(entries) for x in row[:i]),
+        *(POSITIVE.holds(row[i]) for i, row in enumerate(entries)),
+        *(same(x, 0.0) for i, row in enumerate(entries) for x in row[i + 1 :]),
+    )
+
+
+class CholeskyNormal(MultivariateNormal):
+    name = "mvn-cholesky"
+    parameters = {"mean": REAL.of_rank(1), "factor": REAL.of_rank(2)}
+    requirement = "a factor that is lower triangular, with a positive diagonal"
+
+    def factor(self, matrix: Scalar) -> Scalar:
+        return matrix
+
+    def consistent(self, mean: Array, matrix: Array) -> Scalar:
+        return same(derive(matrix, is_lower_triangular), 1.0)

@@ -1,6 +1,6 @@
 """Families of one positive number."""
 
-from foppl.compiler.families.continuous import Cauchy, Normal
+from foppl.compiler.families.continuous import Cauchy, Normal, StudentT
 from foppl.compiler.families.domains import NON_NEGATIVE, POSITIVE, REAL
 from foppl.compiler.families.family import Family
 from foppl.compiler.families.noise import Noise
@@ -22,6 +22,12 @@ class HalfCauchy(Half):
     name = "half-cauchy"
     parameters = {"scale": POSITIVE}
     whole = Cauchy()
+
+
+class HalfStudentT(Half):
+    name = "half-student-t"
+    parameters = {"df": POSITIVE, "scale": POSITIVE}
+    whole = StudentT()
 
 
 class LogNormal(Family):

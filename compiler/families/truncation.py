@@ -1,11 +1,11 @@
 """A family cut down to an interval."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any
 
 from foppl.compiler.families.domains import LOWER_END, UPPER_END
-from foppl.compiler.families.family import Family
+from foppl.compiler.families.family import Family, Text
 from foppl.compiler.families.noise import Noise
 from foppl.compiler.symbolic.arrays import Selection
 from foppl.compiler.symbolic.nodes import Op, Scalar, all_of, where
@@ -30,6 +30,11 @@ class Truncated(Family):
     @cached_property
     def op(self) -> Op:
         return Op("truncated")
+
+    def written(
+        self, args: Sequence[Text], call: Callable[..., Text], number: Callable[[float], Text]
+    ) -> Text:
+        return call("truncated", [self.base.written(args[:-2], call, number), *args[-2:]])
 
     def defaults(self, size: int) -> tuple[Scalar, ...]:
         return *self.base.defaults(size), LOWER_END.default, UPPER_END.default

@@ -1,7 +1,7 @@
 """Vectors and matrices inside expressions: tables, and fetching from them by a random index."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -13,7 +13,7 @@ from foppl.compiler.symbolic.operations import IF, NAN
 
 TABLE = Op("vector")
 PICK = Op("get")
-COMPONENTS = Op("components")  # of a vertex that is a vector
+COMPONENTS = Op("components")  # of a vertex that is a vector or a matrix
 CHOLESKY = Op("cholesky")  # of a flat square table; a fault unless symmetric and positive definite
 
 SYMMETRY_TOLERANCE = 1e-8
@@ -95,15 +95,34 @@ def pick(array: Scalar, index: Scalar) -> Scalar:
             return NAN
         if array.op is TABLE:
             return array.args[int(index)]
-        if array.op in (PICK, IF):
+        if array.op is IF or (array.op is PICK and not _is_latent(array.args[0])):
             return derive(array, _getter(int(index)))
     if array.shape[1:]:
         return Array(PICK, (array, index), array.shape[1:])
     return Element(PICK, (array, index))
 
 
+def _is_latent(array: Scalar) -> bool:
+    return isinstance(array, Node) and array.op is COMPONENTS
+
+
 def elements(array: Scalar, size: int) -> list[Scalar]:
     return [pick(array, float(index)) for index in range(size)]
+
+
+def flattened(x: Scalar, shape: tuple[int, ...]) -> list[Scalar]:
+    """The numbers of a number, a vector or a matrix, row by row."""
+    if not shape:
+        return [x]
+    return [number for row in elements(x, shape[0]) for number in flattened(row, shape[1:])]
+
+
+def reshaped(numbers: Sequence[Scalar], shape: tuple[int, ...]) -> Scalar:
+    """The inverse of `flattened`."""
+    if not shape:
+        return numbers[0]
+    step = math.prod(shape[1:])
+    return table(reshaped(numbers[i : i + step], shape[1:]) for i in range(0, len(numbers), step))
 
 
 def derive(array: Scalar, function: _Function) -> Scalar:

@@ -99,6 +99,7 @@ cbrt = _function("cbrt", "@cbrt", lambda y, _: divide(1.0, 3.0 * y * y), increas
 exp = _function("exp", "@exp", lambda y, _: y, fold=_exp, increasing=True)
 expm1 = _function("expm1", "@expm1", lambda _, x: exp(x), increasing=True)
 LOG = _function("log", "@log", lambda _, x: divide(1.0, x), fold=_log, increasing=True)
+log10 = _function("log10", "@log10", lambda _, x: divide(1 / math.log(10), x), increasing=True)
 log1p = _function("log1p", "@log1p", lambda _, x: divide(1.0, 1.0 + x), increasing=True)
 sin: Op = _function("sin", "@sin", lambda _, x: cos(x))
 cos: Op = _function("cos", "@cos", lambda _, x: -sin(x))

@@ -53,8 +53,12 @@ class Smoothness:
             return vertex.kind != "sample" or not vertex.is_plainly_valid()
         if vertex.link in self.jumping or vertex.value in self.jumping:
             return True
-        for distribution in distributions_of(vertex) if vertex.value is not None else ():
+        for distribution in distributions_of(vertex):
             family = distribution.family
+            if family.jumps and not self.varying.isdisjoint((vertex, distribution, vertex.value)):
+                return True
+            if vertex.value is None:
+                continue
             if not family.has_fixed_support and self.varying & {
                 *walk(family.bounds(*distribution.args))
             }:

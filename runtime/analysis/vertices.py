@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from foppl.compiler.families import Distribution
+from foppl.compiler.families.ordering import Ordered
 from foppl.compiler.symbolic.arrays import PICK
 from foppl.compiler.symbolic.nodes import Node, Scalar, walk
 from foppl.compiler.symbolic.ranges import NEARLY_ONE, range_of
@@ -60,9 +61,12 @@ def ancestry(
 def may_stray(latent: Vertex) -> bool:
     """Whether its coordinates can give a value outside its range, on runs of probability zero."""
     distribution = latent.distribution
-    if latent.size or distribution.family.discrete:
-        return bool(latent.size) and distribution.family.discrete  # the last count may be negative
-    return not (distribution.family.has_fixed_support or distribution.surely_valid())
+    family = distribution.family
+    if isinstance(family, Ordered):
+        family = family.base
+    elif latent.size or family.discrete:
+        return bool(latent.size) and family.discrete  # the last count may be negative
+    return not (family.has_fixed_support or distribution.surely_valid())
 
 
 def may_fault(vertex: Vertex) -> bool:

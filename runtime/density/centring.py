@@ -16,7 +16,7 @@ from foppl.compiler.families.continuous import Normal
 from foppl.compiler.families.multivariate import MultivariateNormal
 from foppl.compiler.families.positive import LogNormal
 from foppl.compiler.families.symmetric import LocationScale
-from foppl.compiler.symbolic.arrays import cholesky, derive, elements, pick, table
+from foppl.compiler.symbolic.arrays import elements, pick, table
 from foppl.compiler.symbolic.nodes import ADD, MULTIPLY, Node, Scalar, divide, total
 from foppl.compiler.symbolic.operations import LOG, dot, exp, sqrt
 from foppl.compiler.symbolic.ranges import Range, range_of
@@ -73,7 +73,7 @@ class Centring:
         elif vertex not in self.eligible or vertex.link in self.smoothness.switching:
             return free(vertex, distribution, lowered)
         elif isinstance(family, MultivariateNormal):
-            value, term = self._one_by_one(distribution)
+            value, term = self._one_by_one(family, distribution)
         elif isinstance(family, LocationScale | LogNormal) and self._varies(vertex):
             *shape, loc, scale = distribution.args
             standard = family if isinstance(family, LocationScale) else _STANDARD_NORMAL
@@ -111,10 +111,12 @@ class Centring:
         )
         return self.coordinates[-1], family.standard_log_density(z, *shape) + 0.5 * LOG(w)
 
-    def _one_by_one(self, distribution: Distribution) -> tuple[Scalar, Scalar]:
+    def _one_by_one(
+        self, family: MultivariateNormal, distribution: Distribution
+    ) -> tuple[Scalar, Scalar]:
         """Each element of a normal vector is normal, given those before it."""
-        mean, covariance = distribution.args
-        factor = derive(covariance, cholesky)
+        mean, matrix = distribution.args
+        factor = family.factor(matrix)
         zs: list[Scalar] = []
         values, terms = [], []
         for i, centre in enumerate(elements(mean, distribution.size)):

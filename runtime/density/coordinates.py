@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, islice, pairwise
 
 from foppl.compiler.families import Distribution
+from foppl.compiler.families.correlation import LkjCholesky
 from foppl.compiler.families.noise import Noise
+from foppl.compiler.families.ordering import Ordered
 from foppl.compiler.families.truncation import Truncated
-from foppl.compiler.symbolic.arrays import table
-from foppl.compiler.symbolic.nodes import INPUT, Node, Scalar, divide, total, where
-from foppl.compiler.symbolic.operations import exp, log_sum_exp, sigmoid, softplus
+from foppl.compiler.symbolic.arrays import flattened, reshaped, table
+from foppl.compiler.symbolic.nodes import INPUT, Node, Scalar, any_of, divide, is_nan, total, where
+from foppl.compiler.symbolic.operations import INF, exp, log_sum_exp, sigmoid, softplus, sqrt, tanh
 from foppl.compiler.symbolic.ranges import ANY_NUMBER, HUGE, TINY, Range, range_of
 from foppl.compiler.symbolic.stable import log, log_odds
 from foppl.compiler.vertex import Vertex
 from foppl.runtime.analysis.vertices import finite_values
 from foppl.runtime.density.lowering import Lowered, Placement, scored
+
+MODERATE = 2.0  # a free coordinate within this of zero is a moderate value
 
 
 def new_inputs(count: int, known: Range = ANY_NUMBER) -> list[Node]:
@@ -26,12 +30,26 @@ def new_inputs(count: int, known: Range = ANY_NUMBER) -> list[Node]:
 
 def natural(vertex: Vertex, distribution: Distribution, _: Lowered) -> Placement:
     inputs = new_inputs(vertex.size or 1)
-    value = inputs[0] if vertex.size is None else table(inputs)
+    value = reshaped(inputs, distribution.value_shape)
     return Placement(value, scored(distribution, value), inputs)
 
 
 def drawn(vertex: Vertex, distribution: Distribution, _: Lowered) -> Placement:
-    return Placement(distribution.draw(Noise()), 0.0)
+    vertex.check_drawable()
+    value = distribution.draw(Noise())
+    if distribution.family.knows_its_domain:
+        return Placement(value, 0.0)
+    faults = map(is_nan, flattened(value, distribution.value_shape))
+    return Placement(value, where(any_of(*faults), -INF, 0.0))
+
+
+def tried(vertex: Vertex, distribution: Distribution, lowered: Lowered) -> Placement:
+    """A draw or, where there can be none, a moderate value: for when any possible run will do."""
+    if distribution.family.drawable:
+        return drawn(vertex, distribution, lowered)
+    transform = transform_for(distribution)
+    coordinates = [MODERATE * (2.0 * Noise().uniform() - 1.0) for _ in range(transform.size)]
+    return Placement(transform.apply(coordinates)[0], 0.0)
 
 
 def free(vertex: Vertex, distribution: Distribution, _: Lowered) -> Placement:
@@ -51,7 +69,7 @@ def free(vertex: Vertex, distribution: Distribution, _: Lowered) -> Placement:
 
 
 class Transform:
-    """The identity on one number."""
+    """The identity on one number. Every transform of one number is increasing."""
 
     size = 1
 
@@ -84,10 +102,10 @@ class _Below(Transform):
         self.hi = hi
 
     def apply(self, coordinates: Sequence[Scalar]) -> tuple[Scalar, Scalar]:
-        return self.hi - exp(coordinates[0]), coordinates[0]
+        return self.hi - exp(-coordinates[0]), -coordinates[0]
 
     def invert(self, numbers: list[Scalar]) -> list[Scalar]:
-        return [log(self.hi - numbers[0])]
+        return [-log(self.hi - numbers[0])]
 
 
 class _Between(Transform):
@@ -152,6 +170,54 @@ class _Simplex(Transform):
         return [logs[k] - log_rests[k] + math.log(self.size - k) for k in range(self.size)]
 
 
+class _Rising(Transform):
+    """The first number in the coordinate of `each`, then the logs of the gaps in that."""
+
+    def __init__(self, each: Transform, size: int) -> None:
+        self.each, self.size = each, size
+
+    def apply(self, coordinates: Sequence[Scalar]) -> tuple[Scalar, Scalar]:
+        first, *log_gaps = coordinates
+        parts = [self.each.apply([y]) for y in accumulate([first, *map(exp, log_gaps)])]
+        return table(x for x, _ in parts), total(
+            [*log_gaps, *(log_slope for _, log_slope in parts)]
+        )
+
+    def invert(self, numbers: list[Scalar]) -> list[Scalar]:
+        ys = [self.each.invert([x])[0] for x in numbers]
+        return [ys[0], *(log(b - a) for a, b in pairwise(ys))]
+
+
+class _Correlation(Transform):
+    """A Cholesky factor, from the inverse tanh of each partial correlation."""
+
+    def __init__(self, order: int) -> None:
+        self.order, self.size = order, order * (order - 1) // 2
+
+    def apply(self, coordinates: Sequence[Scalar]) -> tuple[Scalar, Scalar]:
+        entries: list[Scalar] = []
+        terms = []
+        remaining = iter(coordinates)
+        for i in range(self.order):
+            log_rest: Scalar = 0.0  # of the length that the row has left
+            for u in islice(remaining, i):
+                log_sech = math.log(2) - log_sum_exp(u, -u)
+                entries.append(tanh(u) * exp(log_rest))
+                terms.append(2.0 * log_sech + log_rest)
+                log_rest = log_rest + log_sech
+            entries += [exp(log_rest), *[0.0] * (self.order - i - 1)]
+        return reshaped(entries, (self.order, self.order)), total(terms)
+
+    def invert(self, numbers: list[Scalar]) -> list[Scalar]:
+        coordinates = []
+        for i in range(self.order):
+            row = numbers[i * self.order : i * self.order + i + 1]
+            squares = list(accumulate(x * x for x in reversed(row)))[::-1]
+            for x, rest in zip(row[:-1], map(sqrt, squares), strict=False):
+                coordinates.append(0.5 * log(divide(rest + x, rest - x)))
+        return coordinates
+
+
 class _Counts(Transform):
     """Counts with a given sum: the last takes what the others leave."""
 
@@ -167,6 +233,10 @@ class _Counts(Transform):
 
 def transform_for(distribution: Distribution) -> Transform:
     family = distribution.family
+    if isinstance(family, Ordered):
+        return _Rising(transform_for(Distribution(family.base, distribution.args)), family.length)
+    if isinstance(family, LkjCholesky):
+        return _Correlation(family.order)
     lo, hi = family.bounds(*distribution.args)
     if family.support.rank and family.discrete:
         return _Counts(distribution.size, hi)

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.family import log_prob
 from foppl.compiler.symbolic import stable
-from foppl.compiler.symbolic.arrays import elements, select
+from foppl.compiler.symbolic.arrays import flattened, select
 from foppl.compiler.symbolic.nodes import Node, Scalar, is_nan, where
 from foppl.compiler.symbolic.operations import INF, NAN, NOT, absolute
 from foppl.compiler.symbolic.ranges import range_of
@@ -75,8 +75,7 @@ class Lowered:
 
     def numbers(self, vertex: Vertex) -> list[Scalar]:
         """The value of a latent, one number at a time."""
-        value = self.image(vertex)
-        return [value] if vertex.size is None else elements(value, vertex.size)
+        return flattened(self.image(vertex), vertex.value_shape)
 
     def reported(self, vertex: Vertex) -> list[Scalar]:
         """As `numbers`, but NaN while the guard is false."""

@@ -8,13 +8,13 @@ import numpy as np
 
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.noise import Noise
-from foppl.compiler.symbolic.arrays import table
+from foppl.compiler.symbolic.arrays import reshaped
 from foppl.compiler.symbolic.nodes import Scalar
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.errors import FopplError, OptionError
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.density.centring import Centring
-from foppl.runtime.density.coordinates import drawn, natural, transform_for
+from foppl.runtime.density.coordinates import MODERATE, natural, transform_for, tried
 from foppl.runtime.density.lowering import Lowered, Placement
 from foppl.runtime.density.target import Target
 from foppl.runtime.engines.search import Search
@@ -23,7 +23,6 @@ from foppl.runtime.names import Names
 from foppl.runtime.native.machine import Task
 from foppl.runtime.prior import impossible
 
-MODERATE = 2.0  # a free coordinate within this of zero is a moderate value
 ROUNDS = (1, 32)  # of tries, before the search takes over
 MOST_NUMBERS = 5_000_000
 
@@ -43,7 +42,7 @@ def given_values(model: Model, init: Mapping[str, Any] | None) -> dict[Vertex, S
         start, stop = stop, stop + (vertex.size or 1)
         if given[start:stop].all():
             part = numbers[start:stop].tolist()
-            values[vertex] = part[0] if vertex.size is None else table(part)
+            values[vertex] = reshaped(part, vertex.value_shape)
             if vertex.distribution.supports(values[vertex]) is False:
                 raise OptionError(f"in `init`, the value of `{vertex.name}` is outside its support")
         elif given[start:stop].any():
@@ -84,7 +83,7 @@ class Starts:
     def _place(self, vertex: Vertex, distribution: Distribution, lowered: Lowered) -> Placement:
         if vertex in self.given:
             return Placement(self.given[vertex], 0.0)
-        return drawn(vertex, distribution, lowered)
+        return tried(vertex, distribution, lowered)
 
     def _candidates(self, task: Task, count: int) -> np.ndarray:
         points = np.zeros((count, len(self.target.inputs)))

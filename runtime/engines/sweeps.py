@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from foppl.compiler.families.noise import Noise
-from foppl.compiler.symbolic.arrays import elements
+from foppl.compiler.symbolic.arrays import flattened
 from foppl.compiler.symbolic.nodes import Scalar
 from foppl.compiler.vertex import Vertex
 from foppl.runtime.analysis.vertices import finite_values, is_continuous
@@ -101,8 +101,9 @@ class PriorSweeps(Sweeps):
         self.blankets = steps_after(kernel.plan, slots, leaving_out=[numbers[v] for v in latents])
         draws: list[Scalar] = []
         for vertex in target.latents:
+            vertex.check_drawable()
             value = target.lowered.distributions[vertex].draw(Noise())
-            draws += [value] if vertex.size is None else elements(value, vertex.size)
+            draws += flattened(value, vertex.value_shape)
         self.proposer = Kernel(target.inputs, outputs=draws, functions=["entries"])
         outputs = self.proposer.plan.output_slots
         self.proposal_steps = steps_before(self.proposer.plan, [outputs[s] for s in slots])

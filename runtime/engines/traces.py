@@ -1,7 +1,7 @@
 """Inference on the reference evaluator. The graph only names and reports what a run has drawn."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,8 @@ from foppl.compiler.alternatives import as_array
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.family import log_prob
 from foppl.compiler.families.noise import Noise
-from foppl.compiler.values import Value, Vector
+from foppl.compiler.symbolic.arrays import flattened
+from foppl.compiler.values import Value
 from foppl.grammar.desugar import parse
 from foppl.runtime.analysis.diracs import refusal
 from foppl.runtime.analysis.model import Model
@@ -37,15 +38,18 @@ class _Choice(NamedTuple):
     value: Value
     distribution: Distribution
 
+    @property
+    def x(self) -> Any:
+        return as_array(self.value, self.distribution.family.support.rank, "a draw")
+
     def log_density(self) -> float:
-        x: Any = as_array(self.value, self.distribution.family.support.rank, "a draw")
-        return float(log_prob(self.distribution, x))  # type: ignore[arg-type]
+        return float(log_prob(self.distribution, self.x))  # type: ignore[arg-type]
 
 
 class _Trace(NamedTuple):
     """A value is reused only under the same family, so the keys are (address, family, size)."""
 
-    choices: dict[tuple[Address, Hashable, int], _Choice]
+    choices: dict[tuple[Address, str, int], _Choice]
     log_weight: float
 
 
@@ -54,6 +58,8 @@ class _TraceEngine(Engine):
         super().__init__(model, settings)
         for vertex in model.pinning:
             raise refusal(vertex, f"the engine `{self.name}` never solves one, though auto may")
+        for vertex in model.latents:
+            vertex.check_drawable()
         self.program = parse(model.graph.result_span.source)
         self.addresses = Addresses(model.graph)
         self.target = Target(model, Lowered(model, natural))
@@ -64,7 +70,7 @@ class _TraceEngine(Engine):
         choices: dict[Any, _Choice] = {}
 
         def choose(address: Address, distribution: Distribution) -> Value:
-            key = (address, distribution.family, distribution.size)
+            key = (address, distribution.family.name, distribution.size)
             value = reusing[key].value if key in reusing else draw_value(distribution, noise)
             choices[key] = _Choice(value, distribution)
             return value
@@ -79,11 +85,9 @@ class _TraceEngine(Engine):
         )
 
     def store(self, trace: _Trace, point: np.ndarray) -> None:
-        for (address, _, _), (value, distribution) in trace.choices.items():
-            slots = self.target.slots[self.addresses.vertex(address, distribution)]
-            point[slots.start : slots.stop] = (
-                value.to_list() if isinstance(value, Vector) else value
-            )
+        for (address, _, _), choice in trace.choices.items():
+            slots = self.target.slots[self.addresses.vertex(address, choice.distribution)]
+            point[slots.start : slots.stop] = flattened(choice.x, choice.distribution.value_shape)
 
 
 class TraceWeighting(_TraceEngine):

@@ -1,0 +1,67 @@
+"""Catching a posterior that an improper prior has left with no finite mass."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foppl.compiler.sites import Site
+from foppl.runtime.analysis.model import Model
+from foppl.runtime.analysis.vertices import ancestry
+from foppl.runtime.posterior import Fit
+from foppl.runtime.summary import FIELDS, summarise_chains
+
+ADVICE = "give it a proper prior, such as a wide `normal` or `half-normal`"
+ABSURD = 1e30
+HEAVIEST_TAIL = 300.0  # the 99th percentile of the deviations over their median; a Cauchy's is 64
+ADRIFT = 1.05  # R-hat
+
+
+def refuse_unconstrained(model: Model) -> None:
+    """Refuse an improper latent that nothing observed depends on."""
+    improper = [vertex for vertex in model.latents if not vertex.distribution.family.proper]
+    if not improper:
+        return
+    evidence = [vertex for vertex in model.graph.nodes if vertex.kind != "sample"]
+    informed = set(ancestry(evidence, lambda vertex: vertex.expressions(), lambda _: True))
+    for vertex in improper:
+        if vertex not in informed:
+            message = (
+                f"the posterior is improper: `{vertex.name}` has an improper prior, and no"
+                " `observe` or `factor` depends on it"
+            )
+            raise vertex.error(message, ADVICE)
+
+
+def improper_warnings(model: Model, fit: Fit) -> Iterator[str]:
+    """A chain drifts along a direction that nothing bounds, until the numbers give out."""
+    rows: dict[Site, dict[str, int]] = {}
+    first = 0
+    for vertex in model.graph.latents:
+        if not vertex.distribution.family.proper and vertex not in model.solutions.values:
+            names = enumerate(vertex.row_names(), first)
+            rows.setdefault(vertex.site, {}).update({name: row for row, name in names})
+        first += vertex.size or 1
+    for site, found in rows.items():
+        if not fit.chained:
+            yield (
+                f"{site.span}: `{site.name}` has an improper prior, and an approximation cannot"
+                " show whether the posterior is improper too. Check it with --engine auto"
+            )
+            return
+        adrift = _adrift(fit.draws.columns(fit.columns[list(found.values())]))
+        if adrift.any():
+            yield (
+                f"{site.span}: the posterior may be improper, and its summary meaningless:"
+                f" `{list(found)[adrift.argmax()]}` has an improper prior, and its draws do not"
+                f" settle. If the data do not bound it, {ADVICE}"
+            )
+
+
+def _adrift(draws: np.ndarray) -> np.ndarray:
+    """For each column of draws shaped (chain, draw, column)."""
+    with np.errstate(all="ignore"):
+        deviations = abs(draws - np.median(draws, axis=(0, 1)))
+        typical, far = np.quantile(deviations, [0.5, 0.99], axis=(0, 1))
+        r_hat = summarise_chains(draws.transpose(2, 0, 1).copy())[:, FIELDS.index("r_hat")]
+        bounded = (abs(draws).max(axis=(0, 1)) < ABSURD) & (far < HEAVIEST_TAIL * typical)
+    return np.asarray(~bounded | (r_hat > ADRIFT))
