@@ -46,11 +46,15 @@ def infer(
     `progress` shows bars during a long fit, when standard error is a terminal.
     """
     options = {k: v for k, v in locals().items() if k in OPTIONS and v is not None}
-    if not isinstance(graph, Graph):
-        message = f"`infer` needs a graph, but is given a {type(graph).__name__}"
-        raise OptionError(message, hint="make one with foppl.compile(source) or foppl.load(path)")
+    check_graph(graph, "infer")
     with progress_bars(progress) as show:
         return inference.infer(graph, engine or "auto", Settings(**options, progress=show))
+
+
+def check_graph(graph: object, function: str) -> None:
+    if not isinstance(graph, Graph):
+        message = f"`{function}` needs a graph, but is given a {type(graph).__name__}"
+        raise OptionError(message, hint="make one with foppl.compile(source) or foppl.load(path)")
 
 
 def run(source: str, data: Data = None, *, seed: int | None = None) -> Run:

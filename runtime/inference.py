@@ -27,10 +27,14 @@ def _check_tuning(name: str, settings: Settings) -> None:
             raise OptionError(message, hint=f"leave it out, or choose the engine {others}")
 
 
-def infer(graph: Graph, name: str, settings: Settings) -> Posterior:
+def check_engine(name: str) -> None:
     if name not in ENGINE_NAMES:
         hint = did_you_mean(str(name), ENGINE_NAMES) or f"the engines are {', '.join(ENGINE_NAMES)}"
         raise OptionError(f"there is no engine `{name}`", hint=hint)
+
+
+def infer(graph: Graph, name: str, settings: Settings) -> Posterior:
+    check_engine(name)
     start = time.perf_counter()
     library()
     driver, reason = Driver(settings), None

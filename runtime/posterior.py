@@ -63,9 +63,10 @@ class Named:
 
     def __getitem__(self, name: str) -> np.ndarray:
         """Shaped (chain, draw, …). A name is a latent or a row of the result; `z` stacks `z[i]`."""
-        return self._gather(self._names.find(name))
+        return self.numbered(self._names.find(name))
 
-    def _gather(self, rows: np.ndarray) -> np.ndarray:
+    def numbered(self, rows: np.ndarray) -> np.ndarray:
+        """The draws of rows by their numbers, the result's coming after the latents'."""
         values = self._draws.columns(self._columns[rows.ravel()])
         values[..., rows.ravel() < 0] = math.nan
         return values.reshape(values.shape[:2] + rows.shape)
@@ -126,7 +127,7 @@ class Fitted(Named):
     def latent_sites(self) -> dict[str, np.ndarray]:
         """The draws of each site, shaped (chain, draw, …)."""
         names = Names(self.latent_names)
-        return {site: self._gather(names.find(site)) for site in names.stems}
+        return {site: self.numbered(names.find(site)) for site in names.stems}
 
 
 class Posterior(Fitted):
@@ -147,6 +148,7 @@ class Posterior(Fitted):
         self.site_labels, self.result_labels = graph.site_labels, graph.result_labels
         self.gradients = fit.gradients  # how many were taken, warm-up included
         self.engine = engine
+        self.chained = fit.chained  # or else the draws are independent
         self.reason = reason  # why `auto` chose the engine
         self.explanation = fit.explanation  # the rewrites that were applied
         self.seed = seed
@@ -209,9 +211,10 @@ class Posterior(Fitted):
         shape = f"{self.chains} × {self.draws:,} draws"
         return f"<foppl.Posterior: {self.engine}, {shape}, seed {self.seed}>"
 
-    def text(self, whole: bool = False) -> str:
-        """The summary, and a line on the fit. Unless `whole`, a long summary is cut short."""
-        chains = f"{counted(self.chains, 'chain')} of " if self._fit.chained else ""
+    @property
+    def facts(self) -> str:
+        """A line on the fit."""
+        chains = f"{counted(self.chains, 'chain')} of " if self.chained else ""
         figures = {
             "acceptance {:.2f}": self.acceptance,
             "divergences {:,}": self.divergences,
@@ -223,7 +226,14 @@ class Posterior(Fitted):
         facts = [f"{self.engine}, {chains}{counted(self.draws, 'draw')}", f"seed {self.seed}"]
         facts += [form.format(figure) for form, figure in figures.items() if figure is not None]
         facts.append(f"{sum(self.seconds.values()):.2f} s")
-        return f"{self.summary().text(whole)}\n\n{', '.join(facts)}"
+        return ", ".join(facts)
+
+    def text(self, whole: bool = False) -> str:
+        """Unless `whole`, a long summary is cut short."""
+        return f"{self.summary().text(whole)}\n\n{self.facts}"
+
+    def _repr_html_(self) -> str:
+        return self.summary().html([self.facts], self.warnings)
 
     def __str__(self) -> str:
         return "\n".join([self.text(), *(f"warning: {printable(text)}" for text in self.warnings)])

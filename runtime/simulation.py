@@ -79,6 +79,9 @@ class Simulation(Named):
     def text(self, whole: bool = False) -> str:
         return f"{self.summary().text(whole)}\n\n{self._facts()}"
 
+    def _repr_html_(self) -> str:
+        return self.summary().html([self._facts()], self.warnings)
+
     def __str__(self) -> str:
         return "\n".join([self.text(), *(f"warning: {printable(text)}" for text in self.warnings)])
 

@@ -1,9 +1,9 @@
 """A posterior's summary as rows that can be looked up and printed."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +18,12 @@ MOST_RESULTS_SHOWN = 200
 Row = dict[str, Any]
 
 
+class Section(NamedTuple):
+    title: str
+    rows: list[Row]
+    most: int  # to show
+
+
 def _rows(names: list[str], numbers: np.ndarray) -> list[Row]:
     cells = np.where(np.isfinite(numbers), numbers, None).tolist()  # type: ignore[call-overload]
     return [
@@ -30,7 +36,7 @@ def shown_name(row: Row) -> str:
     return str(row.get("label", row["name"]))
 
 
-def _spell(row: Row, field: str) -> str:
+def spell(row: Row, field: str) -> str:
     """The sd gets three digits, and the other numbers of its row as many decimals."""
     value = row[field]
     if value is None:
@@ -92,38 +98,61 @@ class Summary(Mapping[str, Row]):
     def __len__(self) -> int:
         return len(self._by_name)
 
-    def text(self, whole: bool = False) -> str:
-        """Unless `whole`, a long section is cut short."""
-        others = [
+    @cached_property
+    def other_latents(self) -> list[Row]:
+        """Those that the result does not hold as they are."""
+        return [
             row
             for row in self.latent
             if self._by_name[row["name"]] is row or self[row["name"]] != row
         ]
-        every = (*self.result, *self.observed, *others)
-        fields = [f for f in FIELDS if any(row[f] is not None for row in every)]
-        sections = [
-            ("result", self.result, MOST_RESULTS_SHOWN),
-            ("observed", self.observed, MOST_LATENTS_SHOWN),
-            ("latent", others, MOST_LATENTS_SHOWN),
+
+    @cached_property
+    def fields(self) -> list[str]:
+        """Those that apply to some row."""
+        every = (*self.result, *self.observed, *self.latent)
+        return [field for field in FIELDS if any(row[field] is not None for row in every)]
+
+    @property
+    def _sections(self) -> list[Section]:
+        return [
+            Section("result", self.result, MOST_RESULTS_SHOWN),
+            Section("observed", self.observed, MOST_LATENTS_SHOWN),
+            Section("latent", self.other_latents, MOST_LATENTS_SHOWN),
         ]
+
+    def html(self, notes: Sequence[str] = (), warnings: Sequence[str] = ()) -> str:
+        from foppl.runtime.markup import summary_table, with_notes
+
+        return with_notes(summary_table(self._sections, self.fields), notes, warnings)
+
+    def _repr_html_(self) -> str:
+        return self.html()
+
+    def text(self, whole: bool = False) -> str:
+        """Unless `whole`, a long section is cut short."""
+        fields = self.fields
         lines: list[list[str]] = []
-        for title, rows, most in sections:
+        for title, rows, most in self._sections:
             shown = rows if whole else rows[:most]
             if rows:
                 lines += [[]] * bool(lines) + [[title, *fields]]
             lines += [
-                [printable(shown_name(row)), *(_spell(row, f) for f in fields)] for row in shown
+                [printable(shown_name(row)), *(spell(row, f) for f in fields)] for row in shown
             ]
             if len(shown) < len(rows):
                 lines.append([f"… and {len(rows) - len(shown):,} more"])
-        table = [line for line in lines if len(line) > len(fields)]
-        widths = [max(map(display_width, column)) for column in zip(*table, strict=True)]
-        return (
-            "\n".join(_aligned(line, widths) for line in lines) or "The program gives no numbers."
-        )
+        return "\n".join(aligned(lines)) or "The program gives no numbers."
 
     def __repr__(self) -> str:
         return self.text()
+
+
+def aligned(lines: list[list[str]]) -> list[str]:
+    """Names to the left and numbers to the right. A line of one cell is a note."""
+    table = [line for line in lines if len(line) > 1]
+    widths = [max(map(display_width, column)) for column in zip(*table, strict=True)]
+    return [_aligned(line, widths) for line in lines]
 
 
 def _aligned(cells: list[str], widths: list[int]) -> str:
