@@ -13,7 +13,7 @@ from foppl.grammar.limits import room_to_work
 
 
 def compile(source: str, data: Data = None, *, filename: str = "<string>") -> Graph:
-    """Compile FOPPL text. `data` is a path, or a mapping from names to numbers, lists or arrays."""
+    """Compile FOPPL text. `data` is a CSV or JSON file, a mapping, a frame, or a list of them."""
     return compile_source(as_source(source, filename), data)
 
 
@@ -31,8 +31,11 @@ def as_source(text: str, filename: str = "<string>") -> Source:
 
 def compile_source(source: Source, data: Data) -> Graph:
     with room_to_work():
-        values = bind_data(data)
         start = time.perf_counter()
-        graph = unroll(parse(source), values)
+        program = parse(source)
+        parsed = time.perf_counter()
+        values = bind_data(data, program)
+        start += time.perf_counter() - parsed  # reading the data does not count as compiling
+        graph = unroll(program, values)
     graph.data, graph.compile_seconds = values, time.perf_counter() - start
     return graph

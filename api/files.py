@@ -24,7 +24,7 @@ def read_text(path: str | os.PathLike[str], most_bytes: int = -1) -> Source:
     except UnicodeDecodeError as error:
         shown = Source(name, error.object.decode(errors="replace"))
         at = len(error.object[: error.start].decode())
-        hint = "save it as plain text in the UTF-8 encoding"
+        hint = 'save it as plain text in the UTF-8 encoding; a spreadsheet calls that "CSV UTF-8"'
         raise FopplError("this file is not UTF-8 text", Span(shown, at, at + 1), hint) from None
 
 

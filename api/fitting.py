@@ -62,7 +62,8 @@ def run(source: str, data: Data = None, *, seed: int | None = None) -> Run:
     settings = Settings() if seed is None else Settings(seed=seed)
     noise, choices = Noise(np.random.default_rng(settings.seed)), {}
     with room_to_work():
-        program, values = parse(as_source(source)), bind_data(data)
+        program = parse(as_source(source))
+        values = bind_data(data, program)
         addresses = Addresses(unroll(program, values))
 
         def choose(address: Address, distribution: Distribution) -> Value:

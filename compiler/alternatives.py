@@ -76,6 +76,10 @@ def truth(value: Value) -> Scalar | Fault:
     """What `if` makes of a value: a number that is zero for false."""
     if isinstance(value, Choice):
         return as_number(for_each_case(value, truth), "a test")
+    if type(value) is Missing and value.column.is_binary:
+        return unusable_cell(value, "a test", "true or false")
+    if type(value) is Text and value.column.mostly_numbers:
+        return unusable_cell(value, "a test", "true or false")
     if type(value) is Text and value.casefold() in _DENIALS:
         message = f"{value.place} is the text {describe(value)}, and any text counts as true"
         return Fault(message, f"compare it, as in (not= x {describe(value)})", refusal=True)
@@ -113,13 +117,13 @@ def as_number(value: Value, role: str) -> Scalar | Fault:
     return Fault(f"{role} must be a number, but is {describe(value)}", hint)
 
 
-def unusable_cell(cell: Missing | Text, role: str) -> Fault:
+def unusable_cell(cell: Missing | Text, role: str, wanted: str = "a number") -> Fault:
     """A refusal, since under a random `if` a fault would quietly rule that arm out."""
     if isinstance(cell, Missing):
-        message = f"{cell.place} is missing, but {role} must be a number"
+        message = f"{cell.place} is missing, but {role} must be {wanted}"
         hint = "only observed values may be missing: fill it in, drop the row, or test it with nil?"
         return Fault(message, hint, refusal=True)
-    message = f"{cell.place} is the text {describe(cell)}, but {role} must be a number"
+    message = f"{cell.place} is the text {describe(cell)}, but {role} must be {wanted}"
     if cell.column.mostly_numbers:
         hint = "correct the cell, or empty it if the value is missing"
     elif any(map(str.isdigit, cell[:2])):

@@ -13,11 +13,14 @@ class Column:
     file: str | None = None
     lines: Sequence[int] = ()  # on which each row of a CSV file starts
     order: dict[str, int] = field(default_factory=dict)  # of categories that declare one
-    mostly_numbers: bool = False
+    mostly_numbers: bool = False  # so that any text in it is a slip
+    is_binary: bool = False  # so that a test of a cell asks for its value, and not for its presence
 
     def place(self, row: int | None) -> str:
         if row is None:
             return f"`{self.name}`" + (f" in {self.file}" if self.file else " in the data")
+        if self.name.endswith("]") and not self.lines:
+            return Column(f"{self.name}[{row}]", self.file).place(None)
         file = f"{self.file}:{self.lines[row]}" if self.lines else self.file
         return f"row {row + 1} of column `{self.name}`" + (f" ({file})" if file else "")
 
@@ -54,14 +57,14 @@ class Text(str):
 
     __slots__ = ("column", "row")
     column: Column
-    row: int
+    row: int | None
 
     @property
     def place(self) -> str:
         return self.column.place(self.row)
 
 
-def text_at(column: Column, row: int, text: str) -> Text:
+def text_at(column: Column, row: int | None, text: str) -> Text:
     cell = Text(text)
     cell.column, cell.row = column, row
     return cell

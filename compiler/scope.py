@@ -1,7 +1,7 @@
 """Checks that need no evaluation: every name is known, and every built-in gets its arguments."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from foppl.compiler.builtins import BUILTINS, CONSTANTS
 from foppl.compiler.families import FAMILIES
@@ -9,10 +9,16 @@ from foppl.grammar import core
 from foppl.grammar.desugar import SPECIAL_FORMS, check_arity
 from foppl.grammar.errors import FIRST_ORDER_HINT, FopplError, counted, did_you_mean
 
+_MOST_NAMES_LISTED = 12
 
-def check_names(program: core.Program, data_names: Iterable[str]) -> None:
-    outer = [*CONSTANTS, *data_names]
-    checker = _Checker(program, outer)
+
+def check_names(
+    program: core.Program,
+    data_names: Iterable[str],
+    supply: Callable[[core.Variable], bool] = lambda _: False,
+) -> None:
+    """`supply` sees each variable that the program does not bind, and says if it has a value."""
+    checker = _Checker(program, list(data_names), supply)
     for name, expression in program.statements:
         checker.check(expression)
         checker.bound[name] += 1
@@ -27,10 +33,14 @@ def check_names(program: core.Program, data_names: Iterable[str]) -> None:
 
 
 class _Checker:
-    def __init__(self, program: core.Program, names: list[str]) -> None:
+    def __init__(
+        self, program: core.Program, names: list[str], supply: Callable[[core.Variable], bool]
+    ) -> None:
         self.functions = [*program.function_names, *BUILTINS, *SPECIAL_FORMS]
         self.families = program.families
-        self.bound = Counter(names)
+        self.bound: Counter[str] = Counter()
+        self.data_names, self.supply = names, supply
+        self.outer = dict.fromkeys([*CONSTANTS, *names])
 
     def check_under(self, names: list[str], body: core.Expression) -> None:
         self.bound.update(names)
@@ -40,7 +50,8 @@ class _Checker:
     def check(self, expression: core.Expression) -> None:
         match expression:
             case core.Variable(name) if name == "_" or not self.bound[name]:
-                raise self.unknown_value(expression)
+                if name == "_" or not (self.supply(expression) or name in self.outer):
+                    raise self.unknown_value(expression)
             case core.Let(bindings, body):
                 for name, value in bindings:
                     self.check(value)
@@ -69,7 +80,7 @@ class _Checker:
                     f"`{name}` takes {wanted}, but is given {counted(len(call.args), 'argument')}"
                 )
                 raise FopplError(message, call.span, hint)
-        elif self.bound[name]:
+        elif self.bound[name] or name in self.outer:
             message = f"`{name}` is a value, and FOPPL is first-order: a value cannot be called"
             raise FopplError(message, call.span, f"to fetch an element write (get {name} index)")
         else:
@@ -82,10 +93,16 @@ class _Checker:
             return FopplError(
                 "`_` drops a value, so it cannot be read", variable.span, "use a name"
             )
-        nearest = did_you_mean(name, (known for known in +self.bound if "__" not in known))
+        local = (known for known in +self.bound if "__" not in known)
+        nearest = did_you_mean(name, [*self.outer, *local])
         if name in self.functions:
             message = f"`{name}` is a function, and FOPPL is first-order: a function is not a value"
             hint = f"call it as ({name} …), or bind a value of that name; {FIRST_ORDER_HINT}"
             return FopplError(message, variable.span, f"{nearest} Else {hint}" if nearest else hint)
         hint = nearest or "bind it with `let` or `def`, or give it in the data"
+        if self.data_names and not nearest:
+            listed = [f"`{known}`" for known in self.data_names[:_MOST_NAMES_LISTED]]
+            hint += f", which has {', '.join(listed)}" + ", …" * (
+                len(listed) < len(self.data_names)
+            )
         return FopplError(f"unknown name `{name}`", variable.span, hint)

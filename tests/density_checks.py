@@ -104,7 +104,7 @@ def run_evaluator(program, data, choose):
             return Vector(list(x))
         return bool(x) if distribution.family.boolean else x
 
-    run = Evaluator(program, bind_data(data), scored_choice)
+    run = Evaluator(program, bind_data(data, program), scored_choice)
     return _or_impossible(log_prior + run.log_weight), _numbers_in(to_python(run.value))
 
 

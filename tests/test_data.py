@@ -110,4 +110,4 @@ def test_endless_brackets_are_refused(saved):
 )
 def test_wrong_data_is_refused(data, message):
     with pytest.raises(foppl.FopplError, match=message):
-        foppl.compile("1", data)
+        foppl.compile("y", data)

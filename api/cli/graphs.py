@@ -52,8 +52,9 @@ def desugar(
     from foppl.grammar.limits import room_to_work
 
     with room_to_work():
-        bind_data(data)  # the core forms need none, but a bad file is still an error
-        emit(write_program(parse(read_source(model))))
+        program = parse(read_source(model))
+        bind_data(data, program)  # the core forms need none, but a bad file is still an error
+        emit(write_program(program))
 
 
 def render(

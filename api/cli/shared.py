@@ -21,7 +21,7 @@ Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A .foppl file, or - for standard input.")
 ]
 DataFiles = Annotated[
-    list[str] | None, option("A JSON object of named data. Repeatable.", "--data", metavar="FILE")
+    list[str] | None, option("A CSV table or a JSON object. Repeatable.", "--data", metavar="FILE")
 ]
 
 

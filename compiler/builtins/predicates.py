@@ -2,10 +2,10 @@
 
 from itertools import pairwise
 
-from foppl.compiler.alternatives import for_each_case, truth, unless_missing
+from foppl.compiler.alternatives import for_each_case, truth, unless_missing, unusable_cell
 from foppl.compiler.builtins.arithmetic import checked, numeric
 from foppl.compiler.builtins.builtin import BUILTINS, NONE, Faulty, builtin, number
-from foppl.compiler.cells import Missing, Nil
+from foppl.compiler.cells import Missing, Nil, Text
 from foppl.compiler.families import Distribution
 from foppl.compiler.structures import check_walkable
 from foppl.compiler.symbolic import operations as ops
@@ -46,6 +46,11 @@ def _equal_pair(a: Value, b: Value) -> Scalar:
         return keys == b.to_dict().keys() and all_true([equal(a[key], b[key]) for key in keys])
     if isinstance(a, Distribution) or isinstance(b, Distribution):
         raise Faulty("`=` cannot compare a distribution", "draw from it with (sample …)")
+    for cell, other in ((a, b), (b, a)):
+        if isinstance(cell, Missing) and not isinstance(other, Nil):
+            raise Faulty(unusable_cell(cell, "each argument of `=`", "known"))
+        if isinstance(cell, Text) and cell.column.mostly_numbers and is_number(other):
+            raise Faulty(unusable_cell(cell, "what is compared with a number"))
     return a == b
 
 
