@@ -185,6 +185,7 @@ differs = Op("differs", operator.ne, "fcmp une", mask=True, jumps=True)
 BOTH = Op("both", lambda *masks: all(masks), "and", mask=True, associative=True)
 EITHER = Op("either", lambda *masks: any(masks), "or", mask=True, associative=True)
 WHERE = Op("where", lambda mask, a, b: a if mask else b, "select")
+USUALLY = Op("usually", WHERE.fold, "select")  # a `where` whose mask nearly always holds
 
 INPUT = Op("input")  # a number that is given from outside
 

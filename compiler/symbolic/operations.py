@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from foppl.compiler.symbolic.nodes import (
+    USUALLY,
     Op,
     Scalar,
     all_of,
@@ -132,7 +133,7 @@ _C_POWER = Op("c-pow", _ieee(math.pow, np.power), "@pow")
 # These two stand for their argument. The first has no derivative; the second drops NaN and ±Inf.
 frozen = _defined("frozen", lambda x: x, partials=lambda *_: (None,))
 finite_part = _defined(
-    "finite-part", lambda x: where(absolute(x) < INF, x, 0.0), partials=lambda *_: (1.0,)
+    "finite-part", lambda x: USUALLY(same(x - x, 0.0), x, 0.0), partials=lambda *_: (1.0,)
 )
 
 

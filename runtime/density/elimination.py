@@ -115,8 +115,9 @@ class Elimination:
         weights = [ops.exp(log - shift) for log in logs]
         if message := self._scaled_messages.pop(number, None):
             weights = [before * weight for before, weight in zip(message, weights, strict=True)]
-        whole = total(weights)
-        share = divide(1.0, whole)
+        # The sum over all paths is the same under any scaling, so the scales need no derivatives.
+        whole = ops.frozen(total(weights))
+        share = ops.frozen(divide(1.0, whole))
         self._scaled_messages[following] = [ops.dot(weights, row) * share for row in rows]
         self._finish(number, shift + ops.LOG(whole))
         return Step(number, (following,), rows, weights=weights)

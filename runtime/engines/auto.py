@@ -24,4 +24,4 @@ def choose(model: Model, settings: Settings) -> tuple[Engine, str]:
             ), "the latents are discrete, with too many states to list"
     if vertex := model.first_jump:
         return Gibbs(model, settings, persists=True), f"the density of `{vertex.name}` jumps"
-    return Nuts(model, settings), "the density is smooth"
+    return Nuts(model, settings, may_leap=not settings.tuning()), "the density is smooth"

@@ -15,6 +15,7 @@ from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.ties import tied_groups
 from foppl.runtime.draws import Draws
 from foppl.runtime.driver import Driver
+from foppl.runtime.engines import leaping
 from foppl.runtime.engines.metric import Metric
 from foppl.runtime.engines.modes import MOST_MODES, Mode, Scout, swapped_labels
 from foppl.runtime.engines.persistence import MOST_RUNS, more_transitions
@@ -43,8 +44,10 @@ class Nuts(SmoothEngine):
     name = "nuts"
     tuning: ClassVar[tuple[str, ...]] = ("init", "target_accept", "step_size", "max_depth")
     kind = chains.NO_U_TURN
+    function: ClassVar[Function] = "gradient"  # that a transition calls
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(self, model: Model, settings: Settings, may_leap: bool = False) -> None:
+        self.may_leap = may_leap
         super().__init__(model, settings)
         groups = tied_groups(model) if self.target.discrete else []
         self.sweeps = Sweeps(self.target, self.kernel, self.target.discrete, groups)
@@ -54,6 +57,11 @@ class Nuts(SmoothEngine):
         self.searching = not (model.first_jump or settings.init or self.target.discrete)
         self.warnings: list[str] = []
 
+    def functions(self) -> list[Function]:
+        self.may_leap &= not self.target.discrete and self.size <= leaping.MOST_DIMENSIONS
+        wanted: list[Function] = [*super().functions(), self.function]
+        return list(dict.fromkeys([*wanted, "forward"] if self.may_leap else wanted))
+
     def run(self, driver: Driver) -> Fit:
         settings = self.settings
         count = settings.draws or CHAIN_DRAWS
@@ -61,7 +69,7 @@ class Nuts(SmoothEngine):
         draws = self.layout.allocate(settings.chains, count)
         walkers = []
         for task in driver.tasks(settings.chains, self.warmup + count):
-            machine = self.kernel.machine(task.rng, self.functions[-1])
+            machine = self.kernel.machine(task.rng, self.function)
             sweep, steps = self.sweeps.sweep(machine, task), settings.leapfrog_steps or 0
             walkers.append(Walker(task, machine, sweep, self.size, self.kind, self.depth, steps))
         itineraries = self._prepare(driver, walkers)
@@ -92,9 +100,15 @@ class Nuts(SmoothEngine):
             factor = more_transitions(draws, recorders, work * (1 + shrinks))
             if factor == 1 and not shrinks:
                 break
+            if chain.leaps:
+                factor = 1
+                for walker in walkers:
+                    walker.leap_by(None)
             shrinkage *= 0.5 if shrinks else 1.0
             for walker in walkers:
                 walker.chain.repeats *= factor
+        if chain.leaps:
+            self.remarks.append("nearly normal, so most draws are leaps that need no gradient")
         if shrinkage < 1:
             self.details.append(f"steps of 1/{1 / shrinkage:.0f} the tuned size, as those diverged")
         if chain.repeats > 1:
@@ -151,7 +165,11 @@ class Nuts(SmoothEngine):
                 [point] = self.framed_at(driver.own, point, point[None])
                 metric = self.metric_at(driver.own, point)
             self._scatter(driver, walkers, point, metric)
-        return self._warm_up(driver, walkers).run(Tuning(metric, 1.0), reframe=True)
+        warm_up = self._warm_up(driver, walkers)
+        tuning = warm_up.run(Tuning(metric, 1.0), reframe=True)
+        if self.may_leap and warm_up.last:
+            leaping.try_leaps(self, driver, walkers, tuning, warm_up.last)
+        return tuning
 
     def _scatter(
         self, driver: Driver, walkers: list[Walker], top: np.ndarray, metric: Metric
@@ -256,7 +274,10 @@ class Nuts(SmoothEngine):
                 walker.system.gradients for walker in walkers
             )
             at_depth = (steps >= repeats * (2**self.depth - 1)) & (self.kind == chains.NO_U_TURN)
-            cut_short, trajectories = repeats * int(at_depth.sum()), repeats * steps.size
+            cut_short, trajectories = (
+                repeats * int(at_depth.sum()),
+                repeats * int((steps > 0).sum()),
+            )
             fit.warnings += trajectory_warnings(fit.divergences, cut_short, trajectories)
         return fit
 
@@ -271,7 +292,7 @@ class Metropolis(Nuts):
     name = "metropolis"
     tuning = ("init", "target_accept", "proposal_scale")
     kind = chains.RANDOM_WALK
-    functions: tuple[Function, ...] = ("gradient", "forward")
+    function = "forward"
 
     def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__(model, settings)

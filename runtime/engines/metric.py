@@ -15,6 +15,7 @@ NOTABLE = (
 MOST_DIRECTIONS = 64
 MOST_DRAWS_FOR_DIRECTIONS = 300  # when there are more dimensions than that
 RIDGE = 1e-13
+MOST_BEND = 0.2  # the shape reaches 1/0.2 sds on its short side
 DRAWS_A_DIMENSION = 4  # with fewer, some draws are held out
 
 
@@ -36,8 +37,11 @@ class Metric(NamedTuple):
     def _stretched(self, rows: np.ndarray, factors: np.ndarray) -> np.ndarray:
         return np.asarray(rows + (rows @ self.directions.T * (factors - 1)) @ self.directions)
 
+    def stretched(self, rows: np.ndarray) -> np.ndarray:
+        return self._stretched(rows, self.factors)
+
     def coloured(self, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(self._stretched(rows, self.factors) * self.scales)
+        return np.asarray(self.stretched(rows) * self.scales)
 
     def whitened(self, rows: np.ndarray) -> np.ndarray:
         return self._stretched(rows / self.scales, 1 / self.factors)
@@ -82,6 +86,29 @@ def estimate(positions: np.ndarray, gradients: np.ndarray | None, previous: Metr
     notable = int((sizes > np.log(NOTABLE) + 1.5 * np.sqrt(min(size / len(x), 0.2))).sum())
     kept = np.argsort(-sizes)[: min(notable, MOST_DIRECTIONS)]
     return metric._replace(directions=directions[kept].copy(), factors=np.sqrt(variances[kept]))
+
+
+class Shape(NamedTuple):
+    """A skewed normal, as `native.leaps` describes it."""
+
+    metric: Metric
+    bends: np.ndarray
+
+
+def fit_shape(x: np.ndarray, g: np.ndarray, metric: Metric) -> Shape:
+    """From rows of draws and gradients. If the posterior is normal, the fit is exact."""
+    centre, pull = x.mean(axis=0), g.mean(axis=0)
+    if len(x) >= DRAWS_A_DIMENSION * x.shape[1]:
+        scales = metric.scales
+        directions, variances = _geometric_mean((x - centre) / scales, (g - pull) * scales, RIDGE)
+        metric = Metric(centre, scales, directions.copy(), np.sqrt(variances))
+    y, forces = metric.whitened(x - centre), metric.stretched(g * metric.scales)
+    offset = forces.mean(axis=0)
+    # To first order in a, the force on y is -y + (3a/2)(y² - 1), and the mean of y is a/2.
+    curve = (y - offset) ** 2 - 1
+    bends = ((forces + y - offset) * curve).sum(axis=0) / (1.5 * _squares(curve))
+    bends = np.copysign(np.clip(abs(bends), 1e-6, MOST_BEND), bends)
+    return Shape(metric.around(centre + metric.coloured(offset - bends / 2)), bends)
 
 
 def _geometric_mean(x: np.ndarray, g: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:

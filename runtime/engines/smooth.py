@@ -22,8 +22,6 @@ MOST_PROBES = 64
 class SmoothEngine(Engine):
     """A point has all the target's inputs, so it carries the frame of its centred coordinates."""
 
-    functions: tuple[Function, ...] = ("gradient",)
-
     def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__(model, settings)
         given = given_values(model, settings.init)
@@ -39,8 +37,7 @@ class SmoothEngine(Engine):
         parts = [*(c.z for c in centred), *(c.loc for c in centred), *(c.scale for c in centred)]
         parts += [c.z if c.by_hand else c.x for c in centred]
         self.by_hand = np.array([c.by_hand for c in centred], bool)
-        sweeping: list[Function] = ["entries"] if target.discrete else []
-        self.kernel = target.kernel(*self.functions, *sweeping, outputs=parts)
+        self.kernel = target.kernel(*self.functions(), outputs=parts)
         self.starts = Starts(target, self.kernel, given)
         self.layout = Layout(model.graph, lowered)
         self.report = target.reporter(self.layout.outputs)
@@ -53,6 +50,9 @@ class SmoothEngine(Engine):
             inputs = {c.u for c in centred}
             moved = [v for v in target.latents if not inputs.isdisjoint(lowered.inputs[v])]
             self.remarks.append(f"{spell_sites(moved)} centred as far as the data warrant")
+
+    def functions(self) -> list[Function]:
+        return ["gradient", "entries"] if self.target.discrete else ["gradient"]
 
     def gradients(self, task: Task, points: np.ndarray) -> np.ndarray:
         self.gradients_taken += len(points)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foppl.runtime.engines.metric import Metric
+from foppl.runtime.engines.metric import Metric, Shape
 from foppl.runtime.native import chains
 from foppl.runtime.native.dynamics import Point, Region, System
+from foppl.runtime.native.leaps import Leaps
 from foppl.runtime.native.machine import Machine, Task
 from foppl.runtime.native.sites import Sweep
 from foppl.runtime.native.trajectories import Subtree, Trajectory
@@ -68,6 +69,7 @@ class Walker:
             kind=kind,
             leapfrog_steps=steps,
             saved=points[4],
+            leaps=None,
             repeats=min(2 * size + 1, MOST_RANDOM_STEPS) if kind == chains.RANDOM_WALK else 1,
         )
 
@@ -90,6 +92,15 @@ class Walker:
         self.step.target = target or 0.0
         self.chain.sweep.adapting = target is not None
         chains.restart(self.chain, guess)
+
+    def leap_by(self, shape: Shape | None) -> None:
+        """From now on, make most draws by leaps; or with None, none."""
+        self.chain.leaps = shape and Leaps(
+            region=Tuning(shape.metric, 1.0).region(),
+            bends=shape.bends,
+            here=np.empty(self.size),
+            there=np.empty(self.size),
+        )
 
     def advance(self, count: int, kept: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """Statistics of each draw, and the last `kept` points."""

@@ -74,6 +74,7 @@ class WarmUp:
         self.engine, self.driver, self.walkers = engine, driver, walkers
         self.target, self.random_walk = target, random_walk
         self.height = 0.0  # the mean log density, lately
+        self.last: Window | None = None  # if the chains mixed well in it
 
     def window(
         self, tuning: Tuning, count: int, guess: bool, kept: int = 0
@@ -97,7 +98,7 @@ class WarmUp:
         left = MOST_WARMUP if length is None else length
         last = min(max(LAST_WINDOW, left // 10), left)
         most_kept = max(MOST_KEPT_NUMBERS // (len(self.walkers) * len(engine.target.inputs) + 1), 8)
-        guess = True
+        guess, settled = True, False
         for count in _window_sizes(left - last) if engine.size else ():
             kept = min(count - count // 4, MOST_KEPT, most_kept)
             window, tuning = self.window(tuning, count, guess, kept)
@@ -111,7 +112,9 @@ class WarmUp:
             if settled and length is None:
                 left = LAST_WINDOW
                 break
-        return self.window(tuning, left, guess)[1]
+        window, tuning = self.window(tuning, left, guess, min(left, MOST_KEPT, most_kept))
+        self.last = window if settled and not window.divergences else None
+        return tuning
 
     def _is_settled(self, window: Window, correlation: float) -> bool:
         short = SHORT_TRAJECTORY * max(self.engine.size / 30, 1.0) ** 0.25

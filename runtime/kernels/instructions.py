@@ -10,7 +10,7 @@ from functools import reduce
 
 import numpy as np
 
-from foppl.compiler.symbolic.nodes import Node, Scalar, walk
+from foppl.compiler.symbolic.nodes import USUALLY, Node, Scalar, walk
 from foppl.runtime.kernels.adjoints import ADJOINTS
 from foppl.runtime.kernels.legalise import FACTORISE, LOAD
 from foppl.runtime.kernels.templates import DATA, Column
@@ -114,7 +114,9 @@ class RowWriter:
         assert op.llvm, op
         if op.llvm == "select":
             mask, a, b = self.mask(node.args[0]), *map(self.number, node.args[1:])
-            return self.put(f"select {self.flag} {mask}, {real} {a}, {real} {b}")
+            # LLVM makes a branch of a lopsided choice, so a recurrence need not wait for its test.
+            odds = ', !prof !{!"branch_weights", i32 9999, i32 1}' * (op is USUALLY)
+            return self.put(f"select {self.flag} {mask}, {real} {a}, {real} {b}{odds}")
         if op.llvm in ("and", "or"):
             masks = map(self.mask, node.args)
             return reduce(lambda a, b: self.put(f"{op.llvm} {self.flag} {a}, {b}"), masks)

@@ -92,6 +92,7 @@ class Kernel:
             rng=generator_address(rng) if rng else 0,
             inputs=self.plan.inputs,
             whole=self._addresses[function or next(iter(self._addresses))],
+            forward=self._addresses.get("forward", 0),
             entries=self._addresses.get("entries", 0),
             all_entries=self._all_entries,
             stages=len(self._all_entries),

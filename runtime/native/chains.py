@@ -6,6 +6,7 @@ from foppl.runtime.native.batches import Recorder, record
 from foppl.runtime.native.dynamics import Point, Region, evaluate, move_to
 from foppl.runtime.native.gibbs import sweep_once
 from foppl.runtime.native.jumps import jump, region_of
+from foppl.runtime.native.leaps import Leaps, leap, leave_trajectory
 from foppl.runtime.native.machine import is_given, shift, uniform
 from foppl.runtime.native.sites import Sweep
 from foppl.runtime.native.structs import Doubles, Struct, native, routine
@@ -28,6 +29,8 @@ STATISTICS = 5
 
 MOST_HMC_STEPS = 1024
 MOST_JUMPS = 6  # after each transition
+# Leaps seldom leave a tail that is heavier than their shape's, so they alone would stick there.
+DRAWS_A_TRAJECTORY = 8
 
 
 class StepSize(Struct):
@@ -56,6 +59,7 @@ class Chain(Struct):
     region_count: int
     region: int
     saved: Point
+    leaps: Leaps | None
 
 
 @native
@@ -134,6 +138,19 @@ def _transition(chain: Chain) -> None:
             chain.region = jump(system, chain.regions, count, chain.region, point, chain.saved)
 
 
+@native
+def _leap_or_travel(chain: Chain, draw: int) -> None:
+    leaps = chain.leaps
+    if is_given(leaps):
+        if draw % DRAWS_A_TRAJECTORY:
+            leap(leaps, chain.trajectory)
+            return
+        evaluate(chain.trajectory.system, chain.trajectory.point)
+    _transition(chain)
+    if is_given(leaps):
+        leave_trajectory(leaps, chain.trajectory)
+
+
 @routine
 def advance(
     chain: Chain,
@@ -148,7 +165,7 @@ def advance(
     for draw in range(count):
         row = shift(statistics, draw * STATISTICS)
         for _ in range(chain.repeats):
-            _transition(chain)
+            _leap_or_travel(chain, draw)
             if trajectory.control.stop:
                 return
             row[ACCEPTANCE] += trajectory.acceptance / chain.repeats

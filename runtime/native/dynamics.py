@@ -46,6 +46,21 @@ def stretch(region: Region, amounts: Doubles, vector: Doubles, size: int) -> Non
 
 
 @native
+def whiten(region: Region, position: Doubles, white: Doubles, size: int) -> None:
+    for i in range(size):
+        white[i] = (position[i] - region.centre[i]) / region.scales[i]
+    stretch(region, region.shrinks, white, size)
+
+
+@native
+def colour(region: Region, position: Doubles, size: int) -> None:
+    """The inverse of `whiten`, in place."""
+    stretch(region, region.stretches, position, size)
+    for i in range(size):
+        position[i] = region.centre[i] + region.scales[i] * position[i]
+
+
+@native
 def evaluate(system: System, point: Point) -> None:
     copy(system.machine.memory, point.position, system.size)
     point.log_density = run_whole(system.machine)

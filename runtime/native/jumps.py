@@ -2,24 +2,17 @@
 
 import math
 
-from foppl.runtime.native.dynamics import Point, Region, System, drift, evaluate, move_to, stretch
+from foppl.runtime.native.dynamics import Point, Region, System, colour, evaluate, move_to, whiten
 from foppl.runtime.native.machine import exponential, uniform
 from foppl.runtime.native.structs import Doubles, native
-from foppl.runtime.native.vectors import copy, inner
-
-
-@native
-def _whiten(region: Region, position: Doubles, white: Doubles, size: int) -> None:
-    for i in range(size):
-        white[i] = (position[i] - region.centre[i]) / region.scales[i]
-    stretch(region, region.shrinks, white, size)
+from foppl.runtime.native.vectors import inner
 
 
 @native
 def region_of(system: System, regions: list[Region], count: int, position: Doubles) -> int:
     nearest, least = 0, math.inf
     for number in range(count if count > 1 else 0):
-        _whiten(regions[number], position, system.scratch, system.size)
+        whiten(regions[number], position, system.scratch, system.size)
         distance = 0.5 * inner(system.scratch, system.scratch, system.size)
         if distance + regions[number].log_determinant < least:
             nearest, least = number, distance + regions[number].log_determinant
@@ -36,10 +29,9 @@ def jump(
     there = int(uniform(system.machine.rng) * count)
     if there == here:
         return here
-    _whiten(regions[here], point.position, proposal.momentum, system.size)
+    whiten(regions[here], point.position, proposal.position, system.size)
     system.region = regions[there]
-    copy(proposal.position, regions[there].centre, system.size)
-    drift(system, proposal, 1.0)
+    colour(regions[there], proposal.position, system.size)
     if region_of(system, regions, count, proposal.position) == there:
         evaluate(system, proposal)
         stretched = regions[there].log_determinant - regions[here].log_determinant

@@ -19,6 +19,7 @@ class Machine(Struct):
     rng: int
     inputs: int
     whole: int  # the address of a function that runs every stage
+    forward: int  # the address of one that does so without derivatives
     entries: int  # the address of the function that runs some
     all_entries: Integers
     stages: int
@@ -84,6 +85,11 @@ def _run(machine: Machine, address: int, entries: Integers, count: int) -> float
 @native
 def run_whole(machine: Machine) -> float:
     return _run(machine, machine.whole, machine.all_entries, machine.stages)
+
+
+@native
+def run_forward(machine: Machine) -> float:
+    return _run(machine, machine.forward, machine.all_entries, machine.stages)
 
 
 @native
