@@ -4,10 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from foppl.comparing import compare
     from foppl.compiler.graph import Graph
     from foppl.compiling import compile, load
     from foppl.fitting import infer, run
     from foppl.grammar.errors import FopplError
+    from foppl.plotting import plot
+    from foppl.reporting import report
     from foppl.runtime.density.point import grad_log_prob, log_prob
     from foppl.runtime.posterior import Posterior
     from foppl.runtime.simulation import Simulation
@@ -18,11 +21,14 @@ __all__ = [
     "Graph",
     "Posterior",
     "Simulation",
+    "compare",
     "compile",
     "grad_log_prob",
     "infer",
     "load",
     "log_prob",
+    "plot",
+    "report",
     "run",
     "simulate",
 ]
@@ -33,11 +39,14 @@ _MODULES = {
     "Graph": "compiler.graph",
     "Posterior": "runtime.posterior",
     "Simulation": "runtime.simulation",
+    "compare": "comparing",
     "compile": "compiling",
     "grad_log_prob": "runtime.density.point",
     "infer": "fitting",
     "load": "compiling",
     "log_prob": "runtime.density.point",
+    "plot": "plotting",
+    "report": "reporting",
     "run": "fitting",
     "simulate": "simulating",
 }

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from foppl.cli import graphs, infer
+from foppl.cli import compare, graphs, infer, repl
 from foppl.cli.shared import emit
 from foppl.grammar.errors import FopplError, OptionError
 
@@ -20,9 +20,11 @@ app = typer.Typer(
 )
 for _command in (
     infer.infer,
+    compare.compare,
     graphs.compile,
     graphs.render,
     graphs.desugar,
+    repl.repl,
 ):
     app.command()(_command)
 

@@ -44,10 +44,11 @@ def warn(warnings: Iterable[str]) -> None:
         print(f"warning: {printable(warning)}", file=sys.stderr)
 
 
-def load_model(model: str, data: list[str] | None) -> "Graph":
+def load_model(model: "str | Graph", data: list[str] | None) -> "Graph":
+    """The REPL runs these commands on a graph that it already has."""
     from foppl.compiling import load
 
-    return load(model, data)
+    return load(model, data) if isinstance(model, str) else model
 
 
 def assignments(texts: list[str] | None) -> dict[str, Any] | None:

@@ -1,0 +1,173 @@
+"""The quantities of a posterior as pictures need them, and which to show when there are many."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from foppl.grammar.errors import OptionError, printable
+from foppl.plotting.scales import Bins, drawable
+from foppl.runtime.advice import percent
+from foppl.runtime.names import Names, UnknownName
+from foppl.runtime.posterior import Posterior
+from foppl.runtime.table import Row, Summary, shown_name, spell
+
+BINS = 40
+LAGS = 25
+SHORT_VECTOR = 4  # elements, each of which gets pictures of its own
+_INDEX = re.compile(r"\[.*\]", re.DOTALL)
+
+
+@dataclass(eq=False)
+class Quantity:
+    """A row of the summary, with its draws."""
+
+    posterior: Posterior
+    number: int  # among the latents and then the result
+    row: Row
+
+    @property
+    def title(self) -> str:
+        return printable(shown_name(self.row))
+
+    @property
+    def draws(self) -> np.ndarray:
+        """Shaped (chain, draw). Weighted draws have been resampled."""
+        return self.posterior.numbered(np.array(self.number))
+
+    @property
+    def trouble(self) -> float:
+        """Greater the worse the chains have mixed."""
+        sizes = [size for size in (self.row["ess_bulk"], self.row["ess_tail"]) if size]
+        return float(max((self.row["r_hat"] or 1) - 1.01, 0) + 1 / min(sizes, default=math.inf))
+
+    @cached_property
+    def bins(self) -> Bins:
+        return Bins.of(self.draws, BINS)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """The probability of each bin, among the draws that are not NaN."""
+        draws, mean, sd = self.draws, self.row["mean"], self.row["sd"]
+        if self.bins.single_numbers == range(2) and sd and math.isclose(sd**2, mean - mean**2):
+            return np.array([1 - mean, mean])  # the summary may be exact, which draws are not
+        return np.asarray(self.bins.tally(draws) / max(np.count_nonzero(draws == draws), 1))
+
+    @cached_property
+    def sameness(self) -> str | None:
+        """What to say in place of pictures, when the draws do not vary."""
+        values = drawable(self.draws)
+        if not values.size:
+            return "no draw has a finite value"
+        return f"every draw is {values[0]:.6g}" if values.min() == values.max() else None
+
+    @property
+    def facts(self) -> str:
+        def spelt(field: str) -> str:
+            value = self.row[field]
+            return f"{value:.3g}" if value and self.bins.scale.log else spell(self.row, field)
+
+        if self.bins.single_numbers == range(2):
+            return f"mean {spelt('mean')}"
+        return f"mean {spelt('mean')}, 95% from {spelt('q2.5')} to {spelt('q97.5')}"
+
+    @property
+    def caveats(self) -> list[str]:
+        """What the histogram leaves out, or does not show as it is."""
+        absent, beyond = float(np.isnan(self.draws).mean()), 1 - float(self.shares.sum())
+        caveats = {
+            f"no value in {percent(absent)} of the draws": 0 < absent < 1,
+            f"{percent(beyond)} beyond the axis": beyond >= 0.001 and absent < 1,
+            "log scale": self.bins.scale.log,
+        }
+        return [caveat for caveat, holds in caveats.items() if holds]
+
+    def autocorrelations(self) -> np.ndarray:
+        """From lag 0. They are about the mean of all chains, so chains that disagree stay high."""
+        draws = self.bins.scale.warp(self.draws)
+        present = np.isfinite(draws)
+        centred = np.where(present, draws - draws[present].mean(), 0.0)
+        centred /= np.abs(centred).max()
+        length = draws.shape[1]
+
+        def covariance(lag: int) -> float:
+            pairs = np.count_nonzero(present[:, lag:] & present[:, : length - lag])
+            return float((centred[:, lag:] * centred[:, : length - lag]).sum() / max(pairs, 1))
+
+        covariances = np.array([covariance(lag) for lag in range(min(LAGS + 1, length))])
+        return np.asarray(np.clip(covariances / covariances[0], -1, 1))
+
+
+@dataclass(eq=False)
+class Group:
+    """A number, or the elements of one vector."""
+
+    title: str
+    members: list[Quantity]
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.members) > SHORT_VECTOR
+
+    @property
+    def worst(self) -> Quantity:
+        return max(self.members, key=lambda member: (member.trouble, bool(member.row["sd"])))
+
+    @property
+    def featured(self) -> list[Quantity]:
+        return [self.worst] if self.is_long else self.members
+
+
+def _sections(posterior: Posterior, summary: Summary) -> tuple[list[Quantity], list[Quantity]]:
+    result = enumerate(summary.result, len(summary.latent))
+    return (
+        [Quantity(posterior, number, row) for number, row in result],
+        [Quantity(posterior, number, row) for number, row in enumerate(summary.latent)],
+    )
+
+
+def _grouped(quantities: list[Quantity]) -> list[Group]:
+    members: dict[str, list[Quantity]] = {}
+    for quantity in quantities:
+        members.setdefault(_INDEX.sub("", quantity.row["name"]), []).append(quantity)
+    return [Group(printable(stem), found) for stem, found in members.items()]
+
+
+def all_groups(posterior: Posterior) -> tuple[list[Group], list[Group]]:
+    """Those of the result, and those of the other latents."""
+    summary = posterior.summary()
+    result, latent = _sections(posterior, summary)
+    others = set(map(id, summary.other_latents))
+    return _grouped(result), _grouped(
+        [quantity for quantity in latent if id(quantity.row) in others]
+    )
+
+
+def named_groups(posterior: Posterior, names: Sequence[str]) -> list[Group]:
+    """As in the summary, a row of the result comes before a latent of the same name."""
+    result, latent = _sections(posterior, posterior.summary())
+    quantities, labels = result + latent, posterior.site_labels | posterior.result_labels
+    known = Names([*posterior.result_names, *posterior.latent_names], labels)
+    try:
+        found = [(name, known.find(name).ravel().tolist()) for name in names]
+    except UnknownName as error:
+        raise OptionError(error.message, hint=error.hint) from None
+    return [
+        Group(printable(name), [quantities[row] for row in rows if row >= 0])
+        for name, rows in found
+    ]
+
+
+def chosen(groups: list[Group], most: int) -> list[Group]:
+    """The first ones, and of the rest those that mixed worst."""
+    first = most * 3 // 4
+    rest = sorted(groups[first:], key=lambda group: -group.worst.trouble)[: most - first]
+    return groups[:first] + [group for group in groups[first:] if group in rest]
+
+
+def evenly(count: int, most: int) -> np.ndarray:
+    """The indexes of all of so many things, or of evenly spaced ones."""
+    return np.arange(0, count, max(math.ceil(count / most), 1))

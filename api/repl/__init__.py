@@ -1,0 +1,1 @@
+"""The prompt: a model that grows a form at a time, and commands that work on it."""

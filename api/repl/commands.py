@@ -1,0 +1,200 @@
+"""The words that the prompt knows. Those that `foppl` has too take the same options here."""
+
+import inspect
+import shlex
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import foppl
+from foppl.cli import compare, graphs, infer
+from foppl.cli.shared import DataFiles, emit, option, warn
+from foppl.compiler.builtins import CONSTANTS
+from foppl.files import replacing
+from foppl.grammar.errors import OptionError, did_you_mean, printable
+from foppl.repl.demo import demo
+from foppl.repl.session import Session
+from foppl.repl.values import spell
+
+INTERRUPTED = 130
+GUIDE = """\
+Type FOPPL to build a model, a form at a time:
+
+  (def bias (sample (beta 2 2)))    a definition, which a later one replaces
+  (observe (binomial 12 bias) 9)    an observation, which joins the model
+  {:bias bias :fair (< bias 0.6)}   a random expression, which becomes its result
+
+Then work on it with these commands. `help infer` lists the options of one.
+"""
+
+
+class Commands:
+    def __init__(self, session: Session) -> None:
+        self.session, self.has_quit = session, False
+        actions: list[Callable[..., Any]] = [
+            self._on_model(infer.infer),
+            self.summary,
+            self.plot,
+            self.report,
+            self._on_model(compare.compare),
+            self._on_model(graphs.compile),
+            self._on_model(graphs.render),
+            self.show,
+            self.load,
+            self.data,
+            self.save,
+            self.undo,
+            self.reset,
+            demo,
+            self.help,
+            self.quit,
+        ]
+        self._actions = {action.__name__: action for action in actions} | {"exit": self.quit}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._actions)
+
+    def _on_model(self, command: Callable[..., Any]) -> Callable[..., None]:
+        """The command, with the session's model in place of MODEL and --data."""
+
+        @wraps(command)
+        def run(**options: Any) -> None:
+            outcome = command(self.session.model, **options)
+            if isinstance(outcome, foppl.Posterior):
+                self.session.last_fit = outcome
+
+        signature = inspect.signature(command)
+        rest = [p for p in signature.parameters.values() if p.name not in ("model", "data")]
+        run.__signature__ = signature.replace(parameters=rest)  # type: ignore[attr-defined]
+        return run
+
+    def command_in(self, text: str) -> str | None:
+        """Alone on a line, a name that the user has defined is no command, unless after `:`."""
+        words = text.split(maxsplit=1)
+        if not words or (len(words) == 1 and words[0] in self.session.names):
+            return None
+        name = words[0].removeprefix(":")
+        return name if name in self._actions else None
+
+    def obey(self, text: str) -> bool:
+        """Whether it went well, where it has not raised an error."""
+        if name := self.command_in(text):
+            return self._run(name, _words(text)[1:])
+        first = text.split(maxsplit=1)[:1]
+        if first and first[0].isalpha() and first[0] not in self.session.names:
+            self._suggest(first[0])
+        known = set(self.session.graph.warnings)
+        for answer in self.session.enter(text):
+            emit(answer)
+        warn(warning for warning in self.session.graph.warnings if warning not in known)
+        return True
+
+    def _suggest(self, word: str) -> None:
+        if word not in ("nil", "true", "false", *CONSTANTS):
+            hint = did_you_mean(word, [*self.names, *self.session.names])
+            message = f"`{word}` is neither a command nor a name that is defined"
+            raise OptionError(message, hint=hint or "type `help` for the commands")
+
+    def _run(self, name: str, arguments: list[str]) -> bool:
+        app = typer.Typer(
+            add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+        )
+        app.command(context_settings={"help_option_names": ["-h", "--help"]})(self._actions[name])
+        try:
+            typer.main.get_command(app).main(arguments, prog_name=name)
+        except SystemExit as ending:
+            if ending.code == INTERRUPTED:
+                raise KeyboardInterrupt from None
+            return not ending.code
+        return True
+
+    def summary(self, whole: Annotated[bool, option("Print every row.", "--all")] = False) -> None:
+        """Print the summary of the fit again."""
+        emit(self.session.posterior.text(whole))
+        warn(self.session.posterior.warnings)
+
+    def plot(
+        self,
+        names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]…")] = None,
+        whole: Annotated[bool, option("Plot every element of a long vector.", "--all")] = False,
+    ) -> None:
+        """Draw histograms and autocorrelations of the fit, or of the names given."""
+        emit(str(foppl.plot(self.session.posterior, *names or (), whole=whole)))
+
+    def report(self, file: Path) -> None:
+        """Write an HTML page about the fit to a file."""
+        foppl.report(self.session.posterior, file)
+        emit(printable(f"wrote {file}"))
+
+    def show(self) -> None:
+        """Print the program so far, with the line numbers that errors give."""
+        lines = self.session.graph.result_span.source.text.splitlines()
+        emit(
+            "\n".join(f"{n:3} | {printable(line.expandtabs())}" for n, line in enumerate(lines, 1))
+        )
+
+    def load(self, file: str, data: DataFiles = None) -> None:
+        """Start afresh from a .foppl file. The data stays, unless --data is given."""
+        self.session.load(file, data or [])
+        emit(self.session.size)
+        warn(self.session.graph.warnings)
+
+    def data(
+        self, files: Annotated[list[str] | None, typer.Argument(metavar="[FILE]…")] = None
+    ) -> None:
+        """Take the data from these CSV or JSON files, and list its names."""
+        if files:
+            self.session.use_data(files)
+        named = self.session.graph.data.items()
+        listing = "\n".join(f"{printable(name)} = {spell(value)}" for name, value in named)
+        emit(listing or "there is no data; give it with `data FILE`")
+
+    def save(self, file: Path) -> None:
+        """Write the program so far to a .foppl file."""
+        with replacing(file) as scratch:
+            text = self.session.graph.result_span.source.text
+            scratch.write_text(f"{text.rstrip()}\n", encoding="utf-8")
+        emit(printable(f"wrote {file}"))
+
+    def undo(self) -> None:
+        """Take back the last change to the model or its data."""
+        self.session.undo()
+        emit(self.session.size)
+
+    def reset(self) -> None:
+        """Forget the model and the data."""
+        self.session.reset()
+        emit(self.session.size)
+
+    def help(self, command: Annotated[str | None, typer.Argument()] = None) -> None:
+        """List the commands, or the options of one."""
+        if command in self._actions:
+            self._run(command, ["--help"])
+        elif command:
+            raise OptionError(
+                f"there is no command `{command}`", hint=did_you_mean(command, self.names)
+            )
+        else:
+            listed = (pair for pair in self._actions.items() if pair[0] == pair[1].__name__)
+            rows = (
+                f"  {name:9} {(action.__doc__ or '').splitlines()[0]}" for name, action in listed
+            )
+            emit("\n".join([GUIDE, *rows]))
+
+    def quit(self) -> None:
+        """Leave, as Ctrl-D does."""
+        self.has_quit = True
+
+
+def _words(line: str) -> list[str]:
+    """As a shell splits them, but a backslash is part of a path and `;` starts a comment."""
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ";"
+    try:
+        return list(lexer)
+    except ValueError:
+        raise OptionError("a quotation in this command is never closed") from None

@@ -1,0 +1,195 @@
+"""The model that has been typed so far."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from foppl.compiler.graph import Graph
+from foppl.compiler.results import result_nodes
+from foppl.compiler.symbolic.nodes import walk
+from foppl.compiler.vertex import Vertex
+from foppl.compiling import compile_source, load
+from foppl.files import STANDARD_INPUT
+from foppl.grammar.errors import FopplError, Source, counted
+from foppl.grammar.forms import Brackets, Form, Symbol
+from foppl.grammar.limits import room_to_work
+from foppl.grammar.reader import read
+from foppl.repl.values import one_run
+from foppl.runtime.posterior import Posterior
+
+SOURCE_NAME = "<repl>"
+
+
+class Entry(NamedTuple):
+    """A form at the top of the program."""
+
+    text: str
+    defines: tuple[str, str] | None  # `def` or `defn`, and the name
+    mentions: frozenset[str]
+
+    @classmethod
+    def of(cls, form: Form) -> "Entry":
+        defines = None
+        match form:
+            case Brackets("(", [Symbol("def" | "defn" | "defdist" as kind), Symbol(name), *_]):
+                defines = "def" if kind == "def" else "defn", name
+        with room_to_work():
+            return cls(form.span.text, defines, frozenset(_symbols(form)))
+
+
+def _symbols(form: Form) -> Iterator[str]:
+    if isinstance(form, Symbol):
+        yield form.name
+    elif isinstance(form, Brackets):
+        for item in form.items:
+            yield from _symbols(item)
+
+
+@dataclass(frozen=True)
+class Program:
+    statements: tuple[Entry, ...] = ()
+    result: Entry | None = None
+    result_informs: bool = False  # it observes something about the statements' latents
+    data: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        result = self.result.text if self.result else "nil"
+        return "\n".join([*(entry.text for entry in self.statements), result])
+
+    def compile(self) -> Graph:
+        return compile_source(Source(SOURCE_NAME, self.text), list(self.data))
+
+    def without_result(self) -> "Program":
+        """Dropping an observation would silently change the posterior, so one stays."""
+        kept = [self.result] if self.result and self.result_informs else []
+        return Program((*self.statements, *kept), data=self.data)
+
+    def defining(self, new: Entry) -> "Program":
+        """What uses an earlier definition of the name moves after the new one."""
+        assert new.defines
+        names, before, after = {new.defines[1]}, [], []
+        replaces = any(entry.defines == new.defines for entry in self.statements)
+        for entry in self.statements:
+            if entry.defines == new.defines:
+                continue
+            if replaces and names & entry.mentions:
+                after.append(entry)
+                names.update(entry.defines[1:] if entry.defines else ())
+            else:
+                before.append(entry)
+        return replace(self, statements=(*before, new, *after))
+
+
+class Session:
+    """A change takes effect only if the whole program still compiles."""
+
+    def __init__(self) -> None:
+        self.program, self._earlier = Program(), list[Program]()
+        self.graph = self.program.compile()
+        self.last_fit: Posterior | None = None
+
+    def _adopt(self, program: Program, graph: Graph | None = None) -> None:
+        self.graph = graph or program.compile()
+        self._earlier.append(self.program)
+        self.program = program
+
+    @property
+    def names(self) -> list[str]:
+        defined = (entry.defines[1] for entry in self.program.statements if entry.defines)
+        return [*defined, *self.graph.data]
+
+    @property
+    def size(self) -> str:
+        latents = len(self.graph.latents)
+        observations = counted(len(self.graph.nodes) - latents, "observation")
+        return f"the model has {counted(latents, 'latent')} and {observations}"
+
+    def enter(self, text: str) -> Iterator[str]:
+        """Take each form, and say what came of it."""
+        for entry in map(Entry.of, read(Source(SOURCE_NAME, text))):
+            yield self._define(entry) if entry.defines else self._evaluate(entry)
+
+    def _define(self, entry: Entry) -> str:
+        assert entry.defines
+        before = len(self.graph.nodes)
+        again = any(other.defines == entry.defines for other in self.program.statements)
+        self._adopt(self.program.defining(entry))
+        news = f"{'redefined' if again else 'defined'} {entry.defines[1]}"
+        return news if len(self.graph.nodes) == before else f"{news}; {self.size}"
+
+    def _evaluate(self, entry: Entry) -> str:
+        base = self.program.without_result()
+        program = replace(base, result=entry)
+        graph = program.compile()
+        own = _result_vertices(base, graph)
+        informs, is_random = _informs(own), any(result_nodes(graph.value))
+        if informs and not is_random:
+            self._adopt(replace(self.program, statements=(*self.program.statements, entry)))
+            return self.size
+        if not (own or is_random):
+            return one_run(graph)
+        value = one_run(graph)
+        self._adopt(replace(program, result_informs=informs), graph)
+        return f"{value}\n; one draw from the prior; {self.size}"
+
+    def load(self, path: str, data: list[str]) -> None:
+        files = tuple(data) or self.program.data
+        _check_files([path, *files])
+        graph = load(path, list(files))
+        *statements, result = _result_last(list(map(Entry.of, read(graph.result_span.source))))
+        base = Program(tuple(statements), data=files)
+        informs = _informs(_result_vertices(base, graph))
+        self._adopt(replace(base, result=result, result_informs=informs), graph)
+
+    def use_data(self, files: list[str]) -> None:
+        _check_files(files)
+        self._adopt(replace(self.program, data=tuple(files)))
+
+    def undo(self) -> None:
+        if not self._earlier:
+            raise FopplError("there is nothing to undo")
+        self.graph = self._earlier[-1].compile()
+        self.program = self._earlier.pop()
+
+    def reset(self) -> None:
+        self._adopt(Program())
+
+    @property
+    def model(self) -> Graph:
+        if not (self.graph.nodes or self.program.result):
+            hint = "type one, such as (sample (normal 0 1)), or `load` a file"
+            raise FopplError("there is no model yet", hint=hint)
+        return self.graph
+
+    @property
+    def posterior(self) -> Posterior:
+        if self.last_fit is None:
+            raise FopplError("nothing has been fitted yet", hint="type `infer` first")
+        if self.last_fit.graph is not self.graph:
+            raise FopplError("the model has changed since its fit", hint="type `infer` again")
+        return self.last_fit
+
+
+def _result_vertices(base: Program, graph: Graph) -> list[Vertex]:
+    """The result is evaluated last, so its vertices follow those of the statements."""
+    return graph.nodes[len(base.compile().nodes) :]
+
+
+def _informs(own: list[Vertex]) -> bool:
+    """Whether they hold an observation, and depend on a latent that is not among them."""
+    if all(vertex.kind == "sample" for vertex in own):
+        return False
+    used = walk([part for vertex in own for part in vertex.expressions()])
+    return not {node for node in used if isinstance(node, Vertex)} <= set(own)
+
+
+def _result_last(entries: list[Entry]) -> list[Entry]:
+    """A file may have functions after its result."""
+    last = max(number for number, entry in enumerate(entries) if not entry.defines)
+    return [*entries[:last], *entries[last + 1 :], entries[last]]
+
+
+def _check_files(paths: list[str]) -> None:
+    if STANDARD_INPUT in paths:
+        raise FopplError("standard input is the prompt's own", hint="name a file")

@@ -1,0 +1,65 @@
+"""The value of one run of a program, written as FOPPL."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from foppl.compiler.cells import Missing
+from foppl.compiler.families.noise import Noise
+from foppl.compiler.graph import Graph
+from foppl.compiler.symbolic.nodes import Node
+from foppl.compiler.values import Choice, Fault, Map, Value, Vector, describe, from_key
+from foppl.grammar.desugar import parse
+from foppl.grammar.limits import room_to_work
+from foppl.grammar.reader import write_atom
+from foppl.runtime.evaluator import Evaluator
+from foppl.runtime.runs import draw_value
+
+MOST_ITEMS = 20  # of one vector or map
+MOST_PIECES = 1000
+
+
+def one_run(graph: Graph) -> str:
+    """Each `sample` draws from its prior."""
+    noise = Noise(np.random.default_rng())
+    with room_to_work():
+        program = parse(graph.result_span.source)
+        run = Evaluator(program, graph.data, lambda _, prior: draw_value(prior, noise))
+        return spell(run.value)
+
+
+def spell(value: Value) -> str:
+    pieces = _pieces(value)
+    return "".join(islice(pieces, MOST_PIECES)) + "…" * any(pieces)
+
+
+def _pieces(value: Value) -> Iterator[str]:
+    match value:
+        case Vector():
+            first = [value[i] for i in range(min(len(value), MOST_ITEMS))]
+            yield from _bracketed("[]", first, len(value) - len(first))
+        case Map():
+            entries = value.to_dict()
+            pairs = islice(entries.items(), MOST_ITEMS)
+            first = [part for key, item in pairs for part in (from_key(key), item)]
+            yield from _bracketed("{}", first, len(entries) - len(first) // 2)
+        case Fault():
+            yield "##NaN"
+        case float() if np.isfinite(value) and not value.is_integer():
+            yield f"{value:.6g}"
+        case Missing():
+            yield "nil"
+        case Node() | Choice():
+            yield f"<{describe(value)}>"
+        case _:
+            yield write_atom(value)
+
+
+def _bracketed(brackets: str, items: list[Value], more: int) -> Iterator[str]:
+    yield brackets[0]
+    for number, item in enumerate(items):
+        if number:
+            yield " "
+        yield from _pieces(item)
+    yield f" … {more:,} more" * bool(more) + brackets[1]

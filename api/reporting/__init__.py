@@ -1,0 +1,37 @@
+"""One self-contained HTML page about a fit."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import htpy as h
+
+from foppl.files import replacing
+from foppl.grammar.limits import room_to_work
+from foppl.plotting import check_posterior
+from foppl.reporting.page import page
+from foppl.runtime.posterior import Posterior
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    html: str
+
+    def __repr__(self) -> str:
+        return f"<foppl.Report: {len(self.html):,} characters of HTML>"
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that the page's style stays out of the notebook."""
+        size = "width:100%;height:720px;border:0"
+        return str(h.iframe(srcdoc=self.html, title="FOPPL report", style=size))
+
+
+def report(posterior: Posterior, path: str | PathLike[str] | None = None) -> Report:
+    """The fit's warnings, summary, pictures, predictive check and model; saved if given a path."""
+    check_posterior(posterior, "report")
+    with room_to_work():
+        made = Report(page(posterior))
+    if path is not None:
+        with replacing(Path(path)) as scratch:
+            scratch.write_text(made.html, encoding="utf-8")
+    return made

@@ -1,0 +1,79 @@
+"""The model itself: its picture and its source."""
+
+import re
+from collections import Counter
+
+import htpy as h
+from markupsafe import Markup
+from pygments.lexers.jvm import ClojureLexer
+from pygments.token import Token
+
+from foppl.compiler.drawing import TooLarge, render
+from foppl.compiler.graph import Graph
+from foppl.grammar.errors import counted, printable
+
+MOST_LINES = 1000
+LONGEST_LINE = 1000
+MOST_SITES = 30
+_KINDS = {"sample": "latent", "observe": "observed", "factor": "factor"}
+_STYLES = {
+    Token.Comment: "comment",
+    Token.Literal: "literal",
+    Token.Keyword: "form",
+    Token.Name.Builtin: "form",
+    Token.Name.Function: "form",
+}
+
+
+def picture(graph: Graph) -> h.Node:
+    try:
+        document = render(graph, "svg").decode()
+    except TooLarge as error:
+        return _sites(graph, error)
+    svg = document[document.index("<svg") :]
+    points = float(re.findall(r'width="([0-9.]+)pt"', svg)[0])
+    return [
+        h.p(".aside")[
+            "White is latent, and grey is observed. An arrow leads to what depends on its source,"
+            " and a frame repeats what it holds."
+        ],
+        # It shrinks to fit the page for as long as its text stays legible.
+        h.div(".graph.scrolls")[h.div(style=f"min-width:{0.65 * points:.0f}px")[Markup(svg)]],
+    ]
+
+
+def _sites(graph: Graph, error: TooLarge) -> h.Node:
+    sites = Counter((vertex.site.name, _KINDS[vertex.kind]) for vertex in graph.nodes)
+    rows = (
+        h.tr[h.th[printable(name)], h.td[kind], h.td[f"{count:,}"]]
+        for (name, kind), count in sites.most_common(MOST_SITES)
+    )
+    more = len(sites) - MOST_SITES
+    return [
+        h.p[
+            f"{error.message.capitalize()}. ",
+            h.code["foppl render --only NAME"],
+            " draws a part of it.",
+        ],
+        h.table[h.thead[h.tr[h.th["site"], h.th["kind"], h.th["vertices"]]], h.tbody[rows]],
+        more > 0 and h.p(".aside")[f"… and {counted(more, 'other site')}"],
+    ]
+
+
+def listing(source: str) -> h.Node:
+    lines = re.split(r"\r\n?|\n", source.rstrip())
+    shown = (
+        printable(line[:LONGEST_LINE].expandtabs()) + " …" * (len(line) > LONGEST_LINE)
+        for line in lines[:MOST_LINES]
+    )
+    rows: list[list[h.Node]] = [[]]
+    for kind, text in ClojureLexer(stripnl=False).get_tokens("\n".join(shown)):
+        style = next((style for family, style in _STYLES.items() if kind in family), None)
+        for number, part in enumerate(text.split("\n")):
+            rows += [[]] * bool(number)
+            rows[-1].append(h.span(class_=style)[part] if style and part else part)
+    more = len(lines) - MOST_LINES
+    return [
+        h.pre(".scrolls")[(h.span(".line")[row, "\n"] for row in rows[:-1])],
+        more > 0 and h.p(".aside")[f"… and {counted(more, 'more line')}"],
+    ]
