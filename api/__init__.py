@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from foppl.fitting import infer, run
     from foppl.grammar.errors import FopplError
     from foppl.plotting import plot
+    from foppl.python.expressions import where
+    from foppl.python.namespaces import dist, math
+    from foppl.python.statements import factor, model, observe, sample
     from foppl.reporting import report
     from foppl.runtime.density.point import grad_log_prob, log_prob
     from foppl.runtime.posterior import Posterior
@@ -23,14 +26,21 @@ __all__ = [
     "Simulation",
     "compare",
     "compile",
+    "dist",
+    "factor",
     "grad_log_prob",
     "infer",
     "load",
     "log_prob",
+    "math",
+    "model",
+    "observe",
     "plot",
     "report",
     "run",
+    "sample",
     "simulate",
+    "where",
 ]
 
 # For a small model, imports are most of the wait, so each name loads its module when first used.
@@ -41,14 +51,21 @@ _MODULES = {
     "Simulation": "runtime.simulation",
     "compare": "comparing",
     "compile": "compiling",
+    "dist": "python.namespaces",
+    "factor": "python.statements",
     "grad_log_prob": "runtime.density.point",
     "infer": "fitting",
     "load": "compiling",
     "log_prob": "runtime.density.point",
     "plot": "plotting",
     "report": "reporting",
+    "math": "python.namespaces",
+    "model": "python.statements",
+    "observe": "python.statements",
     "run": "fitting",
+    "sample": "python.statements",
     "simulate": "simulating",
+    "where": "python.expressions",
 }
 
 

@@ -17,6 +17,7 @@ FIRST_ORDER_HINT = "to repeat something use `foreach`, or `loop` with a function
 class Source:
     name: str
     text: str
+    is_foppl: bool = True  # or else Python, which is shown but cannot be run again
 
     @cached_property
     def line_starts(self) -> list[int]:

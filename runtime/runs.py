@@ -39,14 +39,13 @@ def _vector(array: Array) -> Vector:
 class Addresses:
     """The latent vertex that each of the evaluator's `sample`s is."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, twin: Graph | None = None) -> None:
+        """`twin` is the same graph, compiled from the program that the evaluator runs."""
         self._vertices: dict[Hashable, Vertex] = {}
-        for vertex in graph.latents:
+        for own, vertex in zip(graph.latents, (twin or graph).latents, strict=True):
             places = (*(c.span for c in vertex.site.context.nesting()), vertex.site.span)
             distribution = vertex.distribution
-            self._vertices[places, vertex.index, distribution.family.name, distribution.size] = (
-                vertex
-            )
+            self._vertices[places, vertex.index, distribution.family.name, distribution.size] = own
 
     def vertex(self, address: "Address", distribution: Distribution) -> Vertex:
         places = tuple(step.span for step in address if not isinstance(step, int))

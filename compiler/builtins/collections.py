@@ -110,7 +110,7 @@ def _index_or_fault(position: Scalar, length: int) -> Scalar:
     return pick(table(map(float, range(length))), position)
 
 
-def _choose(test: Scalar, then: Value, otherwise: Value) -> Value:
+def choose(test: Scalar, then: Value, otherwise: Value) -> Value:
     return (
         merge_arms(test, then, otherwise) if isinstance(test, Node) else then if test else otherwise
     )
@@ -141,7 +141,7 @@ def get(collection: Value, key: Value, default: Value = _NO_DEFAULT) -> Value:
         found = merge_at(options, position)
         if default is _NO_DEFAULT:
             return found
-        return _choose(_is_position(position, len(options)), found, default)
+        return choose(_is_position(position, len(options)), found, default)
     if default is _NO_DEFAULT:
         raise _missing(collection, key)
     return default
@@ -171,7 +171,7 @@ def _put_one(collection: Value, key: Value, value: Value) -> Value:
         if not (isinstance(position, Node) and len(items)):
             raise _missing(collection, key)
         position = _index_or_fault(position, len(items))
-        updated = [_choose(equal(position, float(i)), value, old) for i, old in enumerate(items)]
+        updated = [choose(equal(position, float(i)), value, old) for i, old in enumerate(items)]
         if isinstance(collection, Vector):
             return Vector(updated)
         return Map(dict(zip(collection.to_dict(), updated, strict=True)))
@@ -206,7 +206,7 @@ def _remove(collection: Value, key: Value, *more: Value) -> Value:
     if isinstance(key, Node) and is_number(key) and items:
         index = _index_or_fault(key, len(items))
         pairs = enumerate(pairwise(items))
-        return Vector([_choose(ops.IS_LESS(float(i), index), *pair) for i, pair in pairs])
+        return Vector([choose(ops.IS_LESS(float(i), index), *pair) for i, pair in pairs])
     if (position := _position(collection, key)) is None:
         raise _missing(collection, key)
     return Vector(items[:position] + items[position + 1 :])

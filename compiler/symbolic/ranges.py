@@ -187,7 +187,7 @@ def _extreme(choose: Callable[..., float]) -> Callable[..., Range]:
     )
 
 
-_TESTS = (ops.IS_EQUAL, ops.IS_LESS, ops.IS_AT_MOST, ops.IS_GREATER, ops.IS_AT_LEAST, ops.NOT)
+TESTS = (ops.IS_EQUAL, ops.IS_LESS, ops.IS_AT_MOST, ops.IS_GREATER, ops.IS_AT_LEAST, ops.NOT)
 _RULES: dict[Op, Any] = {
     ADD: lambda *terms: reduce(_sum, terms),
     MULTIPLY: lambda *factors: reduce(_product, factors),
@@ -208,5 +208,5 @@ _RULES: dict[Op, Any] = {
     TABLE: hull,
     COMPONENTS: hull,
     **dict.fromkeys((ops.sin, ops.cos), lambda _: Range(-1.0, 1.0)),
-    **dict.fromkeys((*_TESTS, ops.GUARD), lambda *_: Range(0.0, 1.0, whole=True)),
+    **dict.fromkeys((*TESTS, ops.GUARD), lambda *_: Range(0.0, 1.0, whole=True)),
 }

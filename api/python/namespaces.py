@@ -1,0 +1,52 @@
+"""The built-ins under Python's names: `dist.half_normal` is `half-normal`."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from foppl.compiler.builtins import BUILTINS, Builtin
+from foppl.compiler.families import FAMILIES
+from foppl.grammar.errors import did_you_mean
+from foppl.python.expressions import applied
+from foppl.python.recording import refusal
+
+
+def _function(title: str, builtin: Builtin) -> Callable[..., Any]:
+    usage = f"{title}({', '.join(builtin.parameters)})"
+
+    def function(*args: Any, **named: Any) -> Any:
+        later = builtin.parameters[len(args) : len(args) + len(named)]
+        count, most = len(args) + len(named), builtin.most
+        is_odd = builtin.in_pairs and (count - builtin.least) % 2
+        if (
+            set(later) != set(named)
+            or is_odd
+            or count < builtin.least
+            or (most is not None and count > most)
+        ):
+            raise refusal(f"these are not the arguments of `{title}`", f"write {usage}")
+        return applied(builtin.apply, *args, *map(named.get, later))
+
+    function.__name__, function.__doc__ = title.rpartition(".")[2], usage
+    return function
+
+
+class Namespace:
+    def __init__(self, title: str, names: Iterable[str]) -> None:
+        self._title = title
+        for name in names:
+            if (spelt := name.replace("-", "_")).isidentifier():
+                setattr(self, spelt, _function(f"{title}.{spelt}", BUILTINS[name]))
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        known = [key for key in vars(self) if key != "_title"]
+        hint = did_you_mean(name, known) or f"it has {', '.join(sorted(known))}"
+        raise AttributeError(f"{vars(self).get('_title')} has no `{name}`; {hint}")
+
+    def __repr__(self) -> str:
+        return f"<{self._title}>"
+
+
+_DISTRIBUTIONS = {*FAMILIES, "truncated", "ordered", "lkj-cholesky"}
+
+dist = Namespace("foppl.dist", _DISTRIBUTIONS)
+math = Namespace("foppl.math", BUILTINS.keys() - _DISTRIBUTIONS)

@@ -1,0 +1,73 @@
+"""The graph that a Python function is building."""
+
+import re
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from foppl.compiler.builder import Builder, Form
+from foppl.compiler.sites import Context
+from foppl.compiler.values import Value
+from foppl.grammar import core, limits
+from foppl.grammar.errors import FopplError, Span
+from foppl.grammar.reader import as_symbol
+from foppl.python.places import caller
+
+_INDEXED = re.compile(r"(.+?)\[([0-9]{1,9}(?:, ?[0-9]{1,9})*)\]")
+
+
+class Recorder(Builder):
+    """A name such as `z[3]` makes a row of the site `z`, as a loop does in FOPPL."""
+
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.argument_names = {id(value): name for name, value in arguments.items()}
+        self.data: dict[str, Value] = {}  # the arguments that the graph was built from
+        self.last_refusal: FopplError | None = None
+        self._forms: dict[str, tuple[Form, Context]] = {}
+        self._places: dict[tuple[str, tuple[int, ...]], Span] = {}
+
+    def step_to(self, kind: type[Form], name: str) -> Form:
+        """Go to the place of a named vertex, and give the form that makes it."""
+        span = caller()
+        match = _INDEXED.fullmatch(name) if isinstance(name, str) else None
+        stem, index = (match[1], tuple(map(int, match[2].split(",")))) if match else (name, ())
+        if not isinstance(stem, str) or stem not in self._forms:
+            self._forms[stem] = _new_form(kind, stem, len(index), span)
+        form, context = self._forms[stem]
+        earlier = self._places.get((stem, index))
+        if earlier or type(form) is not kind or len(index) != len(context.nesting()):
+            message = f"the name `{name if earlier else stem}` is already used, on line"
+            hint = (
+                f'choose another name; in a loop, give each row its index, as in f"{stem}[{{i}}]"'
+            )
+            raise refusal(f"{message} {(earlier or form.span).line}", hint)
+        limits.VERTICES.check(max(index, default=0), span)
+        self.reserve(1, span)
+        self._places[stem, index] = form.span = span
+        self.context, self.indexes = context, index
+        return form
+
+
+def _new_form(kind: type[Form], stem: Any, depth: int, span: Span) -> tuple[Form, Context]:
+    if not isinstance(stem, str) or as_symbol(stem) != stem:
+        problem = (
+            f"{stem!r} cannot be a name" if isinstance(stem, str) else "a name must come first"
+        )
+        raise refusal(problem, 'use a word such as "slope", or one with an index such as "z[3]"')
+    context = Context()
+    for _ in range(depth):
+        context = Context(context, span)
+    unread: list[Any] = [core.Constant(None, span)] * (2 if kind is core.Observe else 1)
+    return kind(*unread, holder=core.Holder(stem), span=span), context  # type: ignore[misc]
+
+
+RECORDER: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
+
+
+def refusal(message: str, hint: str | None = None) -> FopplError:
+    """An error at the user's line. It is kept, since NumPy hides some behind errors of its own."""
+    error = FopplError(message, caller(), hint)
+    if recorder := RECORDER.get():
+        recorder.last_refusal = error
+    return error

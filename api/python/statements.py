@@ -1,0 +1,95 @@
+"""`@model`, and the statements that add vertices inside one."""
+
+import functools
+import inspect
+import time
+from collections.abc import Callable
+from typing import Any, ParamSpec
+
+import numpy as np
+
+from foppl.compiler.builtins.grids import from_grid
+from foppl.compiler.graph import Graph
+from foppl.compiler.results import check_result
+from foppl.compiler.sites import make_names_distinct
+from foppl.compiler.values import Value
+from foppl.grammar import core
+from foppl.grammar.errors import FopplError
+from foppl.grammar.limits import room_to_work
+from foppl.python.expressions import Expression, exposed, lifted
+from foppl.python.places import caller, definition, origin
+from foppl.python.recording import RECORDER, Recorder, refusal
+
+_Arguments = ParamSpec("_Arguments")
+
+
+def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
+    """Make a function give its `Graph`. Inside another model it is an ordinary function."""
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def build(*args: _Arguments.args, **named: _Arguments.kwargs) -> Any:
+        if RECORDER.get():
+            return function(*args, **named)
+        start, span = time.perf_counter(), definition(function)
+        recorder = Recorder(signature.bind(*args, **named).arguments)
+        token = RECORDER.set(recorder)
+        try:
+            with room_to_work():
+                result = lifted(function(*args, **named), "the result")
+                check_result(result, span)
+        except FopplError as error:
+            error.span = error.span or origin(error) or span
+            raise
+        except (IndexError, TypeError, ValueError) as error:
+            if recorder.last_refusal and recorder.last_refusal.span == origin(error):
+                raise recorder.last_refusal from None
+            raise
+        finally:
+            RECORDER.reset(token)
+        make_names_distinct(list(recorder.sites.values()))
+        graph = Graph(recorder.vertices, result, span, [])
+        graph.data, graph.compile_seconds = recorder.data, time.perf_counter() - start
+        return graph
+
+    return build
+
+
+def _recorder(statement: str) -> Recorder:
+    if recorder := RECORDER.get():
+        return recorder
+    message = f"`foppl.{statement}` works only inside a model"
+    raise refusal(message, "put it in a function under @foppl.model, and call that")
+
+
+def sample(name: str, distribution: Any, shape: int | tuple[int, ...] | None = None) -> Any:
+    """A latent, or one for each element of an array of distributions or of `shape`."""
+    recorder = _recorder("sample")
+    form, link = recorder.step_to(core.Sample, name), lifted(distribution)
+    if shape is not None:
+        link = _spread(recorder, link, shape)
+    return exposed(recorder.sample(form, link))
+
+
+def _spread(recorder: Recorder, link: Value, shape: Any) -> Value:
+    grid = Expression(link).grid
+    try:
+        spread = np.broadcast_to(grid, shape)
+    except (TypeError, ValueError):
+        message = f"distributions in the shape {grid.shape} cannot fill the shape {shape!r}"
+        raise refusal(message, "give whole numbers that the parameters broadcast to") from None
+    recorder.reserve(spread.size, caller())
+    return from_grid(spread[()])
+
+
+def observe(name: str, distribution: Any, value: Any) -> Any:
+    """Condition on a value, or on each element of an array. None and NaN are missing data."""
+    recorder = _recorder("observe")
+    form = recorder.step_to(core.Observe, name)
+    return exposed(recorder.observe(form, lifted(distribution), lifted(value, name), None))
+
+
+def factor(name: str, log_weight: Any) -> None:
+    """Add a number to the log density."""
+    recorder = _recorder("factor")
+    recorder.factor(recorder.step_to(core.Factor, name), lifted(log_weight))
