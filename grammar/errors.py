@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 EXCERPT_WIDTH = 100
+LINE_END = re.compile(r"\r\n?|\n")
 FIRST_ORDER_HINT = "to repeat something use `foreach`, or `loop` with a function made by `defn`"
 
 
@@ -21,7 +22,7 @@ class Source:
 
     @cached_property
     def line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer(r"\r\n?|\n", self.text))]
+        return [0, *(match.end() for match in LINE_END.finditer(self.text))]
 
 
 class Span(NamedTuple):

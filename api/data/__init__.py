@@ -12,7 +12,7 @@ from foppl.compiler.cells import Column
 from foppl.compiler.scope import check_names
 from foppl.compiler.values import Value, Vector
 from foppl.data.json_text import is_json, read_object
-from foppl.data.sheets import read_sheet
+from foppl.data.sheets import Sheet
 from foppl.data.spellings import read_column
 from foppl.data.values import as_value
 from foppl.files import read_text
@@ -81,7 +81,7 @@ def _entries(table: Any) -> Iterator[_Entry]:
         source = read_text(table)
         if is_json(source):
             return _named(read_object(source, _EXAMPLE), source.name)
-        sheet = read_sheet(source)
+        sheet = Sheet(source)
         return (
             _Entry(name, source.name, partial(read_column, sheet, position), True)
             for position, name in enumerate(sheet.header)

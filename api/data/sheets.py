@@ -6,81 +6,137 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import compress, islice
+from itertools import accumulate, chain, compress, islice, repeat
 from typing import Any, NamedTuple
 
-from foppl.grammar.errors import FopplError, Source, Span, counted
+from foppl.grammar.errors import LINE_END, FopplError, Source, Span, counted
 
 GAPS = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
-SAMPLE_ROWS = 200  # that the layout is judged by
+JOINT = "\0"  # between the cells in a batch of one column
 
+_SAMPLE_ROWS = 200  # that the layout is judged by
+_BATCH_ROWS = 1000
 _SEPARATORS = "\t;,|"
-_SAMPLE_CHARACTERS = 2_000_000
-_DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?[\r\n]')  # Excel's own first line
+_SAMPLE_CHARACTERS = 500_000
+_DECLARED_SEPARATOR = re.compile(r'"?sep=([^"\r\n])"?[\r\n]')  # Excel's own first line
 _NUMERIC = re.compile(r"\s*[-+]?[.,]?[0-9][-+0-9.,eE]*\s*")
 _TOTAL = re.compile(r"\s*(grand |sub)?(totals?|sum|mean|average):?\s*", re.IGNORECASE)
 
 Row = list[str]
 
 
-class Sheet(NamedTuple):
-    source: Source
-    separator: str
-    header: Row
-    header_line: int
-    rows: list[Row]  # each at least as long as the header
-    lines: Sequence[int]  # on which each row starts
+class Sheet:
+    """A column is kept as a few long strings, which take far less time and room than its cells."""
 
-    def span(self, row: int) -> Span:
-        return _line_span(self.source, self.lines[row])
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        if (at := source.text.find(JOINT)) >= 0:
+            hint = 'remove it, or save the table again as "CSV UTF-8"'
+            raise FopplError("this file has a NUL character", Span(source, at, at + 1), hint)
+        self.separator, skipped, _ = _best_layout(source.text)
+        self.lines = array("l")  # on which each row of data starts
+        self.first_rows: list[Row] = []
+        batches = self._batches(skipped)
+        [header], [self.header_line] = next(batches)
+        self.header = [name.strip() for name in _trimmed(header)]
+        self.columns: list[list[str]] = [[] for _ in self.header]
+        self._check_header()
+        for rows, lines in batches:
+            self._add(rows, lines)
+        self._check_end()
+
+    def cells(self, position: int) -> list[str]:
+        """Those that are equal are one object."""
+        shared: dict[str, str] = {}
+        cells: list[str] = []
+        for batch in self.columns[position]:
+            parts = batch.split(JOINT)
+            cells += map(shared.setdefault, parts, parts)
+        return cells
+
+    def error(self, message: str, line: int, hint: str) -> FopplError:
+        start, *after = self.source.line_starts[line - 1 : line + 1]
+        span = Span(self.source, start, after[0] if after else len(self.source.text))
+        return FopplError(message, span, hint)
+
+    def _batches(self, skipped: int) -> Iterator[tuple[list[Row], Sequence[int]]]:
+        """Rows with their lines. The first batch is the header alone."""
+        reader = _reader(self.source.text.rstrip("\r\n") + "\n", self.separator, strict=True)
+        for number, size in enumerate(chain([skipped, 1], repeat(_BATCH_ROWS))):
+            rows: list[Row] = []
+            first = reader.line_num + 1
+            try:
+                rows.extend(islice(reader, size))
+            except csv.Error as error:
+                hint = 'close each quoted cell, and write a `"` inside one as `""`'
+                line = _starts(rows, first)[-1]
+                raise self.error(f"this row is not valid CSV: {error}", line, hint) from None
+            if number and not rows:
+                return
+            if number:
+                lines = range(first, reader.line_num + 1)
+                yield rows, lines if len(lines) == len(rows) else _starts(rows, first)[:-1]
+
+    def _add(self, rows: list[Row], lines: Sequence[int]) -> None:
+        """An empty row is skipped. Between the values of a single column, it is an empty cell."""
+        width = len(self.header)
+        if width == 1:
+            rows = [row or [""] for row in rows]
+        elif not all(kept := list(map(str.strip, map("".join, rows)))):
+            rows, lines = list(compress(rows, kept)), list(compress(lines, kept))
+        if set(map(len, rows)) - {width}:
+            for row, line in zip(rows, lines, strict=True):
+                self._check_width(row, line)
+        for column, cells in zip(self.columns, zip(*rows, strict=False), strict=False):
+            column.append(JOINT.join(cells))
+        self.lines.extend(lines)
+        self.first_rows += rows[: _SAMPLE_ROWS - len(self.first_rows)]
+
+    def _check_header(self) -> None:
+        if not self.header:
+            hint = "a CSV file has a row of column names, then a row for each observation"
+            raise FopplError(f"{self.source.name} is empty", hint=hint)
+        if all(map(_NUMERIC.fullmatch, self.header)):
+            hint = "add a first row that names each column"
+            raise self.error("this table has no header", self.header_line, hint)
+
+    def _check_width(self, row: Row, line: int) -> None:
+        width = len(self.header)
+        if len(row) < width:
+            given, hint = len(row), "give it a cell for each column, or delete it if it is a note"
+        elif _is_filled(row[width:]):
+            given = len(_trimmed(row))
+            hint = f"name every column, and quote a cell that holds a `{self.separator}`"
+        else:
+            return
+        header = f"the header on line {self.header_line} names {counted(width, 'column')}"
+        raise self.error(f"this row has {counted(given, 'cell')}, but {header}", line, hint)
+
+    def _check_end(self) -> None:
+        """A total or a note under the table would pass for one more observation."""
+        if not self.lines:
+            hint = "put a row under it for each observation"
+            raise self.error("this header has no rows of data", self.header_line, hint)
+        if len(self.lines) < 2 or len(self.header) < 2:
+            return
+        last = _trimmed([column[-1].rpartition(JOINT)[2] for column in self.columns])
+        position, first = next((i, cell) for i, cell in enumerate(last) if cell.strip())
+        is_apart = self.lines[-1] > self.lines[-2] + 1
+        is_note = is_apart and len(last) == 1 and not _NUMERIC.fullmatch(first)
+        if (is_note or _TOTAL.fullmatch(first)) and self.cells(position).count(first) == 1:
+            message = f"the last row looks like a {'note' if is_note else 'total'}, not like data"
+            raise self.error(message, self.lines[-1], "delete it; or if it is data, move it up")
 
 
-def read_sheet(source: Source) -> Sheet:
-    declared = _DECLARED_SEPARATOR.match(source.text)
-    sample = source.text[:_SAMPLE_CHARACTERS]
-    layouts = [_layout(sample, mark) for mark in (declared[1] if declared else _SEPARATORS)]
-    layout = max(layouts, key=lambda layout: layout.merit)
-    rows, lines = _rows(source, layout.separator)
-    if not any(map(_is_filled, rows)):
-        hint = "a CSV file has a row of column names, then a row for each observation"
-        raise FopplError(f"{source.name} is empty", hint=hint)
-    at = layout.header_row
-    header = [name.strip() for name in _trimmed(rows[at])]
-    if all(map(_NUMERIC.fullmatch, header)):
-        hint = "add a first row that names each column"
-        raise FopplError("this table has no header", _line_span(source, lines[at]), hint)
-    sheet = Sheet(source, layout.separator, header, lines[at], rows[at + 1 :], lines[at + 1 :])
-    sheet = _without_empty_rows(sheet)
-    if not sheet.rows:
-        hint = "put a row under it for each observation"
-        raise FopplError("this header has no rows of data", _line_span(source, lines[at]), hint)
-    _check_widths(sheet)
-    _check_last_row(sheet)
-    return sheet
-
-
-def _line_span(source: Source, line: int) -> Span:
-    start, *after = source.line_starts[line - 1 : line + 1]
-    return Span(source, start, after[0] if after else len(source.text))
-
-
-def _reader(text: str, separator: str, strict: bool = True) -> Any:
+def _reader(text: str, separator: str, strict: bool) -> Any:
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _rows(source: Source, separator: str) -> tuple[list[Row], Sequence[int]]:
-    reader = _reader(source.text, separator)
-    rows, starts = [], array("l", [1])
-    try:
-        for row in reader:
-            rows.append(row)
-            starts.append(reader.line_num + 1)
-    except csv.Error as error:
-        hint = 'close each quoted cell, and write a `"` inside one as `""`'
-        span = _line_span(source, starts[-1])
-        raise FopplError(f"this row is not valid CSV: {error}", span, hint) from None
-    return rows, starts[:-1]
+def _starts(rows: list[Row], first: int) -> list[int]:
+    """The line of each row and of the next. A quoted cell can take several."""
+    heights = (1 + len(LINE_END.findall(JOINT.join(row))) for row in rows)
+    return list(accumulate(heights, initial=first))
 
 
 def _is_filled(row: Row) -> bool:
@@ -96,6 +152,12 @@ class _Layout(NamedTuple):
     separator: str
     header_row: int
     merit: tuple[bool, bool, int]
+
+
+def _best_layout(text: str) -> _Layout:
+    declared, sample = _DECLARED_SEPARATOR.match(text), text[:_SAMPLE_CHARACTERS]
+    layouts = (_layout(sample, mark) for mark in (declared[1] if declared else _SEPARATORS))
+    return max(layouts, key=lambda layout: layout.merit)
 
 
 def _layout(text: str, separator: str) -> _Layout:
@@ -115,7 +177,7 @@ def _layout(text: str, separator: str) -> _Layout:
 
 def _sample(text: str, separator: str) -> Iterator[Row]:
     try:
-        yield from islice(_reader(text, separator, strict=False), SAMPLE_ROWS)
+        yield from islice(_reader(text, separator, strict=False), _SAMPLE_ROWS)
     except csv.Error:
         return
 
@@ -141,47 +203,3 @@ def _header_row(rows: dict[int, Row]) -> int:
     most = max(map(merit, rows))
     best = [at for at in rows if merit(at) == most]
     return next((at for at in best if not is_title(at)), best[0])
-
-
-def _without_empty_rows(sheet: Sheet) -> Sheet:
-    """Between the values of a single column, an empty row is an empty cell."""
-    kept = list(map(bool, map(str.strip, map("".join, sheet.rows))))
-    if all(kept):
-        return sheet
-    rows = sheet.rows
-    if len(sheet.header) == 1:
-        end = len(kept) - kept[::-1].index(True) if any(kept) else 0
-        kept = [row < end or bool(cells) for row, cells in enumerate(rows)]
-        rows = [cells or [""] for cells in rows]
-    lines = array("l", compress(sheet.lines, kept))
-    return sheet._replace(rows=list(compress(rows, kept)), lines=lines)
-
-
-def _check_widths(sheet: Sheet) -> None:
-    width = len(sheet.header)
-    if set(map(len, sheet.rows)) <= {width}:
-        return
-    for row, cells in enumerate(sheet.rows):
-        if len(cells) < width or _is_filled(cells[width:]):
-            given = len(cells) if len(cells) < width else len(_trimmed(cells))
-            message = (
-                f"this row has {counted(given, 'cell')}, but the header on line"
-                f" {sheet.header_line} names {counted(width, 'column')}"
-            )
-            hint = "give it a cell for each column, or delete it if it is a note"
-            if given > width:
-                hint = f"name every column, and quote a cell that holds a `{sheet.separator}`"
-            raise FopplError(message, sheet.span(row), hint)
-
-
-def _check_last_row(sheet: Sheet) -> None:
-    """A total or a note under the table would pass for one more observation."""
-    if len(sheet.rows) < 2 or len(sheet.header) < 2:
-        return
-    last = sheet.rows[-1]
-    column, first = next((i, cell) for i, cell in enumerate(last) if cell.strip())
-    is_apart = sheet.lines[-1] > sheet.lines[-2] + 1
-    is_note = is_apart and len(_trimmed(last)) == 1 and not _NUMERIC.fullmatch(first)
-    if (is_note or _TOTAL.fullmatch(first)) and all(r[column] != first for r in sheet.rows[:-1]):
-        message = f"the last row looks like a {'note' if is_note else 'total'}, and not like data"
-        raise FopplError(message, sheet.span(-1), "delete it; or if it is data, move it up")

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from operator import itemgetter
+from itertools import chain
 from typing import Any
 
 from foppl.compiler.cells import Column
 from foppl.compiler.values import Vector
-from foppl.data.sheets import GAPS, SAMPLE_ROWS, Sheet
+from foppl.data.sheets import GAPS, JOINT, Sheet
 from foppl.data.values import from_distinct, from_floats
-from foppl.grammar.errors import FopplError
 
 _TRUTHS = {"true": True, "false": False}
 _GAPS_AS_NAN = dict.fromkeys(GAPS, "nan")
@@ -28,42 +27,46 @@ _LOCAL_DATE = re.compile(
     r"([0-9]{1,2}([/. -])([0-9]{1,2}|[A-Za-z]{3,9})\2|[A-Za-z]{3,9} [0-9]{1,2}, )"
     r"[0-9]{2}([0-9]{2})?( .*)?"
 )
-_EXACT_INTEGERS = 2.0**53
 
 
 def read_column(sheet: Sheet, position: int) -> Vector:
     column = Column(sheet.header[position], sheet.source.name, sheet.lines)
-    cells = list(map(itemgetter(position), sheet.rows))
-    mark = _decimal_mark(sheet, cells, column)
-    if (numbers := _plain_numbers(cells, mark)) is not None:
+    mark = _decimal_mark(sheet, position)
+    if (numbers := _plain_numbers(sheet.columns[position], mark)) is not None:
         return from_floats(numbers, column)
+    cells = sheet.cells(position)
     texts = {cell: cell.strip() for cell in dict.fromkeys(cells)}
     meanings: dict[str, Any] = {cell: _meaning(text, mark) for cell, text in texts.items()}
-    kinds = list(map(type, map(meanings.__getitem__, cells)))
-    column.mostly_numbers = kinds.count(float) + kinds.count(bool) >= kinds.count(str)
+    is_text = {cell: isinstance(x, str) for cell, x in meanings.items() if x is not None}
+    votes = list(map(is_text.get, cells))
+    column.mostly_numbers = votes.count(False) >= votes.count(True)
     if not column.mostly_numbers:
         meanings = {cell: None if text in GAPS else text for cell, text in texts.items()}
         _check_dates(sheet, cells, column)
     return from_distinct(cells, meanings, column)
 
 
-def _plain_numbers(cells: list[str], mark: str) -> list[float] | None:
+def _plain_numbers(batches: list[str], mark: str) -> list[float] | None:
     """The quick way, for a column that `float` reads rightly once its decimal mark is a point."""
-    whole = "\n".join(cells)
-    if "_" in whole or (mark == "," and "." in whole):
-        return None
-    plain = [cell.replace(",", ".") for cell in cells] if mark == "," else cells
-    try:
-        numbers = list(map(float, map(_GAPS_AS_NAN.get, plain, plain)))
-    except ValueError:
-        return None
-    has_long_digits = any(map(_EXACT_INTEGERS.__le__, numbers)) and any(map(_is_id, cells))
-    return None if has_long_digits else numbers
+    numbers: list[float] = []
+    for batch in batches:
+        if "_" in batch or (mark == "," and "." in batch):
+            return None
+        cells = batch.replace(mark, ".").split(JOINT)
+        if mark not in batch and max(map(len, cells)) > 15:
+            return None
+        if not GAPS.isdisjoint(cells):
+            cells = list(map(_GAPS_AS_NAN.get, cells, cells))
+        try:
+            numbers += map(float, cells)
+        except ValueError:
+            return None
+    return numbers
 
 
 def _is_id(text: str) -> bool:
     """A double would lose its last digits, and take it for its neighbours."""
-    return text.isdecimal() and float(text) >= _EXACT_INTEGERS
+    return text.isdecimal() and float(text) >= 2**53
 
 
 def _meaning(text: str, mark: str) -> float | str | None:
@@ -84,27 +87,32 @@ def _shown_mark(cells: Iterable[str]) -> str | None:
     return next((marks[0] for marks in found if len(marks) == 1), None)
 
 
-def _decimal_mark(sheet: Sheet, cells: list[str], column: Column) -> str:
+def _decimal_mark(sheet: Sheet, position: int) -> str:
     """1.234 and 1,234 can each be read in two ways. The column decides, or else the file."""
     usual, unusual = ",." if sheet.separator == ";" else ".,"
-    if unusual not in "".join(cells) and sheet.separator in ",;":
+    batches = sheet.columns[position]
+    doubtful = unusual if sheet.separator in ",;" else ".,"
+    if not any(mark in batch for batch in batches for mark in doubtful):
         return usual
-    others = (cell for row in sheet.rows[:SAMPLE_ROWS] for cell in row)
-    if mark := _shown_mark(cells) or _shown_mark(others):
+    own = chain.from_iterable(batch.split(JOINT) for batch in batches)
+    others = (cell for row in sheet.first_rows for cell in row)
+    if mark := _shown_mark(own) or _shown_mark(others):
         return mark
-    for row, cell in enumerate(cells):
+    for row, cell in enumerate(sheet.cells(position)):
         if unusual in cell and _marks_of(cell):
             readings = " or ".join(f"{_meaning(cell.strip(), mark):.15g}" for mark in ".,")
-            message = f"{cell.strip()} in column `{column.name}` could be {readings}"
+            message = f"{cell.strip()} in column `{sheet.header[position]}` could be {readings}"
             hint = "save the numbers with no thousands separators, or with a fourth decimal"
-            raise FopplError(message, sheet.span(row), hint)
+            raise sheet.error(message, sheet.lines[row], hint)
     return usual
 
 
 def _check_dates(sheet: Sheet, cells: list[str], column: Column) -> None:
     """Levels are sorted as text, which would put such dates in the wrong order."""
-    present = [row for row, cell in enumerate(cells[:SAMPLE_ROWS]) if cell.strip() not in GAPS]
+    present = [
+        row for row, cell in enumerate(cells[: len(sheet.first_rows)]) if cell.strip() not in GAPS
+    ]
     if present and all(_LOCAL_DATE.fullmatch(cells[row].strip()) for row in present):
         message = f"the dates in column `{column.name}` do not start with the year"
         hint = "write them as 2024-01-31, so that their levels are in the order of time"
-        raise FopplError(message, sheet.span(present[0]), hint)
+        raise sheet.error(message, sheet.lines[present[0]], hint)

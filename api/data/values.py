@@ -77,7 +77,7 @@ def _from_items(items: Sequence[Any], column: Column) -> Vector:
     limits.ELEMENTS.check(len(items))
     types = set(map(type, items)) - {NoneType}
     if types in ({str}, {bool}):
-        return from_distinct(items, {x: x for x in dict.fromkeys(items)}, column)
+        return from_distinct(list(items), {x: x for x in dict.fromkeys(items)}, column)
     if types <= {float, int}:
         try:
             return from_floats([math.nan if x is None else float(x) for x in items], column)
@@ -94,10 +94,12 @@ def from_floats(numbers: list[Any], column: Column) -> Vector:
     return Vector(numbers)
 
 
-def from_distinct(cells: Sequence[Any], meanings: Mapping[Any, Any], column: Column) -> Vector:
-    """`meanings` gives a number, a boolean, a string or None for each distinct cell."""
-    first_rows = dict(zip(reversed(cells), range(len(cells) - 1, -1, -1), strict=True))
-    values = {cell: as_value(x, column, first_rows[cell]) for cell, x in meanings.items()}
+def from_distinct(cells: list[Any], meanings: Mapping[Any, Any], column: Column) -> Vector:
+    """`meanings` gives a number, a boolean, a string or None for each distinct cell, in order."""
+    values, first = {}, 0
+    for cell, meaning in meanings.items():
+        first = cells.index(cell, first)
+        values[cell] = as_value(meaning, column, first)
     items = list(map(values.__getitem__, cells))
     if Missing in map(type, values.values()):
         items = [Missing(column, row) if type(x) is Missing else x for row, x in enumerate(items)]
