@@ -1,6 +1,7 @@
 """Reading users' text files, and writing files whole or not at all."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,6 +32,18 @@ def read_text(path: str | os.PathLike[str], most_bytes: int = -1) -> Source:
 def read_source(path: str | os.PathLike[str]) -> Source:
     # A few bytes more than the limit, so that the reader sees when a file is past it.
     return read_text(path, limits.SOURCE.most + 4)
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a path before the work that would fill it."""
+    try:
+        if path.exists() and not path.is_file():
+            raise FopplError(f"cannot write {path}: it is a folder or a device", hint="name a file")
+        if path.exists():
+            path.open("ab").close()
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise FopplError(f"cannot write {path}: {error.strerror}") from None
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from operator import is_
 
 from foppl.compiler.alternatives import as_number, merge_at, vector_of
 from foppl.compiler.builtins.distributions import (
@@ -96,7 +97,7 @@ class Builder:
             fault = self._impossible(form, batch, observed)
             return fault if isinstance(value, Nil) else value
         results = self._each(form, batch, observed)
-        return shaped(results, batch.shape) if None in batch.values else value
+        return value if all(map(is_, results, batch.values)) else shaped(results, batch.shape)
 
     def _each(self, form: Form, batch: Batch, observed: str | None) -> list[Value]:
         """A vertex for each element, as if there were a loop around the form for each axis."""

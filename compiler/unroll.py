@@ -35,23 +35,10 @@ Closure = Callable[[Frame], Value]
 
 def unroll(program: core.Program, data: Mapping[str, Value]) -> Graph:
     check_names(program, data)
-    unroller = _Unroller(program, data)
-    try:
-        for name, expression in program.statements:
-            unroller.globals[name] = unroller.run(expression)
-        result = unroller.run(program.result)
-        check_result(result, program.result.span)
-    except FopplError as error:
-        error.span = error.span or unroller.span
-        error.chain = error.chain or list(unroller.chain())
-        raise
-    except RecursionError:
-        raise limits.too_deep(unroller.context.span or unroller.span) from None
-    make_names_distinct(list(unroller.sites.values()))
-    return Graph(unroller.vertices, result, program.result.span, list(unroller.warnings))
+    return Unroller(program, data).graph(program)
 
 
-class _Scope:
+class Scope:
     """Where each variable of one function lives in its frame."""
 
     def __init__(self) -> None:
@@ -68,7 +55,7 @@ class _Scope:
             self.slots[name].pop()
 
 
-class _Unroller(Builder):
+class Unroller(Builder):
     def __init__(self, program: core.Program, data: Mapping[str, Value]) -> None:
         super().__init__()
         self.globals: dict[str, Value] = {**CONSTANTS, **data}
@@ -76,16 +63,31 @@ class _Unroller(Builder):
         self.span = program.result.span  # of the statement that is being run
         self.warnings: dict[str, None] = {}
         self.contexts: dict[tuple[Context, core.Expression], Context] = {}
-        self.count_variables: dict[AnyLoop, tuple[str, _Scope, int | None]] = {}
+        self.count_variables: dict[AnyLoop, tuple[str, Scope, int | None]] = {}
         self.families = program.families
         self.constructors: dict[str, Callable[..., Value]] = {}
         self.functions: dict[str, tuple[Closure, Frame]] = {}
         for name, function in program.functions.items():
             self.functions[name] = self.function(function)
 
+    def graph(self, program: core.Program) -> Graph:
+        try:
+            for name, expression in program.statements:
+                self.globals[name] = self.run(expression)
+            result = self.run(program.result)
+            check_result(result, program.result.span)
+        except FopplError as error:
+            error.span = error.span or self.span
+            error.chain = error.chain or list(self.chain())
+            raise
+        except RecursionError:
+            raise limits.too_deep(self.context.span or self.span) from None
+        make_names_distinct(list(self.sites.values()))
+        return Graph(self.vertices, result, program.result.span, list(self.warnings))
+
     def function(self, function: core.Function) -> tuple[Closure, Frame]:
         """Its body, and the part of its frame that follows the arguments."""
-        scope = _Scope()
+        scope = Scope()
         for parameter in function.parameters:
             scope.bind(parameter)
         body = self.closure(function.body, scope)
@@ -110,11 +112,11 @@ class _Unroller(Builder):
     def run(self, expression: core.Expression) -> Value:
         self.span = expression.span
         self.budget.charge_for(expression)
-        scope = _Scope()
+        scope = Scope()
         return self.closure(expression, scope)([None] * scope.size)
 
-    def closure(self, expression: core.Expression, scope: _Scope) -> Closure:
-        rule: Callable[[Any, _Scope], Closure] = getattr(
+    def closure(self, expression: core.Expression, scope: Scope) -> Closure:
+        rule: Callable[[Any, Scope], Closure] = getattr(
             self, f"_{type(expression).__name__.lower()}"
         )
         return rule(expression, scope)
@@ -133,13 +135,13 @@ class _Unroller(Builder):
         self.context = inner
         return outer
 
-    def _constant(self, form: core.Constant, _: _Scope) -> Closure:
+    def _constant(self, form: core.Constant, _: Scope) -> Closure:
         value: Value = form.value
         if value != value:
             value = Fault("##NaN is not a number", "write nil for missing data", span=form.span)
         return lambda _: value
 
-    def _variable(self, form: core.Variable, scope: _Scope) -> Closure:
+    def _variable(self, form: core.Variable, scope: Scope) -> Closure:
         if slots := scope.slots.get(form.name):
             return itemgetter(slots[-1])
 
@@ -151,7 +153,7 @@ class _Unroller(Builder):
 
         return look_up
 
-    def _let(self, form: core.Let, scope: _Scope) -> Closure:
+    def _let(self, form: core.Let, scope: Scope) -> Closure:
         steps = [(self.closure(value, scope), scope.bind(name)) for name, value in form.bindings]
         body = self.closure(form.body, scope)
         scope.unbind([name for name, _ in form.bindings])
@@ -163,7 +165,7 @@ class _Unroller(Builder):
 
         return let
 
-    def _if(self, form: core.If, scope: _Scope) -> Closure:
+    def _if(self, form: core.If, scope: Scope) -> Closure:
         test, then, otherwise = (self.closure(part, scope) for part in core.parts(form))
         then_cost, otherwise_cost = self.budget.cost(form.then), self.budget.cost(form.otherwise)
 
@@ -203,7 +205,7 @@ class _Unroller(Builder):
             raise fault.error()
         return fault
 
-    def _call(self, form: core.Call, scope: _Scope) -> Closure:
+    def _call(self, form: core.Call, scope: Scope) -> Closure:
         arguments = _gatherer([self.closure(arg, scope) for arg in form.args])
         body, locals_ = self.functions[form.name]
 
@@ -216,7 +218,7 @@ class _Unroller(Builder):
 
         return call
 
-    def _primitive(self, form: core.Primitive, scope: _Scope) -> Closure:
+    def _primitive(self, form: core.Primitive, scope: Scope) -> Closure:
         arguments = _gatherer([self.closure(arg, scope) for arg in form.args])
         computed = [i for i, arg in enumerate(form.args) if not isinstance(arg, core.Constant)]
         apply: Callable[..., Value]
@@ -254,11 +256,11 @@ class _Unroller(Builder):
 
         return primitive
 
-    def _sample(self, form: core.Sample, scope: _Scope) -> Closure:
+    def _sample(self, form: core.Sample, scope: Scope) -> Closure:
         distribution = self.closure(form.distribution, scope)
         return lambda frame: self.sample(form, distribution(frame))
 
-    def _observe(self, form: core.Observe, scope: _Scope) -> Closure:
+    def _observe(self, form: core.Observe, scope: Scope) -> Closure:
         distribution, value = (self.closure(part, scope) for part in core.parts(form))
         subject = observed_subject(form.value)
         if not isinstance(subject, core.Variable):
@@ -272,18 +274,18 @@ class _Unroller(Builder):
 
         return observe
 
-    def _factor(self, form: core.Factor, scope: _Scope) -> Closure:
+    def _factor(self, form: core.Factor, scope: Scope) -> Closure:
         log_weight = self.closure(form.log_weight, scope)
         return lambda frame: self.factor(form, log_weight(frame))
 
-    def note_count(self, form: AnyLoop, scope: _Scope) -> None:
+    def note_count(self, form: AnyLoop, scope: Scope) -> None:
         """Keep the way to a loop's count where it is a variable, for the loops around it."""
         if variable := count_variable(form):
             slots = scope.slots.get(variable.name)
             self.count_variables[form] = variable.name, scope, slots[-1] if slots else None
 
     def begin_loop(
-        self, form: AnyLoop, count: int, frame: Frame, scope: _Scope, own: int
+        self, form: AnyLoop, count: int, frame: Frame, scope: Scope, own: int
     ) -> Context:
         """`own` is the first of the slots that change while the loop runs."""
 
@@ -300,7 +302,7 @@ class _Unroller(Builder):
             limits.ELEMENTS.check(count, form.span)
         return self.enter(form)
 
-    def _foreach(self, form: core.Foreach, scope: _Scope) -> Closure:
+    def _foreach(self, form: core.Foreach, scope: Scope) -> Closure:
         count = self.closure(form.count, scope) if form.count else None
         vectors = [self.closure(vector, scope) for _, vector in form.bindings]
         self.note_count(form, scope)
@@ -327,7 +329,7 @@ class _Unroller(Builder):
 
         return foreach
 
-    def _loop(self, form: core.Loop, scope: _Scope) -> Closure:
+    def _loop(self, form: core.Loop, scope: Scope) -> Closure:
         count, *inputs = (self.closure(part, scope) for part in core.parts(form)[:-1])
         self.note_count(form, scope)
         index_slot, accumulator, *_ = (scope.bind(name) for name in core.loop_names(form))

@@ -17,7 +17,7 @@ class UnknownName(FopplError, KeyError):
     pass
 
 
-def _split(name: str) -> tuple[str, tuple[int, ...]]:
+def split(name: str) -> tuple[str, tuple[int, ...]]:
     match = _INDEXED.fullmatch(name)
     return (match[1], tuple(map(int, match[2].split(",")))) if match else (name, ())
 
@@ -26,7 +26,7 @@ def labelled(names: Sequence[str], labels: Mapping[str, Axes]) -> dict[str, str]
     """`effect[york]` for `effect[2]`, of the names that have a labelled axis."""
     found = {}
     for name in names if labels else ():
-        stem, index = _split(name)
+        stem, index = split(name)
         if stem in labels and len(index) == len(labels[stem]):
             found[name] = f"{stem}[{','.join(map(_spell_level, labels[stem], index))}]"
     return found
@@ -52,7 +52,7 @@ class Names:
     def stems(self) -> dict[str, dict[tuple[int, ...], int]]:
         stems: dict[str, dict[tuple[int, ...], int]] = {}
         for row, name in enumerate(self.rows):
-            stem, index = _split(name)
+            stem, index = split(name)
             members = stems.setdefault(stem, {})
             if not members or len(index) == len(next(iter(members))):
                 members.setdefault(index, row)
@@ -65,7 +65,7 @@ class Names:
         return self._found[name]
 
     def _search(self, name: str) -> np.ndarray:
-        stem, prefix = _split(self._by_label.get(name, str(name)).replace(", ", ","))
+        stem, prefix = split(self._by_label.get(name, str(name)).replace(", ", ","))
         members = self.stems.get(stem, {})
         if prefix in members:
             return np.array(members[prefix])
