@@ -89,7 +89,7 @@ class Cauchy(LocationScale):
         return -log1p_square(z) - LOG_PI
 
     def standard_draw(self, noise: Noise, *_: Scalar) -> Scalar:
-        return tan(math.pi * (noise.uniform() - 0.5))
+        return noise.cauchy()
 
     def standard_log_tail(self, z: Scalar, *_: Scalar) -> Scalar:
         return log(atan(divide(1.0, z))) - LOG_PI

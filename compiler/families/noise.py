@@ -1,4 +1,4 @@
-"""The standard draws that every family's draw is made from. They all come from NumPy's samplers."""
+"""The standard draws that every family's draw is made from."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ def _standard(name: str, symbol: str) -> Op:
 UNIFORM = _standard("random", "@random_standard_uniform")
 NORMAL = _standard("standard_normal", "@random_standard_normal")
 EXPONENTIAL = _standard("standard_exponential", "@random_standard_exponential")
+CAUCHY = _standard("standard_cauchy", "@random_standard_cauchy")
 GAMMA = _standard("standard_gamma", "@random_standard_gamma")
 POISSON = _standard("poisson", "@draw_poisson")
 BINOMIAL = Op(
@@ -41,6 +42,9 @@ class Noise:
 
     def exponential(self) -> Scalar:
         return self._draw(EXPONENTIAL)
+
+    def cauchy(self) -> Scalar:
+        return self._draw(CAUCHY)
 
     def logistic(self) -> Scalar:
         """The log odds of a uniform draw, with all its digits in both tails."""

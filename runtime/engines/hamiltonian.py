@@ -139,7 +139,7 @@ class Nuts(SmoothEngine):
                 walker.point = several[walker.task.number % len(several)][1]
             return [[tuning for tuning, _ in several] for _ in walkers]
         if several:
-            modes = [Mode(several[0][1], 0.0, several[0][0].metric)]
+            modes = [Mode(several[0][1], 0.0, lambda: several[0][0].metric)]
         tuning = self._settle(driver, walkers, modes[0] if modes else None)
         return [[tuning] for _ in walkers]
 
@@ -160,10 +160,8 @@ class Nuts(SmoothEngine):
         if mode is None:
             metric = self._best_tries(driver, walkers)
         else:
-            point, metric = mode.point, mode.metric
-            if len(self.centred):
-                [point] = self.framed_at(driver.own, point, point[None])
-                metric = self.metric_at(driver.own, point)
+            [point] = self.framed_at(driver.own, mode.point, mode.point[None])
+            metric = self.metric_at(driver.own, point) if len(self.centred) else mode.metric
             self._scatter(driver, walkers, point, metric)
         warm_up = self._warm_up(driver, walkers)
         tuning = warm_up.run(Tuning(metric, 1.0), reframe=True)

@@ -55,7 +55,9 @@ def _squares(rows: np.ndarray) -> np.ndarray:
     return np.asarray(np.einsum("ij,ij->j", rows, rows))
 
 
-def estimate(positions: np.ndarray, gradients: np.ndarray | None, previous: Metric) -> Metric:
+def estimate(
+    positions: np.ndarray, gradients: np.ndarray | None, previous: Metric, diagonal: bool = False
+) -> Metric:
     """The arrays are shaped (chain, draw, coordinate). Without gradients, it is the covariance."""
     centres, size = positions.mean(axis=1, keepdims=True), positions.shape[2]
     x = (positions - centres).reshape(-1, size)
@@ -71,7 +73,7 @@ def estimate(positions: np.ndarray, gradients: np.ndarray | None, previous: Metr
         known = np.isfinite(scales) & (scales > 0)
     metric = Metric.diagonal(centres.mean(axis=(0, 1)), np.where(known, scales, previous.scales))
     enough = len(x) >= DRAWS_A_DIMENSION * size and size <= MOST_DRAWS_FOR_DIRECTIONS
-    if size < 2 or not known.all() or (gradients is None and not enough):
+    if diagonal or size < 2 or not known.all() or (gradients is None and not enough):
         return metric
     x = x / scales
     if gradients is None:

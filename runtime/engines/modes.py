@@ -1,6 +1,8 @@
 """Looking for the separated modes of a smooth density, by climbing from many starts."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -22,10 +24,15 @@ SHALLOW = 0.5  # a dip between two tops that chains cross unaided
 _BETWEEN = np.array([0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.98])[:, None]
 
 
-class Mode(NamedTuple):
+@dataclass
+class Mode:
     point: np.ndarray
     height: float
-    metric: Metric
+    measure: Callable[[], Metric]  # costly, and often not needed
+
+    @cached_property
+    def metric(self) -> Metric:
+        return self.measure()
 
 
 def _coincide(points: np.ndarray, top: np.ndarray) -> np.ndarray:
@@ -81,11 +88,13 @@ class Scout:
             starts = engine.starts.find(task, more, tries=1) if more > 2 else starts[:0]
         engine.gradients_taken += self.climber.gradients
         modes = [
-            Mode(point, height, engine.metric_at(task, point))
+            Mode(point, height, partial(engine.metric_at, task, point))
             for height, point in self.tops[: MOST_MODES + 1]
         ]
+        if len(modes) < 2:
+            return modes
         masses = [mode.height + mode.metric.log_determinant for mode in modes]
-        least = max(masses, default=0.0) - NEGLIGIBLE_MASS - engine.size / 4
+        least = max(masses) - NEGLIGIBLE_MASS - engine.size / 4
         return [m for m, mass in zip(modes, masses, strict=True) if mass > least or m is modes[0]]
 
     def _climb_from(self, points: np.ndarray) -> None:

@@ -93,9 +93,11 @@ class SmoothEngine(Engine):
         centre, count = point[: self.size], min(4 * self.size + 4, MOST_PROBES)
         metric = Metric.diagonal(centre, np.ones(self.size))
         nearby = np.tile(point, (count, 1))
-        for reach in (1e-5,) if 4 * self.size < count else (1e-5, 1e-2):
+        reaches = (1e-5,) if 4 * self.size < count else (1e-5, 1e-2)
+        for reach in reaches:
             offsets = metric.coloured(reach * task.rng.standard_normal((count, self.size)))
             nearby[:, : self.size] = centre + offsets
             gradients = self.gradients(task, nearby)
-            metric = estimate(offsets[None], (gradients - gradients.mean(axis=0))[None], metric)
+            forces = (gradients - gradients.mean(axis=0))[None]
+            metric = estimate(offsets[None], forces, metric, diagonal=reach != reaches[-1])
         return metric.around(centre)

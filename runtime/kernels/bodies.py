@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from foppl.compiler.symbolic.nodes import ADD, MULTIPLY, NEGATE, SUBTRACT, Node, Op, Scalar, walk
+from foppl.compiler.families.noise import UNIFORM
+from foppl.compiler.symbolic.nodes import ADD, MULTIPLY, NEGATE, SUBTRACT, Node, Scalar, walk
 from foppl.compiler.symbolic.operations import LOG, log1p
 from foppl.runtime.kernels.adjoints import ADJOINTS, adjoints
 from foppl.runtime.kernels.legalise import FACTORISE
@@ -42,14 +43,12 @@ def factorisation(plate: Plate) -> Node | None:
     return body if isinstance(body, Node) and body.op is FACTORISE else None
 
 
-def bulk_draw(stage: Stage) -> Op | None:
-    """The stage's operation, if all that it does is to fill a run of slots with standard draws."""
+def only_fills_uniform(stage: Stage) -> bool:
+    """Whether all that the stage does is to fill a run of slots with uniform draws."""
     [plate, *others] = stage.plates
     body = plate.bodies[0]
     plain = not (others or stage.recurrent) and plate.targets and plate.targets[0].stride == 1
-    return (
-        body.op if plain and isinstance(body, Node) and body.op.random and not body.args else None
-    )
+    return bool(plain) and isinstance(body, Node) and body.op is UNIFORM
 
 
 def without_logs(term: Scalar) -> tuple[Scalar, dict[float, Scalar]]:

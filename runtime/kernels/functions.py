@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from foppl.compiler.symbolic.nodes import Node, Op, Scalar
+from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.runtime.kernels.adjoints import ADJOINTS
-from foppl.runtime.kernels.bodies import Body, bulk_draw, factorisation, without_logs
+from foppl.runtime.kernels.bodies import Body, factorisation, only_fills_uniform, without_logs
 from foppl.runtime.kernels.flow import Flow, Index
 from foppl.runtime.kernels.instructions import Module, RowWriter
 from foppl.runtime.kernels.plan import Plan
@@ -94,8 +94,8 @@ class FunctionWriter:
         ]
         if stage.steps == 1:
             self._row(bodies[0], RowWriter(self.module, 1, "0"), _Registers())
-        elif draw := bulk_draw(stage):
-            self._fill(draw, stage.plates[0].targets[0], start, stop)
+        elif only_fills_uniform(stage):
+            self._fill(stage.plates[0].targets[0], start, stop)
         elif len(bodies) > 1:
             self._irregular(stage, bodies, start, stop, backwards=not forward)
         elif stage.recurrent:
@@ -140,12 +140,12 @@ class FunctionWriter:
             self._take_logs(products, writer)
         return stop
 
-    def _fill(self, draw: Op, target: Column, start: Index, stop: Index) -> None:
+    def _fill(self, target: Column, start: Index, stop: Index) -> None:
         first = self.module.element(
             "double", "%memory", self.put(f"add i64 {start}, {target.entries[0]}")
         )
         args = ["ptr %rng", f"i64 {self.put(f'sub i64 {stop}, {start}')}", f"ptr {first}"]
-        self.module.call("double", f"{draw.llvm}_fill", args, pure=False)
+        self.module.call("double", "@fill_uniform", args, pure=False)
 
     def _take_logs(self, products: dict[float, str], writer: RowWriter) -> None:
         scalar = RowWriter(self.module, 1, "0")

@@ -57,9 +57,12 @@ class Module:
         types = ", ".join(
             arg[: arg.index(">") + 1] if arg[0] == "<" else arg.split()[0] for arg in args
         )
+        self.declare(result, function, types, pure)
+        return self.put(f"call {result} {function}({', '.join(args)})")
+
+    def declare(self, result: str, function: str, types: str, pure: bool) -> None:
         purity = " memory(none) willreturn" if pure else ""
         self.declarations[function] = f"declare {result} {function}({types}) nounwind{purity}"
-        return self.put(f"call {result} {function}({', '.join(args)})")
 
     def element(self, kind: str, array: str, position: object) -> str:
         return self.put(f"getelementptr inbounds {kind}, ptr {array}, i64 {position}")

@@ -19,7 +19,17 @@ MOST_OPTIMISED_LINES = 30_000
 _NO_SLOTS = np.empty(0, np.int64)
 
 # NumPy's samplers of counts take and give integers, and the binomial wants room for its set-up.
-_COUNT_SAMPLERS = {
+_SAMPLERS = {
+    "@gamma_if_rejected": """
+define internal double @gamma_if_rejected(ptr %rng, double %tried, double %shape) {
+  %accepted = fcmp ogt double %tried, 0.0
+  br i1 %accepted, label %keep, label %again
+keep:
+  ret double %tried
+again:
+  %draw = call double @random_standard_gamma(ptr %rng, double %shape)
+  ret double %draw
+}""",
     "@draw_poisson": """
 declare i64 @random_poisson(ptr, double)
 define internal double @draw_poisson(ptr %rng, double %rate) {
@@ -65,7 +75,9 @@ class Kernel:
         for function in functions:
             writer.write(function)
         module, self.takes_logs_of_products = writer.module, writer.takes_logs_of_products
-        declared = [_COUNT_SAMPLERS.get(name, text) for name, text in module.declarations.items()]
+        if "@gamma_if_rejected" in module.declarations:
+            module.declare("double", "@random_standard_gamma", "ptr, double", pure=False)
+        declared = [_SAMPLERS.get(name, text) for name, text in module.declarations.items()]
         self.source = "\n".join([*declared, *module.lines])
         called = [name[1:] for name in module.declarations if not name.startswith("@llvm.")]
         symbols = {name: library().address(name) for name in called if name in routines()}

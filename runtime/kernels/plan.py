@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from foppl.compiler.families.noise import UNIFORM
 from foppl.compiler.symbolic.nodes import Node, Op, Scalar, walk
 from foppl.runtime.kernels.legalise import BLOCK, STORE
 from foppl.runtime.kernels.merging import merged
@@ -12,6 +13,7 @@ from foppl.runtime.kernels.schedule import FEWEST_ROWS, Batch, Turns, schedule
 from foppl.runtime.kernels.statements import Rows, cut
 from foppl.runtime.kernels.templates import SLOTS, Column, Templates
 from foppl.runtime.kernels.vector_math import VECTOR_FORMS
+from foppl.runtime.kernels.vector_noise import draw_from_uniforms
 
 LEAST_COST_TO_SPLIT_OFF = 6
 
@@ -150,9 +152,11 @@ class Plan:
 
     def _hoist_draws(self, plate: Plate) -> Iterator[Stage]:
         """A call to the generator would push every register of the plate's loop out to memory."""
-        draws = [node for node in walk(plate.bodies) if node.op.random and not node.args]
-        if plate.rows >= FEWEST_ROWS and draws != plate.bodies:
-            yield from self._move(plate, draws, plate.rows)
+        if plate.rows >= FEWEST_ROWS:
+            draw_from_uniforms(plate)
+            draws = [node for node in walk(plate.bodies) if node.op is UNIFORM]
+            if draws != plate.bodies:
+                yield from self._move(plate, draws, plate.rows)
 
     def _move(self, plate: Plate, parts: Sequence[Scalar], rows: int) -> Iterator[Stage]:
         """Give each part a plate of its own, whose values the plate then reads."""

@@ -44,7 +44,7 @@ def _bitwise(op: Op, x: Scalar, bits: int) -> Node:
     return Node(op, (x, _with_bits(bits)))
 
 
-def _estrin(x: Scalar, coefficients: Sequence[Scalar]) -> Scalar:
+def estrin(x: Scalar, coefficients: Sequence[Scalar]) -> Scalar:
     """A polynomial, constant term first, with short chains of dependent steps."""
     while len(coefficients) > 1:
         low, high = coefficients[::2], coefficients[1::2]
@@ -66,7 +66,7 @@ def _reduced(x: Scalar, least: float) -> tuple[Scalar, Scalar]:
     )
     k = FUSED(x, 1 / math.log(2), _ROUNDER) - _ROUNDER
     r = FUSED(k, -_LOG_2_LOW, FUSED(k, -_LOG_2_HIGH, x))
-    return FUSED(r * r, _estrin(r, _EXP_SERIES), r), k
+    return FUSED(r * r, estrin(r, _EXP_SERIES), r), k
 
 
 def _scaled(small: Scalar, k: Scalar, down: bool) -> Scalar:
@@ -111,7 +111,7 @@ def _log(x: Scalar) -> Scalar:
     k, m = _binary_parts(x)
     f = m - 1.0
     s = divide(f, 2.0 + f)  # log(1 + f) = 2 atanh(s), and 2s = f - sf
-    series = (s * s) * _estrin(s * s, [2 / n for n in range(3, 23, 2)])
+    series = (s * s) * estrin(s * s, [2 / n for n in range(3, 23, 2)])
     return _or_special(x, FUSED(k, _LOG_2_HIGH, FUSED(s, series - f, FUSED(k, _LOG_2_LOW, f))))
 
 

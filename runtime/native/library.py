@@ -33,6 +33,7 @@ _MODULES = (
     "gibbs",
     "reach",
     "special",
+    "uniforms",
 )
 _C_TYPES: dict[Any, Any] = {float: ctypes.c_double, None: None}
 _lock = threading.Lock()

@@ -11,11 +11,9 @@ from llvmlite import binding
 # The C functions of NumPy's `Generator`, which its manual offers to other native code.
 _NUMPY_SAMPLERS = (
     *(
-        f"random_standard_{name}{bulk}"
-        for name in ("uniform", "normal", "exponential")
-        for bulk in ("", "_fill")
+        f"random_standard_{name}"
+        for name in ("uniform", "normal", "exponential", "cauchy", "gamma")
     ),
-    "random_standard_gamma",
     "random_poisson",
     "random_binomial",
 )
