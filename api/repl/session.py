@@ -49,7 +49,6 @@ def _symbols(form: Form) -> Iterator[str]:
 class Program:
     statements: tuple[Entry, ...] = ()
     result: Entry | None = None
-    result_informs: bool = False  # it observes something about the statements' latents
     data: tuple[str, ...] = ()
 
     @property
@@ -60,10 +59,8 @@ class Program:
     def compile(self) -> Graph:
         return compile_source(Source(SOURCE_NAME, self.text), list(self.data))
 
-    def without_result(self) -> "Program":
-        """Dropping an observation would silently change the posterior, so one stays."""
-        kept = [self.result] if self.result and self.result_informs else []
-        return Program((*self.statements, *kept), data=self.data)
+    def adding(self, statement: Entry) -> "Program":
+        return replace(self, statements=(*self.statements, statement))
 
     def defining(self, new: Entry) -> "Program":
         """What uses an earlier definition of the name moves after the new one."""
@@ -119,28 +116,35 @@ class Session:
         return news if len(self.graph.nodes) == before else f"{news}; {self.size}"
 
     def _evaluate(self, entry: Entry) -> str:
-        base = self.program.without_result()
-        program = replace(base, result=entry)
-        graph = program.compile()
-        own = _result_vertices(base, graph)
-        informs, is_random = _informs(own), any(result_nodes(graph.value))
-        if informs and not is_random:
-            self._adopt(replace(self.program, statements=(*self.program.statements, entry)))
-            return self.size
+        base, earlier = self._without_result()
+        graph = replace(base, result=entry).compile()
+        own, is_random = graph.nodes[earlier:], any(result_nodes(graph.value))
         if not (own or is_random):
             return one_run(graph)
+        if not is_random and _informs(own):
+            self._adopt(self.program.adding(entry))
+            return self.size
         value = one_run(graph)
-        self._adopt(replace(program, result_informs=informs), graph)
+        self._adopt(replace(base, result=entry), graph)
         return f"{value}\n; one draw from the prior; {self.size}"
+
+    def _without_result(self) -> tuple[Program, int]:
+        """The program that a new result would follow, and its number of vertices.
+
+        A result that observes stays as a statement, or the posterior would silently change.
+        """
+        base, nodes = replace(self.program, result=None), self.graph.nodes
+        earlier = len(base.compile().nodes) if self.program.result else len(nodes)
+        if self.program.result and _informs(nodes[earlier:]):
+            return base.adding(self.program.result), len(nodes)
+        return base, earlier
 
     def load(self, path: str, data: list[str]) -> None:
         files = tuple(data) or self.program.data
         _check_files([path, *files])
         graph = load(path, list(files))
         *statements, result = _result_last(list(map(Entry.of, read(graph.result_span.source))))
-        base = Program(tuple(statements), data=files)
-        informs = _informs(_result_vertices(base, graph))
-        self._adopt(replace(base, result=result, result_informs=informs), graph)
+        self._adopt(Program(tuple(statements), result, files), graph)
 
     def use_data(self, files: list[str]) -> None:
         _check_files(files)
@@ -171,17 +175,13 @@ class Session:
         return self.last_fit
 
 
-def _result_vertices(base: Program, graph: Graph) -> list[Vertex]:
-    """The result is evaluated last, so its vertices follow those of the statements."""
-    return graph.nodes[len(base.compile().nodes) :]
-
-
 def _informs(own: list[Vertex]) -> bool:
-    """Whether they hold an observation, and depend on a latent that is not among them."""
-    if all(vertex.kind == "sample" for vertex in own):
+    """Whether a form's vertices hold an observation, and are no whole model by themselves."""
+    latents = {vertex for vertex in own if vertex.kind == "sample"}
+    if len(latents) == len(own):
         return False
     used = walk([part for vertex in own for part in vertex.expressions()])
-    return not {node for node in used if isinstance(node, Vertex)} <= set(own)
+    return not latents or any(isinstance(x, Vertex) and x not in latents for x in used)
 
 
 def _result_last(entries: list[Entry]) -> list[Entry]:

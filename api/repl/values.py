@@ -51,7 +51,7 @@ def _pieces(value: Value) -> Iterator[str]:
         case Missing():
             yield "nil"
         case Node() | Choice():
-            yield f"<{describe(value)}>"
+            yield f"<{describe(value).replace('`', '')}>"
         case _:
             yield write_atom(value)
 

@@ -6,11 +6,14 @@ from pathlib import Path
 
 import htpy as h
 
-from foppl.files import replacing
+from foppl.files import check_writable, replacing
+from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import room_to_work
 from foppl.plotting import check_posterior
 from foppl.reporting.page import page
 from foppl.runtime.posterior import Posterior
+
+_INPUT_SUFFIXES = (".foppl", ".csv", ".tsv", ".json")
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,9 +29,18 @@ class Report:
         return str(h.iframe(srcdoc=self.html, title="FOPPL report", style=size))
 
 
+def check_report_path(path: Path) -> None:
+    if path.suffix.lower() in _INPUT_SUFFIXES:
+        message = f"a report is HTML, but {path} is named like a model or its data"
+        raise OptionError(message, hint="end its name with .html")
+    check_writable(path)
+
+
 def report(posterior: Posterior, path: str | PathLike[str] | None = None) -> Report:
     """The fit's warnings, summary, pictures, predictive check and model; saved if given a path."""
     check_posterior(posterior, "report")
+    if path is not None:
+        check_report_path(Path(path))
     with room_to_work():
         made = Report(page(posterior))
     if path is not None:
