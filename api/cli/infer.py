@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from foppl.cli.shared import DataFiles, Model, assignments, emit, load_model, option, warn
@@ -31,6 +32,10 @@ def infer(
     as_json: Annotated[bool, option("Print the summary as JSON.", "--json")] = False,
     explain: Annotated[bool, option("List the rewrites that were applied.", "--explain")] = False,
     whole: Annotated[bool, option("Print every row of a long summary.", "--all")] = False,
+    plot: Annotated[bool, option("Draw histograms and autocorrelations.", "--plot")] = False,
+    report: Annotated[
+        Path | None, option("Write an HTML page about the fit.", metavar="FILE")
+    ] = None,
     init: Annotated[
         list[str] | None, option("Where a latent starts. Repeatable.", metavar="NAME=VALUE")
     ] = None,
@@ -52,10 +57,14 @@ def infer(
     proposal_scale: Annotated[
         float | None, option("A fixed size of move (gibbs, metropolis).", metavar="X")
     ] = None,
-) -> None:
+) -> object:
     """Fit the model, and print a summary of its posterior."""
     from foppl import fitting
 
+    if report:
+        from foppl import reporting
+
+        reporting.check_report_path(report)
     starts = assignments(init)
     posterior = fitting.infer(
         load_model(model, data),
@@ -78,4 +87,15 @@ def infer(
     for step in posterior.explanation if explain else ():
         print(f"- {printable(step)}", file=sys.stderr)
     emit(json.dumps(posterior.to_dict()) if as_json else posterior.text(whole))
+    if plot:
+        from foppl import plotting
+
+        plots = f"\n{plotting.plot(posterior, whole=whole)}"
+        if as_json:
+            print(plots, file=sys.stderr)
+        else:
+            emit(plots)
     warn(posterior.warnings)
+    if report:
+        reporting.report(posterior, report)
+    return posterior  # for the REPL
