@@ -32,12 +32,27 @@ def check_names(
             checker.check_under(part.parameters, part.body)
 
 
+def outer_names(family: core.Family, program: core.Program) -> set[str]:
+    """The `def`s and data that a `defdist` uses, itself or through what it calls."""
+    names: set[str] = set()
+
+    def note(variable: core.Variable) -> bool:
+        names.add(variable.name)
+        return True
+
+    checker, functions = _Checker(program, [], note), list(family.parts.values())
+    for function in functions:
+        checker.check_under(function.parameters, function.body)
+        functions += [called for called in checker.called if called not in functions]
+    return names
+
+
 class _Checker:
     def __init__(
         self, program: core.Program, names: list[str], supply: Callable[[core.Variable], bool]
     ) -> None:
         self.functions = [*program.function_names, *BUILTINS, *SPECIAL_FORMS]
-        self.families = program.families
+        self.program, self.called = program, dict[core.Function, None]()
         self.bound: Counter[str] = Counter()
         self.data_names, self.supply = names, supply
         self.outer = dict.fromkeys([*CONSTANTS, *names])
@@ -63,14 +78,18 @@ class _Checker:
                     self.check(part)
                 self.check_under(core.loop_names(expression), expression.body)
             case _:
-                if isinstance(expression, core.Primitive) and expression.name not in self.families:
+                if isinstance(expression, core.Call):
+                    self.called[self.program.functions[expression.name]] = None
+                elif isinstance(expression, core.Primitive):
                     self.check_call(expression)
                 for part in core.parts(expression):
                     self.check(part)
 
     def check_call(self, call: core.Primitive) -> None:
         name = call.name
-        if builtin := BUILTINS.get(name):
+        if family := self.program.families.get(name):
+            self.called.update(dict.fromkeys(family.parts.values()))
+        elif builtin := BUILTINS.get(name):
             hint = f"write {builtin.usage}"
             check_arity(name, len(call.args), builtin.least, builtin.most, call.span, hint)
             if builtin.in_pairs and (len(call.args) - builtin.least) % 2:

@@ -4,7 +4,7 @@ Each expression is first turned into a closure, so that a loop's body is looked 
 closure takes the frame that holds its function's variables, and gives the expression's value E.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import repeat
 from operator import itemgetter
@@ -20,8 +20,9 @@ from foppl.compiler.families import Distribution
 from foppl.compiler.graph import Graph
 from foppl.compiler.iteration import columns_of, count_of
 from foppl.compiler.labels import label_loop
+from foppl.compiler.pitfalls import WHOLE_TESTS, pitfall
 from foppl.compiler.results import check_result
-from foppl.compiler.scope import check_names
+from foppl.compiler.scope import check_names, outer_names
 from foppl.compiler.sites import Context, make_names_distinct, observed_subject
 from foppl.compiler.symbolic.nodes import Node
 from foppl.compiler.symbolic.operations import NOT
@@ -73,7 +74,7 @@ class Unroller(Builder):
     def graph(self, program: core.Program) -> Graph:
         try:
             for name, expression in program.statements:
-                self.globals[name] = self.run(expression)
+                self.define(name, self.run(expression))
             result = self.run(program.result)
             check_result(result, program.result.span)
         except FopplError as error:
@@ -99,6 +100,13 @@ class Unroller(Builder):
             formulas = {key: self.formula(part) for key, part in family.parts.items()}
             self.constructors[family.name] = constructor(Compiled(family.name, formulas))
         return self.constructors[family.name](*args)
+
+    def define(self, name: str, value: Value) -> None:
+        for family in self.constructors if name in self.globals else ():
+            if name in outer_names(self.families[family], self.program):
+                message = f"`{name}` cannot be defined again, since `{family}` has already used it"
+                raise FopplError(message, self.span, "choose another name")
+        self.globals[name] = value
 
     def formula(self, part: core.Function) -> Formula:
         self.budget.charge_for(part.body)
@@ -180,7 +188,10 @@ class Unroller(Builder):
             return value
 
         def if_(frame: Frame) -> Value:
-            condition = truth(test(frame))
+            tested = test(frame)
+            if type(tested) is Vector:
+                self.check_whole("if", [tested], form.test.span)
+            condition = truth(tested)
             if isinstance(condition, Fault):
                 return self.faulty_test(self.placed(condition, form.test.span), guarded, frame)
             if not isinstance(condition, Node):
@@ -191,6 +202,10 @@ class Unroller(Builder):
             return self.placed(value, form.span) if isinstance(value, Fault) else value
 
         return if_
+
+    def check_whole(self, name: str, args: Sequence[Value], span: Span) -> None:
+        if warning := pitfall(name, args):
+            self.warnings.setdefault(f"{span}: {warning}")
 
     def faulty_test(
         self, fault: Fault, guarded: Callable[[Node, bool, Frame], Value], frame: Frame
@@ -226,7 +241,7 @@ class Unroller(Builder):
             apply, spelt = partial(self.construct, family), spell_call(form.name, family.parameters)
         else:
             apply, spelt = BUILTINS[form.name].apply, BUILTINS[form.name].usage
-        usage = f"write {spelt}"
+        usage, takes_whole = f"write {spelt}", form.name in WHOLE_TESTS
         last_args: tuple[Value, ...] | None = None
         last_value: Value = None
 
@@ -241,6 +256,8 @@ class Unroller(Builder):
                         break
                 else:
                     return last_value
+            if takes_whole and Vector in map(type, args):
+                self.check_whole(form.name, args, form.span)
             try:
                 value = apply(*args)
             except FopplError as error:

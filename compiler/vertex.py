@@ -93,13 +93,9 @@ class Vertex(Node):
 
     def check_drawable(self) -> None:
         """For whatever draws from the prior."""
-        if isinstance(self.link, Distribution) and not (family := self.link.family).drawable:
-            reason = "has no :draw, so it is taken as improper" if family.proper else "is improper"
-            remedy = "its `defdist` a :draw" if family.proper else "it a proper prior"
-            raise self.error(
-                f"`{self.name}` cannot be drawn from its prior: `{family.name}` {reason}",
-                f"give {remedy}, or fit with an engine that needs only the density, such as auto",
-            )
+        if isinstance(self.link, Distribution) and not self.link.family.drawable:
+            error = self.link.family.undrawable(f"`{self.name}`")
+            raise self.error(error.message, error.hint)
 
     def is_plainly_valid(self) -> bool:
         """Whether each parameter is a valid constant, or a vertex whose values are all valid."""

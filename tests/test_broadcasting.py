@@ -89,3 +89,17 @@ def test_refusals(source, message):
     with pytest.raises(foppl.FopplError, match=message) as caught:
         foppl.compile(source)
     assert caught.value.line == 1
+
+
+@pytest.mark.parametrize(
+    ("form", "warned"),
+    [
+        ("(if (> xs b) 1 0)", True),
+        ("(not (> xs 1))", True),
+        ("(* b (= xs 1))", True),
+        ("(if xs (= xs [1]) (= xs nil))", False),
+    ],
+)
+def test_a_test_that_takes_a_vector_whole_is_pointed_out(form, warned):
+    warnings = foppl.compile(PRELUDE + form).warnings
+    assert ["element by element" in warning for warning in warnings] == [True] * warned

@@ -130,6 +130,7 @@ def test_it_may_hide_a_built_in_family():
         ("(let [] (defdist d [] x :log-prob 0))", "belongs at the top level"),
         (FAMILIES + "(sample (rayleigh -1))", "`rayleigh` needs parameters for which"),
         (FAMILIES + "(observe (pareto 2 1) 1)", "cannot give 1: a value must be at least 2"),
+        (FAMILIES + "(sample (doubled 1)) (def two 3) 1", "`two` cannot be defined again"),
         (FAMILIES + "(cdf (rayleigh 1) 1)", "has none"),
         (
             FAMILIES + "(let [s (sample (normal 0 1))] (when (> s 0) (sample (rayleigh s))))",

@@ -142,7 +142,10 @@ def _add_in_place(x):
         (lambda x: foppl.sample("x[0]", dist.flip(0.5)), "`x` is already used"),
         (lambda x: foppl.sample("a b", dist.flip(0.5)), "cannot be a name"),
         (lambda x: foppl.sample(dist.flip(0.5), "a"), "a name must come first"),
-        (lambda x: foppl.sample("a", dist.normal(x, -1)), "must be a positive number"),
+        (
+            lambda x: foppl.sample("a", dist.normal(x, -1)),
+            r"positive number(?s:.*)dist.normal\(mean, sd\)",
+        ),
         (lambda x: foppl.sample("a", stats.norm()), "FOPPL does not have"),
         (lambda x: foppl.sample("a", dist.normal(M, 1), 2), "cannot fill the shape 2"),
         (lambda x: foppl.sample("a", dist.flip(0.5), 10**9), "5,000,000 vertices"),

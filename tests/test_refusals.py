@@ -91,7 +91,7 @@ REFUSALS = {
     "(sample ▶(mvn [0 0] [[1 2] [2 1]]))": "positive definite",
     "▶(observe (poisson 1) -1)": "this `poisson` cannot give -1",
     "▶(observe (binomial 3 0.5) 4)": "at most 3",
-    "▶(observe (dirichlet [1 1]) [0.5 0.6])": "the wrong sum",
+    "▶(observe (dirichlet [1 1]) [0.5 0.6])": "shares whose sum is 1",
     "▶(observe (dirac [1 2]) [1 3])": "both are constant, and they differ",
     f"▶(observe (normal 0 1) (when {COIN} 1))": "nil on some runs only",
     f"▶(observe (if {COIN} (dirac :a) (normal 0 1)) 0)": "inside its own arm",

@@ -15,8 +15,8 @@ from foppl.compiler.builtins.collections import choose
 from foppl.compiler.builtins.grids import broadcast, from_grid, to_grid
 from foppl.compiler.cells import Column, Missing
 from foppl.compiler.families import Distribution
+from foppl.compiler.pitfalls import is_vector_of_tests
 from foppl.compiler.symbolic.nodes import Node
-from foppl.compiler.symbolic.ranges import TESTS
 from foppl.compiler.values import Choice, Fault, Map, Value, Vector, describe
 from foppl.data.values import as_value
 from foppl.python.places import caller
@@ -257,12 +257,6 @@ def _fetched(items: Value, keys: tuple[Any, ...]) -> Value:
         return _fetched(found, slices)
 
     positions = list(map(lifted, indexes))
-    if any(map(_is_mask, positions)):
+    if any(map(is_vector_of_tests, positions)):
         raise refusal("a mask that is random would give an array of random size", "use foppl.where")
     return broadcast("get", fetch, positions)
-
-
-def _is_mask(index: Value) -> bool:
-    """NumPy would select by an array of tests, where `get` would read them as 0 and 1."""
-    first = index[0] if isinstance(index, Vector) and len(index) else None
-    return isinstance(first, bool) or (isinstance(first, Node) and first.op in TESTS)

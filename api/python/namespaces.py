@@ -1,5 +1,6 @@
 """The built-ins under Python's names: `dist.half_normal` is `half-normal`."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -50,3 +51,17 @@ _DISTRIBUTIONS = {*FAMILIES, "truncated", "ordered", "lkj-cholesky"}
 
 dist = Namespace("foppl.dist", _DISTRIBUTIONS)
 math = Namespace("foppl.math", BUILTINS.keys() - _DISTRIBUTIONS)
+
+
+def in_python(hint: str) -> str:
+    """The compiler's hint, with each simple call of FOPPL written as Python."""
+
+    def rewritten(call: re.Match[str]) -> str:
+        name, *args = call[1].split()
+        spelt = name.replace("-", "_")
+        if name in ("sample", "observe", "factor"):
+            return f"foppl.{name}({', '.join(['name', *args])})"
+        home = "dist" if spelt in vars(dist) else "math" if spelt in vars(math) else None
+        return f"foppl.{home}.{spelt}({', '.join(args)})" if home else call[0]
+
+    return re.sub(r"(?<= )\((\w[^()]*)\)", rewritten, hint)

@@ -17,6 +17,7 @@ from foppl.grammar import core
 from foppl.grammar.errors import FopplError
 from foppl.grammar.limits import room_to_work
 from foppl.python.expressions import Expression, exposed, lifted
+from foppl.python.namespaces import in_python
 from foppl.python.places import caller, definition, origin
 from foppl.python.recording import RECORDER, Recorder, refusal
 
@@ -40,6 +41,7 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
                 check_result(result, span)
         except FopplError as error:
             error.span = error.span or origin(error) or span
+            error.hint = error.hint and in_python(error.hint)
             raise
         except (IndexError, TypeError, ValueError) as error:
             if recorder.last_refusal and recorder.last_refusal.span == origin(error):

@@ -14,6 +14,7 @@ from foppl.compiler.symbolic.operations import INF, NAN, floor
 from foppl.compiler.symbolic.packing import Packed
 from foppl.compiler.symbolic.probabilities import Tails
 from foppl.compiler.symbolic.ranges import Range, interior, range_of
+from foppl.grammar.errors import FopplError
 
 if TYPE_CHECKING:
     from foppl.compiler.values import Fault
@@ -63,6 +64,14 @@ class Family:
     def draw(self, *args: Any, **kwargs: Any) -> Scalar:
         """From a `Noise`, then the parameters."""
         raise NotImplementedError
+
+    def undrawable(self, subject: str) -> FopplError:
+        reason = "has no :draw, so it is taken as improper" if self.proper else "is improper"
+        remedy = "its `defdist` a :draw" if self.proper else "it a proper prior"
+        return FopplError(
+            f"{subject} cannot be drawn from its prior: `{self.name}` {reason}",
+            hint=f"give {remedy}, or fit with an engine that needs only the density, such as auto",
+        )
 
     def log_tails(self, *args: Any, **kwargs: Any) -> Tails:
         """Of a value below the greatest, then the parameters: log P(X ≤ x) and log P(X > x)."""
@@ -243,6 +252,8 @@ class Distribution(Node):
         return self.family.packed_density(x, *self.args)
 
     def draw(self, noise: Noise) -> Scalar:
+        if not self.family.drawable:
+            raise self.family.undrawable("a value")
         return self.family.draw(noise, *self.args)
 
     def draw_or_fault(self, noise: Noise) -> Scalar:
