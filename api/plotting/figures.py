@@ -23,9 +23,10 @@ _LONGEST_LABEL = 24
 
 def figure(title: str, facts: list[str], body: h.Node, wide: bool = True) -> h.Element:
     size = "flex:1 1 100%" if wide else f"flex:0 1 {WIDTH}px"
+    faint = "opacity:0.75" if wide else "opacity:0.75;display:block"
     return h.figure(style=f"margin:0 0 14px;min-width:0;break-inside:avoid;{size}")[
         h.figcaption(style="overflow-wrap:anywhere")[
-            h.b[title], " " if wide else h.br, h.small(style="opacity:0.75")["; ".join(facts)]
+            h.b[title], " ", h.small(style=faint)["; ".join(facts)]
         ],
         body,
     ]

@@ -5,7 +5,7 @@ from collections import Counter
 
 import htpy as h
 from markupsafe import Markup
-from pygments.lexers.jvm import ClojureLexer
+from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 
 from foppl.compiler.drawing import TooLarge, render
@@ -60,14 +60,19 @@ def _sites(graph: Graph, error: TooLarge) -> h.Node:
     ]
 
 
-def listing(source: str) -> h.Node:
+def listing(graph: Graph) -> h.Node:
+    """Of a Python model just its function, since the rest of its file may be private."""
+    span = graph.result_span
+    source, language = (
+        (span.source.text, "clojure") if span.source.is_foppl else (span.text, "python")
+    )
     lines = re.split(r"\r\n?|\n", source.rstrip())
     shown = (
         printable(line[:LONGEST_LINE].expandtabs()) + " …" * (len(line) > LONGEST_LINE)
         for line in lines[:MOST_LINES]
     )
     rows: list[list[h.Node]] = [[]]
-    for kind, text in ClojureLexer(stripnl=False).get_tokens("\n".join(shown)):
+    for kind, text in get_lexer_by_name(language, stripnl=False).get_tokens("\n".join(shown)):
         style = next((style for family, style in _STYLES.items() if kind in family), None)
         for number, part in enumerate(text.split("\n")):
             rows += [[]] * bool(number)

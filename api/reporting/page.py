@@ -47,7 +47,7 @@ def page(posterior: Posterior) -> str:
             ),
             "predictive": ("Predictive check", predictive),
             "graph": ("Graph", picture(graph)),
-            "source": ("Source", listing(source.text)),
+            "source": ("Source", listing(graph)),
         }
         warnings = verdict(posterior, checks)
     head = h.head[
