@@ -62,6 +62,12 @@ def _plain(name: str) -> str:
     return _BETWEEN_WORDS.sub("_", folded)
 
 
+def names_in(files: Sequence[str]) -> list[str]:
+    """Those that a program could use."""
+    entries = (entry for file in files for entry in _entries(file))
+    return [_plain(entry.name) if entry.is_column else entry.name for entry in entries]
+
+
 def _entry_for(variable: core.Variable, entries: list[_Entry]) -> _Entry | None:
     name = variable.name
     found = [entry for entry in entries if entry.name == name] or [
