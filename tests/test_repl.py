@@ -81,7 +81,7 @@ def test_undo_takes_back_a_change():
     ("line", "message"),
     [
         ("(def mu (sample (normal 0 -1)))", "error"),
-        ("(observe (normal nu 1) 3)", "did you mean `mu`"),
+        ("(observe (normal nu 1) 3)", "unknown name `nu`"),
         ("(let [x 1)", "cannot close"),
         ("(def)", "needs a name"),
         ("infre", "did you mean `infer`"),
@@ -115,9 +115,9 @@ def test_a_fit_is_not_shown_once_the_model_has_changed():
 
 def test_data_files_and_the_commands_that_write_files():
     Path("my data.csv").write_text("y\n1\n2\n")
-    lines = ['data "my data.csv"', MU, "(observe (normal mu 1) y)", "infer", "report fit.html"]
+    lines = ['data "my data.csv"', "y", MU, "(observe (normal mu 1) y)", "infer", "report fit.html"]
     result = pipe(*lines, "render -o graph.svg", "save model.foppl ; for later")
-    assert result.exit_code == 0 and result.stdout.startswith("y = [1 2]\n")
+    assert result.exit_code == 0 and result.stdout.startswith("the data gives: y\n[1 2]\n")
     assert "<svg" in Path("graph.svg").read_text("utf-8") and Path("fit.html").exists()
     assert foppl.load("model.foppl", "my data.csv").observed == {"y[0]": 1, "y[1]": 2}
     opened = pipe("compile", arguments=["model.foppl", "--data", "my data.csv"])

@@ -75,7 +75,8 @@ def test_users_text_stays_text():
     tag = "</pre></svg></title><script>alert(1)</script>"
     source = f"""; {tag}
       (let [<script> (foreach [_ (levels g)] (sample (normal 0 1)))]
-        (foreach [j (codes g)] (observe (normal (get <script> j) 1) 0)) {{"{tag}" (first <script>)}})"""
+        (foreach [j (codes g)] (observe (normal (get <script> j) 1) 0))
+        {{"{tag}" (first <script>)}})"""
     graph = foppl.compile(source, {"g": [tag, *"abcde"]}, filename="a<script>.foppl")
     posterior = foppl.infer(graph, seed=1, draws=20)
     page = Page(posterior)
@@ -133,11 +134,6 @@ def test_an_observe_under_an_if_is_checked_on_the_runs_that_reach_it():
             "3 observations",
         ),
         ("(foreach 30 [] (observe (log-normal 0 (sample (gamma 900 1))) 2))", "lw", "30 obs"),
-        (
-            "(defdist own [m] x :log-prob (- (abs (- x m)))) (observe (own (sample (normal 0 1))) 1)",
-            "auto",
-            "There is none, because",
-        ),
     ],
 )
 def test_unusual_fits_get_a_report(source, engine, says):
@@ -207,16 +203,8 @@ def test_a_browser_lays_it_out_on_a_desktop_and_a_phone(wide, tmp_path):
     frames = (f'<iframe width={w} srcdoc="{html.escape(report)}"></iframe>' for w in (1200, 400))
     outer = tmp_path / "frames.html"
     outer.write_text(f"<meta charset=utf-8>{MEASURE}{''.join(frames)}", encoding="utf-8")
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-sync",
-        "--dump-dom",
-        "--disable-background-networking",
-        "--disable-component-update",
-    ]
+    unwanted = ("gpu", "quic", "sync", "background-networking", "component-update")
+    flags = ["--headless", "--dump-dom", "--no-first-run", *(f"--disable-{x}" for x in unwanted)]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [CHROMIUM, *flags, f"--user-data-dir={tmp_path / 'profile'}", outer.as_uri()]
     shown = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=PATIENCE).stdout

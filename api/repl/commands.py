@@ -12,12 +12,10 @@ import typer
 import foppl
 from foppl.cli import compare, graphs, infer
 from foppl.cli.shared import DataFiles, emit, option, warn
-from foppl.compiler.builtins import CONSTANTS
 from foppl.files import replacing
-from foppl.grammar.errors import OptionError, did_you_mean, printable
+from foppl.grammar.errors import FopplError, OptionError, did_you_mean, printable
 from foppl.repl.demo import demo
 from foppl.repl.session import Session
-from foppl.repl.values import spell
 
 INTERRUPTED = 130
 GUIDE = """\
@@ -84,20 +82,19 @@ class Commands:
         """Whether it went well, where it has not raised an error."""
         if name := self.command_in(text):
             return self._run(name, _words(text)[1:])
-        first = text.split(maxsplit=1)[:1]
-        if first and first[0].isalpha() and first[0] not in self.session.names:
-            self._suggest(first[0])
         known = set(self.session.graph.warnings)
-        for answer in self.session.enter(text):
-            emit(answer)
-        warn(warning for warning in self.session.graph.warnings if warning not in known)
-        return True
-
-    def _suggest(self, word: str) -> None:
-        if word not in ("nil", "true", "false", *CONSTANTS):
+        try:
+            for answer in self.session.enter(text):
+                emit(answer)
+        except FopplError as error:
+            word = text.split()[0]
+            if error.message != f"unknown name `{word}`":
+                raise
             hint = did_you_mean(word, [*self.names, *self.session.names])
             message = f"`{word}` is neither a command nor a name that is defined"
-            raise OptionError(message, hint=hint or "type `help` for the commands")
+            raise FopplError(message, hint=hint or "type `help` for the commands") from None
+        warn(warning for warning in self.session.graph.warnings if warning not in known)
+        return True
 
     def _run(self, name: str, arguments: list[str]) -> bool:
         app = typer.Typer(
@@ -149,9 +146,8 @@ class Commands:
         """Take the data from these CSV or JSON files, and list its names."""
         if files:
             self.session.use_data(files)
-        named = self.session.graph.data.items()
-        listing = "\n".join(f"{printable(name)} = {spell(value)}" for name, value in named)
-        emit(listing or "there is no data; give it with `data FILE`")
+        names = printable(" ".join(self.session.program.data_names))
+        emit(f"the data gives: {names}" if names else "there is no data; give it with `data FILE`")
 
     def save(self, file: Path) -> None:
         """Write the program so far to a .foppl file."""

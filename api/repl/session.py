@@ -1,6 +1,6 @@
 """The model that has been typed so far."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from foppl.compiler.results import result_nodes
 from foppl.compiler.symbolic.nodes import walk
 from foppl.compiler.vertex import Vertex
 from foppl.compiling import compile_source, load
+from foppl.data import names_in
 from foppl.files import STANDARD_INPUT
 from foppl.grammar.errors import FopplError, Source, counted
 from foppl.grammar.forms import Brackets, Form, Symbol
@@ -49,7 +50,8 @@ def _symbols(form: Form) -> Iterator[str]:
 class Program:
     statements: tuple[Entry, ...] = ()
     result: Entry | None = None
-    data: tuple[str, ...] = ()
+    data: tuple[str, ...] = ()  # files
+    data_names: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:
@@ -58,6 +60,9 @@ class Program:
 
     def compile(self) -> Graph:
         return compile_source(Source(SOURCE_NAME, self.text), list(self.data))
+
+    def with_data(self, files: Sequence[str]) -> "Program":
+        return replace(self, data=tuple(files), data_names=tuple(names_in(files)))
 
     def adding(self, statement: Entry) -> "Program":
         return replace(self, statements=(*self.statements, statement))
@@ -94,7 +99,7 @@ class Session:
     @property
     def names(self) -> list[str]:
         defined = (entry.defines[1] for entry in self.program.statements if entry.defines)
-        return [*defined, *self.graph.data]
+        return [*defined, *self.program.data_names]
 
     @property
     def size(self) -> str:
@@ -144,11 +149,11 @@ class Session:
         _check_files([path, *files])
         graph = load(path, list(files))
         *statements, result = _result_last(list(map(Entry.of, read(graph.result_span.source))))
-        self._adopt(Program(tuple(statements), result, files), graph)
+        self._adopt(Program(tuple(statements), result).with_data(files), graph)
 
     def use_data(self, files: list[str]) -> None:
         _check_files(files)
-        self._adopt(replace(self.program, data=tuple(files)))
+        self._adopt(self.program.with_data(files))
 
     def undo(self) -> None:
         if not self._earlier:

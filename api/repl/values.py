@@ -26,10 +26,10 @@ def one_run(graph: Graph) -> str:
     with room_to_work():
         program = parse(graph.result_span.source)
         run = Evaluator(program, graph.data, lambda _, prior: draw_value(prior, noise))
-        return spell(run.value)
+        return _spell(run.value)
 
 
-def spell(value: Value) -> str:
+def _spell(value: Value) -> str:
     pieces = _pieces(value)
     return "".join(islice(pieces, MOST_PIECES)) + "…" * any(pieces)
 

@@ -68,7 +68,7 @@ def page(posterior: Posterior) -> str:
             (h.section(id=key)[h.h2[heading], rest] for key, (heading, rest) in sections.items()),
         ],
     ]
-    return str(h.html(lang="en")[head, body])
+    return "".join(h.html(lang="en")[head, body].iter_chunks())
 
 
 def _facts(posterior: Posterior) -> h.Node:
