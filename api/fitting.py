@@ -1,6 +1,7 @@
 """Fitting a graph, and running a program once."""
 
 from collections.abc import Mapping
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -39,10 +40,12 @@ def infer(
     leapfrog_steps: int | None = None,
     proposal: str | None = None,
     proposal_scale: float | None = None,
+    executor: Executor | None = None,
     progress: bool = True,
 ) -> Posterior:
     """Draw from the posterior. An option that is None takes the engine's default.
 
+    An `executor` runs the chains or the blocks of particles, and gives the same draws.
     `progress` shows bars during a long fit, when standard error is a terminal.
     """
     options = {k: v for k, v in locals().items() if k in OPTIONS and v is not None}

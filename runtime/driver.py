@@ -10,10 +10,14 @@ import numpy as np
 import threadpoolctl
 
 from foppl.runtime.native.machine import Control, Task
+from foppl.runtime.native.structs import DELEGATE
 from foppl.runtime.settings import Settings
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
+MOST_REMOTE_CALLS = 256  # at once; a thread here waits for each
+LEAST_WORK_TO_SHARE = 2_000_000  # operations
 
 _POLL_SECONDS = 0.1
 _blas_lock = threading.Lock()
@@ -35,12 +39,18 @@ class Driver:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._seeds = np.random.SeedSequence(settings.seed)
-        self._pool = ThreadPoolExecutor(settings.jobs)
+        self._pool = ThreadPoolExecutor(MOST_REMOTE_CALLS if settings.executor else settings.jobs)
         self._controls: list[Control] = []
         self._shown: tuple[Sequence[Task], int] = (), 0
         self._stopped = False
         self._blas = _thread_pools()
         self.own = self.task()  # for the work that comes before and after the chains
+        self._assistants = [self.own]
+        self._remote = None
+        if settings.executor:
+            from foppl.runtime.remote import Remote
+
+            self._remote = Remote(settings.executor, self.check)
 
     def task(self, number: int = 0) -> Task:
         self._controls.append(Control(stop=self._stopped))
@@ -54,10 +64,38 @@ class Driver:
         return tasks
 
     def map(self, work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
-        """Side by side, as far as there are jobs."""
+        """Side by side, on the executor or as far as there are jobs."""
+        if not self._remote:
+            return self._side_by_side(work, items, self.settings.jobs > 1)
+        delegate = self._remote.call
+
+        def remotely(item: _Item) -> _Result:
+            token = DELEGATE.set(delegate)
+            try:
+                return work(item)
+            finally:
+                DELEGATE.reset(token)
+
+        return self._side_by_side(remotely, items, True)
+
+    def share(
+        self, work: Callable[[Task, np.ndarray], _Result], rows: np.ndarray, cost: float
+    ) -> list[_Result]:
+        """Work that draws nothing, on a part of the rows for each job. `cost` is that of a row."""
+        parts = min(self.settings.jobs, len(rows)) if len(rows) * cost > LEAST_WORK_TO_SHARE else 1
+        if parts == 1:
+            return [work(self.own, rows)]
+        while len(self._assistants) < parts:
+            self._controls.append(Control(stop=self._stopped))
+            self._assistants.append(Task(len(self._assistants), self.own.rng, self._controls[-1]))
+        pairs = list(zip(self._assistants, np.array_split(rows, parts), strict=False))
+        return self._side_by_side(lambda pair: work(*pair), pairs, True)
+
+    def _side_by_side(
+        self, work: Callable[[_Item], _Result], items: Sequence[_Item], parallel: bool
+    ) -> list[_Result]:
         self.check()
-        parallel = self.settings.jobs > 1 and len(items) > 1
-        results = list(self._pool.map(work, items) if parallel else map(work, items))
+        results = list((self._pool.map if parallel and len(items) > 1 else map)(work, items))
         self.check()
         return results
 

@@ -5,6 +5,7 @@ import os
 import secrets
 import sys
 from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
@@ -20,7 +21,7 @@ TUNING = (
     "proposal",
     "proposal_scale",
 )
-OPTIONS = ("draws", "warmup", "chains", "jobs", "seed", *TUNING)
+OPTIONS = ("draws", "warmup", "chains", "jobs", "seed", "executor", *TUNING)
 PROPOSALS = ("tuned", "prior")
 CHAIN_DRAWS = 1000
 MOST_WARMUP = 1000
@@ -49,6 +50,7 @@ class Settings:
     leapfrog_steps: int | None = None
     proposal: str | None = None
     proposal_scale: float | None = None
+    executor: Executor | None = None
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
@@ -64,6 +66,10 @@ class Settings:
         self._between("proposal_scale", math.inf, "a positive number")
         if self.proposal not in (None, *PROPOSALS):
             self._refuse("proposal", " or ".join(PROPOSALS))
+        if not isinstance(self.executor, Executor | None):
+            self._refuse(
+                "executor", "a concurrent.futures.Executor (of Dask: client.get_executor())"
+            )
         if not isinstance(self.init, Mapping | None):
             self._refuse("init", "a mapping from names to values")
 

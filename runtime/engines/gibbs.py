@@ -17,6 +17,7 @@ from foppl.runtime.engines.engine import Engine, spell_sites
 from foppl.runtime.engines.persistence import MOST_RUNS, more_transitions
 from foppl.runtime.engines.starts import Starts, given_values
 from foppl.runtime.engines.sweeps import PriorSweeps, Sweeps
+from foppl.runtime.engines.warmup import QUICK_MIXING, slowest_correlation
 from foppl.runtime.native.batches import Recorder
 from foppl.runtime.native.gibbs import gibbs_sweeps
 from foppl.runtime.native.machine import Task
@@ -28,7 +29,7 @@ STARTS = 6  # for each chain
 SWEEPS_A_START = 12
 LARGEST_JOINT_MOVE = 24  # inputs, unless a constraint ties more
 ARCHIVED = 32  # states of each chain in each round of warm-up
-ROUNDS = 4
+ROUNDS = (0.0, 0.1, 0.2, 0.4, 1.0)  # where they end, as shares of the whole
 OPERATIONS_A_STEP = 150  # of a blanket, over the several times that an update runs it
 
 
@@ -94,9 +95,12 @@ class Gibbs(Engine):
 
         # Joint moves follow differences between states that the chains have been in.
         archive = starts
-        for part in np.diff(np.linspace(0, warmup, ROUNDS + 1).astype(int)).tolist():
-            visited = driver.map(partial(self._warm_up, archive, part), sweeps)
+        for number, part in enumerate(np.diff(np.multiply(ROUNDS, warmup).astype(int)).tolist()):
+            visited = np.array(driver.map(partial(self._warm_up, archive, part), sweeps))
             archive = np.vstack([starts, *visited])
+            may_end = number and settings.warmup is None and visited.size
+            if may_end and slowest_correlation(visited) < QUICK_MIXING:
+                break
 
         def draw(task: Task) -> Recorder:
             sweep = sweeps[task.number]

@@ -160,8 +160,8 @@ class Nuts(SmoothEngine):
         if mode is None:
             metric = self._best_tries(driver, walkers)
         else:
-            [point] = self.framed_at(driver.own, mode.point, mode.point[None])
-            metric = self.metric_at(driver.own, point) if len(self.centred) else mode.metric
+            [point] = self.framed_at(driver, mode.point, mode.point[None])
+            metric = self.metric_at(driver, point) if len(self.centred) else mode.metric
             self._scatter(driver, walkers, point, metric)
         warm_up = self._warm_up(driver, walkers)
         tuning = warm_up.run(Tuning(metric, 1.0), reframe=True)
@@ -190,7 +190,7 @@ class Nuts(SmoothEngine):
         tries = TRIES if self.warmup and not self.settings.init else 1
         starts = self.starts.find(driver.own, tries * len(walkers), tries=4)
         best = starts[self.kernel.evaluate(driver.own, starts).totals.argmax()]
-        starts = self.framed_at(driver.own, best, starts)
+        starts = self.framed_at(driver, best, starts)
         metric = Metric.diagonal(starts[0, : self.size].copy(), np.ones(self.size))
         region = Tuning(metric, 1.0).region()
 

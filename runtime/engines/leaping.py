@@ -22,7 +22,7 @@ def try_leaps(
 ) -> None:
     """Fit a shape to the last window of warm-up, try it, and leap from now on if that pays."""
     points = last.points.reshape(-1, last.points.shape[2])
-    gradients = engine.gradients(driver.own, points)
+    gradients = engine.gradients(driver, points)
     shape, region = fit_shape(points[:, : engine.size], gradients, tuning.metric), tuning.region()
 
     def trial(walker: Walker) -> np.ndarray:

@@ -10,6 +10,7 @@ from foppl.runtime.driver import Driver
 from foppl.runtime.engines.metric import Metric
 from foppl.runtime.engines.smooth import SmoothEngine
 from foppl.runtime.native.climbing import HISTORY, Climb, climb
+from foppl.runtime.native.machine import Task
 
 FEWEST_STARTS = 4
 USUAL_STARTS = 20
@@ -17,6 +18,7 @@ MOST_STARTS = 240
 STEPS_FOR_USUAL_STARTS = 2_000_000  # the most in one gradient from each of them
 STEPS_TO_SPEND = 150_000  # on further starts: under a millisecond, unless modes are likely
 MOST_ITERATIONS = 400
+USUAL_CLIMB = 50  # gradients
 MOST_MODES = 24
 NEGLIGIBLE_HEIGHT = 25.0  # in nats below the best
 NEGLIGIBLE_MASS = 10.0
@@ -44,16 +46,7 @@ class Scout:
 
     def __init__(self, engine: SmoothEngine, driver: Driver) -> None:
         self.engine, self.driver, self.task = engine, driver, driver.own
-        size = engine.size
-        self.climber = Climb(
-            machine=engine.kernel.machine(self.task.rng),
-            control=self.task.control,
-            size=size,
-            vectors=np.empty((4, size)),
-            steps=np.empty((HISTORY, size)),
-            changes=np.empty((HISTORY, size)),
-            weights=np.empty((2, HISTORY)),
-        )
+        size, self.gradients = engine.size, 0
         self.cost = engine.kernel.plan.steps + size + 30
         self.usual = min(max(STEPS_FOR_USUAL_STARTS // self.cost, FEWEST_STARTS), USUAL_STARTS)
         self.tops: list[tuple[float, np.ndarray]] = []
@@ -64,7 +57,7 @@ class Scout:
             return tried
         likely = len(self.tops) > 1 or self.engine.target.summed
         budget = STEPS_TO_SPEND * (10 if likely else 1) / self.cost
-        affordable = budget * tried / (self.climber.gradients + 1)
+        affordable = budget * tried / (self.gradients + 1)
         return int(min(max(affordable, self.usual * (0.6 + 0.4 * len(self.tops))), MOST_STARTS))
 
     def modes(self) -> list[Mode]:
@@ -75,7 +68,7 @@ class Scout:
         if len(engine.centred):
             # With the frame alone changed, each centred latent starts near what its data suggest.
             best = starts[engine.kernel.evaluate(task, starts).totals.argmax()]
-            frame = engine.framed_at(task, best, best[None])[0, size:]
+            frame = engine.framed_at(self.driver, best, best[None])[0, size:]
         tried = 0
         while len(starts):
             starts[:, size:], tried = frame, tried + len(starts)
@@ -86,9 +79,9 @@ class Scout:
                 MOST_STARTS if tried > FEWEST_STARTS else 2 * self.usual,
             )
             starts = engine.starts.find(task, more, tries=1) if more > 2 else starts[:0]
-        engine.gradients_taken += self.climber.gradients
+        engine.gradients_taken += self.gradients
         modes = [
-            Mode(point, height, partial(engine.metric_at, task, point))
+            Mode(point, height, partial(engine.metric_at, self.driver, point))
             for height, point in self.tops[: MOST_MODES + 1]
         ]
         if len(modes) < 2:
@@ -97,9 +90,25 @@ class Scout:
         least = max(masses) - NEGLIGIBLE_MASS - engine.size / 4
         return [m for m, mass in zip(modes, masses, strict=True) if mass > least or m is modes[0]]
 
+    def _climb(self, task: Task, points: np.ndarray) -> tuple[np.ndarray, int]:
+        """In place. Gives the heights reached, and the gradients taken."""
+        size, heights = self.engine.size, np.empty(len(points))
+        climber = Climb(
+            machine=self.engine.kernel.machine(task.rng),
+            control=task.control,
+            size=size,
+            vectors=np.empty((4, size)),
+            steps=np.empty((HISTORY, size)),
+            changes=np.empty((HISTORY, size)),
+            weights=np.empty((2, HISTORY)),
+        )
+        climb(climber, MOST_ITERATIONS, points, len(points), heights)
+        return heights, climber.gradients
+
     def _climb_from(self, points: np.ndarray) -> None:
-        heights = np.empty(len(points))
-        climb(self.climber, MOST_ITERATIONS, points, len(points), heights)
+        parts = self.driver.share(self._climb, points, USUAL_CLIMB * self.engine.kernel.plan.work)
+        heights = np.concatenate([heights for heights, _ in parts])
+        self.gradients += sum(gradients for _, gradients in parts)
         self.driver.check()
         while (height := heights.max()) > (
             self.tops[0][0] - NEGLIGIBLE_HEIGHT if self.tops else -np.inf

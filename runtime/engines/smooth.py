@@ -1,5 +1,7 @@
 """A density in free coordinates with its gradient, as the gradient-based engines all take it."""
 
+from functools import partial
+
 import numpy as np
 
 from foppl.runtime.analysis.model import Model
@@ -8,11 +10,12 @@ from foppl.runtime.density.centring import Centring, Frame
 from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.density.target import Target
 from foppl.runtime.draws import Layout
+from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine, spell_sites
 from foppl.runtime.engines.metric import Metric, estimate
 from foppl.runtime.engines.starts import Starts, given_values
 from foppl.runtime.kernels.functions import Function
-from foppl.runtime.native.machine import Task
+from foppl.runtime.kernels.kernel import Evaluated
 from foppl.runtime.settings import Settings
 
 PROBES = 24
@@ -54,18 +57,20 @@ class SmoothEngine(Engine):
     def functions(self) -> list[Function]:
         return ["gradient", "entries"] if self.target.discrete else ["gradient"]
 
-    def gradients(self, task: Task, points: np.ndarray) -> np.ndarray:
+    def evaluate(self, driver: Driver, points: np.ndarray, by: np.ndarray) -> Evaluated:
         self.gradients_taken += len(points)
-        return self.kernel.evaluate(task, points, np.arange(self.size)).gradients
+        parts = driver.share(partial(self.kernel.evaluate, by=by), points, self.kernel.plan.work)
+        return Evaluated(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
 
-    def reframed(self, task: Task, evidence: np.ndarray, points: np.ndarray) -> np.ndarray:
+    def gradients(self, driver: Driver, points: np.ndarray) -> np.ndarray:
+        return self.evaluate(driver, points, np.arange(self.size)).gradients
+
+    def reframed(self, driver: Driver, evidence: np.ndarray, points: np.ndarray) -> np.ndarray:
         """The same values of the latents as `points` have, in the frame that fits `evidence`."""
         if not len(self.centred):
             return points
-        self.gradients_taken += len(evidence) + len(points)
-        seen = self.kernel.evaluate(
-            task, evidence, self.kernel.plan.output_slots[-len(self.centred) :]
-        )
+        by = self.kernel.plan.output_slots[-len(self.centred) :]
+        seen = self.evaluate(driver, evidence, by)
         usable = np.isfinite(seen.totals)
         frame = Frame(*evidence[0, self.target.size :].reshape(2, -1))
         if usable.any():
@@ -77,27 +82,30 @@ class SmoothEngine(Engine):
             )
         moved = points.copy()
         with np.errstate(all="ignore"):
-            z, loc, scale, _ = np.split(self.kernel.evaluate(task, points).outputs, 4, axis=1)
+            now = seen if points is evidence else self.evaluate(driver, points, by[:0])
+            z, loc, scale, _ = np.split(now.outputs, 4, axis=1)
             moved[:, self.centred] = frame.coordinates(z, loc, scale)
         moved[:, self.target.size :] = np.concatenate(frame)
         return moved if np.isfinite(moved).all() else points
 
-    def framed_at(self, task: Task, point: np.ndarray, points: np.ndarray) -> np.ndarray:
+    def framed_at(self, driver: Driver, point: np.ndarray, points: np.ndarray) -> np.ndarray:
         """As `reframed`, by the data's curvature around one point."""
         nearby = np.tile(point, (PROBES if len(self.centred) else 0, 1))
-        nearby[:, self.centred] += 0.1 * task.rng.standard_normal((len(nearby), len(self.centred)))
-        return self.reframed(task, nearby, points)
+        nearby[:, self.centred] += 0.1 * driver.own.rng.standard_normal(
+            (len(nearby), len(self.centred))
+        )
+        return self.reframed(driver, nearby, points)
 
-    def metric_at(self, task: Task, point: np.ndarray) -> Metric:
+    def metric_at(self, driver: Driver, point: np.ndarray) -> Metric:
         """From the curvature around a point."""
         centre, count = point[: self.size], min(4 * self.size + 4, MOST_PROBES)
         metric = Metric.diagonal(centre, np.ones(self.size))
         nearby = np.tile(point, (count, 1))
         reaches = (1e-5,) if 4 * self.size < count else (1e-5, 1e-2)
         for reach in reaches:
-            offsets = metric.coloured(reach * task.rng.standard_normal((count, self.size)))
+            offsets = metric.coloured(reach * driver.own.rng.standard_normal((count, self.size)))
             nearby[:, : self.size] = centre + offsets
-            gradients = self.gradients(task, nearby)
+            gradients = self.gradients(driver, nearby)
             forces = (gradients - gradients.mean(axis=0))[None]
             metric = estimate(offsets[None], forces, metric, diagonal=reach != reaches[-1])
         return metric.around(centre)

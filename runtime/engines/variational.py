@@ -44,8 +44,8 @@ class Variational(SmoothEngine):
         draws = self.layout.allocate(1, count)
         modes = [] if self.settings.init or not size else Scout(self, driver).modes()
         start = modes[0].point if modes else self.starts.find(driver.own, 1, tries=32)[0]
-        [start] = self.framed_at(driver.own, start, start[None])
-        scales = np.minimum(self.metric_at(driver.own, start).scales, 1.0) if size else np.ones(0)
+        [start] = self.framed_at(driver, start, start[None])
+        scales = np.minimum(self.metric_at(driver, start).scales, 1.0) if size else np.ones(0)
         (means, log_sds), settled = self._optimise(driver, start, scales)
 
         noise, points = rng.standard_normal((count, size)), np.tile(start, (count, 1))
@@ -74,7 +74,7 @@ class Variational(SmoothEngine):
         points = np.tile(start, (SLOPE_PROBES, 1))
         points[:, : self.size] = means + sds * noise
         with np.errstate(all="ignore"):
-            pulls = sds * self.gradients(driver.own, points) + noise
+            pulls = sds * self.gradients(driver, points) + noise
             slopes = np.hstack([pulls, pulls * noise])
             errors = slopes.std(axis=0) / math.sqrt(SLOPE_PROBES)
             return bool((abs(slopes.mean(axis=0)) < LEVEL_SLOPE + 4 * errors).all())

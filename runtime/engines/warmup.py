@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -22,23 +23,24 @@ QUICK_MIXING = 0.5  # a correlation between one draw and the next
 SHORT_TRAJECTORY = 12
 
 
+def slowest_correlation(points: np.ndarray) -> float:
+    """The greatest between neighbouring draws of (chain, draw, coordinate), less what chance adds.
+    Chains that lie apart count.
+    """
+    x = points - points.mean(axis=(0, 1))
+    jumps = np.diff(x, axis=1)
+    with np.errstate(all="ignore"):
+        correlations = 1 - 0.5 * (jumps**2).mean(axis=(0, 1)) / (x**2).mean(axis=(0, 1))
+    greatest = float(np.where(np.isnan(correlations), 1.0, correlations).max(initial=0.0))
+    chance = 2 * math.log(x.shape[2] + 1) * (1 - min(greatest, 1.0) ** 2) / x[..., 0].size
+    return greatest - 0.5 * math.sqrt(chance)
+
+
 class Window(NamedTuple):
     """Arrays shaped (chain, draw, …)."""
 
     statistics: np.ndarray
     points: np.ndarray
-
-    def correlation(self, size: int) -> float:
-        """The greatest between neighbouring draws, less what chance adds. Chains that lie apart
-        count.
-        """
-        x = self.points[..., :size] - self.points[..., :size].mean(axis=(0, 1))
-        jumps = np.diff(x, axis=1)
-        with np.errstate(all="ignore"):
-            correlations = 1 - 0.5 * (jumps**2).mean(axis=(0, 1)) / (x**2).mean(axis=(0, 1))
-        greatest = float(np.nan_to_num(correlations, nan=1.0).max(initial=0.0))
-        chance = math.sqrt(2 * math.log(size + 1) * (1 - min(greatest, 1.0) ** 2) / x[..., 0].size)
-        return greatest - 0.5 * chance
 
     @property
     def steps(self) -> float:
@@ -87,7 +89,7 @@ class WarmUp:
             return walker.advance(count, kept)
 
         window = Window(*map(np.array, zip(*self.driver.map(run, self.walkers), strict=True)))
-        log_step = float(np.median([walker.step.log_average for walker in self.walkers]))
+        log_step = median(walker.step.log_average for walker in self.walkers)
         if count:
             self.height = float(window.statistics[..., LOG_DENSITY].mean())
         return window, tuning._replace(step=math.exp(log_step))
@@ -103,7 +105,7 @@ class WarmUp:
             kept = min(count - count // 4, MOST_KEPT, most_kept)
             window, tuning = self.window(tuning, count, guess, kept)
             left -= count
-            correlation = window.correlation(engine.size)
+            correlation = slowest_correlation(window.points[..., : engine.size])
             settled = self._is_settled(window, correlation)
             before = tuning.metric
             tuning = self._learn(window, tuning, reframe)
@@ -126,16 +128,16 @@ class WarmUp:
         )
 
     def _learn(self, window: Window, tuning: Tuning, reframe: bool) -> Tuning:
-        engine, task = self.engine, self.driver.own
+        engine = self.engine
         points = window.points.reshape(-1, window.points.shape[2])
         if reframe and len(engine.centred):
-            points = engine.reframed(task, points, points)
+            points = engine.reframed(self.driver, points, points)
             for walker, history in zip(
                 self.walkers, points.reshape(window.points.shape), strict=True
             ):
                 walker.point = history[-1]
         shape = (*window.points.shape[:2], engine.size)
         walled = self.random_walk and engine.model.first_jump
-        gradients = None if walled else engine.gradients(task, points).reshape(shape)
+        gradients = None if walled else engine.gradients(self.driver, points).reshape(shape)
         metric = estimate(points[:, : engine.size].reshape(shape), gradients, tuning.metric)
         return tuning._replace(metric=metric)

@@ -10,8 +10,8 @@ from foppl.runtime.kernels.functions import Function, FunctionWriter
 from foppl.runtime.kernels.plan import Plan
 from foppl.runtime.native import llvm
 from foppl.runtime.native.batches import Recorder, record_rows
-from foppl.runtime.native.library import library, routines
-from foppl.runtime.native.machine import Machine, Task, generator_address
+from foppl.runtime.native.machine import Control, Machine, Task, generator_address
+from foppl.runtime.native.program import Program
 
 # LLVM's optimiser takes about a second for this many lines, so a longer module goes without it.
 MOST_OPTIMISED_LINES = 30_000
@@ -80,13 +80,12 @@ class Kernel:
         declared = [_SAMPLERS.get(name, text) for name, text in module.declarations.items()]
         self.source = "\n".join([*declared, *module.lines])
         called = [name[1:] for name in module.declarations if not name.startswith("@llvm.")]
-        symbols = {name: library().address(name) for name in called if name in routines()}
         optimise = len(module.lines) <= MOST_OPTIMISED_LINES
-        self._code = llvm.Code(llvm.compile_kernel(self.source, optimise), symbols)
-        self._addresses = {function: self._code.address(function) for function in functions}
+        self._program = Program(self.source, optimise, functions, called)
+        self._addresses, self._whole = self._program.addresses, functions[0]
         self._data = np.concatenate(module.data.columns)
         self._index = np.concatenate(module.index.columns)
-        self._spare: tuple[Task, Recorder] | None = None
+        self._recorders: dict[Control, Recorder] = {}  # for `evaluate`, one for each task
         stages = self.plan.stages
         self._all_entries = np.array([(i, 0, s.steps) for i, s in enumerate(stages)], np.int64)
 
@@ -103,13 +102,13 @@ class Kernel:
             index=self._index,
             rng=generator_address(rng) if rng else 0,
             inputs=self.plan.inputs,
-            whole=self._addresses[function or next(iter(self._addresses))],
+            whole=self._addresses[function or self._whole],
             forward=self._addresses.get("forward", 0),
             entries=self._addresses.get("entries", 0),
             all_entries=self._all_entries,
             stages=len(self._all_entries),
         )
-        machine.keep_alive(self._code, rng)
+        machine.keep_alive(self._program, rng)
         return machine
 
     def recorder(
@@ -136,9 +135,9 @@ class Kernel:
     def evaluate(self, task: Task, points: np.ndarray, by: np.ndarray = _NO_SLOTS) -> Evaluated:
         """At each row of inputs, with the derivatives by some slots."""
         count, width = len(points), len(self.plan.output_slots)
-        if not self._spare or self._spare[0] is not task:
-            self._spare = task, self.recorder(task.rng, np.empty((0, width)))
-        recorder = self._spare[1]
+        if task.control not in self._recorders:
+            self._recorders[task.control] = self.recorder(task.rng, np.empty((0, width)))
+        recorder = self._recorders[task.control]
         found = Evaluated(np.zeros(count), np.zeros((count, width)), np.zeros((count, len(by))))
         recorder.reals, recorder.gradients = found.outputs, found.gradients
         recorder.gradient_slots, recorder.gradient_width, recorder.row = by, len(by), 0

@@ -20,7 +20,7 @@ import platformdirs
 from foppl.compiler.symbolic import incomplete
 from foppl.grammar.errors import FopplError
 from foppl.runtime.native import llvm
-from foppl.runtime.native.structs import ROUTINES, to_word
+from foppl.runtime.native.structs import ROUTINES
 
 _MODULES = (
     "adam",
@@ -47,12 +47,10 @@ class Library:
         for name, function in ROUTINES.items():
             *parameters, result = function.__annotations__.values()
             c_types = [_C_TYPES.get(kind, ctypes.c_int64) for kind in (result, *parameters)]
-            self._functions[name] = ctypes.CFUNCTYPE(*c_types)(self.address(name)), parameters
+            self._functions[name] = ctypes.CFUNCTYPE(*c_types)(self.address(name))
 
-    def call(self, name: str, args: tuple[Any, ...]) -> Any:
-        function, kinds = self._functions[name]
-        pairs = zip(args, kinds, strict=True)
-        return function(*[arg if kind is float else to_word(arg, kind) for arg, kind in pairs])
+    def call(self, name: str, words: list[Any]) -> Any:
+        return self._functions[name](*words)
 
 
 def routines() -> Collection[str]:
@@ -104,10 +102,16 @@ def _build() -> bytes:
     return built.stdout
 
 
+@cache
+def source_digest() -> str:
+    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(incomplete.__file__)]
+    text = "".join(source.read_text(encoding="utf-8") for source in sources)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def _cache_path() -> Path:
     """Named by all that the code depends on, so that stale code is never found."""
-    digest = hashlib.sha256(repr((llvmlite.__version__, sys.platform, llvm.processor())).encode())
-    for source in [*sorted(Path(__file__).parent.glob("*.py")), Path(incomplete.__file__)]:
-        digest.update(source.read_bytes())
+    facts = (source_digest(), llvmlite.__version__, sys.platform, llvm.processor())
+    digest = hashlib.sha256(repr(facts).encode())
     folder = os.environ.get("FOPPL_CACHE_DIR") or platformdirs.user_cache_dir("foppl")
     return Path(folder, f"routines-{digest.hexdigest()[:24]}.bin")

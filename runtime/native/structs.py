@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import wraps
 from typing import Annotated, Any, ClassVar, ParamSpec, TypeVar
 
@@ -20,11 +21,15 @@ _Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+def array_address(array: np.ndarray) -> int:
+    """It refuses an array that is not contiguous, and is five times as quick as `.ctypes`."""
+    return ctypes.addressof(_NO_BYTES.from_buffer(array))
+
+
 def to_word(value: Any, kind: Any) -> int:
     if type(value) is np.ndarray:
         assert value.dtype == kind.__metadata__[0]
-        # This refuses an array that is not contiguous, and is five times as quick as `.ctypes`.
-        return ctypes.addressof(_NO_BYTES.from_buffer(value))
+        return array_address(value)
     return value.address if isinstance(value, Struct) else int(value or 0)
 
 
@@ -65,7 +70,7 @@ class Struct:
 
     def __init__(self, **values: Any) -> None:
         self.words = np.zeros(len(self.fields), np.int64)
-        self.address = to_word(self.words, Integers)
+        self.address = array_address(self.words)
         self.held: dict[Any, Any] = {}
         for name, value in values.items():
             setattr(self, name, value)
@@ -74,9 +79,23 @@ class Struct:
         """Hold what an address in an int field belongs to."""
         self.held[None] = owners
 
+    def pointer_arrays(self) -> list[np.ndarray]:
+        """Its own words, and the addresses that stand for each of its lists."""
+        return [self.words, *(array for key, array in self.held.items() if isinstance(key, int))]
+
 
 INLINE: dict[Callable[..., Any], bool] = {}  # and whether its sums may be regrouped
 ROUTINES: dict[str, Callable[..., Any]] = {}
+# What takes a routine's name and arguments, and makes the call in place of this process.
+DELEGATE: ContextVar[Callable[[str, tuple[Any, ...]], Any] | None] = ContextVar(
+    "delegate", default=None
+)
+
+
+def argument_words(name: str, args: tuple[Any, ...]) -> list[Any]:
+    kinds = ROUTINES[name].__annotations__.values()
+    pairs = zip(args, kinds, strict=False)  # the last annotation is the result's
+    return [arg if kind is float else to_word(arg, kind) for arg, kind in pairs]
 
 
 def native(function: _Function) -> _Function:
@@ -99,7 +118,10 @@ def routine(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _
     def call(*args: _Parameters.args, **_: _Parameters.kwargs) -> _Result:
         from foppl.runtime.native.library import library
 
-        result: _Result = library().call(function.__name__, args)
+        name, delegate = function.__name__, DELEGATE.get()
+        result: _Result = (
+            delegate(name, args) if delegate else library().call(name, argument_words(name, args))
+        )
         return result
 
     return call
