@@ -65,7 +65,7 @@ class Unroller(Builder):
         self.warnings: dict[str, None] = {}
         self.contexts: dict[tuple[Context, core.Expression], Context] = {}
         self.count_variables: dict[AnyLoop, tuple[str, Scope, int | None]] = {}
-        self.families = program.families
+        self.program, self.families = program, program.families
         self.constructors: dict[str, Callable[..., Value]] = {}
         self.functions: dict[str, tuple[Closure, Frame]] = {}
         for name, function in program.functions.items():
