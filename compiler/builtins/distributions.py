@@ -285,6 +285,8 @@ def _scored_by_family(choice: Choice, value: Value) -> tuple[Scalar, Scalar] | F
 def unsupported(distribution: Distribution, x: Scalar) -> Fault | None:
     """The fault, if constants show that the distribution can never give `x`."""
     family = distribution.family
+    if type(x) is float and family.has_fixed_support and _holds(family.support, x):
+        return None  # a short cut for nearly every row of data
     if family is DIRAC and distribution.supports(x) is False:
         message = "this `dirac` cannot give the observed value: both are constant, and they differ"
         return Fault(message, "check the data, or observe a narrow `normal`")
