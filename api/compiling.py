@@ -1,15 +1,21 @@
 """From text or a file to a graph."""
 
+import re
 import time
 from os import PathLike
 
 from foppl.compiler.graph import Graph
 from foppl.compiler.unroll import unroll
+from foppl.compiler.values import Value
 from foppl.data import Data, bind_data
+from foppl.data.json_text import read_object
 from foppl.files import read_source
+from foppl.grammar import core
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import OptionError, Source
 from foppl.grammar.limits import room_to_work
+
+_JSON_OBJECT = re.compile(r'\s*\{\s*"\w+"\s*:[\s\d\[{"]')  # no FOPPL map starts so
 
 
 def compile(source: str, data: Data = None, *, filename: str = "<string>") -> Graph:
@@ -18,8 +24,38 @@ def compile(source: str, data: Data = None, *, filename: str = "<string>") -> Gr
 
 
 def load(path: str | PathLike[str], data: Data = None) -> Graph:
-    """Compile a `.foppl` file."""
-    return compile_source(read_source(path), data)
+    """Compile a `.foppl` file, or open the JSON of a graph."""
+    source = read_source(path)
+    return _restore(source, data) if _is_graph(source) else compile_source(source, data)
+
+
+def load_program(path: str | PathLike[str], data: Data) -> tuple[core.Program, dict[str, Value]]:
+    """With the values that it takes from the data. The JSON of a graph gives its flat program."""
+    source = read_source(path)
+    if _is_graph(source):
+        from foppl.compiler.export.flat import as_program
+
+        source = Source(f"<the program of {source.name}>", as_program(_restore(source, data)))
+    with room_to_work():
+        program = parse(source)
+        return program, bind_data(data, program)
+
+
+def _is_graph(source: Source) -> bool:
+    return source.name.lower().endswith(".json") or bool(_JSON_OBJECT.match(source.text))
+
+
+def _restore(source: Source, data: Data) -> Graph:
+    from foppl.compiler.export.restoring import AGAIN, from_dict
+
+    if data is not None and not (isinstance(data, list | tuple) and not data):
+        message = f"{source.name} is a compiled graph, whose data cannot be changed"
+        raise OptionError(message, hint="give the data with the .foppl file instead")
+    with room_to_work():
+        start = time.perf_counter()
+        graph = from_dict(read_object(source, AGAIN), source.name)
+    graph.compile_seconds = time.perf_counter() - start
+    return graph
 
 
 def as_source(text: str, filename: str = "<string>") -> Source:

@@ -51,6 +51,10 @@ def _some_value(vertex, random):
     return random.uniform(max(support.lo, -1), 1, vertex.size)
 
 
+def some_values(graph, random):
+    return [_some_value(vertex, random) for vertex in graph.latents]
+
+
 def _outline(graph):
     position = {name: index for index, name in enumerate(graph.vertices)}
     assert len(position) == len(graph.nodes)
@@ -62,7 +66,7 @@ def assert_same_graph(graph, other, points=6):
     assert _outline(other) == _outline(graph)
     random = np.random.default_rng(0)
     for _ in range(points):
-        values = [_some_value(vertex, random) for vertex in graph.latents]
+        values = some_values(graph, random)
         for measure in (scores_at, lambda graph, values: result_at(graph, *values)):
             found, wanted = (np.array(measure(g, values), float) for g in (other, graph))
             np.testing.assert_allclose(found, wanted, rtol=1e-12, atol=1e-300)

@@ -3,29 +3,38 @@
 import json
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from foppl.cli.shared import DataFiles, Model, emit, load_model, option, warn
-from foppl.grammar.errors import OptionError
+from foppl.grammar.errors import OptionError, Source
+from foppl.grammar.limits import room_to_work
+
+if TYPE_CHECKING:
+    from foppl.compiler.graph import Graph
 
 
 class GraphFormat(StrEnum):
     TEXT = "text"
     FOPPL = "foppl"
     JSON = "json"
+    DAPHNE = "daphne"
 
 
 class CoreFormat(StrEnum):
     FOPPL = "foppl"
+    DAPHNE = "daphne"
 
 
 def compile(
     model: Model,
     data: DataFiles = None,
     format: Annotated[
-        GraphFormat, typer.Option(help="text is for reading; foppl is a flat program.")
+        GraphFormat,
+        typer.Option(
+            help="text is for reading; foppl is a flat program; json can be opened again."
+        ),
     ] = GraphFormat.TEXT,
 ) -> None:
     """Print the graph: its vertices V, arcs A, links P, observations Y and result E."""
@@ -35,6 +44,8 @@ def compile(
     warn(graph.warnings)
     if format is GraphFormat.JSON:
         emit(json.dumps(graph.to_dict()))
+    elif format is GraphFormat.DAPHNE:
+        emit(_daphne_graph(graph))
     else:
         emit(as_program(graph) if format is GraphFormat.FOPPL else str(graph))
 
@@ -42,19 +53,32 @@ def compile(
 def desugar(
     model: Model,
     data: DataFiles = None,
-    format: Annotated[CoreFormat, typer.Option(help="The notation.")] = CoreFormat.FOPPL,
+    format: Annotated[
+        CoreFormat, typer.Option(help="daphne is the JSON that course code reads.")
+    ] = CoreFormat.FOPPL,
 ) -> None:
     """Print the program in core forms, with loops of literal counts unrolled."""
+    from foppl.compiler.export.daphne_program import as_daphne_program
     from foppl.compiler.export.desugared import write_program
-    from foppl.data import bind_data
-    from foppl.files import read_source
-    from foppl.grammar.desugar import parse
-    from foppl.grammar.limits import room_to_work
+    from foppl.compiling import load_program
 
+    program, values = load_program(model, data)
     with room_to_work():
-        program = parse(read_source(model))
-        bind_data(data, program)  # the core forms need none, but a bad file is still an error
-        emit(write_program(program))
+        if format is CoreFormat.DAPHNE:
+            emit(json.dumps(as_daphne_program(program, values)))
+        else:
+            emit(write_program(program))
+
+
+def _daphne_graph(graph: "Graph") -> str:
+    from foppl.compiler.export.daphne_graph import as_daphne_graph
+    from foppl.compiler.export.flat import as_program
+    from foppl.grammar.desugar import parse
+
+    source = graph.result_span.source
+    program = parse(source if source.is_foppl else Source(source.name, as_program(graph)))
+    with room_to_work():
+        return json.dumps(as_daphne_graph(graph, program))
 
 
 def render(

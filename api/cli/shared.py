@@ -18,7 +18,8 @@ def option(help: str, *names: str, metavar: str | None = None) -> Any:
 
 
 Model = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A .foppl file, or - for standard input.")
+    str,
+    typer.Argument(metavar="MODEL", help="A .foppl file, a graph's JSON, or - for standard input."),
 ]
 DataFiles = Annotated[
     list[str] | None, option("A CSV table or a JSON object. Repeatable.", "--data", metavar="FILE")

@@ -40,5 +40,5 @@ def read_object(source: Source, example: str) -> dict[str, Any]:
         raise FopplError(f"the brackets in {source.name} are too deep", hint=example) from None
     if not isinstance(entries, dict):
         start = len(source.text) - len(source.text.lstrip())
-        raise FopplError("the data has no names", Span(source, start, start + 1), example)
+        raise FopplError("this JSON has no names", Span(source, start, start + 1), example)
     return entries

@@ -4,7 +4,11 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
+from foppl.compiler.export.flat import family_definitions
 from foppl.compiler.graph import Graph
+from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.compiler.symbolic.operations import GUARD
+from foppl.compiler.symbolic.ranges import range_of
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.errors import counted, display_width, printable
 from foppl.grammar.limits import room_to_work
@@ -35,7 +39,31 @@ def as_dict(graph: Graph) -> dict[str, Any]:
             "observed": dict(graph.observed),
             "definitions": dict(graph.definitions),
             "result": graph.result,
+            **{key: extra for key, extra in _extras(graph).items() if extra},
         }
+
+
+def _extras(graph: Graph) -> dict[str, Any]:
+    """What only some graphs need, to be read back as they were."""
+    labels = {"sites": graph.site_labels, "result": graph.result_labels}
+    # Nested `if`s and one `and` read alike, but differ where the first test is a fault.
+    guards = dict.fromkeys(v.guard for v in graph.nodes if v.guard and v.guard.op is GUARD)
+    text = graph.notation.text
+    return {
+        "families": family_definitions(graph),
+        "labels": labels if any(labels.values()) else None,
+        "missing": [vertex.name for vertex in graph.latents if vertex.site.observes],
+        "tests": {text(g): list(map(text, tests)) for g in guards if (tests := _doubtful_tests(g))},
+    }
+
+
+def _doubtful_tests(guard: Scalar) -> list[Scalar]:
+    """The tests of a guard, outermost first, if any but the last may be a fault."""
+    tests: list[Scalar] = []
+    while isinstance(guard, Node) and guard.op is GUARD and range_of(guard.args[0]).doubtful:
+        guard, test = guard.args
+        tests.append(test)
+    return [guard, *reversed(tests)] if tests else []
 
 
 def as_text(graph: Graph) -> str:

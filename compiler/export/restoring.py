@@ -1,0 +1,217 @@
+"""A graph from its JSON. The arcs follow from the expressions, so they are not read."""
+
+import re
+from collections.abc import Mapping
+from functools import reduce
+from typing import Any, NamedTuple
+
+from foppl.compiler.builder import Builder, Form
+from foppl.compiler.export.expression_reader import ExpressionReader
+from foppl.compiler.export.formats import JSON_VERSION
+from foppl.compiler.graph import Graph
+from foppl.compiler.results import check_result
+from foppl.compiler.sites import Context, Site
+from foppl.compiler.symbolic.nodes import Node
+from foppl.compiler.symbolic.operations import GUARD, IF
+from foppl.compiler.symbolic.ranges import range_of
+from foppl.compiler.values import Fault, Levels, Value, Vector, is_number
+from foppl.grammar import core, limits
+from foppl.grammar.errors import FopplError, Source, Span
+from foppl.grammar.reader import as_symbol
+
+AGAIN = "write it again with `foppl compile MODEL --format json`"
+
+_NAME = re.compile(r"([^\[]+)(?:\[([0-9]{1,8}(?:,[0-9]{1,8})*)\])?")
+_FIELDS = {"vertices": list, "observed": dict, "definitions": dict, "result": str}
+_OPTIONAL_FIELDS = {"families": list, "missing": list, "tests": dict, "labels": dict}
+
+
+class _Entry(NamedTuple):
+    name: str
+    kind: str
+    link: str
+    guard: str | None
+    line: int
+
+
+def from_dict(stored: Mapping[str, Any], file: str) -> Graph:
+    """Every number in `stored` is a float."""
+    version = stored.get("version")
+    if isinstance(version, float) and version > JSON_VERSION:
+        message = f"{file} is a graph of version {version:g}, and this foppl reads {JSON_VERSION}"
+        raise FopplError(message, hint=f"upgrade foppl, or {AGAIN}")
+    if version != JSON_VERSION or "vertices" not in stored:
+        message = f"{file} is not a graph: it needs `version` {JSON_VERSION} and `vertices`"
+        raise FopplError(
+            message, hint=f"a file of data goes after --data; if it is a graph, {AGAIN}"
+        )
+    restorer = _Restorer({key: kind() for key, kind in _OPTIONAL_FIELDS.items()} | dict(stored))
+    try:
+        return restorer.graph(file)
+    except FopplError as error:
+        message = f"the graph in {file} is broken at {restorer.place}: {error.message}"
+        raise FopplError(message, hint=AGAIN) from None
+
+
+def _require(condition: object, wanted: str) -> None:
+    if not condition:
+        raise FopplError(f"it must be {wanted}")
+
+
+def _texts(items: Any) -> list[str]:
+    _require(isinstance(items, list) and all(isinstance(x, str) for x in items), "made of strings")
+    return list(items)
+
+
+def _entry(vertex: Any) -> _Entry:
+    match vertex:
+        case {
+            "name": str(name),
+            "kind": "sample" | "observe" | "factor" as kind,
+            "link": str(link),
+            "guard": str() | None as guard,
+            "line": float(line),
+        } if 1 <= line <= limits.SOURCE.most:
+            return _Entry(name, kind, link, guard, int(line))
+    raise FopplError("it needs a name, a kind, a link, a guard and a line")
+
+
+def _outline(entries: list[_Entry], file: str) -> Source:
+    """Stands in for the program, with the first vertex of each line on that line."""
+    lines = [""] * max((entry.line for entry in entries), default=1)
+    for entry in reversed(entries):
+        lines[entry.line - 1] = f"({entry.kind} {entry.link})  ; {entry.name}"
+    text = "\n".join(" ".join(line.splitlines()) for line in lines)
+    return Source(f"<the program of {file}>", text, is_foppl=False)
+
+
+class _Restorer:
+    def __init__(self, stored: dict[str, Any]) -> None:
+        self.stored = stored
+        self.place = ""  # for a message
+        self.builder = Builder()
+        self.sites: dict[str, Site] = {}
+        self.forms: dict[tuple[str, str], Form] = {}
+        self.guards: dict[str | tuple[Node, Node], Node] = {}
+
+    def graph(self, file: str) -> Graph:
+        stored, entries = self.stored, []
+        for key, kind in (_FIELDS | _OPTIONAL_FIELDS).items():
+            self.place = f"`{key}`"
+            _require(isinstance(stored.get(key), kind), f"like {kind()!r}")
+            if key in ("definitions", "families", "missing"):
+                _texts(list(stored[key].values()) if kind is dict else stored[key])
+        for position, vertex in enumerate(stored["vertices"]):
+            self.place = f"vertex {position + 1}"
+            entries.append(_entry(vertex))
+        self.place, self.source = "`families`", _outline(entries, file)
+        self.reader = ExpressionReader(stored["definitions"], stored["families"])
+        self.missing = set(stored["missing"])
+        for entry in entries:
+            self.place = f"`{entry.name}`"
+            self.add(entry)
+        self.place, span = "`result`", Span(self.source, 0, 0)
+        result = self.reader.value(stored["result"])
+        check_result(result, span)
+        graph = Graph(self.builder.vertices, result, span, [])
+        self.place = "`labels`"
+        self.label(graph)
+        return graph
+
+    def add(self, entry: _Entry) -> None:
+        builder, name = self.builder, _NAME.fullmatch(entry.name)
+        _require(name and entry.name not in self.reader.names, "a new name, such as z[3]")
+        assert name
+        builder.indexes = tuple(map(int, name[2].split(","))) if name[2] else ()
+        site, form = self.site_and_form(name[1], entry)
+        builder.context, guard = site.context, self.guard(entry.guard)
+        builder.guard, builder.arm = guard, builder.arm + (guard is not builder.guard)
+        link, before = self.reader.value(entry.link), len(builder.vertices)
+        value: Value = Fault(f"`{entry.name}` is not a latent")
+        if entry.kind == "sample":
+            value = builder.sample(form, link)
+        elif entry.kind == "observe":
+            builder.observe(
+                form, link, self.observed(self.stored["observed"].get(entry.name)), None
+            )
+        else:
+            builder.factor(form, link)
+        _require([vertex.site for vertex in builder.vertices[before:]] == [site], "one vertex")
+        self.reader.names[entry.name] = value
+
+    def site_and_form(self, name: str, entry: _Entry) -> tuple[Site, Form]:
+        """The builder finds a vertex's site by its form."""
+        rank = len(self.builder.indexes)
+        if name not in self.sites:
+            _require(as_symbol(name) == name, "a name that a program can have")
+            start = self.source.line_starts[entry.line - 1]
+            span, context = Span(self.source, start, start + 1), Context()
+            for _ in range(rank):
+                context = Context(context, span)
+            self.sites[name] = Site(name, 0, span, context)
+        site = self.sites[name]
+        _require(len(site.loops) == rank, f"indexed like the others of `{name}`")
+        if (name, entry.kind) not in self.forms:
+            nil, holder = core.Constant(None, site.span), core.Holder()
+            forms: dict[str, Form] = {
+                "sample": core.Sample(nil, holder, site.span),
+                "observe": core.Observe(nil, nil, holder, site.span),
+                "factor": core.Factor(nil, holder, site.span),
+            }
+            self.forms[name, entry.kind] = forms[entry.kind]
+            self.builder.sites[site.context, forms[entry.kind], None] = site
+        site.observes |= entry.kind == "observe" or entry.name in self.missing
+        return site, self.forms[name, entry.kind]
+
+    def guard(self, text: str | None) -> Node | None:
+        if text is not None and text not in self.guards:
+            texts = _texts(self.stored["tests"].get(text) or [text])
+            tests: list[Any] = list(map(self.reader.value, texts))
+            are_random = all(isinstance(test, Node) and is_number(test) for test in tests)
+            _require(are_random, "under a random guard, or none")
+            self.guards[text] = reduce(self.narrowed, tests[1:], self.nested(tests[0]))
+        return None if text is None else self.guards[text]
+
+    def nested(self, test: Node) -> Node:
+        """An `and` as the guard of nested `if`s, wherever the two mean the same."""
+        if test.op is IF and test.args[0] is test.args[2] and not range_of(test.args[0]).doubtful:
+            outer, inner, _ = test.args
+            assert isinstance(outer, Node)
+            return self.narrowed(self.nested(outer), inner) if isinstance(inner, Node) else test
+        return test
+
+    def narrowed(self, outer: Node, test: Node) -> Node:
+        return self.guards.setdefault((outer, test), Node(GUARD, (outer, test)))
+
+    def observed(self, value: Any) -> Value:
+        if isinstance(value, list):
+            return Vector(list(map(self.observed, value)))
+        _require(isinstance(value, str | float | bool), "given a value in `observed`")
+        found: Value = self.reader.value(value) if isinstance(value, str) else value
+        return found
+
+    def label(self, graph: Graph) -> None:
+        of_sites, of_result = (_labels(self.stored["labels"], key) for key in ("sites", "result"))
+        for name in of_sites.keys() & self.sites.keys():
+            self.sites[name].labels = dict(enumerate(of_sites[name]))
+        for row in graph.rows if of_result else ():
+            axes = of_result.get(row.name.rpartition("[")[0], ())
+            for vector, labels in zip(row.within, axes, strict=False):
+                if labels and not vector.levels:
+                    vector.levels = Levels(labels)
+
+
+def _labels(stored: dict[str, Any], key: str) -> dict[str, list[Any]]:
+    def level(x: Any) -> str | float:
+        _require(isinstance(x, str | float | bool), "made of strings and numbers")
+        found: str | float = int(x) if isinstance(x, float) and x.is_integer() else x
+        return found
+
+    def axes(found: Any) -> list[Any]:
+        _require(
+            isinstance(found, list) and all(isinstance(x, list | None) for x in found), "lists"
+        )
+        return [labels and list(map(level, labels)) for labels in found]
+
+    _require(isinstance(stored.get(key, {}), dict), "like {}")
+    return {name: axes(found) for name, found in stored.get(key, {}).items()}
