@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from foppl.runtime.density.point import grad_log_prob, log_prob
     from foppl.runtime.posterior import Posterior
     from foppl.runtime.simulation import Simulation
+    from foppl.saving import load_posterior, save
     from foppl.simulating import simulate
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "grad_log_prob",
     "infer",
     "load",
+    "load_posterior",
     "log_prob",
     "math",
     "model",
@@ -39,6 +41,7 @@ __all__ = [
     "report",
     "run",
     "sample",
+    "save",
     "simulate",
     "where",
 ]
@@ -56,6 +59,7 @@ _MODULES = {
     "grad_log_prob": "runtime.density.point",
     "infer": "fitting",
     "load": "compiling",
+    "load_posterior": "saving",
     "log_prob": "runtime.density.point",
     "plot": "plotting",
     "report": "reporting",
@@ -64,6 +68,7 @@ _MODULES = {
     "observe": "python.statements",
     "run": "fitting",
     "sample": "python.statements",
+    "save": "saving",
     "simulate": "simulating",
     "where": "python.expressions",
 }

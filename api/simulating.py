@@ -1,21 +1,114 @@
 """Prior and posterior predictive draws."""
 
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+from foppl.compiler.cells import Nil
+from foppl.compiler.forward import Absent, Summaries, unroll_forward
 from foppl.compiler.graph import Graph
+from foppl.compiler.values import Value, Vector
+from foppl.data import Data, bind_data
+from foppl.grammar.desugar import parse
+from foppl.grammar.errors import FopplError, OptionError, Source
 from foppl.grammar.limits import room_to_work
 from foppl.runtime import simulation
 from foppl.runtime.posterior import Fitted
 from foppl.runtime.settings import Settings
 from foppl.runtime.simulation import Simulation
 
+Fit = Fitted | str | PathLike[str] | None
+
+_ONLY_OUTCOMES = "a simulation can do without a name only if the program just observes it"
+
 
 def simulate(
     graph: Graph,
     *,
-    posterior: Fitted | None = None,
+    posterior: Fit = None,
+    set: Mapping[str, Any] | None = None,
+    data: Data = None,
     draws: int | None = None,
     seed: int | None = None,
 ) -> Simulation:
-    """Run the program forward, and draw each `observe` afresh."""
+    """Run the program forward, and draw each `observe` afresh.
+
+    A latent comes from `set`, then from `posterior` (a fit, or its `.nc` file), then from its
+    prior. `data` takes the place of the graph's own, and may lack what is only observed.
+    """
+    if not isinstance(graph, Graph):
+        message = f"`simulate` needs a graph, but is given a {type(graph).__name__}"
+        raise OptionError(message, hint="make one with foppl.compile(source) or foppl.load(path)")
+    return simulate_model(graph, data, posterior, set, draws, seed)
+
+
+def simulate_model(
+    model: Graph | Source,
+    data: Data,
+    posterior: Fit,
+    values: Mapping[str, Any] | None,
+    draws: int | None,
+    seed: int | None,
+) -> Simulation:
     settings = Settings(draws=draws) if seed is None else Settings(draws=draws, seed=seed)
+    if not isinstance(values, Mapping | None):
+        raise OptionError(f"`set` must be a mapping from names to values, but is {values!r}")
+    fit = _opened(posterior)
     with room_to_work():
-        return simulation.simulate(graph, posterior, settings)
+        graph = _forward(model, data, fit.origin.summaries if fit else {})
+        return simulation.simulate(graph, fit, values or {}, settings)
+
+
+def _opened(posterior: Fit) -> Fitted | None:
+    if isinstance(posterior, str | PathLike):
+        from foppl.saving import load_posterior
+
+        return load_posterior(posterior)
+    if not isinstance(posterior, Fitted | None):
+        message = f"`posterior` must be a fit or a path, but is a {type(posterior).__name__}"
+        raise OptionError(message, hint="give what foppl.infer gave, or its .nc file")
+    return posterior
+
+
+def _forward(model: Graph | Source, data: Data, fitted: Summaries) -> Graph:
+    source = model if isinstance(model, Source) else model.result_span.source
+    if isinstance(model, Graph) and not source.is_foppl:
+        if data is not None:
+            message = "only a graph that was compiled from FOPPL text can be given other data"
+            raise OptionError(message, hint="build the graph again from the new data")
+        return model
+    program = parse(source)
+    if isinstance(model, Graph) and data is None:
+        return unroll_forward(program, model.data, fitted)
+    absent: dict[str, Absent] = {}
+
+    def lacking(error: FopplError) -> None:
+        assert error.span
+        hint = f"{error.hint}; {_ONLY_OUTCOMES}"
+        absent.setdefault(error.span.text, Absent(error.message, hint, True, error.span))
+
+    values = bind_data(data, program, lacking)
+    try:
+        return unroll_forward(program, _with_absent(values, absent), fitted)
+    except FopplError:
+        # A program may compute with an outcome, as in (log y), and an empty cell forbids that.
+        empty = {
+            name: Absent(
+                f"`{name}` is empty in the data", _ONLY_OUTCOMES, True, program.result.span
+            )
+            for name, value in values.items()
+            if isinstance(value, Vector) and all(isinstance(cell, Nil) for cell in value)
+        }
+        if not empty:
+            raise
+        return unroll_forward(program, _with_absent(values, absent | empty), fitted)
+
+
+def _with_absent(values: dict[str, Value], absent: dict[str, Absent]) -> dict[str, Value]:
+    """What is absent becomes a column as long as the others, if they agree on a length."""
+    lengths = {len(value) for value in values.values() if isinstance(value, Vector)} - {0}
+    filled = values | absent
+    for name, fault in absent.items() if len(lengths) == 1 else ():
+        filled[name] = column = Vector([fault] * max(lengths))
+        column.name = name
+    return filled

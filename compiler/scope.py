@@ -16,9 +16,13 @@ def check_names(
     program: core.Program,
     data_names: Iterable[str],
     supply: Callable[[core.Variable], bool] = lambda _: False,
+    lacking: Callable[[FopplError], None] | None = None,
 ) -> None:
-    """`supply` sees each variable that the program does not bind, and says if it has a value."""
-    checker = _Checker(program, list(data_names), supply)
+    """`supply` sees each variable that the program does not bind, and says if it has a value.
+
+    With `lacking`, the error for a variable that has none is passed to that, and not raised.
+    """
+    checker = _Checker(program, list(data_names), supply, lacking)
     for name, expression in program.statements:
         checker.check(expression)
         checker.bound[name] += 1
@@ -49,12 +53,16 @@ def outer_names(family: core.Family, program: core.Program) -> set[str]:
 
 class _Checker:
     def __init__(
-        self, program: core.Program, names: list[str], supply: Callable[[core.Variable], bool]
+        self,
+        program: core.Program,
+        names: list[str],
+        supply: Callable[[core.Variable], bool],
+        lacking: Callable[[FopplError], None] | None,
     ) -> None:
         self.functions = [*program.function_names, *BUILTINS, *SPECIAL_FORMS]
         self.program, self.called = program, dict[core.Function, None]()
         self.bound: Counter[str] = Counter()
-        self.data_names, self.supply = names, supply
+        self.data_names, self.supply, self.lacking = names, supply, lacking
         self.outer = dict.fromkeys([*CONSTANTS, *names])
 
     def check_under(self, names: list[str], body: core.Expression) -> None:
@@ -66,7 +74,9 @@ class _Checker:
         match expression:
             case core.Variable(name) if name == "_" or not self.bound[name]:
                 if name == "_" or not (self.supply(expression) or name in self.outer):
-                    raise self.unknown_value(expression)
+                    if name == "_" or not self.lacking:
+                        raise self.unknown_value(expression)
+                    self.lacking(self.unknown_value(expression))
             case core.Let(bindings, body):
                 for name, value in bindings:
                     self.check(value)

@@ -10,7 +10,7 @@ from foppl.compiler.symbolic.nodes import Scalar
 from foppl.compiler.symbolic.ranges import Range, range_of
 from foppl.grammar.errors import FopplError
 from foppl.runtime.density.lowering import Lowered
-from foppl.runtime.origin import valued
+from foppl.runtime.observations import valued
 
 MOST_BYTES = 16 * 2**30
 
@@ -18,6 +18,12 @@ BYTES_BY_DEFAULT = 2**28
 
 _NUMBERS_AT_ONCE = 250_000
 _BYTE = Range(-127, 127, whole=True)
+
+
+def check_room(size: int) -> None:
+    if size > MOST_BYTES:
+        message = f"the draws would take {size / 2**30:,.0f} GB, past the limit of 16 GB"
+        raise FopplError(message, hint="ask for fewer draws or chains")
 
 
 @dataclass
@@ -67,7 +73,7 @@ class Layout:
         """
         reported: list[Scalar] = []
         small: set[Scalar] = set()
-        for vertex in valued(graph) if forward else graph.latents:
+        for vertex in valued(graph.nodes) if forward else graph.latents:
             numbers = lowered.reported(vertex)
             reported += numbers
             if not forward and vertex.guard is None and range_of(vertex).within(_BYTE):
@@ -86,10 +92,7 @@ class Layout:
         return min(usual, max(BYTES_BY_DEFAULT // (self.bytes_a_draw + 1), 1000))
 
     def allocate(self, chains: int, draws: int) -> Draws:
-        size = chains * draws * (self.bytes_a_draw + 64)
-        if size > MOST_BYTES:
-            message = f"the draws would take {size / 2**30:,.0f} GB, past the limit of 16 GB"
-            raise FopplError(message, hint="ask for fewer draws or chains")
+        check_room(chains * draws * (self.bytes_a_draw + 64))
         small_width = len(self.outputs) - self.real_width
         reals = np.empty((chains, draws, self.real_width))
         return Draws(reals, np.empty((chains, draws, small_width), np.int8))

@@ -1,94 +1,86 @@
 """What a fit remembers of its model and data, so that its draws go to the right latents later."""
 
-import math
+import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
+from foppl.compiler.forward import Summaries, summaries_of
 from foppl.compiler.graph import Graph
 from foppl.compiler.sites import Site
-from foppl.compiler.symbolic.arrays import elements, is_constant
-from foppl.compiler.symbolic.nodes import Node, Scalar
-from foppl.compiler.vertex import Vertex
+from foppl.compiler.values import Value
+from foppl.grammar.desugar import parse
+from foppl.grammar.limits import room_to_work
+from foppl.runtime.observations import by_site, observed_numbers
+from foppl.runtime.runs import to_python
 
 
 @dataclass
 class Origin:
+    """Saved files hold these fields, as JSON."""
+
     source: str
-    observed: dict[str, np.ndarray]  # by site. NaN where a value is missing or random
-    # For each site that has a latent for each row of data: the sites that observe those rows.
+    places: dict[str, list[int]]  # of each latent site in the source
+    # For each site with a latent for each row of data: the sites that observe those rows.
     rows_of: dict[str, list[str]]
+    digests: dict[str, tuple[int, str]]  # of those: how many numbers they observed, and a hash
+    summaries: Summaries
+
+    def has_same_rows(self, site: str, observed: Mapping[str, dict[str, float]]) -> bool:
+        """Whether the observations begin with those that a site's latents were fitted to."""
+        return all(
+            _digest(observed.get(other, {}), self.digests[other][0]) == tuple(self.digests[other])
+            for other in self.rows_of.get(site, ())
+        )
 
 
 def origin_of(graph: Graph) -> Origin:
-    return Origin(graph.result_span.source.text, observed_values(graph), _rows_of(graph))
+    source, rows_of, observed = graph.result_span.source, _rows_of(graph), observed_numbers(graph)
+    sites = dict.fromkeys(site for sites in rows_of.values() for site in sites)
+    with room_to_work():
+        summaries = summaries_of(parse(source), graph.data) if source.is_foppl else {}
+    return Origin(
+        source.text,
+        {site.name: place_of(site) for site in by_site(graph.latents) if not site.observes},
+        rows_of,
+        {site: _digest(observed[site], len(observed[site])) for site in sites},
+        summaries,
+    )
 
 
-def is_observation(vertex: Vertex) -> bool:
-    """Whether it comes from an `observe`, as missing data does too."""
-    return vertex.kind != "factor" and vertex.site.observes
+def place_of(site: Site) -> list[int]:
+    """The offsets of the calls and loops that lead to it, and its own. Python names its sites."""
+    spans = [*(context.span for context in site.context.nesting()), site.span]
+    return [span.start for span in spans if span and span.source.is_foppl]
 
 
-def length_of(vertex: Vertex) -> int | None:
-    """Of a vertex whose value is a vector."""
-    if vertex.value is None:
-        return vertex.size
-    return vertex.value.shape[0] if isinstance(vertex.value, Node) and vertex.value.shape else None
+def data_hash(data: Mapping[str, Value]) -> str:
+    return _hash(sorted((name, to_python(value)) for name, value in data.items()))
 
 
-def numbers_of(vertex: Vertex, value: Scalar) -> list[Scalar]:
-    length = length_of(vertex)
-    return [value] if length is None else elements(value, length)
+def _hash(plain: object) -> str:
+    return hashlib.sha256(ascii(plain).encode()).hexdigest()
 
 
-def indexes_of(vertex: Vertex) -> list[tuple[int, ...]]:
-    """The place of each of its numbers within its site."""
-    length = length_of(vertex)
-    return [vertex.index] if length is None else [(*vertex.index, i) for i in range(length)]
-
-
-def valued(graph: Graph) -> list[Vertex]:
-    return [vertex for vertex in graph.nodes if vertex.kind != "factor"]
-
-
-def by_site(graph: Graph) -> dict[Site, list[Vertex]]:
-    sites: dict[Site, list[Vertex]] = {}
-    for vertex in valued(graph):
-        sites.setdefault(vertex.site, []).append(vertex)
-    return sites
-
-
-def shape_of(vertices: list[Vertex]) -> tuple[int, ...]:
-    """Of the least array that holds the numbers of a site."""
-    last = (indexes_of(vertex)[-1] for vertex in vertices)
-    return tuple(max(axis) + 1 for axis in zip(*last, strict=False))
-
-
-def observed_values(graph: Graph) -> dict[str, np.ndarray]:
-    observed = {}
-    for site, vertices in by_site(graph).items():
-        if site.observes:
-            observed[site.name] = values = np.full(shape_of(vertices), math.nan)
-            for vertex in vertices:
-                if vertex.value is not None and is_constant(vertex.value):
-                    numbers = numbers_of(vertex, vertex.value)
-                    for index, number in zip(indexes_of(vertex), numbers, strict=True):
-                        values[index] = number
-    return observed
+def _digest(numbers: dict[str, float], count: int) -> tuple[int, str]:
+    return count, _hash(list(numbers.values())[:count])
 
 
 def _rows_of(graph: Graph) -> dict[str, list[str]]:
-    shapes = {site: shape_of(vertices) for site, vertices in by_site(graph).items()}
-    rows = {site: shape[0] for site, shape in shapes.items() if shape}
+    rows = {
+        site: max(vertex.row_indexes()[-1][0] for vertex in vertices) + 1
+        for site, vertices in by_site(graph.nodes).items()
+        if vertices[0].row_indexes()[0]
+    }
+    observed = [site for site in rows if site.observes]
 
-    def in_step(latent: Site, observed: Site) -> bool:
-        if latent.loops and latent.loops[:1] == observed.loops[:1]:
+    def in_step(latent: Site, other: Site) -> bool:
+        if latent.loops and latent.loops[:1] == other.loops[:1]:
             return True
         # A series often has one state more than it has rows, or one step fewer.
-        return abs(rows[latent] - rows[observed]) <= (rows[observed] > 10)
+        return abs(rows[latent] - rows[other]) <= (rows[other] > 10)
 
     found = {
-        latent.name: [site.name for site in rows if site.observes and in_step(latent, site)]
+        latent.name: [site.name for site in observed if in_step(latent, site)]
         for latent in rows
         if not latent.observes
     }

@@ -83,6 +83,14 @@ class Named:
         except KeyError:
             return False
 
+    def repeats(self) -> dict[int, int]:
+        """For each row of the result that only repeats an earlier row, the number of that row."""
+        first: dict[tuple[str, int], int] = {}
+        keys = zip([*self.latent_names, *self.result_names], self._columns.tolist(), strict=True)
+        return {
+            row: at for row, key in enumerate(keys) if (at := first.setdefault(key, row)) != row
+        }
+
     @property
     def result(self) -> np.ndarray:
         """Shaped (chain, draw, row)."""
@@ -119,15 +127,32 @@ class Weighted(NamedTuple):
     log_weights: np.ndarray
 
 
-class Fitted(Named):
+class Reported(Named):
+    """Draws that print as their summary, a line of facts and their warnings."""
+
+    @property
+    def facts(self) -> str:
+        raise NotImplementedError
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return self._fit.warnings
+
+    def text(self, whole: bool = False) -> str:
+        """Unless `whole`, a long summary is cut short."""
+        return f"{self.summary().text(whole)}\n\n{self.facts}"
+
+    def _repr_html_(self) -> str:
+        return self.summary().html([self.facts], self.warnings)
+
+    def __str__(self) -> str:
+        return "\n".join([self.text(), *(f"warning: {printable(text)}" for text in self.warnings)])
+
+
+class Fitted(Reported):
     """The draws of a fit, fresh or from a file, with what a prediction must know of their model."""
 
     origin: Origin
-
-    def latent_sites(self) -> dict[str, np.ndarray]:
-        """The draws of each site, shaped (chain, draw, …)."""
-        names = Names(self.latent_names)
-        return {site: self.numbered(names.find(site)) for site in names.stems}
 
 
 class Posterior(Fitted):
@@ -228,12 +253,8 @@ class Posterior(Fitted):
         facts.append(f"{sum(self.seconds.values()):.2f} s")
         return ", ".join(facts)
 
-    def text(self, whole: bool = False) -> str:
-        """Unless `whole`, a long summary is cut short."""
-        return f"{self.summary().text(whole)}\n\n{self.facts}"
+    def to_arviz(self, *, log_likelihood: bool = False) -> Any:
+        """An `InferenceData`, or under ArviZ 1 a `DataTree`. LOO needs `log_likelihood`."""
+        from foppl.runtime.archiving import archive_of_fit
 
-    def _repr_html_(self) -> str:
-        return self.summary().html([self.facts], self.warnings)
-
-    def __str__(self) -> str:
-        return "\n".join([self.text(), *(f"warning: {printable(text)}" for text in self.warnings)])
+        return archive_of_fit(self, log_likelihood).to_arviz()

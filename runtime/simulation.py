@@ -1,7 +1,8 @@
 """Running a graph forward many times, with each `observe` drawn afresh."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,21 +10,25 @@ import numpy as np
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.noise import Noise
 from foppl.compiler.graph import Graph
-from foppl.compiler.symbolic.arrays import pick, select, table
-from foppl.compiler.symbolic.nodes import INPUT, Node, Scalar, is_nan, where
+from foppl.compiler.sites import Site
+from foppl.compiler.symbolic.arrays import flattened, is_constant, pick, reshaped, select, table
+from foppl.compiler.symbolic.nodes import INPUT, Node, Scalar, is_nan, walk, where
 from foppl.compiler.symbolic.operations import NAN
 from foppl.compiler.vertex import Vertex
-from foppl.grammar.errors import counted, printable
+from foppl.grammar.errors import counted
+from foppl.runtime.advice import missing_result_warning, percent
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.density.coordinates import drawn
 from foppl.runtime.density.lowering import Lowered
-from foppl.runtime.draws import Layout
+from foppl.runtime.draws import BYTES_BY_DEFAULT, Layout, check_room
 from foppl.runtime.driver import Driver
+from foppl.runtime.engines.engine import spell_sites
 from foppl.runtime.engines.weighting import fill
 from foppl.runtime.kernels.kernel import Kernel
+from foppl.runtime.lending import Lender, set_values
 from foppl.runtime.native.library import library
-from foppl.runtime.origin import indexes_of, is_observation, length_of, numbers_of, valued
-from foppl.runtime.posterior import Fit, Fitted, Named
+from foppl.runtime.observations import valued
+from foppl.runtime.posterior import Fit, Fitted, Reported
 from foppl.runtime.settings import Settings
 from foppl.runtime.summary import FIELDS
 from foppl.runtime.table import Summary
@@ -31,19 +36,33 @@ from foppl.runtime.table import Summary
 DRAWS = 1000
 
 
-class Simulation(Named):
+class Simulation(Reported):
     """Draws of the latents, of each `observe` and of the result, indexed like a posterior."""
 
     def __init__(self, fit: Fit, graph: Graph, seed: int, from_posterior: bool) -> None:
-        vertices = valued(graph)
-        drawn = [name for vertex in vertices for name in _row_names(vertex)]
+        vertices = valued(graph.nodes)
+        drawn = [name for vertex in vertices for name in vertex.row_names()]
         super().__init__(fit, drawn, [row.name for row in graph.rows])
         self.graph, self.seed, self.from_posterior = graph, seed, from_posterior
         self.site_labels, self.result_labels = graph.site_labels, graph.result_labels
-        self.observed_names = [
-            name for vertex in filter(is_observation, vertices) for name in _row_names(vertex)
+        self.observed_names = [name for v in vertices if v.site.observes for name in v.row_names()]
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        missing, count = self._statistics[1], len(self.latent_names)
+        vertices = (vertex for vertex in valued(self.graph.nodes) for _ in vertex.row_names())
+        shares = zip(vertices, missing[:count], strict=True)
+        faulty = [(v, share) for v, share in shares if share and v.guard is None]
+        return [
+            *self._fit.warnings,
+            *(
+                f"{vertex.site.span}: a fault, such as an invalid parameter or an overflow, reaches"
+                f" `{vertex.name}` in {percent(share)} of the draws. It is NaN in those, as is what"
+                " depends on it, and the summary is over the rest"
+                for vertex, share in faulty[:1]
+            ),
+            *missing_result_warning(self.result_names, missing[count:]),
         ]
-        self.warnings = fit.warnings
 
     def summary(self) -> Summary:
         """A table with the rows of the result, then of each `observe`, then of the latents."""
@@ -69,27 +88,19 @@ class Simulation(Named):
             "warnings": self.warnings,
         }
 
-    def _facts(self) -> str:
+    def to_arviz(self) -> Any:
+        """An `InferenceData`, or under ArviZ 1 a `DataTree`."""
+        from foppl.runtime.archiving import archive_of_simulation
+
+        return archive_of_simulation(self).to_arviz()
+
+    @property
+    def facts(self) -> str:
         kind = "posterior" if self.from_posterior else "prior"
         return f"{counted(self.chains * self.draws, f'{kind} predictive draw')}, seed {self.seed}"
 
     def __repr__(self) -> str:
-        return f"<foppl.Simulation: {self._facts()}>"
-
-    def text(self, whole: bool = False) -> str:
-        return f"{self.summary().text(whole)}\n\n{self._facts()}"
-
-    def _repr_html_(self) -> str:
-        return self.summary().html([self._facts()], self.warnings)
-
-    def __str__(self) -> str:
-        return "\n".join([self.text(), *(f"warning: {printable(text)}" for text in self.warnings)])
-
-
-def _row_names(vertex: Vertex) -> list[str]:
-    if length_of(vertex) is None:
-        return [vertex.name]
-    return [f"{vertex.site.name}[{','.join(map(str, index))}]" for index in indexes_of(vertex)]
+        return f"<foppl.Simulation: {self.facts}>"
 
 
 class _Forward(Lowered):
@@ -99,59 +110,102 @@ class _Forward(Lowered):
         super().__init__(Model(graph, solve_diracs=False), drawn, lazily=True)
         self.given: list[Node] = []
         self.columns: list[np.ndarray] = []
-        for vertex in valued(graph):
+        for vertex in valued(graph.nodes):
             self._images[vertex] = self._value(vertex, given.get(vertex))
 
     def _value(self, vertex: Vertex, numbers: np.ndarray | None) -> Scalar:
         if numbers is None:
-            return _draw(self.image(vertex.link))
+            return _draw(vertex, self.image(vertex.link))
         inputs = [Node(INPUT) for _ in numbers.T]
         self.given += inputs
         self.columns.append(numbers)
-        value = inputs[0] if length_of(vertex) is None else table(inputs)
-        if np.isnan(numbers).any():
-            return select(where(is_nan(inputs[0]), 1.0, 0.0), _draw(self.image(vertex.link)), value)
+        value = reshaped(inputs, vertex.value_shape)
+        if np.isnan(numbers).any():  # its guard was false in the fit, but may be true here
+            fresh = _draw(vertex, self.image(vertex.link))
+            return select(where(is_nan(inputs[0]), 1.0, 0.0), fresh, value)
         return value
 
     def numbers(self, vertex: Vertex) -> list[Scalar]:
-        return numbers_of(vertex, self.image(vertex))
+        return flattened(self.image(vertex), vertex.value_shape)
 
 
-def _draw(link: Scalar) -> Scalar:
+def _draw(vertex: Vertex, link: Scalar) -> Scalar:
     """A fault, where the parameters are invalid."""
     if not isinstance(link, Node):
         return NAN
     if not isinstance(link, Distribution):  # a fetch from a table of distributions
         options, index = link.args
         assert isinstance(options, Node)
-        return pick(table(map(_draw, options.args)), index)
+        return pick(table(_draw(vertex, option) for option in options.args), index)
+    if not link.family.drawable:
+        reason = "has no :draw" if link.family.proper else "is improper"
+        message = f"`{vertex.name}` cannot be drawn: `{link.family.name}` {reason}"
+        remedy = "give its `defdist` a :draw" if link.family.proper else "give it a proper prior"
+        others = "" if vertex.site.observes else ", or a value with --set or --posterior"
+        raise vertex.error(message, remedy + others)
     valid = where(link.valid(), 1.0, 0.0)
     pairs = zip(link.args, link.default().args, strict=True)
     harmless = link.with_args(tuple(select(valid, *pair) for pair in pairs))
     return select(valid, harmless.draw(Noise()), NAN)
 
 
-def simulate(graph: Graph, posterior: Fitted | None, settings: Settings) -> Simulation:
+def simulate(
+    graph: Graph, posterior: Fitted | None, values: Mapping[str, Any], settings: Settings
+) -> Simulation:
     library()
-    driver = Driver(settings)
-    shape = (1, settings.draws or DRAWS)
-    given: dict[Vertex, np.ndarray] = {}
+    driver, warnings = Driver(settings), list(graph.warnings)
+    numbers = sum(math.prod(vertex.value_shape) for vertex in valued(graph.nodes))
+    chains, draws = _size(posterior, settings.draws, numbers)
+    check_room(8 * chains * draws * (numbers + 8))
+    fixed, lent = set_values(graph, values), {}
     if posterior:
-        total = posterior.chains * posterior.draws
-        shape = (1, settings.draws) if settings.draws else (posterior.chains, posterior.draws)
-        chosen = np.arange(math.prod(shape)) * total // math.prod(shape)
-        flat = {
-            k: v.reshape(total, *v.shape[2:])[chosen] for k, v in posterior.latent_sites().items()
-        }
-        for vertex in graph.latents:
-            if not is_observation(vertex):
-                own = flat[vertex.site.name]
-                given[vertex] = np.stack([own[:, *index] for index in indexes_of(vertex)], 1)
+        lender, count = Lender(graph, posterior), chains * draws
+        lent = lender.values(
+            fixed, np.arange(count) * (posterior.chains * posterior.draws) // count
+        )
+        warnings += [*lender.warnings, *_unmoved(fixed, lent)]
+    given = lent | {v: np.tile(own, (chains * draws, 1)) for v, own in fixed.items()}
     forward = _Forward(graph, given)
     layout = Layout(graph, forward, forward=True)
-    draws = layout.allocate(*shape)
-    kernel = Kernel(forward.given, outputs=layout.outputs)
-    points = np.hstack([np.empty((math.prod(shape), 0)), *forward.columns])
-    driver.supervise(lambda: fill(draws, kernel, points, driver))
-    fit = Fit(draws, layout.columns, chained=False)
+    tables, kernel = layout.allocate(chains, draws), Kernel(forward.given, outputs=layout.outputs)
+    points = np.hstack([np.empty((chains * draws, 0)), *forward.columns])
+    driver.supervise(lambda: fill(tables, kernel, points, driver))
+    warnings += _unweighed(graph, given)
+    fit = Fit(tables, layout.columns, chained=False, warnings=warnings)
     return Simulation(fit, graph, settings.seed, posterior is not None)
+
+
+def _size(posterior: Fitted | None, wanted: int | None, numbers: int) -> tuple[int, int]:
+    """By default a draw for each of the posterior's, unless those would be very many."""
+    if wanted or not posterior:
+        return 1, wanted or DRAWS
+    most = max(BYTES_BY_DEFAULT // (8 * numbers + 1), 4 * DRAWS)
+    return posterior.chains, min(posterior.draws, max(most // posterior.chains, 1))
+
+
+def _unmoved(fixed: Collection[Vertex], lent: Collection[Vertex]) -> Iterator[str]:
+    parents = walk(vertex.link for vertex in lent) if fixed else []
+    if causes := [node for node in parents if isinstance(node, Vertex) and node in fixed]:
+        yield (
+            f"the latents whose priors depend on {spell_sites(causes)} keep their draws from the"
+            " posterior, so the value that is set does not change them"
+        )
+
+
+def _unweighed(graph: Graph, given: Collection[Vertex]) -> Iterator[str]:
+    """A `factor`, or an `observe` of a random value, weighs runs. A simulation does not."""
+    weights = (
+        vertex
+        for vertex in graph.nodes
+        if vertex.kind == "factor" or not (vertex.value is None or is_constant(vertex.value))
+    )
+    sites: dict[Site, list[Vertex]] = {}
+    for vertex in weights:
+        sites.setdefault(vertex.site, []).append(vertex)
+    for site, vertices in sites.items():
+        parents = walk(part for vertex in vertices for part in vertex.expressions())
+        if free := [v for v in parents if isinstance(v, Vertex) and v not in given]:
+            yield (
+                f"{site.span}: a simulation does not weigh its runs, so `{site.name}` has no effect"
+                f" on the draws of {spell_sites(free)}"
+            )

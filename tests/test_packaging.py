@@ -98,6 +98,7 @@ def test_imports_point_one_way(imports, folder):
 
 def test_the_declared_dependencies_are_those_that_are_imported(imports):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    declared = {re.match(r"[\w-]+", requirement)[0] for requirement in project["dependencies"]}
+    requirements = [*project["dependencies"], *project["optional-dependencies"]["arviz"]]
+    declared = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
     imported = {name.partition(".")[0] for found in imports.values() for name, _ in found}
     assert imported - sys.stdlib_module_names - {"foppl"} == declared

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from foppl.cli import compare, graphs, infer, repl
+from foppl.cli import compare, graphs, infer, repl, simulate
 from foppl.cli.shared import emit
 from foppl.grammar.errors import FopplError, OptionError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 for _command in (
     infer.infer,
+    simulate.simulate,
     compare.compare,
     graphs.compile,
     graphs.render,

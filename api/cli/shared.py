@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -23,6 +24,9 @@ Model = Annotated[
 ]
 DataFiles = Annotated[
     list[str] | None, option("A CSV table or a JSON object. Repeatable.", "--data", metavar="FILE")
+]
+DrawsFile = Annotated[
+    str | None, option("Save the draws as .nc or .csv.", "-o", "--output", metavar="FILE")
 ]
 
 
@@ -52,7 +56,23 @@ def load_model(model: "str | Graph", data: list[str] | None) -> "Graph":
     return load(model, data) if isinstance(model, str) else model
 
 
-def assignments(texts: list[str] | None) -> dict[str, Any] | None:
+def destination(
+    output: str | None, inputs: Iterable[str | None], log_likelihood: bool = False
+) -> Callable[[Any], None]:
+    """A function that saves draws. A path that will not do is refused now, before the work."""
+    if output is None:
+        if log_likelihood:
+            raise OptionError("--log-likelihood needs a file to go in", hint="add -o fit.nc")
+        return lambda _: None
+    from foppl.saving import check_destination, save
+
+    path = check_destination(output, log_likelihood)
+    if path.exists() and any(x and os.path.exists(x) and path.samefile(x) for x in inputs):
+        raise OptionError(f"{output} is an input, and -o would replace it", hint="use another name")
+    return partial(save, path=path, log_likelihood=log_likelihood)
+
+
+def assignments(texts: list[str] | None, flag: str = "--init") -> dict[str, Any] | None:
     """NAME=VALUE, where the value is a FOPPL constant such as 2.5, true or [1 2]."""
     from foppl.fitting import run
 
@@ -64,6 +84,6 @@ def assignments(texts: list[str] | None) -> dict[str, Any] | None:
         except FopplError:
             name = ""
         if not name:
-            hint = 'write --init mu=2.5, or --init "z=[0 1 1]"'
+            hint = f'write {flag} mu=2.5, or {flag} "z=[0 1 1]"'
             raise OptionError(f"`{text}` is not of the form NAME=VALUE", hint=hint)
     return values or None

@@ -33,10 +33,13 @@ class _Entry(NamedTuple):
     is_column: bool  # of a table, so that its name is a heading, and spelt freely
 
 
-def bind_data(data: Data, program: core.Program) -> dict[str, Value]:
+def bind_data(
+    data: Data, program: core.Program, lacking: Callable[[FopplError], None] | None = None
+) -> dict[str, Value]:
     """The values of the names that the program takes from the data.
 
     A column that the program does not use is not read, so it costs little and cannot be at fault.
+    `lacking` is as for `check_names`.
     """
     tables = [] if data is None else data if isinstance(data, list | tuple) else [data]
     entries = [entry for table in tables for entry in _entries(table)]
@@ -50,9 +53,9 @@ def bind_data(data: Data, program: core.Program) -> dict[str, Value]:
                 value.name = name
         return name in values
 
-    if entries:
+    if entries or lacking:
         names = (_plain(entry.name) if entry.is_column else entry.name for entry in entries)
-        check_names(program, names, supply)
+        check_names(program, names, supply, lacking)
     return values
 
 

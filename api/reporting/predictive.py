@@ -9,6 +9,7 @@ import numpy as np
 from foppl.grammar.errors import printable
 from foppl.plotting.quantities import evenly
 from foppl.plotting.scales import LARGEST
+from foppl.runtime.observations import observed_numbers
 from foppl.runtime.posterior import Posterior
 from foppl.simulating import simulate
 
@@ -106,11 +107,7 @@ def _statistic(name: str, observed: np.ndarray, replicated: np.ndarray) -> Stati
 
 def predictive_checks(posterior: Posterior) -> list[Check]:
     """One for each site with several known values, and one for all those with a single value."""
-    data = {
-        site: values.ravel()
-        for site, values in posterior.origin.observed.items()
-        if np.isfinite(values).any()
-    }
+    data = {site: found for site, found in observed_numbers(posterior.graph).items() if found}
     if not data:
         return []
     count = np.clip(MOST_NUMBERS // len(posterior.graph.nodes), LEAST_REPLICATES, MOST_REPLICATES)
@@ -118,8 +115,10 @@ def predictive_checks(posterior: Posterior) -> list[Check]:
         posterior.graph, posterior=posterior, draws=int(count), seed=posterior.seed
     )
     checks, singles = list[Check](), list[Check]()
-    for site, values in data.items():
-        replicates = np.clip(simulation[site].reshape(count, -1), -LARGEST, LARGEST)
+    row_of = {name: row for row, name in enumerate(simulation.latent_names)}
+    for site, found in data.items():
+        values, rows = np.array(list(found.values())), [row_of.get(name, -1) for name in found]
+        replicates = np.clip(simulation.numbered(np.array(rows))[0], -LARGEST, LARGEST)
         known = np.isfinite(values) & ~np.isnan(replicates).all(axis=0)
         if known.any():
             check = Check(printable(site), None, values[known], replicates[:, known])

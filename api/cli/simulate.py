@@ -1,0 +1,44 @@
+"""The command that runs a model forward."""
+
+import json
+from typing import Annotated
+
+from foppl.cli.shared import (
+    DataFiles,
+    DrawsFile,
+    Model,
+    assignments,
+    destination,
+    emit,
+    option,
+    warn,
+)
+
+
+def simulate(
+    model: Model,
+    data: DataFiles = None,
+    posterior: Annotated[
+        str | None, option("Take the latents from the .nc file of a fit.", metavar="FILE")
+    ] = None,
+    values: Annotated[
+        list[str] | None, option("Fix a latent. Repeatable.", "--set", metavar="NAME=VALUE")
+    ] = None,
+    draws: Annotated[
+        int | None, option("Draws (1000, or one for each of the posterior's).", metavar="N")
+    ] = None,
+    seed: Annotated[int | None, option("One seed gives the same draws.", metavar="N")] = None,
+    output: DrawsFile = None,
+    as_json: Annotated[bool, option("Print the summary as JSON.", "--json")] = False,
+    whole: Annotated[bool, option("Print every row of a long summary.", "--all")] = False,
+) -> None:
+    """Run the model forward, drawing each observe afresh: a prior check, or a prediction."""
+    from foppl.files import read_source
+    from foppl.simulating import simulate_model
+
+    fixed = assignments(values, "--set")
+    save = destination(output, [*(data or ()), posterior])
+    simulation = simulate_model(read_source(model), data, posterior, fixed, draws, seed)
+    emit(json.dumps(simulation.to_dict()) if as_json else simulation.text(whole))
+    warn(simulation.warnings)
+    save(simulation)

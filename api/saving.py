@@ -1,0 +1,120 @@
+"""Saving draws as netCDF or CSV, and opening a saved fit again."""
+
+import csv
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foppl.files import check_writable, replacing
+from foppl.grammar.errors import FopplError, OptionError
+from foppl.runtime.archive import FORMAT, Archive, storable
+from foppl.runtime.archiving import SavedPosterior, archive_of_fit, archive_of_simulation
+from foppl.runtime.names import labelled
+from foppl.runtime.posterior import Posterior
+from foppl.runtime.simulation import Simulation
+
+_NUMBERS_AT_ONCE = 250_000
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def check_destination(path: str | os.PathLike[str], log_likelihood: bool = False) -> Path:
+    path = Path(path)
+    if path.suffix.lower() not in (".nc", ".csv"):
+        message = f"cannot tell a format from the name {path}"
+        raise OptionError(message, hint="end it in .nc for ArviZ and `foppl simulate`, or in .csv")
+    if log_likelihood and path.suffix.lower() != ".nc":
+        raise OptionError("a CSV file has no room for log likelihoods", hint="save a .nc file")
+    check_writable(path)
+    return path
+
+
+def save(
+    draws: Posterior | Simulation, path: str | os.PathLike[str], *, log_likelihood: bool = False
+) -> None:
+    """Write a posterior or a simulation to a `.nc` or `.csv` file, whole or not at all."""
+    if not isinstance(draws, Posterior | Simulation):
+        message = f"`save` needs a posterior or a simulation, but is given a {type(draws).__name__}"
+        raise OptionError(message, hint="write foppl.save(foppl.infer(graph), path)")
+    if log_likelihood and isinstance(draws, Simulation):
+        raise OptionError("a simulation has no log likelihoods", hint="ask the posterior for them")
+    path = check_destination(path, log_likelihood)
+    with replacing(path) as scratch:
+        if path.suffix.lower() == ".csv":
+            _write_csv(draws, scratch)
+        elif isinstance(draws, Posterior):
+            _write_netcdf(archive_of_fit(draws, log_likelihood), scratch)
+        else:
+            _write_netcdf(archive_of_simulation(draws), scratch)
+
+
+def _write_csv(draws: Posterior | Simulation, path: Path) -> None:
+    names: list[str] = []
+    repeats = draws.repeats()
+    for own, labels in (
+        (draws.latent_names, draws.site_labels),
+        (draws.result_names, draws.result_labels),
+    ):
+        names += map(labelled(own, labels).get, own, own)
+    rows = [row for row in range(len(names)) if row not in repeats]
+    header: dict[str, None] = {".chain": None, ".draw": None}
+    for name in map(names.__getitem__, rows):
+        name = storable(f"'{name}" if name.lstrip(" ").startswith(_FORMULA_STARTS) else name)
+        while name in header:
+            name += "_result"
+        header[name] = None
+    step = _NUMBERS_AT_ONCE // len(header) + 1
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        # Quoted, so that a spreadsheet that splits at semicolons finds no formula inside a name.
+        csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow(header)
+        for chain, table in enumerate(draws.numbered(np.array(rows, int))):
+            for start in range(0, len(table), step):
+                for draw, numbers in enumerate(table[start : start + step].tolist(), start):
+                    file.write(",".join(map(repr, [chain, draw, *numbers])) + "\n")
+
+
+def _write_netcdf(archive: Archive, path: Path) -> None:
+    import h5netcdf
+
+    # Through a Python file, so that a full disk is an ordinary OSError.
+    with open(path, "w+b") as stream, h5netcdf.File(stream, "w") as file:
+        file.attrs.update(archive.attrs)
+        for name, group in archive.groups.items():
+            stored = file.create_group(name)
+            stored.attrs.update(archive.group_attrs)
+            stored.dimensions = {dim: len(ticks) for dim, ticks in group.coords.items()}
+            coords = {dim: ((dim,), ticks) for dim, ticks in group.coords.items()}
+            for key, (dims, values) in (coords | group.variables).items():
+                _write_variable(stored, key, dims, values)
+
+
+def _write_variable(group: Any, name: str, dims: tuple[str, ...], values: np.ndarray) -> None:
+    if values.dtype == bool:  # netCDF has none; this is how xarray marks them
+        group.create_variable(name, dims, data=values.astype(np.int8)).attrs["dtype"] = "bool"
+    else:
+        kind = np.dtype(object, metadata={"vlen": str}) if values.dtype == object else values.dtype
+        group.create_variable(name, dims, kind, data=values)
+
+
+def load_posterior(path: str | os.PathLike[str]) -> SavedPosterior:
+    """Open the `.nc` file of a fit."""
+    import h5netcdf
+
+    name, hint = os.fspath(path), "save one with `foppl infer MODEL -o fit.nc`"
+    try:
+        stream = open(path, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise FopplError(f"cannot read {name}: {error.strerror}") from None
+    try:
+        with stream, h5netcdf.File(stream, "r") as file:
+            if file.attrs["foppl_format"] > FORMAT:
+                message = f"{name} is in format {file.attrs['foppl_format']}, from a later release"
+                raise FopplError(message, hint="upgrade foppl")
+            if file.attrs["foppl_kind"] != "posterior":
+                raise FopplError(f"{name} holds a simulation, not a fit", hint=hint)
+            arrays = {key: value[...] for key, value in file["posterior"].variables.items()}
+            return SavedPosterior(file.attrs, arrays)
+    except (OSError, LookupError, ValueError, TypeError, RuntimeError):
+        message = f"{name} is not the .nc file of a fit by foppl, or is damaged"
+        raise FopplError(message, hint=hint) from None

@@ -1,0 +1,139 @@
+"""Draws to an archive, and a fit back from one. docs/saved-draws.md describes the format."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from foppl.grammar.errors import counted
+from foppl.runtime.archive import FORMAT, SAMPLE_DIMS, Archive, Group, Place, storable
+from foppl.runtime.draws import Draws
+from foppl.runtime.names import split
+from foppl.runtime.observations import observed_numbers
+from foppl.runtime.origin import Origin, data_hash
+from foppl.runtime.pointwise import log_likelihood
+from foppl.runtime.posterior import Fit, Fitted, Named, Posterior
+from foppl.runtime.simulation import Simulation
+
+
+def archive_of_fit(posterior: Posterior, with_log_likelihood: bool) -> Archive:
+    groups = {name: Group() for name in ("posterior", "sample_stats", "log_likelihood")}
+    count = len(posterior.latent_names)
+    latents = posterior.numbered(np.arange(count))
+    places = groups["posterior"].add(posterior.latent_names, latents, posterior.site_labels)
+    results = _add_result(groups["posterior"], posterior)
+    for row in range(count, count + len(posterior.result_names)):
+        places.append(results[row] if isinstance(results[row], Place) else places[results[row]])
+    for name, values in posterior.sample_stats.items():
+        groups["sample_stats"].coords = {
+            dim: groups["posterior"].coords[dim] for dim in SAMPLE_DIMS
+        }
+        groups["sample_stats"].variables[name] = SAMPLE_DIMS, values
+    if with_log_likelihood:
+        names, values = log_likelihood(posterior.graph, latents)
+        groups["log_likelihood"].add(names, values, posterior.site_labels)
+    rows = [
+        [name, *place]
+        for name, place in zip(
+            [*posterior.latent_names, *posterior.result_names], places, strict=True
+        )
+    ]
+    record = {
+        "engine": posterior.engine,
+        "chained": posterior.chained,
+        "latent": rows[:count],
+        "result": rows[count:],
+        "site_labels": posterior.site_labels,
+        "result_labels": posterior.result_labels,
+        "origin": dataclasses.asdict(posterior.origin),
+    }
+    return _archive("posterior", posterior, record, groups)
+
+
+def archive_of_simulation(simulation: Simulation) -> Archive:
+    kind = "posterior" if simulation.from_posterior else "prior"
+    latent, predictive, observed = Group(), Group(), set(simulation.observed_names)
+    for group, observes in ((latent, False), (predictive, True)):
+        rows = {
+            row: name
+            for row, name in enumerate(simulation.latent_names)
+            if (name in observed) == observes
+        }
+        values = simulation.numbered(np.array(list(rows), int))
+        group.add(list(rows.values()), values, simulation.site_labels)
+    _add_result(latent, simulation)
+    return _archive("simulation", simulation, {}, {kind: latent, f"{kind}_predictive": predictive})
+
+
+def _add_result(group: Group, draws: Named) -> Mapping[int, Any]:
+    """The place of each row of the result, or the number of the earlier row that it repeats."""
+    repeats = draws.repeats()
+    names = dict(enumerate(draws.result_names, len(draws.latent_names)))
+    fresh = {split(name)[0] for row, name in names.items() if row not in repeats}
+    # An array that is only partly made of latents is still stored whole.
+    rows = [
+        row
+        for row, name in names.items()
+        if split(name)[0] in fresh and repeats.get(row) not in names
+    ]
+    values = draws.numbered(np.array(rows, int))
+    places = group.add([names[row] for row in rows], values, draws.result_labels, "_result")
+    return {**repeats, **dict(zip(rows, places, strict=True))}
+
+
+def _archive(
+    kind: str, draws: Posterior | Simulation, record: dict[str, Any], groups: dict[str, Group]
+) -> Archive:
+    graph, observed = draws.graph, Group()
+    numbers = {k: x for site in observed_numbers(graph).values() for k, x in site.items()}
+    observed.add(list(numbers), np.array(list(numbers.values())), draws.site_labels)
+    attrs: dict[str, str | int] = {
+        "foppl_format": FORMAT,
+        "foppl_kind": kind,
+        "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
+        "inference_library": "foppl",
+        "inference_library_version": version("foppl"),
+        "source": storable(graph.result_span.source.text),
+        "data_hash": data_hash(graph.data),
+        "seed": str(draws.seed),  # it may not fit in 64 bits
+        "foppl_record": json.dumps({**record, "warnings": draws.warnings}, separators=(",", ":")),
+    }
+    groups = {**groups, "observed_data": observed}
+    return Archive(
+        attrs, {name: group for name, group in groups.items() if group.coords or group.variables}
+    )
+
+
+class SavedPosterior(Fitted):
+    """A fit from a file. It is indexed and summarised like a posterior, and serves `simulate`."""
+
+    def __init__(self, attrs: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+        """`arrays` are those of the group `posterior`."""
+        record = json.loads(attrs["foppl_record"])
+        rows = [*record["latent"], *record["result"]]
+        shape = [len(arrays[dim]) for dim in SAMPLE_DIMS]
+        tables = {name: arrays[name].reshape(*shape, -1) for _, name, _ in rows}
+        starts = np.cumsum([0, *(table.shape[2] for table in tables.values())]).tolist()
+        start_of = dict(zip(tables, starts, strict=False))
+        reals = np.concatenate([np.empty((*shape, 0)), *tables.values()], axis=2)
+        columns = np.array([start_of[name] + position for _, name, position in rows], np.int64)
+        if any(position >= tables[name].shape[2] for _, name, position in rows):
+            raise ValueError("an array has lost rows")
+        draws = Draws(reals, np.empty((*shape, 0), np.int8))
+        fit = Fit(draws, columns, record["chained"], warnings=record["warnings"])
+        super().__init__(fit, *([row[0] for row in record[key]] for key in ("latent", "result")))
+        self.site_labels, self.result_labels = record["site_labels"], record["result_labels"]
+        self.origin = Origin(**record["origin"])
+        self.engine, self.seed = record["engine"], int(attrs["seed"])
+
+    @property
+    def facts(self) -> str:
+        size = f"{counted(self.chains, 'chain')} of {counted(self.draws, 'draw')}"
+        return f"{self.engine}, {size}, seed {self.seed}"
+
+    def __repr__(self) -> str:
+        return f"<foppl.SavedPosterior: {self.facts}>"

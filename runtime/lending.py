@@ -1,0 +1,159 @@
+"""Where the vertices of a simulation get their values: from the user, or from a fit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from foppl.compiler.graph import Graph
+from foppl.compiler.labels import Axes
+from foppl.compiler.sites import Site
+from foppl.compiler.symbolic.ranges import TINY, range_of
+from foppl.compiler.vertex import Vertex
+from foppl.grammar.errors import FopplError, counted
+from foppl.runtime.engines.engine import spell_sites
+from foppl.runtime.names import Names
+from foppl.runtime.observations import by_site, observed_numbers, valued
+from foppl.runtime.origin import place_of
+from foppl.runtime.posterior import Fitted
+
+Index = tuple[int, ...]
+
+
+def set_values(graph: Graph, values: Mapping[str, Any]) -> dict[Vertex, np.ndarray]:
+    """The numbers of each vertex that `values` names."""
+    if not values:
+        return {}
+    vertices = valued(graph.nodes)
+    names = Names([name for vertex in vertices for name in vertex.row_names()], graph.site_labels)
+    numbers, given = names.gather(values)
+    found, stop = {}, 0
+    for vertex in vertices:
+        start, stop = stop, stop + len(vertex.row_indexes())
+        if given[start:stop].any():
+            if not given[start:stop].all():
+                message = f"`{vertex.name}` is drawn as a whole, so it must be set as a whole"
+                raise vertex.error(message, "give all of its numbers")
+            found[vertex] = own = numbers[start:stop]
+            if len(bad := [*own[~np.isfinite(own)], *_outside(vertex, own)]):
+                message = f"`{vertex.name}` is set to {bad[0]:g}, which it can never be"
+                raise vertex.error(message, "set a value that its distribution can give")
+    return found
+
+
+def _outside(vertex: Vertex, numbers: np.ndarray) -> np.ndarray:
+    """Those that the vertex's family cannot give. A scale may be zero, since draws round to it."""
+    if vertex.kind != "sample":
+        return numbers[:0]
+    family = vertex.distribution.family
+    lo, hi, whole, _ = range_of(vertex) if family.discrete else family.support.range
+    finite = numbers[np.isfinite(numbers)]
+    return finite[(finite < lo - TINY) | (finite > hi) | ((finite % 1 > 0) & whole)]  # type: ignore[no-any-return]
+
+
+class Lender:
+    """Finds the rows of a fit that are the same latents as those of a graph."""
+
+    def __init__(self, graph: Graph, fit: Fitted) -> None:
+        self.graph, self.fit = graph, fit
+        self.warnings: list[str] = []
+        self._stems = Names(fit.latent_names).stems
+        self._observed = observed_numbers(graph)
+        self._same_source = fit.origin.source.split() == graph.result_span.source.text.split()
+
+    def values(
+        self, fixed: Mapping[Vertex, object], chosen: np.ndarray
+    ) -> dict[Vertex, np.ndarray]:
+        """For the latents that are not `fixed`, the `chosen` draws shaped (draw, number)."""
+        sites = {s: own for s, own in by_site(self.graph.latents).items() if not s.observes}
+        fitted = {site: self._fitted_name(site) for site in sites}
+        self._check_model(sites, fitted)
+        found = {}
+        for site, vertices in sites.items():
+            free = [vertex for vertex in vertices if vertex not in fixed]
+            if (name := fitted[site]) is None or not free:
+                continue
+            if not (rows := self._rows(site, name, free)):
+                continue
+            table = self.fit.numbered(np.array(list(rows.values())))
+            table = table.reshape(-1, *table.shape[2:])[chosen]
+            for vertex, numbers in zip(rows, table.swapaxes(0, 1), strict=True):
+                if len(bad := _outside(vertex, numbers)):
+                    message = f"`{vertex.name}` is {bad[0]:g} in the posterior, but can never be"
+                    raise vertex.error(message, "give a posterior that was fitted to this model")
+                found[vertex] = numbers
+        return found
+
+    def _fitted_name(self, site: Site) -> str | None:
+        """Sites that want one name are numbered as they come, which can depend on the data."""
+        places, place = self.fit.origin.places, place_of(site)
+        unedited = self.fit.origin.source == self.graph.result_span.source.text
+        if unedited and place and places.get(site.name) != place:
+            return next((name for name, at in places.items() if at == place), None)
+        return site.name if site.name in places else None
+
+    def _check_model(self, sites: dict[Site, list[Vertex]], fitted: dict[Site, str | None]) -> None:
+        lacking = spell_sites([sites[site][0] for site, name in fitted.items() if name is None])
+        if fitted and not any(fitted.values()) and not self._same_source:
+            message = f"the posterior is of another model: it has none of the latents {lacking}"
+            raise FopplError(message, hint="give a posterior that was fitted to this model")
+        if not self._same_source:
+            self.warnings.append(
+                "the posterior was fitted to a program with another text. Its latents are matched"
+                " by name, which is right only if they mean the same in both"
+            )
+        if lacking:
+            self.warnings.append(f"the posterior lacks {lacking}, so the prior is used for that")
+
+    def _rows(self, site: Site, name: str, vertices: list[Vertex]) -> dict[Vertex, list[int]]:
+        rows = self._stems[name]
+        old = self.fit.site_labels.get(name, [])
+        if not (old and old[0]) and not self.fit.origin.has_same_rows(name, self._observed):
+            self.warnings.append(
+                f"`{site.name}` has a latent for each row of data, and these are not the rows of"
+                " the fit, so it comes from the prior"
+            )
+            return {}
+        moves = _moves(site, old, self.graph.site_labels.get(site.name, []))
+        self._check_shape(site, vertices[0], list(rows))
+        found = {}
+        for vertex in vertices:
+            own = [rows.get(_moved(index, moves)) for index in vertex.row_indexes()]
+            if None not in own:
+                found[vertex] = [row for row in own if row is not None]
+        if (new := len(vertices) - len(found)) and not any(old):
+            first = next(vertex for vertex in vertices if vertex not in found)
+            self.warnings.append(
+                f"the posterior lacks {counted(new, 'latent')} of `{site.name}`, from"
+                f" `{first.name}` on, so the prior is used for that"
+            )
+        return found
+
+    def _check_shape(self, site: Site, vertex: Vertex, fitted: list[Index]) -> None:
+        """Part of a vector that is drawn as a whole is no draw of a shorter or a longer one."""
+        last, loops = vertex.row_indexes()[-1], len(vertex.index)
+        ends = tuple(map(max, zip(*fitted, strict=True)))
+        if len(ends) != len(last) or ends[loops:] != last[loops:]:
+            message = f"`{site.name}` has another shape in the posterior than it has here"
+            hint = "fit the model with every group in the data, with an empty outcome for new ones"
+            raise vertex.error(message, hint)
+
+
+def _moves(site: Site, old: Axes, new: Axes) -> dict[int, list[int]]:
+    """For each labelled axis, where each level was in the fit, or -1."""
+    moves = {}
+    for axis, before in enumerate(old):
+        now = new[axis] if axis < len(new) else None
+        if before and not now:
+            message = (
+                f"`{site.name}` has a latent for each level in the fit, but has no levels here"
+            )
+            raise FopplError(message, site.span, "index it by `codes`, as the fitted model does")
+        if before and now:
+            positions = {level: position for position, level in enumerate(before)}
+            moves[axis] = [positions.get(level, -1) for level in now]
+    return moves
+
+
+def _moved(index: Index, moves: dict[int, list[int]]) -> Index:
+    return tuple(moves[axis][i] if axis in moves else i for axis, i in enumerate(index))
