@@ -57,7 +57,7 @@ class _Checker:
         program: core.Program,
         names: list[str],
         supply: Callable[[core.Variable], bool],
-        lacking: Callable[[FopplError], None] | None,
+        lacking: Callable[[FopplError], None] | None = None,
     ) -> None:
         self.functions = [*program.function_names, *BUILTINS, *SPECIAL_FORMS]
         self.program, self.called = program, dict[core.Function, None]()

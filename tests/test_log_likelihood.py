@@ -21,7 +21,9 @@ def test_missing_rows_are_left_out():
     source = "(let [mu (sample (normal 0 5))] (observe (normal mu 2) y) mu)"
     posterior, found = fit(source, {"y": [1, None, 3]})
     assert list(found["y_dim_0"]) == [0, 2]
-    assert found["y"].values == pytest.approx(stats.norm(posterior["mu"][..., None], 2).logpdf([1, 3]))
+    assert found["y"].values == pytest.approx(
+        stats.norm(posterior["mu"][..., None], 2).logpdf([1, 3])
+    )
 
 
 def test_the_components_of_a_mixture_are_summed_out():
@@ -88,7 +90,9 @@ def test_factors_count_only_in_a_loop_and_a_continuous_dirac_never():
       (foreach [y y] (let [censored (factor (log (cdf (normal a 1) y)))] y)) a)"""
     posterior, found = fit(source, {"y": Y})
     assert list(found) == ["censored"]
-    assert found["censored"].values == pytest.approx(stats.norm(posterior["a"][..., None]).logcdf(Y))
+    assert found["censored"].values == pytest.approx(
+        stats.norm(posterior["a"][..., None]).logcdf(Y)
+    )
 
 
 def test_a_model_that_observes_nothing_is_refused():

@@ -78,7 +78,8 @@ def test_loo_matches_the_closed_form(saved):
     assert arviz.loo(arviz.from_netcdf(saved)).loo_i.values == pytest.approx(exact, abs=0.03)
 
 
-def test_arviz_plots_it(posterior, saved, tmp_path):
+def test_arviz_plots_it(posterior, saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(arviz.Numba, "numba_flag", False)  # compiling takes ten seconds
     plt.switch_backend("agg")
     foppl.save(foppl.simulate(posterior.graph, posterior=saved, seed=1), tmp_path / "new.nc")
     data = arviz.from_netcdf(saved)
@@ -205,7 +206,9 @@ def test_the_commands_need_no_arviz(folder, monkeypatch):
     [row] = json.loads(command(*predict, "--json", "-o", "y.csv").stdout)["observed"]
     assert row["mean"] == pytest.approx(8, abs=0.2)
     with open("y.csv", newline="") as file:
-        assert np.mean([float(r["y[0]"]) for r in csv.DictReader(file)]) == pytest.approx(row["mean"])
+        assert np.mean([float(r["y[0]"]) for r in csv.DictReader(file)]) == pytest.approx(
+            row["mean"]
+        )
     [row] = json.loads(command(*predict, "--json", "--set", "effect[york]=-5").stdout)["observed"]
     assert row["mean"] == pytest.approx(-5, abs=0.1)
     with pytest.raises(foppl.FopplError, match="needs ArviZ"):

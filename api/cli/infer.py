@@ -5,7 +5,17 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from foppl.cli.shared import DataFiles, Model, assignments, emit, load_model, option, warn
+from foppl.cli.shared import (
+    DataFiles,
+    DrawsFile,
+    Model,
+    assignments,
+    destination,
+    emit,
+    load_model,
+    option,
+    warn,
+)
 from foppl.grammar.errors import printable
 
 
@@ -32,6 +42,10 @@ def infer(
     as_json: Annotated[bool, option("Print the summary as JSON.", "--json")] = False,
     explain: Annotated[bool, option("List the rewrites that were applied.", "--explain")] = False,
     whole: Annotated[bool, option("Print every row of a long summary.", "--all")] = False,
+    output: DrawsFile = None,
+    log_likelihood: Annotated[
+        bool, option("Also save what LOO needs in the .nc file.", "--log-likelihood")
+    ] = False,
     plot: Annotated[bool, option("Draw histograms and autocorrelations.", "--plot")] = False,
     report: Annotated[
         Path | None, option("Write an HTML page about the fit.", metavar="FILE")
@@ -65,6 +79,7 @@ def infer(
         from foppl import reporting
 
         reporting.check_report_path(report)
+    save = destination(output, data or (), log_likelihood)
     starts = assignments(init)
     posterior = fitting.infer(
         load_model(model, data),
@@ -96,6 +111,7 @@ def infer(
         else:
             emit(plots)
     warn(posterior.warnings)
+    save(posterior)
     if report:
         reporting.report(posterior, report)
     return posterior  # for the REPL
