@@ -143,10 +143,7 @@ def _draw(vertex: Vertex, link: Scalar) -> Scalar:
         remedy = "give its `defdist` a :draw" if link.family.proper else "give it a proper prior"
         others = "" if vertex.site.observes else ", or a value with --set or --posterior"
         raise vertex.error(message, remedy + others)
-    valid = where(link.valid(), 1.0, 0.0)
-    pairs = zip(link.args, link.default().args, strict=True)
-    harmless = link.with_args(tuple(select(valid, *pair) for pair in pairs))
-    return select(valid, harmless.draw(Noise()), NAN)
+    return link.draw_or_fault(Noise())
 
 
 def simulate(

@@ -49,6 +49,10 @@ def test_constants_print_as_foppl():
     assert short == ["3", "[0.5 :a nil]", '{:s "(\\n"}'] and long.endswith("18 19 … 5 more]")
 
 
+def test_an_improper_prior_does_not_stop_the_prompt():
+    assert mean_after("(def mu (sample (flat)))", "(observe (normal mu 1) 3)", "(* 2 mu)") == 6
+
+
 def test_observations_accumulate():
     assert mean_after(MU, "(observe (normal mu 1) 3)") == 1.5
     assert mean_after(MU, "(observe (normal mu 1) 3)", "(* 2 mu)", "(observe (normal mu 1) 3)") == 4

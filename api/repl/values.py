@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from foppl.compiler.cells import Missing
+from foppl.compiler.families import Distribution
 from foppl.compiler.families.noise import Noise
 from foppl.compiler.graph import Graph
 from foppl.compiler.symbolic.nodes import Node
@@ -13,7 +14,7 @@ from foppl.compiler.values import Choice, Fault, Map, Value, Vector, describe, f
 from foppl.grammar.desugar import parse
 from foppl.grammar.limits import room_to_work
 from foppl.grammar.reader import write_atom
-from foppl.runtime.evaluator import Evaluator
+from foppl.runtime.evaluator import Address, Evaluator
 from foppl.runtime.runs import draw_value
 
 MOST_ITEMS = 20  # of one vector or map
@@ -21,11 +22,15 @@ MOST_PIECES = 1000
 
 
 def one_run(graph: Graph) -> str:
-    """Each `sample` draws from its prior."""
+    """Each `sample` draws from its prior, and is a fault if that has no draws."""
     noise = Noise(np.random.default_rng())
+
+    def choose(_: Address, prior: Distribution) -> Value:
+        return draw_value(prior, noise) if prior.family.drawable else np.nan
+
     with room_to_work():
         program = parse(graph.result_span.source)
-        run = Evaluator(program, graph.data, lambda _, prior: draw_value(prior, noise))
+        run = Evaluator(program, graph.data, choose)
         return _spell(run.value)
 
 
