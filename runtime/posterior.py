@@ -50,6 +50,7 @@ class Named:
         self.site_labels: dict[str, Axes] = {}
         self.result_labels: dict[str, Axes] = {}
         self.chains, self.draws = fit.draws.reals.shape[:2]
+        self.chained = fit.chained  # or else the draws are independent
 
     @property
     def _draws(self) -> Draws:
@@ -173,7 +174,6 @@ class Posterior(Fitted):
         self.site_labels, self.result_labels = graph.site_labels, graph.result_labels
         self.gradients = fit.gradients  # how many were taken, warm-up included
         self.engine = engine
-        self.chained = fit.chained  # or else the draws are independent
         self.reason = reason  # why `auto` chose the engine
         self.explanation = fit.explanation  # the rewrites that were applied
         self.seed = seed

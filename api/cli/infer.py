@@ -14,6 +14,7 @@ from foppl.cli.shared import (
     emit,
     load_model,
     option,
+    show_plots,
     warn,
 )
 from foppl.grammar.errors import printable
@@ -103,13 +104,7 @@ def infer(
         print(f"- {printable(step)}", file=sys.stderr)
     emit(json.dumps(posterior.to_dict()) if as_json else posterior.text(whole))
     if plot:
-        from foppl import plotting
-
-        plots = f"\n{plotting.plot(posterior, whole=whole)}"
-        if as_json:
-            print(plots, file=sys.stderr)
-        else:
-            emit(plots)
+        show_plots(posterior, whole, as_json)
     warn(posterior.warnings)
     save(posterior)
     if report:

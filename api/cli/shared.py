@@ -12,6 +12,7 @@ from foppl.grammar.errors import FopplError, OptionError, printable
 
 if TYPE_CHECKING:
     from foppl.compiler.graph import Graph
+    from foppl.runtime.posterior import Named
 
 
 def option(help: str, *names: str, metavar: str | None = None) -> Any:
@@ -47,6 +48,16 @@ def emit(result: str | bytes) -> None:
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         print(f"warning: {printable(warning)}", file=sys.stderr)
+
+
+def show_plots(draws: "Named", whole: bool, beside_json: bool) -> None:
+    from foppl.plotting import plot
+
+    plots = f"\n{plot(draws, whole=whole)}"
+    if beside_json:
+        print(plots, file=sys.stderr)
+    else:
+        emit(plots)
 
 
 def load_model(model: "str | Graph", data: list[str] | None) -> "Graph":

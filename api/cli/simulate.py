@@ -11,6 +11,7 @@ from foppl.cli.shared import (
     destination,
     emit,
     option,
+    show_plots,
     warn,
 )
 
@@ -31,6 +32,7 @@ def simulate(
     output: DrawsFile = None,
     as_json: Annotated[bool, option("Print the summary as JSON.", "--json")] = False,
     whole: Annotated[bool, option("Print every row of a long summary.", "--all")] = False,
+    plot: Annotated[bool, option("Draw histograms.", "--plot")] = False,
 ) -> None:
     """Run the model forward, drawing each observe afresh: a prior check, or a prediction."""
     from foppl.files import read_source
@@ -40,5 +42,7 @@ def simulate(
     save = destination(output, [*(data or ()), posterior])
     simulation = simulate_model(read_source(model), data, posterior, fixed, draws, seed)
     emit(json.dumps(simulation.to_dict()) if as_json else simulation.text(whole))
+    if plot:
+        show_plots(simulation, whole, as_json)
     warn(simulation.warnings)
     save(simulation)

@@ -1,9 +1,9 @@
-"""Pictures of a posterior, for a terminal or a notebook."""
+"""Pictures of a posterior or a simulation, for a terminal or a notebook."""
 
 from foppl.grammar.errors import OptionError
 from foppl.plotting.quantities import Group, all_groups, chosen, named_groups
 from foppl.plotting.terminal import as_text
-from foppl.runtime.posterior import Posterior
+from foppl.runtime.posterior import Named
 
 MOST_GROUPS = 8
 
@@ -17,8 +17,10 @@ class Plots:
     def __repr__(self) -> str:
         shown = [quantity for group in self._groups for quantity in group.featured]
         more = self._in_all - len(shown)
-        ending = [f"… and {more:,} more; of a long vector, the element that mixed worst is shown"]
-        return "\n\n".join([*map(as_text, shown), *ending * bool(more)]) or "Nothing to plot."
+        ending = [f"… and {more:,} more"] if more else []
+        if any(group.is_long and group.worst.trouble for group in self._groups):
+            ending[0] += "; of a long vector, the element that mixed worst is shown"
+        return "\n\n".join([*map(as_text, shown), *ending]) or "Nothing to plot."
 
     def _repr_html_(self) -> str:
         from foppl.plotting.figures import figures
@@ -26,21 +28,17 @@ class Plots:
         return str(figures(self._groups))
 
 
-def plot(posterior: Posterior, *names: str, whole: bool = False) -> Plots:
+def plot(posterior: Named, *names: str, whole: bool = False) -> Plots:
     """Histograms and autocorrelations of the named quantities, or of the chief ones.
 
     `whole` gives every element of every vector a picture of its own.
     """
-    check_posterior(posterior, "plot")
+    if not isinstance(posterior, Named):
+        message = f"`plot` needs draws, but is given a {type(posterior).__name__}"
+        raise OptionError(message, hint="make them with foppl.infer or foppl.simulate")
     result, latent = ([], named_groups(posterior, names)) if names else all_groups(posterior)
     groups = result + latent
     members = [member for group in groups for member in group.members]
     if whole:
         groups = [Group(member.title, [member]) for member in members]
     return Plots(groups if names or whole else chosen(groups, MOST_GROUPS), len(members))
-
-
-def check_posterior(posterior: object, function: str) -> None:
-    if not isinstance(posterior, Posterior):
-        message = f"`{function}` needs a posterior, but is given a {type(posterior).__name__}"
-        raise OptionError(message, hint="make one with foppl.infer(graph)")

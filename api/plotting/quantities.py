@@ -12,7 +12,7 @@ from foppl.grammar.errors import OptionError, printable
 from foppl.plotting.scales import Bins, drawable
 from foppl.runtime.advice import percent
 from foppl.runtime.names import Names, UnknownName
-from foppl.runtime.posterior import Posterior
+from foppl.runtime.posterior import Named
 from foppl.runtime.table import Row, Summary, shown_name, spell
 
 BINS = 40
@@ -25,7 +25,7 @@ _INDEX = re.compile(r"\[.*\]", re.DOTALL)
 class Quantity:
     """A row of the summary, with its draws."""
 
-    posterior: Posterior
+    posterior: Named
     number: int  # among the latents and then the result
     row: Row
 
@@ -121,11 +121,14 @@ class Group:
         return [self.worst] if self.is_long else self.members
 
 
-def _sections(posterior: Posterior, summary: Summary) -> tuple[list[Quantity], list[Quantity]]:
-    result = enumerate(summary.result, len(summary.latent))
+def _sections(posterior: Named, summary: Summary) -> tuple[list[Quantity], list[Quantity]]:
+    """A simulation's observations count among its latents."""
+    numbers = {name: number for number, name in enumerate(posterior.latent_names)}
+    result = enumerate(summary.result, len(posterior.latent_names))
+    drawn = summary.observed + summary.latent
     return (
         [Quantity(posterior, number, row) for number, row in result],
-        [Quantity(posterior, number, row) for number, row in enumerate(summary.latent)],
+        [Quantity(posterior, numbers[row["name"]], row) for row in drawn],
     )
 
 
@@ -136,21 +139,21 @@ def _grouped(quantities: list[Quantity]) -> list[Group]:
     return [Group(printable(stem), found) for stem, found in members.items()]
 
 
-def all_groups(posterior: Posterior) -> tuple[list[Group], list[Group]]:
+def all_groups(posterior: Named) -> tuple[list[Group], list[Group]]:
     """Those of the result, and those of the other latents."""
     summary = posterior.summary()
     result, latent = _sections(posterior, summary)
-    others = set(map(id, summary.other_latents))
+    others = set(map(id, summary.observed + summary.other_latents))
     return _grouped(result), _grouped(
         [quantity for quantity in latent if id(quantity.row) in others]
     )
 
 
-def named_groups(posterior: Posterior, names: Sequence[str]) -> list[Group]:
+def named_groups(posterior: Named, names: Sequence[str]) -> list[Group]:
     """As in the summary, a row of the result comes before a latent of the same name."""
     result, latent = _sections(posterior, posterior.summary())
     quantities, labels = result + latent, posterior.site_labels | posterior.result_labels
-    known = Names([*posterior.result_names, *posterior.latent_names], labels)
+    known = Names([quantity.row["name"] for quantity in quantities], labels)
     try:
         found = [(name, known.find(name).ravel().tolist()) for name in names]
     except UnknownName as error:

@@ -76,6 +76,8 @@ class Bins:
             reach = _FENCE * (last - first)
             kept = warped[(warped >= first - reach) & (warped <= last + reach)]
             low, high = float(kept.min()), float(kept.max())
+        if not (log or whole) and 0 < low < high / most:
+            low = 0.0  # so that a bound at zero gets its tick
         if log or not whole:
             return cls(Scale(low, high, log), most)
         width = math.ceil((high - low + 1) / most)

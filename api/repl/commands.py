@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import foppl
-from foppl.cli import compare, graphs, infer
+from foppl.cli import compare, graphs, infer, simulate
 from foppl.cli.shared import DataFiles, emit, option, warn
 from foppl.files import replacing
 from foppl.grammar.errors import FopplError, OptionError, did_you_mean, printable
@@ -38,6 +38,7 @@ class Commands:
             self.plot,
             self.report,
             self._on_model(compare.compare),
+            self._on_model(simulate.simulate),
             self._on_model(graphs.compile),
             self._on_model(graphs.render),
             self.show,
@@ -61,7 +62,7 @@ class Commands:
 
         @wraps(command)
         def run(**options: Any) -> None:
-            outcome = command(self.session.model, **options)
+            outcome = command(self.session.model, list(self.session.program.data) or None, **options)
             if isinstance(outcome, foppl.Posterior):
                 self.session.last_fit = outcome
 

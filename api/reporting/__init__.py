@@ -9,7 +9,6 @@ import htpy as h
 from foppl.files import check_writable, replacing
 from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import room_to_work
-from foppl.plotting import check_posterior
 from foppl.reporting.page import page
 from foppl.runtime.posterior import Posterior
 
@@ -38,7 +37,9 @@ def check_report_path(path: Path) -> None:
 
 def report(posterior: Posterior, path: str | PathLike[str] | None = None) -> Report:
     """The fit's warnings, summary, pictures, predictive check and model; saved if given a path."""
-    check_posterior(posterior, "report")
+    if not isinstance(posterior, Posterior):
+        message = f"`report` needs a fit with its graph, but is given a {type(posterior).__name__}"
+        raise OptionError(message, hint="make one with foppl.infer(graph)")
     if path is not None:
         check_report_path(Path(path))
     with room_to_work():
