@@ -89,6 +89,13 @@ def test_a_result_is_not_confused_with_the_latent_of_its_name():
     assert quantity(posterior, "mu").draws.min() > 90
 
 
+def test_a_simulation_is_plotted_with_its_observations():
+    source = "(let [y (observe (normal 50 1) 0) x (sample (normal -50 1))] {:sum (+ x y)})"
+    result, drawn = all_groups(foppl.simulate(foppl.compile(source), seed=1))
+    means = {group.title: group.members[0].draws.mean() for group in result + drawn}
+    assert means == pytest.approx({"sum": 0, "y": 50, "x": -50}, abs=0.2)
+
+
 def test_the_worst_of_many_quantities_is_among_those_shown():
     easy = " ".join(f"x{i} (sample (normal 0 1))" for i in range(20))
     source = f"(let [{easy} hard (sample (normal 0 1))] (observe (normal hard 0.01) 2) x0)"

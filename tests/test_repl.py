@@ -128,6 +128,17 @@ def test_data_files_and_the_commands_that_write_files():
     assert "y[1]" in opened.stdout
 
 
+def test_a_graph_from_json_can_be_loaded():
+    Path("graph.json").write_text(json.dumps(foppl.compile(f"{MU} mu").to_dict()))
+    assert mean_after("load graph.json") == 0
+
+
+def test_simulate_draws_the_observations_afresh():
+    lines = [MU, "(observe (normal mu 0.001) 3)", "simulate --set mu=-7 --json"]
+    [drawn] = json.loads(pipe(*lines).stdout.splitlines()[-1])["observed"]
+    assert drawn["mean"] == pytest.approx(-7, abs=0.01)
+
+
 def test_a_defined_name_hides_a_command_unless_it_has_a_colon():
     lines = pipe("(def data [1 2])", "data", ":data").stdout.splitlines()
     assert lines[1] == "[1 2]" and lines[2].startswith("there is no data")

@@ -124,6 +124,11 @@ def test_an_observe_under_an_if_is_checked_on_the_runs_that_reach_it():
     ("source", "engine", "says"),
     [
         ("nil", "auto", "The program gives no numbers"),
+        (
+            "(defdist d [m] x :log-prob (- (abs (- x m)))) (observe (d (sample (normal 0 1))) 1)",
+            "auto",
+            "There is none, because",
+        ),
         ("(sample (normal 0 1))", "vi", "nothing to replicate"),
         ("(observe (normal 7 1) (sample (normal 0 1)))", "gibbs", "nothing to replicate"),
         ("(let [x (sample (normal 0 1))] (observe (dirac (* 2 x)) 3) x)", "auto", "is 1.5"),
@@ -155,6 +160,13 @@ def test_of_a_python_model_only_the_function_is_listed():
 
     text = Page(foppl.infer(coin(), seed=1)).text
     assert "def coin():" in text and "import numpy" not in text
+
+
+def test_a_graph_from_json_gets_its_check_and_a_flat_program(tmp_path):
+    stored = tmp_path / "graph.json"
+    stored.write_text(json.dumps(foppl.load(EXAMPLES / "coin.foppl").to_dict()))
+    text = Page(foppl.infer(foppl.load(stored), seed=1)).text
+    assert "(sample (beta 2 2))" in text and "12 observations; 100% within" in text
 
 
 def test_a_thousand_latents_are_all_listed_but_few_are_drawn(wide):

@@ -40,7 +40,8 @@ def simulate(
 
     fixed = assignments(values, "--set")
     save = destination(output, [*(data or ()), posterior])
-    simulation = simulate_model(read_source(model), data, posterior, fixed, draws, seed)
+    source = read_source(model) if isinstance(model, str) else model  # the REPL gives a graph
+    simulation = simulate_model(source, data, posterior, fixed, draws, seed)
     emit(json.dumps(simulation.to_dict()) if as_json else simulation.text(whole))
     if plot:
         show_plots(simulation, whole, as_json)

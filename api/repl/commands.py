@@ -62,7 +62,9 @@ class Commands:
 
         @wraps(command)
         def run(**options: Any) -> None:
-            outcome = command(self.session.model, list(self.session.program.data) or None, **options)
+            outcome = command(
+                self.session.model, data=list(self.session.program.data) or None, **options
+            )
             if isinstance(outcome, foppl.Posterior):
                 self.session.last_fit = outcome
 

@@ -9,6 +9,7 @@ from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 
 from foppl.compiler.drawing import TooLarge, render
+from foppl.compiler.export.flat import as_program
 from foppl.compiler.graph import Graph
 from foppl.grammar.errors import counted, printable
 
@@ -60,12 +61,18 @@ def _sites(graph: Graph, error: TooLarge) -> h.Node:
     ]
 
 
-def listing(graph: Graph) -> h.Node:
-    """Of a Python model just its function, since the rest of its file may be private."""
+def _source(graph: Graph) -> tuple[str, str]:
+    """Its text and language. A graph from JSON has none of its own, but can be written as FOPPL."""
     span = graph.result_span
-    source, language = (
-        (span.source.text, "clojure") if span.source.is_foppl else (span.text, "python")
+    if span.source.is_foppl:
+        return span.source.text, "clojure"
+    return (
+        (span.text.strip("\n"), "python") if span.text.strip() else (as_program(graph), "clojure")
     )
+
+
+def listing(graph: Graph) -> h.Node:
+    source, language = _source(graph)
     lines = re.split(r"\r\n?|\n", source.rstrip())
     shown = (
         printable(line[:LONGEST_LINE].expandtabs()) + " …" * (len(line) > LONGEST_LINE)
