@@ -16,6 +16,10 @@ def explain(engine: Engine) -> list[str]:
     return [
         *(f"`{x.site.name}` solved from the `dirac` at {dirac.site.span}" for x, dirac in solved),
         *engine.remarks,
+        *(
+            f"the {len(rows):,} observations of `{rows[0].site.name}` handled as one, over columns"
+            for rows, *_ in engine.model.bundles
+        ),
         *_about_kernel(engine.kernel, len(engine.model.graph.nodes)),
         *engine.details,
     ]

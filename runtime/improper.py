@@ -21,7 +21,7 @@ def refuse_unconstrained(model: Model) -> None:
     improper = [vertex for vertex in model.latents if not vertex.distribution.family.proper]
     if not improper:
         return
-    evidence = [vertex for vertex in model.graph.nodes if vertex.kind != "sample"]
+    evidence = [vertex for vertex in model.analysed if vertex.kind != "sample"]
     informed = set(ancestry(evidence, lambda vertex: vertex.expressions(), lambda _: True))
     for vertex in improper:
         if vertex not in informed:

@@ -39,7 +39,7 @@ def infer(graph: Graph, name: str, settings: Settings) -> Posterior:
     library()
     driver, reason = Driver(settings), None
     with room_to_work():
-        model = Model(graph)
+        model = Model(graph, bundled=name == "auto" or ENGINES[name].takes_bundles)
         refuse_unconstrained(model)
         if name == "auto":
             engine, reason = choose(model, settings)

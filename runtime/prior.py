@@ -35,7 +35,7 @@ def _is_moderate(vertex: Vertex, x: Scalar) -> Scalar:
 
 
 def fault_warnings(model: Model, task: Task) -> Iterator[str]:
-    suspects = list(filter(may_fault, model.graph.nodes))
+    suspects = list(filter(may_fault, model.vertices))
     if not suspects:
         return
     lowered = Lowered(model, tried, lazily=True)
@@ -56,7 +56,7 @@ def fault_warnings(model: Model, task: Task) -> Iterator[str]:
 
 def impossible(model: Model, task: Task) -> FopplError:
     """The error for a model in which no run was found: it names the vertex that fails most."""
-    lowered = Lowered(model, tried)
+    lowered = Lowered(model.unbundled(), tried)
     met = _runs([where(absolute(term) < INF, 1.0, 0.0) for term in lowered.terms.values()], task)
     still_possible = np.minimum.accumulate(met, axis=1).any(axis=0)
     vertex = model.graph.nodes[

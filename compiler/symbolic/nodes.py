@@ -188,6 +188,7 @@ WHERE = Op("where", lambda mask, a, b: a if mask else b, "select")
 USUALLY = Op("usually", WHERE.fold, "select")  # a `where` whose mask nearly always holds
 
 INPUT = Op("input")  # a number that is given from outside
+DATA = Op("data")  # a constant for each row of a plate
 
 
 def where(mask: Scalar, then: Scalar, otherwise: Scalar) -> Scalar:

@@ -4,7 +4,17 @@ from collections.abc import Callable
 from functools import cache
 
 from foppl.compiler.symbolic.arrays import PICK, TABLE, derive, pick, select, table
-from foppl.compiler.symbolic.nodes import ADD, MULTIPLY, SUBTRACT, Node, Op, Scalar, divide, total
+from foppl.compiler.symbolic.nodes import (
+    ADD,
+    DATA,
+    MULTIPLY,
+    SUBTRACT,
+    Node,
+    Op,
+    Scalar,
+    divide,
+    total,
+)
 from foppl.compiler.symbolic.operations import (
     IF,
     INF,
@@ -35,6 +45,8 @@ def has_log_form(x: Scalar, depth: int = _DEPTH) -> bool:
         return 0 < x < INF or (isinstance(x, Rounded) and abs(x.log) < INF)
     if x.op is exp or x.op is sigmoid or x.op is probability:
         return True
+    if x.op is DATA:
+        return x.range is not None and x.range.lo > 0
     if depth and x.op in (MULTIPLY, divide, sqrt) and len(x.args) <= _MOST_FACTORS:
         return all(has_log_form(arg, depth - 1) for arg in x.args)
     return depth > 0 and x.op is power and has_log_form(x.args[0], depth - 1)
@@ -52,7 +64,7 @@ def log(x: Scalar, depth: int = _DEPTH) -> Scalar:
         return pick(derive(args[0], _of_each(log, depth - 1)), args[1])
     if op is IF and depth:
         return select(args[0], log(args[1], depth - 1), log(args[2], depth - 1))
-    if has_log_form(x):
+    if args and has_log_form(x):
         if op is MULTIPLY:
             return total(map(log, args))
         if op is divide:

@@ -5,16 +5,25 @@ from functools import cached_property
 from foppl.compiler.graph import Graph
 from foppl.compiler.symbolic.nodes import walk
 from foppl.compiler.vertex import Vertex
+from foppl.runtime.analysis.bundles import bundles_of, may_be_bundled
 from foppl.runtime.analysis.diracs import Solutions, boundedness, solve
 from foppl.runtime.analysis.smoothness import Smoothness
 from foppl.runtime.analysis.vertices import is_continuous
 
 
 class Model:
-    def __init__(self, graph: Graph, solve_diracs: bool = True) -> None:
-        self.graph = graph
-        self.nodes = walk([*graph.nodes, *(x for v in graph.nodes for x in v.expressions())])
-        self._solves = solve_diracs
+    def __init__(self, graph: Graph, solve_diracs: bool = True, bundled: bool = False) -> None:
+        """Only a density that is summed over its rows, as a `Target` is, can be `bundled`."""
+        self.graph, self._solves = graph, solve_diracs
+        self.bundles = list(bundles_of(graph.nodes)) if bundled else []
+        sites = {bundle.vertices[0].site for bundle in self.bundles}
+        self.vertices = [v for v in graph.nodes if v.site not in sites or not may_be_bundled(v)]
+        # For an analysis, a bundle's examples stand for all its rows.
+        self.analysed = [*self.vertices, *(v for bundle in self.bundles for v in bundle.examples)]
+        self.nodes = walk([*self.analysed, *(x for v in self.analysed for x in v.expressions())])
+
+    def unbundled(self) -> "Model":
+        return Model(self.graph, self._solves) if self.bundles else self
 
     @cached_property
     def smoothness(self) -> Smoothness:
@@ -25,7 +34,7 @@ class Model:
         """The observations of a `dirac` of a continuous expression."""
         if not any(node.op.name == "dirac" for node in self.nodes):
             return []
-        return list(filter(self.smoothness.pins, self.graph.nodes))
+        return list(filter(self.smoothness.pins, self.vertices))
 
     @cached_property
     def solutions(self) -> Solutions:
@@ -44,4 +53,4 @@ class Model:
     @cached_property
     def first_jump(self) -> Vertex | None:
         """A vertex whose density jumps as the continuous latents move."""
-        return next(filter(self.jumps, self.graph.nodes), None)
+        return next(filter(self.jumps, self.analysed), None)

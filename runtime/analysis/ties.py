@@ -33,7 +33,7 @@ def tied_groups(model: Model) -> list[list[Vertex]]:
     movers = {v for v in model.latents if model.first_jump or not is_continuous(v)}
     groups = _Groups()
     member_under: dict[Scalar, Vertex | None] = {}
-    for vertex in model.graph.nodes if movers else ():
+    for vertex in model.analysed if movers else ():
         if vertex in solved or may_rule_out(vertex):
             roots = [*vertex.expressions(), solved.get(vertex, vertex)]
             for node in walk(roots, lambda node: node not in member_under):

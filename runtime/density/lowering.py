@@ -46,7 +46,7 @@ class Lowered:
         self.terms: dict[Vertex, Scalar] = {}
         if not lazily:
             self._lower(model.nodes)
-            self.terms = {vertex: self.term(vertex) for vertex in model.graph.nodes}
+            self.terms = {vertex: self.term(vertex) for vertex in model.vertices}
 
     def _lower(self, nodes: Iterable[Node]) -> None:
         images, image = self._images, self._images.get

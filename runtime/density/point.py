@@ -21,7 +21,7 @@ from foppl.runtime.names import Names
 class _Joint:
     def __init__(self, graph: Graph) -> None:
         with room_to_work():
-            model = Model(graph, solve_diracs=False)
+            model = Model(graph, solve_diracs=False, bundled=True)
             target = Target(model, Lowered(model, natural))
             self.machine = target.kernel("gradient").machine()
         self.names = Names([name for vertex in target.latents for name in vertex.row_names()])

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from foppl.compiler.families import Distribution
 from foppl.compiler.symbolic.nodes import Node, Scalar, substitute
 from foppl.compiler.vertex import Vertex
 from foppl.runtime.analysis.model import Model
@@ -69,7 +70,13 @@ class Target:
     def kernel(
         self, *functions: Function, outputs: Sequence[Scalar] = (), merge: bool = True
     ) -> Kernel:
-        return Kernel(self.inputs, by_site(self.terms), outputs, functions, self.continuous, merge)
+        bundled = []
+        for _, link, value, _ in self.model.bundles:
+            distribution = self.lowered.image(link)
+            assert isinstance(distribution, Distribution)
+            bundled.append(distribution.log_density(value))
+        terms = by_site(self.terms)
+        return Kernel(self.inputs, terms, outputs, functions, self.continuous, merge, bundled)
 
     def reporter(self, outputs: Sequence[Scalar]) -> Kernel:
         """The kernel that gives the outputs, drawing whatever was summed out."""

@@ -17,7 +17,7 @@ def choose(model: Model, settings: Settings) -> tuple[Engine, str]:
     """An engine, and the reason for it."""
     if not any(map(is_continuous, model.latents)):
         try:
-            return Exact(model, settings, SMALL_TABLES), "every latent is finite"
+            return Exact(model.unbundled(), settings, SMALL_TABLES), "every latent is finite"
         except Unsuited:
             return Gibbs(
                 model, settings, persists=True

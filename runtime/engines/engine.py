@@ -20,6 +20,7 @@ class Engine:
 
     name: ClassVar[str]
     tuning: ClassVar[tuple[str, ...]] = ()  # the tuning options that apply to it
+    takes_bundles: ClassVar[bool] = False
     kernel: Kernel  # the one that does most of the work
 
     def __init__(self, model: Model, settings: Settings) -> None:

@@ -35,6 +35,7 @@ OPERATIONS_A_STEP = 150  # of a blanket, over the several times that an update r
 
 class Gibbs(Engine):
     name = "gibbs"
+    takes_bundles = True
     tuning = ("init", "proposal", "proposal_scale")
 
     def __init__(self, model: Model, settings: Settings, persists: bool = False) -> None:

@@ -25,6 +25,8 @@ MOST_PROBES = 64
 class SmoothEngine(Engine):
     """A point has all the target's inputs, so it carries the frame of its centred coordinates."""
 
+    takes_bundles = True
+
     def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__(model, settings)
         given = given_values(model, settings.init)

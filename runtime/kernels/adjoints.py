@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from foppl.compiler.symbolic.nodes import (
     ADD,
+    DATA,
     MULTIPLY,
     NEGATE,
     SUBTRACT,
@@ -18,7 +19,7 @@ from foppl.compiler.symbolic.nodes import (
 from foppl.compiler.symbolic.operations import finite_part, softplus
 from foppl.runtime.kernels.legalise import LOAD
 from foppl.runtime.kernels.plates import Plate
-from foppl.runtime.kernels.templates import DATA, SLOTS, Column, Templates
+from foppl.runtime.kernels.templates import SLOTS, Column, Templates
 
 ADJOINTS = Op("adjoints")  # a column of slots, read from the adjoints and not from the values
 

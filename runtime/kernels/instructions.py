@@ -10,10 +10,10 @@ from functools import reduce
 
 import numpy as np
 
-from foppl.compiler.symbolic.nodes import USUALLY, Node, Scalar, walk
+from foppl.compiler.symbolic.nodes import DATA, USUALLY, Node, Scalar, walk
 from foppl.runtime.kernels.adjoints import ADJOINTS
 from foppl.runtime.kernels.legalise import FACTORISE, LOAD
-from foppl.runtime.kernels.templates import DATA, Column
+from foppl.runtime.kernels.templates import Column
 from foppl.runtime.kernels.vector_math import VECTOR_FORMS
 
 

@@ -69,8 +69,9 @@ class Kernel:
         functions: Sequence[Function] = ("forward",),
         continuous: int = 0,
         merge: bool = True,
+        bundled: Sequence[Scalar] = (),
     ) -> None:
-        self.plan = Plan(inputs, terms, outputs, merge)
+        self.plan = Plan(inputs, terms, outputs, merge, bundled)
         writer = FunctionWriter(self.plan, continuous, llvm.lanes())
         for function in functions:
             writer.write(function)

@@ -7,6 +7,7 @@ import numpy as np
 
 from foppl.compiler.symbolic.nodes import (
     ADD,
+    DATA,
     MULTIPLY,
     NEGATE,
     SUBTRACT,
@@ -17,7 +18,7 @@ from foppl.compiler.symbolic.nodes import (
     walk,
 )
 from foppl.runtime.kernels.plates import Plate
-from foppl.runtime.kernels.templates import DATA, SLOTS, Column, Templates
+from foppl.runtime.kernels.templates import SLOTS, Column, Templates
 
 FEWEST_ROWS = 12
 WORTH_MERGING = 0.6  # of the rows are left, at most

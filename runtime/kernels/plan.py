@@ -10,6 +10,7 @@ from foppl.runtime.kernels.legalise import BLOCK, STORE
 from foppl.runtime.kernels.merging import merged
 from foppl.runtime.kernels.plates import Plate, Stage
 from foppl.runtime.kernels.schedule import FEWEST_ROWS, Batch, Turns, schedule
+from foppl.runtime.kernels.stacked import Stacked
 from foppl.runtime.kernels.statements import Rows, cut
 from foppl.runtime.kernels.templates import SLOTS, Column, Templates
 from foppl.runtime.kernels.vector_math import VECTOR_FORMS
@@ -22,7 +23,8 @@ class Plan:
     """Computes the outputs, and the sum of the terms, from the inputs in the first slots.
 
     A long list of terms keeps plates of its own, so that what its rows share can be hoisted.
-    Unless `merge` is false, several terms may become one row.
+    Unless `merge` is false, several terms may become one row. Each of `bundled` is many terms,
+    written as one over columns of data.
     """
 
     def __init__(
@@ -31,12 +33,15 @@ class Plan:
         terms: Sequence[Sequence[Scalar]],
         outputs: Sequence[Scalar],
         merge: bool = True,
+        bundled: Sequence[Scalar] = (),
     ) -> None:
+        stacked = list(map(Stacked, bundled))
+        wanted = [*outputs, *(x for term in stacked for x in term.needs)]
         shared = _term_op()
         term_ops = [_term_op() if len(group) >= FEWEST_ROWS else shared for group in terms]
         pairs = zip(term_ops, terms, strict=True)
         sinks = [Node(op, (term,)) for op, group in pairs for term in group]
-        statements = cut(inputs, [*sinks, *(x for x in outputs if isinstance(x, Node))])
+        statements = cut(inputs, [*sinks, *(x for x in wanted if isinstance(x, Node))])
 
         self.inputs = self._size = len(inputs)
         self.statements = len(statements.levels)
@@ -50,14 +55,17 @@ class Plan:
             if group.shape.op is BLOCK:
                 self._place_blocks(group)
         stages = [stage for batch in schedule(statements) for stage in self._stages(batch)]
+        computed = iter(self._slot_of[statements.root_numbers[len(sinks) :]].tolist())
+        slots = [next(computed) if isinstance(x, Node) else self._hold(x) for x in wanted]
+        self.output_slots = np.array(slots[: len(outputs)], np.int64)
+        slot_of = dict(zip(wanted[len(outputs) :], slots[len(outputs) :], strict=True))
+        for plate in (plate for term in stacked for plate in term.plates(slot_of)):
+            stages += self._in_any_order(plate)
+
         self.stages = sorted(stages, key=lambda stage: stage.is_term)
         plates = [plate for stage in stages for plate in stage.plates]
         self.work = sum(plate.rows * len(walk(plate.bodies)) for plate in plates)  # operations
         self.steps = sum(stage.steps for stage in stages)
-
-        computed = iter(self._slot_of[statements.root_numbers[len(sinks) :]].tolist())
-        slots = [next(computed) if isinstance(x, Node) else self._hold(x) for x in outputs]
-        self.output_slots = np.array(slots, np.int64)
         self.memory = np.zeros(self._size + 1)
         for where, values in self._initial:
             self.memory[where] = values
@@ -85,14 +93,8 @@ class Plan:
             if group.shape.op is not STORE and group.shape.op not in self._term_ops:
                 self._slot_of[group.numbers] = self._allocate(len(group.numbers))
         if batch.turns is Turns.ANY_ORDER:
-            for plate in (self._plate([group]) for group in groups):
-                parts = merged(plate) if self._merge and not plate.targets else [plate]
-                if parts != [plate]:
-                    self.merges.append((plate.rows, sum(part.rows for part in parts)))
-                for part in (piece for whole in parts for piece in whole.peeled()):
-                    yield from self._hoist_uniform(part, np.empty(0))
-                    yield from self._hoist_draws(part)
-                    yield Stage.of(part)
+            for group in groups:
+                yield from self._in_any_order(self._plate([group]))
             return
         lockstep = batch.turns is Turns.LOCKSTEP
         plates = [self._plate(groups)] if lockstep else [self._plate([group]) for group in groups]
@@ -102,6 +104,15 @@ class Plan:
             yield from self._hoist_draws(plate)
             yield from self._hoist_independent(plate, written)
         yield Stage.of(*plates, recurrent=True)
+
+    def _in_any_order(self, plate: Plate) -> Iterator[Stage]:
+        parts = merged(plate) if self._merge and not plate.targets else [plate]
+        if parts != [plate]:
+            self.merges.append((plate.rows, sum(part.rows for part in parts)))
+        for part in (piece for whole in parts for piece in whole.peeled()):
+            yield from self._hoist_uniform(part, np.empty(0))
+            yield from self._hoist_draws(part)
+            yield Stage.of(part)
 
     def _plate(self, groups: list[Rows]) -> Plate:
         """A row has one statement of each group. One that reads an earlier one takes its body."""

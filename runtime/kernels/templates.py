@@ -10,6 +10,7 @@ from foppl.compiler.symbolic import operations as ops
 from foppl.compiler.symbolic.nodes import (
     ADD,
     BOTH,
+    DATA,
     EITHER,
     MULTIPLY,
     NEGATE,
@@ -27,7 +28,6 @@ from foppl.compiler.symbolic.nodes import (
 
 _Node = TypeVar("_Node", bound=Node)
 
-DATA = Op("data")
 SLOTS = Op("slots")
 
 
