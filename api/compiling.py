@@ -33,9 +33,9 @@ def load_program(path: str | PathLike[str], data: Data) -> tuple[core.Program, d
     """With the values that it takes from the data. The JSON of a graph gives its flat program."""
     source = read_source(path)
     if _is_graph(source):
-        from foppl.compiler.export.flat import as_program
+        from foppl.compiler.export.flat import foppl_source
 
-        source = Source(f"<the program of {source.name}>", as_program(_restore(source, data)))
+        source = foppl_source(_restore(source, data))
     with room_to_work():
         program = parse(source)
         return program, bind_data(data, program)

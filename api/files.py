@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +22,7 @@ def read_text(path: str | os.PathLike[str], most_bytes: int = -1) -> Source:
     except OSError as error:
         raise FopplError(f"cannot read {name}: {error.strerror}") from None
     try:
-        return Source(name, content.decode("utf-8-sig"))
+        return Source(name, unicodedata.normalize("NFC", content.decode("utf-8-sig")))
     except UnicodeDecodeError as error:
         shown = Source(name, error.object.decode(errors="replace"))
         at = len(error.object[: error.start].decode())

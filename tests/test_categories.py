@@ -28,6 +28,7 @@ def observing(vector):
         ('(levels ["a" 3])', [3, "a"]),
         ('(codes ["low" "high"] ["low" "mid" "high"])', [0, 2]),
         ("(levels [])", []),
+        ('(levels ["york" "ély" "bath"])', ["bath", "ély", "york"]),
     ],
 )
 def test_values(source, value):

@@ -75,6 +75,10 @@ def test_each_form_of_a_table_reads_as_the_clean_one(saved, content):
     [
         ("y\n1,5\n2,25\n", [1.5, 2.25]),
         ("Weights, in kg\ny\n1.5\n2\n", [1.5, 2]),
+        ("# from: scales\n# unit: kg\ny\n1.5\n2\n", [1.5, 2]),
+        ("sep=;\ny\n1,5\n2\n", [1.5, 2]),
+        ("Home Team,y\nbath,york\nely,\nyork,ely\n", ["york", None, "ely"]),
+        ("y\ne\u0301ly\n\u00e9ly\n", ["ély", "ély"]),
         ("Weights\n\ny\n1.5\n2\n", [1.5, 2]),
         ("Weights, in kg\n\nx,y\n1,2\n3,4\n", [2, 4]),
         ('y\n1\n\n3\n""\n\n', [1, None, 3, None]),

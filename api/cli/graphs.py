@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from foppl.cli.shared import DataFiles, Model, emit, load_model, option, warn
-from foppl.grammar.errors import OptionError, Source
+from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import room_to_work
 
 if TYPE_CHECKING:
@@ -72,11 +72,10 @@ def desugar(
 
 def _daphne_graph(graph: "Graph") -> str:
     from foppl.compiler.export.daphne_graph import as_daphne_graph
-    from foppl.compiler.export.flat import as_program
+    from foppl.compiler.export.flat import foppl_source
     from foppl.grammar.desugar import parse
 
-    source = graph.result_span.source
-    program = parse(source if source.is_foppl else Source(source.name, as_program(graph)))
+    program = parse(foppl_source(graph))
     with room_to_work():
         return json.dumps(as_daphne_graph(graph, program))
 

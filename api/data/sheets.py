@@ -6,7 +6,7 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain, compress, islice, repeat
+from itertools import accumulate, chain, compress, dropwhile, islice, repeat, takewhile
 from typing import Any, NamedTuple
 
 from foppl.grammar.errors import LINE_END, FopplError, Source, Span, counted
@@ -196,10 +196,13 @@ def _header_row(rows: dict[int, Row]) -> int:
 
     def is_title(at: int) -> bool:
         """In a table of one or two columns, only its look tells a title from the header."""
-        if at + 1 not in rows:
-            return any(other > at for other in best[:2]) and len(best) < len(rows)
-        return at + 1 == best[-1] and at + 1 < max(rows) and " " in rows[at][0].strip()
+        first = rows[at][0].strip()
+        return at + 1 not in rows or " " in first or first.startswith(("#", "sep="))
 
     most = max(map(merit, rows))
-    best = [at for at in rows if merit(at) == most]
-    return next((at for at in best if not is_title(at)), best[0])
+    leading = dropwhile(lambda at: merit(at) < most, rows)
+    *candidates, last = takewhile(lambda at: merit(at) == most, leading)
+    values = (row[column] for at, row in rows.items() if at > last for column in body & filled[at])
+    if not any(map(_NUMERIC.fullmatch, values)):  # rows of text look like the header
+        return min(candidates, default=last)
+    return next((at for at in candidates if not is_title(at)), last)

@@ -12,6 +12,7 @@ import typer
 import foppl
 from foppl.cli import compare, graphs, infer, simulate
 from foppl.cli.shared import DataFiles, emit, option, warn
+from foppl.compiler.export.flat import foppl_source
 from foppl.files import replacing
 from foppl.grammar.errors import FopplError, OptionError, did_you_mean, printable
 from foppl.repl.demo import demo
@@ -132,7 +133,7 @@ class Commands:
 
     def show(self) -> None:
         """Print the program so far, with the line numbers that errors give."""
-        lines = self.session.graph.result_span.source.text.splitlines()
+        lines = foppl_source(self.session.graph).text.splitlines()
         emit(
             "\n".join(f"{n:3} | {printable(line.expandtabs())}" for n, line in enumerate(lines, 1))
         )
@@ -155,7 +156,7 @@ class Commands:
     def save(self, file: Path) -> None:
         """Write the program so far to a .foppl file."""
         with replacing(file) as scratch:
-            text = self.session.graph.result_span.source.text
+            text = foppl_source(self.session.graph).text
             scratch.write_text(f"{text.rstrip()}\n", encoding="utf-8")
         emit(printable(f"wrote {file}"))
 

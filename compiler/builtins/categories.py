@@ -1,5 +1,6 @@
 """Categories: the distinct values of a column, and each entry's index among them."""
 
+import unicodedata
 from collections.abc import Hashable
 from typing import Any
 
@@ -31,7 +32,8 @@ def _rank(level: float | str | Keyword) -> tuple[int, float, str]:
     if isinstance(level, Keyword):
         return 2, 0, level.name
     if isinstance(level, str):
-        return 1, level.column.order.get(level, 0) if isinstance(level, Text) else 0, level
+        declared = level.column.order.get(level, 0) if isinstance(level, Text) else 0
+        return 1, declared, unicodedata.normalize("NFD", level)  # so that é comes with e
     return 0, level, ""
 
 

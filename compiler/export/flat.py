@@ -11,6 +11,7 @@ from foppl.compiler.families import Distribution, Family
 from foppl.compiler.families.ordering import Ordered
 from foppl.compiler.graph import Graph
 from foppl.compiler.vertex import Vertex
+from foppl.grammar.errors import Source
 from foppl.grammar.limits import room_to_work
 from foppl.grammar.reader import as_symbol
 
@@ -25,6 +26,12 @@ def as_program(graph: Graph) -> str:
         main = writer.expression(0)
         families = _families(writer.notation, writer.functions, set())
         return "\n\n".join([*families, *writer.functions, main])
+
+
+def foppl_source(graph: Graph) -> Source:
+    """The graph's own program, or its flat one if it came from Python or from JSON."""
+    source = graph.result_span.source
+    return source if source.is_foppl else Source(f"{source.name}, as FOPPL", as_program(graph))
 
 
 def family_definitions(graph: Graph) -> list[str]:

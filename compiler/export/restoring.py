@@ -110,7 +110,7 @@ class _Restorer:
         for entry in entries:
             self.place = f"`{entry.name}`"
             self.add(entry)
-        self.place, span = "`result`", Span(self.source, 0, 0)
+        self.place, span = "`result`", Span(self.source, 0, len(self.source.text))
         result = self.reader.value(stored["result"])
         check_result(result, span)
         graph = Graph(self.builder.vertices, result, span, [])

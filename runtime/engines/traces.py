@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foppl.compiler.alternatives import as_array
-from foppl.compiler.export.flat import as_program
+from foppl.compiler.export.flat import foppl_source
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.family import log_prob
 from foppl.compiler.families.noise import Noise
@@ -15,7 +15,6 @@ from foppl.compiler.symbolic.arrays import flattened
 from foppl.compiler.unroll import unroll
 from foppl.compiler.values import Value
 from foppl.grammar.desugar import parse
-from foppl.grammar.errors import Source
 from foppl.runtime.analysis.diracs import refusal
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.density.coordinates import natural
@@ -63,12 +62,9 @@ class _TraceEngine(Engine):
             raise refusal(vertex, f"the engine `{self.name}` never solves one, though auto may")
         for vertex in model.latents:
             vertex.check_drawable()
-        source = model.graph.result_span.source
-        if source.is_foppl:
-            self.program, self.addresses = parse(source), Addresses(model.graph)
-        else:
-            self.program = parse(Source(f"{source.name}, as FOPPL", as_program(model.graph)))
-            self.addresses = Addresses(model.graph, unroll(self.program, {}))
+        self.program = parse(foppl_source(model.graph))
+        is_own = model.graph.result_span.source.is_foppl
+        self.addresses = Addresses(model.graph, None if is_own else unroll(self.program, {}))
         self.target = Target(model, Lowered(model, natural))
         self.layout = Layout(model.graph, self.target.lowered)
         self.kernel = self.target.reporter(self.layout.outputs)
