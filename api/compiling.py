@@ -25,24 +25,25 @@ def compile(source: str, data: Data = None, *, filename: str = "<string>") -> Gr
 
 def load(path: str | PathLike[str], data: Data = None) -> Graph:
     """Compile a `.foppl` file, or open the JSON of a graph."""
-    source = read_source(path)
-    return _restore(source, data) if _is_graph(source) else compile_source(source, data)
+    model = read_model(path, data)
+    return model if isinstance(model, Graph) else compile_source(model, data)
 
 
 def load_program(path: str | PathLike[str], data: Data) -> tuple[core.Program, dict[str, Value]]:
     """With the values that it takes from the data. The JSON of a graph gives its flat program."""
-    source = read_source(path)
-    if _is_graph(source):
-        from foppl.compiler.export.flat import foppl_source
+    from foppl.compiler.export.flat import foppl_source
 
-        source = foppl_source(_restore(source, data))
+    model = read_model(path, data)
     with room_to_work():
-        program = parse(source)
+        program = parse(foppl_source(model) if isinstance(model, Graph) else model)
         return program, bind_data(data, program)
 
 
-def _is_graph(source: Source) -> bool:
-    return source.name.lower().endswith(".json") or bool(_JSON_OBJECT.match(source.text))
+def read_model(path: str | PathLike[str], data: Data) -> Source | Graph:
+    """A program's text, or a saved graph, which can be given no `data`."""
+    source = read_source(path)
+    is_graph = source.name.lower().endswith(".json") or _JSON_OBJECT.match(source.text)
+    return _restore(source, data) if is_graph else source
 
 
 def _restore(source: Source, data: Data) -> Graph:

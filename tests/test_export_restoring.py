@@ -94,6 +94,7 @@ def test_the_posterior_is_the_same(saved, engine):
     [
         (["compile"], "raw[1]"),
         (["compile", "--format", "daphne"], "observe3"),
+        (["simulate"], "effect[bath]"),
         (["desugar"], "raw_1"),
         (["render"], "i &lt; 3"),
         (["infer", "--draws", "50"], "effect[bath]"),

@@ -35,12 +35,12 @@ def simulate(
     plot: Annotated[bool, option("Draw histograms.", "--plot")] = False,
 ) -> None:
     """Run the model forward, drawing each observe afresh: a prior check, or a prediction."""
-    from foppl.files import read_source
+    from foppl.compiling import read_model
     from foppl.simulating import simulate_model
 
     fixed = assignments(values, "--set")
     save = destination(output, [*(data or ()), posterior])
-    source = read_source(model) if isinstance(model, str) else model  # the REPL gives a graph
+    source = read_model(model, data) if isinstance(model, str) else model  # the REPL gives a graph
     simulation = simulate_model(source, data, posterior, fixed, draws, seed)
     emit(json.dumps(simulation.to_dict()) if as_json else simulation.text(whole))
     if plot:

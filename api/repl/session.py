@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from foppl.compiler.export.flat import as_program
+from foppl.compiler.export.flat import foppl_source
 from foppl.compiler.graph import Graph
 from foppl.compiler.results import result_nodes
 from foppl.compiler.symbolic.nodes import walk
@@ -149,9 +149,7 @@ class Session:
         files = tuple(data) or self.program.data
         _check_files([path, *files])
         graph = load(path, list(files))
-        if not graph.result_span.source.is_foppl:
-            graph = compile_source(Source(SOURCE_NAME, as_program(graph)), None)
-        *statements, result = _result_last(list(map(Entry.of, read(graph.result_span.source))))
+        *statements, result = _result_last(list(map(Entry.of, read(foppl_source(graph)))))
         self._adopt(Program(tuple(statements), result).with_data(files), graph)
 
     def use_data(self, files: list[str]) -> None:
