@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from types import ModuleType
 from typing import Any
 
 from foppl.compiler.builtins import BUILTINS, Builtin
@@ -31,26 +32,23 @@ def _function(title: str, builtin: Builtin) -> Callable[..., Any]:
     return function
 
 
-class Namespace:
+class Namespace(ModuleType):
     def __init__(self, title: str, names: Iterable[str]) -> None:
-        self._title = title
+        super().__init__(title)
         for name in names:
             if (spelt := name.replace("-", "_")).isidentifier():
-                setattr(self, spelt, _function(f"{title}.{spelt}", BUILTINS[name]))
+                setattr(self, spelt, _function(f"foppl.{title}.{spelt}", BUILTINS[name]))
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        known = [key for key in vars(self) if key != "_title"]
+        known = [key for key in vars(self) if not key.startswith("_")]
         hint = did_you_mean(name, known) or f"it has {', '.join(sorted(known))}"
-        raise AttributeError(f"{vars(self).get('_title')} has no `{name}`; {hint}")
-
-    def __repr__(self) -> str:
-        return f"<{self._title}>"
+        raise AttributeError(f"foppl.{self.__name__} has no `{name}`; {hint}")
 
 
 _DISTRIBUTIONS = {*FAMILIES, "truncated", "ordered", "lkj-cholesky"}
 
-dist = Namespace("foppl.dist", _DISTRIBUTIONS)
-math = Namespace("foppl.math", BUILTINS.keys() - _DISTRIBUTIONS)
+dist = Namespace("dist", _DISTRIBUTIONS)
+math = Namespace("math", BUILTINS.keys() - _DISTRIBUTIONS)
 
 
 def in_python(hint: str) -> str:
