@@ -70,8 +70,17 @@ def _write_csv(draws: Posterior | Simulation, path: Path) -> None:
         csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow(header)
         for chain, table in enumerate(draws.numbered(np.array(rows, int))):
             for start in range(0, len(table), step):
-                for draw, numbers in enumerate(table[start : start + step].tolist(), start):
-                    file.write(",".join(map(repr, [chain, draw, *numbers])) + "\n")
+                for draw, line in enumerate(_lines(table[start : start + step]), start):
+                    file.write(f"{chain},{draw}{',' if line else ''}{line}\n")
+
+
+def _lines(table: np.ndarray) -> list[str]:
+    """orjson spells doubles exactly, and ten times as fast as `repr`; but NaN and Inf as null."""
+    import orjson
+
+    text = orjson.dumps(np.ascontiguousarray(table), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    text = text.replace("null", "%r") % tuple(table[~np.isfinite(table)].tolist())
+    return text[2:-2].split("],[")
 
 
 def _write_netcdf(archive: Archive, path: Path) -> None:
