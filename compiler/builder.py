@@ -23,13 +23,14 @@ from foppl.compiler.builtins.distributions import (
 from foppl.compiler.builtins.grids import shaped
 from foppl.compiler.cells import Nil
 from foppl.compiler.families import Distribution
+from foppl.compiler.labels import label_weights
 from foppl.compiler.sites import Chain, Context, Site
 from foppl.compiler.structures import check_walkable
 from foppl.compiler.symbolic.arrays import COMPONENTS, Array, Selection
 from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.compiler.symbolic.operations import GUARD, IS_EQUAL, NAN, NOT
 from foppl.compiler.symbolic.ranges import range_of
-from foppl.compiler.values import Choice, Fault, PointMass, Value, Vector, is_number
+from foppl.compiler.values import Choice, Code, Fault, PointMass, Value, Vector, is_number
 from foppl.compiler.vertex import Kind, Vertex
 from foppl.grammar import core, limits
 from foppl.grammar.desugar import SPECIAL_FORMS
@@ -172,6 +173,8 @@ class Builder:
         family, x = pair
         if isinstance(family, Distribution) and (fault := family.fault or unsupported(family, x)):
             self._refuse_unless_guarded(form, fault)
+        if type(x) is Code:
+            label_weights(family, x)
         self._add("observe", family, x, form, observed, variant)
 
     def factor(self, form: Form, value: Value) -> None:

@@ -10,10 +10,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
+from foppl.compiler.families import Distribution
 from foppl.compiler.results import Row, latent_place
 from foppl.compiler.sites import Site
-from foppl.compiler.symbolic.nodes import Node
-from foppl.compiler.values import Label, Levels, Value, Vector
+from foppl.compiler.symbolic.arrays import COMPONENTS, TABLE, Array, elements
+from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.compiler.values import Code, Label, Levels, Value, Vector
 from foppl.compiler.vertex import Vertex
 
 Axes: TypeAlias = list[list[Label] | None]
@@ -25,6 +27,19 @@ def label(vector: Vector, levels: Levels) -> None:
         vector.levels = levels
         for site, axis in _aligned_axes(vector, levels.met):
             _label_axis(site, axis, levels.labels)
+
+
+def label_weights(link: Scalar, code: Code) -> None:
+    """A code that is observed from a `discrete` indexes its weights."""
+    if isinstance(link, Distribution) and link.family.name == "discrete":
+        [weights], levels = link.args, code.levels
+        if (
+            isinstance(weights, Array)
+            and weights.op in (TABLE, COMPONENTS)
+            and weights not in levels.met
+        ):
+            label(Vector(list(elements(weights, link.size))), levels)
+            levels.met.add(weights)
 
 
 def label_loop(

@@ -60,6 +60,10 @@ def test_refusals(source, message):
             f"{UNLABELLED} (def a (* {DRAW} effect)) {observing('a')} {{:alpha a :twice (* 2 a)}}",
             {"effect": [SITES], "alpha": [SITES], "twice": [SITES]},
         ),
+        (
+            "(def p (sample (dirichlet [1 1 1]))) (observe (discrete p) (codes site))",
+            {"p": [SITES]},
+        ),
         (f"{EFFECT} (exp effect)", {"effect": [SITES], "result": [SITES]}),
         (f"(def p (sample (dirichlet [1 1 1]))) {observing('p')} p", {"p": [SITES]}),
         (

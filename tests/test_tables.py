@@ -165,6 +165,7 @@ WORDS = ["b", None, "a"]
         (pandas.Series(WORDS, dtype="category"), WORDS),
         (pandas.Series([10, None, 2], dtype="category"), [10, None, 2]),
         (pandas.to_datetime(pandas.Series(DAYS)), ["2024-01-31", None, "2023-12-01"]),
+        (pandas.cut(pandas.Series([12, 3]), [2, 10, 20]), ["(10, 20]", "(2, 10]"]),
         (pandas.Series([Decimal("1.5")]), [1.5]),
         (polars.Series([1, None, 3]), [1, None, 3]),
         (polars.Series([0.5, None, np.nan]), [0.5, None, None]),

@@ -16,6 +16,9 @@ from foppl.compiler.values import Map, Value, Vector
 from foppl.grammar import limits
 from foppl.grammar.errors import FopplError
 
+_PANDAS_GAPS = ("NAType", "NaTType")
+_PANDAS_TEXTS = ("Interval", "Period")
+
 
 def as_value(entry: Any, column: Column, row: int | None = None) -> Value:
     """None and NaN are missing. `entry` is the whole column, or else one row of it."""
@@ -25,7 +28,7 @@ def as_value(entry: Any, column: Column, row: int | None = None) -> Value:
         return entry
     if isinstance(entry, str):
         return text_at(column, row, entry)
-    if entry is None or _is_pandas_gap(entry):
+    if entry is None or type(entry).__name__ in _PANDAS_GAPS:
         return Missing(column, row)
     if isinstance(entry, int) and abs(entry) > sys.float_info.max:
         return math.inf if entry > 0 else -math.inf
@@ -33,7 +36,7 @@ def as_value(entry: Any, column: Column, row: int | None = None) -> Value:
         return _from_items(entry, _inside(column, row))
     if isinstance(entry, Real | Decimal) and not isinstance(entry, np.timedelta64):
         return as_value(float(entry), column, row)
-    if isinstance(entry, datetime.date | datetime.time):
+    if isinstance(entry, datetime.date | datetime.time) or type(entry).__name__ in _PANDAS_TEXTS:
         return text_at(column, row, str(entry).removesuffix(" 00:00:00"))
     if isinstance(entry, Mapping):
         return _from_mapping(entry, _inside(column, row))
@@ -51,10 +54,6 @@ def as_value(entry: Any, column: Column, row: int | None = None) -> Value:
     kind = getattr(entry, "dtype", type(entry).__name__)
     message = f"`{column.name}` in the data holds a value of type {kind}, which FOPPL does not have"
     raise FopplError(message, hint="give numbers, booleans, strings, None, lists or mappings")
-
-
-def _is_pandas_gap(entry: Any) -> bool:
-    return type(entry).__name__ in ("NAType", "NaTType")
 
 
 def _is_series(entry: Any) -> bool:
@@ -126,7 +125,7 @@ def _from_series(series: Any, column: Column) -> Value:
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return as_value(series.to_numpy(), column)
     if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":
-        column.order = {level: rank for rank, level in enumerate(dtype.categories.to_list())}
+        column.order = {str(level): rank for rank, level in enumerate(dtype.categories.to_list())}
     if hasattr(series, "isna"):
         series = series.astype(object).where(series.notna(), None)
     return _from_items(series.to_list(), column)
