@@ -12,12 +12,10 @@ from foppl.compiler.cells import Column
 from foppl.compiler.scope import check_names
 from foppl.compiler.values import Value, Vector
 from foppl.data.json_text import is_json, read_object
-from foppl.data.sheets import Sheet
-from foppl.data.spellings import read_column
 from foppl.data.values import as_value
 from foppl.files import read_text
 from foppl.grammar import core
-from foppl.grammar.errors import FopplError
+from foppl.grammar.errors import FopplError, Source
 
 _Table: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Any  # or a data frame
 Data: TypeAlias = _Table | Sequence[_Table] | None
@@ -90,12 +88,7 @@ def _entries(table: Any) -> Iterator[_Entry]:
         source = read_text(table)
         if is_json(source):
             return _named(read_object(source, _EXAMPLE), source.name)
-        sheet = Sheet(source)
-        return (
-            _Entry(name, source.name, partial(read_column, sheet, position), True)
-            for position, name in enumerate(sheet.header)
-            if name
-        )
+        return _sheet_columns(source)
     if isinstance(table, Mapping):
         return _named(table, None)
     if hasattr(table, "collect"):
@@ -111,6 +104,18 @@ def _named(entries: Mapping[Any, Any], file: str | None) -> Iterator[_Entry]:
         if not isinstance(name, str):
             raise FopplError(f"a name in the data must be a string, but one is {name!r}")
         yield _Entry(name, file or "a mapping", partial(as_value, entry, Column(name, file)), False)
+
+
+def _sheet_columns(source: Source) -> Iterator[_Entry]:
+    from foppl.data.sheets import Sheet
+    from foppl.data.spellings import read_column
+
+    sheet = Sheet(source)
+    return (
+        _Entry(name, source.name, partial(read_column, sheet, position), True)
+        for position, name in enumerate(sheet.header)
+        if name
+    )
 
 
 def _frame_columns(frame: Any) -> Iterator[_Entry]:
