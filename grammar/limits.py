@@ -34,6 +34,7 @@ CORRELATED = Limit(100, "rows in one `lkj-cholesky`", "use a few latent factors 
 SOURCE = Limit(20_000_000, "bytes of source", "keep bulk data in a data file")
 
 _RECURSION_LIMIT = 30_000  # enough for the limits above; much more would overflow the C stack
+_MANY_OBJECTS = 1_000_000
 _lock = threading.Lock()
 _settings_on_entry: list[tuple[int, bool]] = []
 
@@ -63,4 +64,6 @@ def room_to_work() -> Iterator[None]:
             recursion_limit, collecting = _settings_on_entry.pop()
             sys.setrecursionlimit(recursion_limit)
             if collecting:
+                if gc.get_count()[0] > _MANY_OBJECTS:
+                    gc.collect()  # left to itself, it would scan them once in each generation
                 gc.enable()

@@ -35,28 +35,32 @@ def check_engine(name: str) -> None:
 
 def infer(graph: Graph, name: str, settings: Settings) -> Posterior:
     check_engine(name)
+    with room_to_work():  # the engine's nodes are freed before the collector can scan them
+        return _infer(graph, name, settings)
+
+
+def _infer(graph: Graph, name: str, settings: Settings) -> Posterior:
     start = time.perf_counter()
     library()
     driver, reason = Driver(settings), None
-    with room_to_work():
-        model = Model(graph, bundled=name == "auto" or ENGINES[name].takes_bundles)
-        refuse_unconstrained(model)
-        if name == "auto":
-            engine, reason = choose(model, settings)
-            _check_tuning(engine.name, settings)
-        else:
-            _check_tuning(name, settings)
-            engine = ENGINES[name](model, settings)
-        faults = list(fault_warnings(model, driver.own))
-        prepared = time.perf_counter()
-        fit: Fit = driver.supervise(lambda: engine.run(driver))
-        seconds = {
-            "compile": graph.compile_seconds,
-            "prepare": prepared - start,
-            "sample": time.perf_counter() - prepared,
-        }
-        fit.warnings = [*graph.warnings, *faults, *improper_warnings(model, fit), *fit.warnings]
-        if reason:
-            reason = "; ".join([reason, *engine.remarks])
-        fit.explanation = explain(engine)
-        return Posterior(fit, graph, engine.name, reason, settings.seed, seconds)
+    model = Model(graph, bundled=name == "auto" or ENGINES[name].takes_bundles)
+    refuse_unconstrained(model)
+    if name == "auto":
+        engine, reason = choose(model, settings)
+        _check_tuning(engine.name, settings)
+    else:
+        _check_tuning(name, settings)
+        engine = ENGINES[name](model, settings)
+    faults = list(fault_warnings(model, driver.own))
+    prepared = time.perf_counter()
+    fit: Fit = driver.supervise(lambda: engine.run(driver))
+    seconds = {
+        "compile": graph.compile_seconds,
+        "prepare": prepared - start,
+        "sample": time.perf_counter() - prepared,
+    }
+    fit.warnings = [*graph.warnings, *faults, *improper_warnings(model, fit), *fit.warnings]
+    if reason:
+        reason = "; ".join([reason, *engine.remarks])
+    fit.explanation = explain(engine)
+    return Posterior(fit, graph, engine.name, reason, settings.seed, seconds)

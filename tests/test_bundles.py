@@ -38,12 +38,14 @@ LEFT_ALONE = [
     "(observe (normal (* coin x) s) x)",
     "(when (> a 0) (observe (normal a s) x))",
     "(observe (normal a 1) (* b x))",
+    "(observe (stepped s) sd)",
     "(observe (normal (if (= bit 1) (* a x) (+ b x)) s) x)",
 ]
 
 
 def model_of(row):
-    source = f"""(let [a (sample (normal 0 1)) b (sample (normal 0 1)) s (sample (gamma 9 9))
+    source = f"""(defdist stepped [s] x :support [0 2] :log-prob (get [s 1 2 3 4] (floor x)))
+                 (let [a (sample (normal 0 1)) b (sample (normal 0 1)) s (sample (gamma 9 9))
                        coin (sample (flip 0.5))
                        us (foreach 15 [] (sample (normal a s)))
                        zs (foreach 15 [] (sample (normal 0 1)))

@@ -1,5 +1,6 @@
 """The arguments that several commands take, and how they all print."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from foppl.grammar.errors import FopplError, OptionError, printable
+from foppl.grammar.limits import room_to_work
 
 if TYPE_CHECKING:
     from foppl.compiler.graph import Graph
@@ -64,7 +66,12 @@ def load_model(model: "str | Graph", data: list[str] | None) -> "Graph":
     """The REPL runs these commands on a graph that it already has."""
     from foppl.compiling import load
 
-    return load(model, data) if isinstance(model, str) else model
+    if not isinstance(model, str):
+        return model
+    with room_to_work():
+        graph = load(model, data)
+        gc.freeze()  # it lives as long as the command, so the collector need never scan it
+    return graph
 
 
 def destination(

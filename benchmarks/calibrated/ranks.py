@@ -16,6 +16,7 @@ from calibrated.models import Model
 RANKED_DRAWS = 49
 # Enough draws that those which are ranked lie far apart, and so are next to independent.
 SAMPLERS: dict[str, dict[str, Any]] = {
+    "auto": {"draws": 500},
     "nuts": {"engine": "nuts", "draws": 300},
     "hmc": {"engine": "hmc", "draws": 500},
     "metropolis": {"engine": "metropolis", "draws": 2000},

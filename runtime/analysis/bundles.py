@@ -13,6 +13,7 @@ from foppl.compiler.families import Distribution
 from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.arrays import Selection, pick, table
 from foppl.compiler.symbolic.nodes import DATA, Node, Scalar, walk
+from foppl.compiler.symbolic.packing import Packed
 from foppl.compiler.symbolic.ranges import Range
 from foppl.compiler.vertex import Vertex
 from foppl.runtime.analysis.vertices import is_continuous
@@ -104,7 +105,7 @@ def _bundle(vertices: list[Vertex]) -> Bundle:
     if set(map(type, links)) != {Distribution} or not set(map(type, values)) <= {float, bool}:
         raise _Irregular
     family, *others = set(map(attrgetter("family"), links))
-    if others or not family.is_scalar or family.name == "dirac":
+    if others or not isinstance(family.packed_density, Packed) or family.name == "dirac":
         raise _Irregular
     stacker = _Stacker()
     link = Distribution(family, stacker.arguments(links, 0))

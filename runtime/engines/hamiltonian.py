@@ -58,7 +58,9 @@ class Nuts(SmoothEngine):
         self.warnings: list[str] = []
 
     def functions(self) -> list[Function]:
-        self.may_leap &= not self.target.discrete and self.size <= leaping.MOST_DIMENSIONS
+        draws = self.settings.chains * (self.settings.draws or CHAIN_DRAWS)
+        self.may_leap &= draws >= leaping.FEWEST_DRAWS and self.size <= leaping.MOST_DIMENSIONS
+        self.may_leap &= not self.target.discrete
         wanted: list[Function] = [*super().functions(), self.function]
         return list(dict.fromkeys([*wanted, "forward"] if self.may_leap else wanted))
 

@@ -14,6 +14,7 @@ from foppl.runtime.native import chains
 
 MOST_DIMENSIONS = 64
 TRIAL_DRAWS = 200  # of all the chains
+FEWEST_DRAWS = 2 * TRIAL_DRAWS  # that are worth a trial
 LEAST_ACCEPTANCE = 0.9  # with fewer accepted, the draws would be worth less than those of NUTS
 
 
