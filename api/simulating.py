@@ -90,12 +90,10 @@ def _forward(model: Graph | Source, data: Data, fitted: Summaries) -> Graph:
     values = bind_data(data, program, lacking)
     try:
         return unroll_forward(program, _with_absent(values, absent), fitted)
-    except FopplError:
+    except FopplError as error:
         # A program may compute with an outcome, as in (log y), and an empty cell forbids that.
         empty = {
-            name: Absent(
-                f"`{name}` is empty in the data", _ONLY_OUTCOMES, True, program.result.span
-            )
+            name: Absent(error.message, error.hint, True, error.span)
             for name, value in values.items()
             if isinstance(value, Vector) and all(isinstance(cell, Nil) for cell in value)
         }

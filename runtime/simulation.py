@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -107,29 +108,41 @@ class _Forward(Lowered):
     """A vertex takes its given numbers, shaped (draw, number), and is drawn where they are NaN."""
 
     def __init__(self, graph: Graph, given: Mapping[Vertex, np.ndarray]) -> None:
-        super().__init__(Model(graph, solve_diracs=False), drawn, lazily=True)
+        model = Model(graph, solve_diracs=False)
+        super().__init__(model, drawn, lazily=True)
         self.given: list[Node] = []
         self.columns: list[np.ndarray] = []
-        for vertex in valued(graph.nodes):
-            self._images[vertex] = self._value(vertex, given.get(vertex))
+        self._faultless = True  # so far; ranges prove nothing once a vertex may be a fault
+        for kind, nodes in groupby(model.nodes, type):
+            if kind is not Vertex:
+                self._lower(nodes)
+                continue
+            for vertex in valued(nodes):  # type: ignore[arg-type]
+                self._images[vertex] = self._value(vertex, given.get(vertex))
+
+    def _fresh(self, vertex: Vertex) -> Scalar:
+        link = vertex.link
+        self._faultless &= (
+            isinstance(link, Distribution) and link.family.knows_its_domain and link.surely_valid()
+        )
+        return _draw(vertex, self.image(link), self._faultless)
 
     def _value(self, vertex: Vertex, numbers: np.ndarray | None) -> Scalar:
         if numbers is None:
-            return _draw(vertex, self.image(vertex.link))
+            return self._fresh(vertex)
         inputs = [Node(INPUT) for _ in numbers.T]
         self.given += inputs
         self.columns.append(numbers)
         value = reshaped(inputs, vertex.value_shape)
         if np.isnan(numbers).any():  # its guard was false in the fit, but may be true here
-            fresh = _draw(vertex, self.image(vertex.link))
-            return select(where(is_nan(inputs[0]), 1.0, 0.0), fresh, value)
+            return select(where(is_nan(inputs[0]), 1.0, 0.0), self._fresh(vertex), value)
         return value
 
     def numbers(self, vertex: Vertex) -> list[Scalar]:
         return flattened(self.image(vertex), vertex.value_shape)
 
 
-def _draw(vertex: Vertex, link: Scalar) -> Scalar:
+def _draw(vertex: Vertex, link: Scalar, surely_valid: bool = False) -> Scalar:
     """A fault, where the parameters are invalid."""
     if not isinstance(link, Node):
         return NAN
@@ -143,7 +156,7 @@ def _draw(vertex: Vertex, link: Scalar) -> Scalar:
         remedy = "give its `defdist` a :draw" if link.family.proper else "give it a proper prior"
         others = "" if vertex.site.observes else ", or a value with --set or --posterior"
         raise vertex.error(message, remedy + others)
-    return link.draw_or_fault(Noise())
+    return link.draw(Noise()) if surely_valid else link.draw_or_fault(Noise())
 
 
 def simulate(

@@ -66,8 +66,21 @@ def _summarise_present(chains: np.ndarray) -> np.ndarray:
 
 def summarise_weighted(draws: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """As `summarise_chains`, for independent draws shaped (quantity, draw)."""
+    rows, size = np.full((len(draws), len(FIELDS)), math.nan), len(weights)
+    plain = np.isfinite(draws).all(axis=1) & (weights == weights[0]).all()  # these go all at once
+    ordered = np.sort(draws[plain], axis=1)
     with np.errstate(all="ignore"):
-        return np.array([_weighted_row(row, weights) for row in draws]).reshape(-1, len(FIELDS))
+        median = ordered[:, size // 2]
+        shifted = ordered - median[:, None]  # so that a constant has an sd of exactly zero
+        sd, quantiles = (
+            shifted.std(axis=1),
+            ordered[:, [math.ceil(q * size) - 1 for q in QUANTILES]],
+        )
+        mean = shifted.mean(axis=1) + median
+        rows[plain, : MCSE + 1] = np.column_stack([mean, sd, quantiles, sd / math.sqrt(size)])
+        for row in np.flatnonzero(~plain):
+            rows[row] = _weighted_row(draws[row], weights)
+    return rows
 
 
 def _weighted_row(values: np.ndarray, weights: np.ndarray) -> list[float]:

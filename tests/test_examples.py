@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas
 import pytest
 from scipy import stats
 from scipy.special import softmax
@@ -32,7 +33,9 @@ def answer(function):
 
 
 def data_of(name):
-    path = EXAMPLES / f"{name}.json"
+    path, sheet = EXAMPLES / f"{name}.json", EXAMPLES / f"{name}.csv"
+    if sheet.exists():
+        return pandas.read_csv(sheet)
     return json.loads(path.read_text()) if path.exists() else None
 
 
@@ -180,6 +183,32 @@ def neural_network(y):
     hidden = np.stack([np.tanh(w * x + b) for x in np.linspace(-2, 2, 6)], axis=1)
     fit = linear_model(hidden, np.ones(4), np.full(len(y), 0.5), y)
     return {f"at-{x}": projected(*fit, np.tanh(w * x + b)) for x in (0, 1, 5)}
+
+
+@answer
+def exams(y):
+    """The coefficients are mu - 55, gain, and each school's distance from mu in units of tau."""
+    data = data_of("exams")
+    grid = np.meshgrid(np.linspace(0.5, 25, 50), np.linspace(4, 9, 25))
+    tau, sigma = (axis.ravel() for axis in grid)
+    schools = pandas.get_dummies(data["school"]).to_numpy(float)
+    design = np.array([np.c_[np.ones_like(y), data["hours"] - 5, t * schools] for t in tau])
+    noise = np.outer(sigma, np.ones_like(y))
+    log_weights, *fit = linear_model(design, [10, 2, *[1] * 10], noise, y - 55)
+    log_weights += stats.halfnorm.logpdf(tau, scale=8) + stats.halfnorm.logpdf(sigma, scale=10)
+    unit = np.eye(12)
+
+    def level(direction):
+        mean, sd = projected(log_weights, *fit, unit[0] + direction)
+        return Moments(55 + mean, sd)
+
+    return {
+        "mu": level(0),
+        "tau": weighted(log_weights, tau),
+        "gain": projected(log_weights, *fit, unit[1]),
+        "sigma": weighted(log_weights, sigma),
+        **{f"base[{j}]": level(np.outer(tau, unit[2 + j])) for j in range(10)},
+    }
 
 
 def test_every_example_has_an_answer():

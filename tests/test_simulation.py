@@ -1,12 +1,15 @@
 """Prior and posterior predictive draws, against closed forms."""
 
+import json
 import pickle
 
 import numpy as np
 import pytest
 from scipy import stats
+from typer.testing import CliRunner
 
 import foppl
+from foppl.cli import app
 
 MEAN = "(let [mu (sample (normal 1 2))] (foreach [y y] (observe (normal mu 0.5) y)) mu)"
 
@@ -268,3 +271,12 @@ def test_a_python_model_on_new_rows():
     posterior = foppl.infer(line(np.arange(3), [0, 2, 4]), seed=1, draws=250)
     simulation = foppl.simulate(line(np.array([9]), None), posterior=posterior, seed=1)
     assert_follows(simulation["y[0]"] - 9 * posterior["slope"], stats.norm())
+
+
+def test_the_json_of_a_graph(tmp_path):
+    graph = foppl.compile(MEAN, {"y": [8, None]})
+    (tmp_path / "graph.json").write_text(json.dumps(graph.to_dict()))
+    printed = CliRunner().invoke(
+        app, ["simulate", str(tmp_path / "graph.json"), "--json", "--seed=1"]
+    )
+    assert json.loads(printed.stdout) == foppl.simulate(graph, seed=1).to_dict()
