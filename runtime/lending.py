@@ -115,13 +115,17 @@ class Lender:
             )
             return {}
         moves = _moves(site, old, self.graph.site_labels.get(site.name, []))
-        self._check_shape(site, vertices[0], list(rows))
+        _check_shape(vertices[0], list(rows))
         found = {}
         for vertex in vertices:
             own = [rows.get(_moved(index, moves)) for index in vertex.row_indexes()]
-            if None not in own:
-                found[vertex] = [row for row in own if row is not None]
-        if (new := len(vertices) - len(found)) and not any(old):
+            if known := [row for row in own if row is not None]:
+                if len(known) < len(own):
+                    raise _reshaped(vertex)
+                found[vertex] = known
+        # Unrolling a FOPPL program has already named its new levels.
+        announced = any(old) and self.graph.result_span.source.is_foppl
+        if (new := len(vertices) - len(found)) and not announced:
             first = next(vertex for vertex in vertices if vertex not in found)
             self.warnings.append(
                 f"the posterior lacks {counted(new, 'latent')} of `{site.name}`, from"
@@ -129,14 +133,18 @@ class Lender:
             )
         return found
 
-    def _check_shape(self, site: Site, vertex: Vertex, fitted: list[Index]) -> None:
-        """Part of a vector that is drawn as a whole is no draw of a shorter or a longer one."""
-        last, loops = vertex.row_indexes()[-1], len(vertex.index)
-        ends = tuple(map(max, zip(*fitted, strict=True)))
-        if len(ends) != len(last) or ends[loops:] != last[loops:]:
-            message = f"`{site.name}` has another shape in the posterior than it has here"
-            hint = "fit the model with every group in the data, with an empty outcome for new ones"
-            raise vertex.error(message, hint)
+
+def _check_shape(vertex: Vertex, fitted: list[Index]) -> None:
+    """Part of a vector that is drawn as a whole is no draw of a shorter or a longer one."""
+    last, loops = vertex.row_indexes()[-1], len(vertex.index)
+    ends = tuple(map(max, zip(*fitted, strict=True)))
+    if len(ends) != len(last) or ends[loops:] != last[loops:]:
+        raise _reshaped(vertex)
+
+
+def _reshaped(vertex: Vertex) -> FopplError:
+    message = f"`{vertex.site.name}` has another shape, or other levels, than in the posterior"
+    return vertex.error(message, "fit again with the new rows added, and their outcomes empty")
 
 
 def _moves(site: Site, old: Axes, new: Axes) -> dict[int, list[int]]:

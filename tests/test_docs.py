@@ -19,17 +19,15 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
-SETS_UP_OR_MEASURES = re.compile(
-    r"^(?:(?:python3? -m |uv )?(?:pip|pytest|venv)|\.ci/run|.*\bbenchmarks/|.*/bin/activate)\b.*\n",
-    re.MULTILINE,
-)
+NOT_RUN = ("text", "json", "bash")  # `bash` marks the commands that install and test
+BENCHMARK = re.compile(r"^.*\bbenchmarks/.*\n", re.MULTILINE)
 NEEDS_NO_SHELL = re.compile(r"foppl [^|<>$&;*#`]*")
 PRELUDE = 'foppl() { "$PYTHON" -m foppl "$@"; }\npython() { "$PYTHON" "$@"; }\n'
 
 
 def run_shell(text, *_):
     """Plain commands run in this process, which saves a second each."""
-    text = SETS_UP_OR_MEASURES.sub("", text.replace("\\\n", " "))
+    text = BENCHMARK.sub("", text.replace("\\\n", " "))
     if all(map(NEEDS_NO_SHELL.fullmatch, text.splitlines())):
         for line in text.splitlines():
             ran = CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False)
@@ -54,7 +52,7 @@ def run_foppl(text, *_):
 RUNNERS = {"sh": run_shell, "python": run_python, "clojure": run_foppl}
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning:arviz")
+@pytest.mark.filterwarnings("ignore:::arviz")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_snippets_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
@@ -62,7 +60,7 @@ def test_the_snippets_run(page, tmp_path, monkeypatch):
     text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
         indent, language, body = block.groups()
-        assert language in (*RUNNERS, "", "text", "json"), "it would not be run"
+        assert language in (*RUNNERS, *NOT_RUN, ""), "it would not be run"
         line = text.count("\n", 0, block.start()) + 1
         print(f"{page.name}:{line}")
         if language in RUNNERS:

@@ -280,3 +280,12 @@ def test_the_json_of_a_graph(tmp_path):
         app, ["simulate", str(tmp_path / "graph.json"), "--json", "--seed=1"]
     )
     assert json.loads(printed.stdout) == foppl.simulate(graph, seed=1).to_dict()
+
+
+def test_what_a_prediction_cannot_keep_or_move_gets_a_warning(groups):
+    source = """(let [m (sample (normal 0 1)) b (sample (normal m 1))]
+      (observe (normal (* b (/ x (max x))) 1) y) b)"""
+    simulation = predict(fit(source, {"x": [1, 4], "y": [1, 2]}), {"x": [2]}, set={"m": 3})
+    assert warned(simulation, "`(max x)` was 4 in the fit")
+    assert warned(simulation, "depend on `m` keep their draws")
+    assert not predict(groups, set={"tau": 3}).warnings
