@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,11 @@ from foppl.grammar.errors import counted, printable
 from foppl.runtime.advice import convergence_warnings, missing_result_warning
 from foppl.runtime.draws import Draws
 from foppl.runtime.names import Names
-from foppl.runtime.origin import Origin, origin_of
 from foppl.runtime.summary import FIELDS, summarise_chains, summarise_weighted
 from foppl.runtime.table import Summary
+
+if TYPE_CHECKING:
+    from foppl.runtime.origin import Origin
 
 
 @dataclass
@@ -153,7 +155,7 @@ class Reported(Named):
 class Fitted(Reported):
     """The draws of a fit, fresh or from a file, with what a prediction must know of their model."""
 
-    origin: Origin
+    origin: "Origin"
 
 
 class Posterior(Fitted):
@@ -184,7 +186,9 @@ class Posterior(Fitted):
         self.elbo, self.pareto_k = fit.elbo, fit.pareto_k
 
     @cached_property
-    def origin(self) -> Origin:  # type: ignore[override]
+    def origin(self) -> "Origin":  # type: ignore[override]
+        from foppl.runtime.origin import origin_of
+
         return origin_of(self.graph)
 
     @cached_property
