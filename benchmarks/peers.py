@@ -8,6 +8,7 @@ Stan needs CMDSTAN to name its installation, unless cmdstanpy finds one itself.
 
 from argparse import Namespace
 from dataclasses import replace
+from typing import Literal
 
 from classic.simulators import CLASSIC
 from harness import race
@@ -43,11 +44,18 @@ def main() -> None:
     }
     speeds = {name: measure_all(job, peers, options) for name, job in jobs.items()}
     race.print_ess_rates(speeds, peers, "Default settings")
-    race.print_gradient_costs(speeds, [p for p in peers if p != "jags"], "Default settings")
     race.print_process_seconds(speeds, peers, "Default settings")
-    if "jags" in peers:
+
+    def measure_again(engine: Literal["nuts", "gibbs"]) -> None:
         for name, job in jobs.items():
-            speeds[name]["foppl"] = race.measure_foppl(replace(job, engine="gibbs"), options)
+            speeds[name]["foppl"] = race.measure_foppl(replace(job, engine=engine), options)
+
+    if by_gradients := [peer for peer in peers if peer != "jags"]:
+        measure_again("nuts")
+        race.print_ess_rates(speeds, by_gradients, "NUTS")
+        race.print_gradient_costs(speeds, by_gradients, "NUTS")
+    if "jags" in peers:
+        measure_again("gibbs")
         race.print_ess_rates(speeds, ["jags"], "Gibbs")
 
 

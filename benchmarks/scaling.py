@@ -11,7 +11,14 @@ start-up  whole commands on a small model
 
 from argparse import Namespace
 
-from harness.options import add_choice, add_data, add_peer_python, add_seeds, script_parser
+from harness.options import (
+    add_choice,
+    add_data,
+    add_largest,
+    add_peer_python,
+    add_seeds,
+    script_parser,
+)
 from harness.processes import compile_samplers, in_fresh_process, pin_to_one_core
 from scale import commands, graphs, sampling, weighting
 
@@ -24,7 +31,6 @@ PARTS = {
     "rows": sampling.rows,
     "start-up": commands.start_up,
 }
-SMALLEST = 1000
 
 
 def run_part(name: str, options: Namespace) -> None:
@@ -36,14 +42,11 @@ def run_part(name: str, options: Namespace) -> None:
 def main() -> None:
     parser = script_parser(__doc__)
     add_choice(parser, "--parts", PARTS)
-    help_text = "a cap on observations, steps and particles, for a quick run (1000000)"
-    parser.add_argument("--largest", type=int, default=10**6, metavar="N", help=help_text)
+    add_largest(parser)
     add_seeds(parser, [1, 2, 3, 4, 5])
     add_data(parser)
     add_peer_python(parser)
     options = parser.parse_args()
-    if options.largest < SMALLEST:
-        parser.error(f"--largest must be at least {SMALLEST}")
     compile_samplers()
     for name in options.parts:
         in_fresh_process(run_part, name, options)

@@ -42,7 +42,6 @@ def main() -> None:
     for size in options.sizes:
         speeds = {name: measure_all(CASES[name], size, peers, options) for name in options.models}
         race.print_ess_rates(speeds, peers, f"Size {size}")
-        race.print_gradient_costs(speeds, peers, f"Size {size}")
         race.print_process_seconds(speeds, peers, f"Size {size}")
 
 

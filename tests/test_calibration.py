@@ -28,11 +28,12 @@ def test_the_ranks_of_the_truth_are_uniform(model):
         ("hidden_chain", "`z` summed out"),
         ("change_point", "`day` summed out"),
         ("gibbs_alternation", "`n` left to Gibbs"),
+        ("bundle_with_leaps", "leaps"),
     ],
 )
 def test_a_model_gets_the_rewrite_that_it_is_there_for(name, remark):
     _, data = MODELS[name].simulate(np.random.default_rng(1))
-    assert remark in foppl.infer(foppl.compile(MODELS[name].source, data), draws=1, seed=1).reason
+    assert remark in foppl.infer(foppl.compile(MODELS[name].source, data), draws=100, seed=1).reason
 
 
 def test_a_dropped_jacobian_is_caught(monkeypatch):

@@ -254,6 +254,18 @@ def merged_rows(rng: Generator) -> Simulation:
 
 
 @model(
+    "auto",
+    """(let [a (sample (normal 0 1)) b (sample (normal 0 1))]
+         (observe (bernoulli (sigmoid (+ a (* b x)))) hits)
+         {:gap (abs (- (mean hits) (sigmoid a)))})""",
+)
+def bundle_with_leaps(rng: Generator) -> Simulation:
+    (a, b), x = rng.normal(size=2), rng.normal(size=220)
+    hits = rng.binomial(1, 1 / (1 + np.exp(-a - b * x)))
+    return {"a": a, "b": b, "gap": abs(hits.mean() - 1 / (1 + np.exp(-a)))}, {"x": x, "hits": hits}
+
+
+@model(
     "nuts hmc metropolis",
     """(let [x (sample (normal 0.7 2)) shift (sample (normal 0 0.2))]
          (observe (normal (+ (* x x) shift) 0.2) y)

@@ -24,7 +24,7 @@ class Job:
     draws: int = USUAL_LENGTH
     dense: bool = False
     target_accept: float = 0.8
-    engine: Literal["auto", "gibbs"] = "auto"
+    engine: Literal["auto", "nuts", "gibbs"] = "auto"
 
     def foppl_options(self) -> dict[str, str | int]:
         """The usual warm-up is left unsaid, since by default foppl may end it early."""

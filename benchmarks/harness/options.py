@@ -27,6 +27,16 @@ def add_seeds(parser: ArgumentParser, default: list[int]) -> None:
     )
 
 
+def add_largest(parser: ArgumentParser) -> None:
+    def size(text: str) -> int:
+        if int(text) < 1000:
+            raise ArgumentTypeError("it must be at least 1000")
+        return int(text)
+
+    help_text = "a cap on rows, steps and particles, for a quick run (1000000)"
+    parser.add_argument("--largest", type=size, default=10**6, metavar="N", help=help_text)
+
+
 def add_peer_python(parser: ArgumentParser) -> None:
     help_text = "the Python that has the peers installed (this one)"
     parser.add_argument("--python", default=sys.executable, metavar="PATH", help=help_text)

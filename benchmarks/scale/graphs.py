@@ -1,7 +1,5 @@
-"""The time and memory that large graphs take before any sampling."""
+"""The time and memory that large graphs take."""
 
-import gc
-import tracemalloc
 from argparse import Namespace
 
 import foppl
@@ -14,14 +12,11 @@ from scale.simulators import SCALED
 
 def _compile_once(case: Case, observations: int) -> tuple[Cell, ...]:
     data = case.simulate_arrays(observations)
+    foppl.compile("1")  # for the imports
+    before = peak_megabytes()
     graph = foppl.load(case.model, data)
-    seconds, peak, vertices = graph.compile_seconds, peak_megabytes(), len(graph.vertices)
-    del graph
-    tracemalloc.start()  # it slows allocation, so the bytes come from a second compile
-    graph = foppl.load(case.model, data)
-    gc.collect()
-    held, _ = tracemalloc.get_traced_memory()
-    return vertices, seconds, vertices / seconds, held / len(graph.vertices), peak
+    seconds, peak, vertices = graph.compile_seconds, peak_megabytes(), len(graph.nodes)
+    return vertices, seconds, vertices / seconds, 1e6 * (peak - before) / vertices, peak
 
 
 def compiling(options: Namespace) -> None:
@@ -37,14 +32,15 @@ def compiling(options: Namespace) -> None:
 def _prepare_once(case: Case, observations: int) -> tuple[Cell, ...]:
     data = case.simulate_arrays(observations // case.simulate_arrays(1)["n"])
     graph = foppl.load(case.model, data)
-    posterior = foppl.infer(graph, chains=1, warmup=10, draws=10, seed=1, progress=False)
+    posterior = foppl.infer(graph, seed=1, progress=False)
+    posterior.summary()
     seconds = [posterior.seconds[phase] for phase in ("compile", "prepare", "sample")]
     return data["n"], posterior.engine, *seconds, peak_megabytes()
 
 
 def preparing(options: Namespace) -> None:
     columns = ("observations", "engine", "compile s", "prepare s", "sample s", "peak MB")
-    table = Table("Many discrete latents: one chain of 10 + 10 draws", "model", *columns)
+    table = Table("Many discrete latents, at default settings to the summary", "model", *columns)
     for name in ("hmm", "mixture"):
         observations = min(10**5, options.largest)
         table.row(name, *in_fresh_process(_prepare_once, CLASSIC[name], observations))

@@ -14,6 +14,7 @@ from harness.tables import Table
 from scale.simulators import SCALED
 
 SWEEPS = 500
+SIZE_FOR_CORES = 60  # times the usual rows, so that a fit takes over a second
 
 
 def _sampling_seconds(graph: foppl.Graph, seeds: list[int], **settings: Any) -> float:
@@ -35,8 +36,8 @@ def sweeps(options: Namespace) -> None:
 def cores(options: Namespace) -> None:
     title = f"Seconds for four chains, with {os.cpu_count()} cores in the machine"
     table = Table(title, "model", "one job", "two jobs", "speed-up")
-    for name in ("radon", "wells", "mixture"):
-        graph = foppl.load(CLASSIC[name].model, CLASSIC[name].data(options.data))
+    for name in ("radon", "wells", "garch", "mixture", "hmm"):
+        graph = foppl.load(CLASSIC[name].model, CLASSIC[name].simulate(SIZE_FOR_CORES))
         one, two = (_sampling_seconds(graph, options.seeds, jobs=jobs) for jobs in (1, 2))
         table.row(name, one, two, one / two)
 

@@ -41,8 +41,11 @@ class Plan:
         term_ops = [_term_op() if len(group) >= FEWEST_ROWS else shared for group in terms]
         pairs = zip(term_ops, terms, strict=True)
         sinks = [Node(op, (term,)) for op, group in pairs for term in group]
-        statements = cut(inputs, [*sinks, *(x for x in wanted if isinstance(x, Node))])
+        statements = cut(inputs, sinks, [x for x in wanted if isinstance(x, Node)])
 
+        self.repeats = (
+            len(statements.levels) - len(inputs) - sum(len(g.numbers) for g in statements.groups)
+        )
         self.inputs = self._size = len(inputs)
         self.statements = len(statements.levels)
         self.term_numbers = statements.root_numbers[: len(sinks)]

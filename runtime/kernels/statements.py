@@ -8,7 +8,17 @@ import numpy as np
 
 from foppl.compiler.symbolic.nodes import Node, Op, Scalar
 from foppl.runtime.kernels.flatten import flatten
-from foppl.runtime.native.cutting import CONSTANT, READ, find_owners, write_statements
+from foppl.runtime.kernels.legalise import BLOCK, FACTORISE, STORE
+from foppl.runtime.native.cutting import (
+    CONSTANT,
+    READ,
+    Repeats,
+    find_owners,
+    find_repeats,
+    write_statements,
+)
+
+WORTH_DROPPING_REPEATS = 0.5  # of the rows are left, at most
 
 
 @dataclass(slots=True, eq=False)
@@ -31,6 +41,12 @@ class Shape:
             args = tuple(next(holes[mark]) if mark < 0 else built[mark] for mark in marks)
             built[start] = make(self.key[start], args)
         return built[starts[-1]]
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether it only works out a value: it neither draws nor fills a block."""
+        ops = (item for item in self.key if isinstance(item, Op))
+        return not any(op.random or op in (BLOCK, STORE, FACTORISE) for op in ops)
 
     def read_positions(self) -> np.ndarray:
         """For a block: which of its elements are computed."""
@@ -61,8 +77,8 @@ class Statements:
     root_numbers: list[int]
 
 
-def cut(inputs: Sequence[Node], roots: Sequence[Node]) -> Statements:
-    dag, ops, values, root_nodes = flatten(inputs, roots)
+def cut(inputs: Sequence[Node], terms: Sequence[Node], outputs: Sequence[Node]) -> Statements:
+    dag, ops, values, root_nodes = flatten(inputs, [*terms, *outputs])
     dag.owners, dag.numbers = np.full(dag.nodes, -1), np.zeros(dag.nodes, np.int64)
     count = find_owners(dag)
     dag.ends = np.zeros((count, 3), np.int64)
@@ -81,4 +97,37 @@ def cut(inputs: Sequence[Node], roots: Sequence[Node]) -> Statements:
         shape = Shape(key, next(entry for entry in reversed(key) if isinstance(entry, Op)))
         held, read = (starts[numbers, i, None] + np.arange(after[i] - first[i]) for i in (1, 2))
         groups.append(Rows(shape, numbers, constants[held], dag.reads[read]))
-    return Statements(groups, dag.levels, dag.numbers[root_nodes].tolist())
+    roots = dag.numbers[root_nodes]
+
+    firsts = np.arange(count)
+    for group in groups:
+        if group.shape.is_pure:
+            firsts[group.numbers] = -1
+    firsts[roots[: len(terms)]] = roots[: len(terms)]
+    table = np.full(2 << count.bit_length(), -1)
+    found = Repeats(
+        starts=starts,
+        shapes=dag.hashes,
+        bits=constants.view(np.int64),
+        reads=dag.reads,
+        table=table,
+        last_place=len(table) - 1,
+        firsts=firsts,
+    )
+    find_repeats(found, count)
+    return Statements(_without_repeats(groups, firsts), dag.levels, firsts[roots].tolist())
+
+
+def _without_repeats(groups: list[Rows], firsts: np.ndarray) -> list[Rows]:
+    """A few repeats are left in, since their readers would have to gather; `firsts` says so."""
+    kept = []
+    for group in groups:
+        is_first = firsts[group.numbers] == group.numbers
+        if is_first.mean() <= WORTH_DROPPING_REPEATS:
+            group = group.subset(is_first)
+        else:
+            firsts[group.numbers] = group.numbers
+        kept.append(group)
+    for group in kept:
+        group.reads = firsts[group.reads]
+    return kept

@@ -72,6 +72,11 @@ def _lay_out(dag: Dag) -> int:
     return count
 
 
+@native
+def _mix(mixed: int, word: int) -> int:
+    return (mixed ^ (mixed >> 29 & 0x7FFFFFFFF) ^ word ^ (word >> 32)) * 0x2545F4914F6CDD1D + 1
+
+
 @routine
 def write_statements(dag: Dag) -> None:
     count, ends = _lay_out(dag), dag.ends
@@ -100,5 +105,51 @@ def write_statements(dag: Dag) -> None:
     for statement in range(count):
         mixed = 1
         for i in range(dag.hashes[statement], ends[3 * statement]):
-            mixed = (mixed ^ (mixed >> 29 & 0x7FFFFFFFF) ^ dag.keys[i]) * 0x2545F4914F6CDD1D + 1
+            mixed = _mix(mixed, dag.keys[i])
         dag.hashes[statement] = mixed
+
+
+class Repeats(Struct):
+    """Statement `s` has its constants and reads between rows `s` and `s + 1` of `starts`."""
+
+    starts: Integers
+    shapes: Integers
+    bits: Integers  # of the constants
+    reads: Integers
+    table: Integers  # a hash table of statements, where -1 is an empty place
+    last_place: int  # one less than a power of two
+    firsts: Integers  # for each statement: -1 at first, unless it must not count as a repeat
+
+
+@native
+def _is_repeat(found: Repeats, a: int, b: int) -> bool:
+    starts, firsts = found.starts, found.firsts
+    if found.shapes[a] != found.shapes[b]:
+        return False
+    same, offset = True, starts[3 * b + 1] - starts[3 * a + 1]
+    for i in range(starts[3 * a + 1], starts[3 * a + 4]):
+        same &= found.bits[i] == found.bits[i + offset]
+    offset = starts[3 * b + 2] - starts[3 * a + 2]
+    for i in range(starts[3 * a + 2], starts[3 * a + 5]):
+        same &= firsts[found.reads[i]] == firsts[found.reads[i + offset]]
+    return same
+
+
+@routine
+def find_repeats(found: Repeats, count: int) -> None:
+    """Value numbering: give each statement the first that works out the same thing."""
+    starts, firsts, table = found.starts, found.firsts, found.table
+    for statement in range(count):
+        if firsts[statement] >= 0:
+            continue
+        mixed = found.shapes[statement]
+        for i in range(starts[3 * statement + 1], starts[3 * statement + 4]):
+            mixed = _mix(mixed, found.bits[i])
+        for i in range(starts[3 * statement + 2], starts[3 * statement + 5]):
+            mixed = _mix(mixed, firsts[found.reads[i]])
+        place = mixed >> 24 & found.last_place
+        while table[place] >= 0 and not _is_repeat(found, statement, table[place]):
+            place = (place + 1) & found.last_place
+        if table[place] < 0:
+            table[place] = statement
+        firsts[statement] = table[place]
