@@ -225,4 +225,6 @@ def test_the_default_fit_gives_the_answer_with_no_warning(name):
         mean, sd = expected[row["name"]]
         assert row["mean"] == pytest.approx(mean, abs=0.15 * sd), row["name"]
         assert row["sd"] == pytest.approx(sd, rel=0.15), row["name"]
-    assert fit["warnings"] == []
+    # A network's units can trade places, so its single weights may be warned of.
+    about_weights = ("`w", "`b", "`v") if name == "neural_network" else ()
+    assert [text for text in fit["warnings"] if not any(map(text.count, about_weights))] == []

@@ -5,6 +5,7 @@ Finite latents are summed out, and the other discrete ones get a Gibbs sweep bef
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -30,7 +31,7 @@ from foppl.runtime.posterior import Fit
 from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings
 
 TARGET_ACCEPT = 0.8
-TOLERATED_DIVERGENCES = 0.001
+STRAY_DIVERGENCES = 0.001  # a draw: with fewer, only the chains that had one draw again
 TRIES = 4  # for each chain, where no mode was found
 DRAWS_A_TRY = 12
 DEPTH_OF_A_TRY = 5
@@ -85,34 +86,39 @@ class Nuts(SmoothEngine):
         self, driver: Driver, walkers: list[Walker], itineraries: list[Itinerary], draws: Draws
     ) -> np.ndarray:
         """Draw; and while the draws are poor, draw again with smaller steps or more transitions."""
-        chain, diverging, shrinkage = walkers[0].chain, math.inf, 1.0
+        chain, diverging, drawing = walkers[0].chain, math.inf, walkers
+        statistics = np.zeros((*draws.reals.shape[:2], chains.STATISTICS))
+        draw, shrinkages = (
+            partial(self._draw, itineraries, draws, statistics),
+            np.ones(len(walkers)),
+        )
+        recorders: dict[Walker, Recorder] = {}
         for runs_left in reversed(range(MOST_RUNS if self.warmup and not self.fixed_step else 1)):
-            statistics, recorders = self._draw(driver, walkers, itineraries, draws, shrinkage)
+            recorders |= zip(drawing, driver.map(partial(draw, shrinkages), drawing), strict=True)
             if not runs_left:
                 break
-            before, diverging = diverging, statistics[..., chains.DIVERGED].mean() / chain.repeats
+            divergences = statistics[..., chains.DIVERGED]
+            before, diverging = diverging, divergences.mean() / chain.repeats
+            shrinks = divergences.any(axis=1) | (divergences.mean() > STRAY_DIVERGENCES)
             # At a wall, smaller steps diverge no less.
-            shrinks = (
-                not self.settings.target_accept
-                and 0.7 * before > diverging > TOLERATED_DIVERGENCES / chain.repeats
-            )
-            work = statistics[..., chains.STEPS].sum() * (
-                self.kernel.plan.work + 20 * self.size + 500
-            )
-            factor = more_transitions(draws, recorders, work * (1 + shrinks))
-            if factor == 1 and not shrinks:
+            shrinks &= not self.settings.target_accept and diverging < 0.7 * before
+            steps = statistics[..., chains.STEPS].sum(axis=1) @ (1 + shrinks)
+            work = steps * (self.kernel.plan.work + 20 * self.size + 500)
+            factor = more_transitions(draws, list(recorders.values()), work)
+            drawing = [w for w in walkers if factor > 1 or shrinks[w.task.number]]
+            if not drawing:
                 break
-            if chain.leaps:
-                factor = 1
-                for walker in walkers:
-                    walker.leap_by(None)
-            shrinkage *= 0.5 if shrinks else 1.0
-            for walker in walkers:
+            shrinkages[shrinks] /= 2
+            factor = 1 if any(walker.chain.leaps for walker in walkers) else factor
+            for walker in drawing:
                 walker.chain.repeats *= factor
-        if chain.leaps:
+                walker.leap_by(None)
+        if any(walker.chain.leaps for walker in walkers):
             self.remarks.append("nearly normal, so most draws are leaps that need no gradient")
-        if shrinkage < 1:
-            self.details.append(f"steps of 1/{1 / shrinkage:.0f} the tuned size, as those diverged")
+        if (least := shrinkages.min()) < 1:
+            self.details.append(
+                f"steps down to 1/{1 / least:.0f} of the tuned size, which diverged"
+            )
         if chain.repeats > 1:
             self.remarks.append(f"{chain.repeats} transitions a draw")
         return statistics
@@ -232,27 +238,24 @@ class Nuts(SmoothEngine):
 
     def _draw(
         self,
-        driver: Driver,
-        walkers: list[Walker],
         itineraries: list[Itinerary],
         draws: Draws,
-        shrinkage: float,
-    ) -> tuple[np.ndarray, list[Recorder]]:
-        count = draws.reals.shape[1]
-        statistics = np.zeros((len(walkers), count, chains.STATISTICS))
-
-        def draw(walker: Walker) -> Recorder:
-            number, rng, control = walker.task
-            tunings = (Tuning(metric, step * shrinkage) for metric, step in itineraries[number])
-            walker.tune([tuning.region() for tuning in tunings], None)
-            recorder = self.report.recorder(
-                rng, draws.reals[number], draws.small[number], self.target.size
-            )
-            control.done = self.warmup
-            chains.advance(walker.chain, count, statistics[number], recorder, statistics[:0], 0)
-            return recorder
-
-        return statistics, driver.map(draw, walkers)
+        statistics: np.ndarray,
+        shrinkages: np.ndarray,
+        walker: Walker,
+    ) -> Recorder:
+        number, rng, control = walker.task
+        tunings = (
+            Tuning(metric, step * shrinkages[number]) for metric, step in itineraries[number]
+        )
+        walker.tune([tuning.region() for tuning in tunings], None)
+        recorder = self.report.recorder(
+            rng, draws.reals[number], draws.small[number], self.target.size
+        )
+        control.done, rows = self.warmup, statistics[number]
+        rows[:] = 0.0
+        chains.advance(walker.chain, len(rows), rows, recorder, rows[:0], 0)
+        return recorder
 
     def _fit(self, draws: Draws, statistics: np.ndarray, walkers: list[Walker]) -> Fit:
         diverged, steps = statistics[..., chains.DIVERGED] > 0, statistics[..., chains.STEPS]
