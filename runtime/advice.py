@@ -39,7 +39,8 @@ def convergence_warnings(
     # Among thousands of well-mixed quantities, a few are past the usual limit by chance alone.
     # The allowance is for draws that are worth half as many independent ones.
     by_chance = (2 * chains + 6 * np.log(max(len(names), 1))) / (chains * draws * (1 - missing) + 1)
-    disagree = np.flatnonzero(r_hat > np.maximum(R_HAT_LIMIT, 1 + np.minimum(by_chance, 0.1)))
+    most = 0.1 / np.maximum(1 - missing, 0.01)  # a latent that few runs reach has few draws
+    disagree = np.flatnonzero(r_hat > np.maximum(R_HAT_LIMIT, 1 + np.minimum(by_chance, most)))
     if len(disagree):
         worst = int(disagree[r_hat[disagree].argmax()])
         count = len({names[row] for row in disagree.tolist()})

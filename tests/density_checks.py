@@ -183,7 +183,7 @@ class Explored:
     def some_point(self, rng):
         point = rng.normal(0, 0.7, len(self.target.inputs))
         drawn = walk_prior(self.graph, rng).values
-        for vertex in self.target.discrete:
+        for vertex in self.target.swept:
             slots = self.target.slots[vertex]
             point[slots] = np.ravel(drawn[vertex.name])[: len(slots)]
         precisions = slice(self.target.size, self.target.size + len(self.centred))

@@ -28,6 +28,8 @@ def test_the_ranks_of_the_truth_are_uniform(model):
         ("hidden_chain", "`z` summed out"),
         ("change_point", "`day` summed out"),
         ("gibbs_alternation", "`n` left to Gibbs"),
+        ("switch", "jumps between 2 separated modes, by the values of `z`"),
+        ("spikes_and_slabs", "`b` left to Gibbs"),
         ("bundle_with_leaps", "leaps"),
     ],
 )

@@ -70,11 +70,11 @@ def test_a_dask_cluster_gives_the_same_draws_after_losing_a_worker():
         before = set(client.run(os.getpid).values())
         victim = min(before)
         executor = Watched(
-            client.get_executor(), lambda call: call == 8 and os.kill(victim, signal.SIGTERM)
+            client.get_executor(), lambda call: call == 8 and os.kill(victim, signal.SIGKILL)
         )
         assert_same_fit(NORMAL, {}, executor)
         assert executor.calls > 8
-        assert victim not in client.run(os.getpid).values()
+        assert victim not in client.run(os.getpid, on_error="ignore").values()
 
 
 def test_an_executor_that_is_shut_down_is_named():

@@ -184,14 +184,14 @@ def finite_chain(rng: Generator) -> Simulation:
 
 @model(
     "nuts gibbs",
-    """(let [day (sample (uniform-discrete 1 12))
+    """(let [day (sample (uniform-discrete 1 20))
              early (sample (gamma 3 1)) late (sample (gamma 3 1))]
-         (foreach [t (range 12) yi y] (observe (poisson (if (< t day) early late)) yi))
+         (foreach [t (range 20) yi y] (observe (poisson (if (< t day) early late)) yi))
          {:gap (abs (- (first y) early))})""",
 )
 def change_point(rng: Generator) -> Simulation:
-    day, (early, late) = rng.integers(1, 12), rng.gamma(3, size=2)
-    y = rng.poisson(np.where(np.arange(12) < day, early, late))
+    day, (early, late) = rng.integers(1, 20), rng.gamma(3, size=2)
+    y = rng.poisson(np.where(np.arange(20) < day, early, late))
     return {"day": day, "early": early, "late": late, "gap": abs(y[0] - early)}, {"y": y}
 
 
@@ -289,3 +289,30 @@ def guarded_branches(rng: Generator) -> Simulation:
     level = rng.gamma(2) if u > 0.3 else rng.normal(u)
     y = rng.normal(level)
     return {"u": u, "taken": level, "gap": abs(y - level)}, {"y": y}
+
+
+@model(
+    "nuts hmc metropolis",
+    """(let [z (sample (flip 0.5)) b (sample (normal 0 (if z 30 0.01)))]
+         (observe (normal b 1) y)
+         {:gap (abs (- y b))})""",
+)
+def switch(rng: Generator) -> Simulation:
+    z = rng.integers(2)
+    b = rng.normal(0, 30 if z else 0.01)
+    y = rng.normal(b)
+    return {"z": z, "b": b, "gap": abs(y - b)}, {"y": y}
+
+
+@model(
+    "nuts",
+    """(let [z (foreach 5 [] (sample (flip 0.5)))
+             b (foreach [on z] (sample (normal 0 (if on 3 0.01))))]
+         (observe (normal b 1) y)
+         {:gap (abs (- (first y) (first b))) :first (first b) :on (sum z)})""",
+)
+def spikes_and_slabs(rng: Generator) -> Simulation:
+    z = rng.integers(2, size=5)
+    b = rng.normal(0, np.where(z, 3, 0.01))
+    y = rng.normal(b)
+    return {"gap": abs(y[0] - b[0]), "first": b[0], "on": z.sum()}, {"y": y}

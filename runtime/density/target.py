@@ -30,9 +30,10 @@ def finite_variables(
 
 
 class Target:
-    """A log density of inputs: the continuous latents', the discrete ones', and then `settings`.
+    """A log density of inputs: those that gradients move, the `swept` ones, and `settings`.
 
-    Those of `summable` that are finite are summed out, as far as the budget goes.
+    Those of `summable` that are finite are summed out, as far as the budget goes. Gibbs sweeps the
+    other discrete latents, and the continuous ones that are `awkward`.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class Target:
         lowered: Lowered,
         summable: Collection[Vertex] = (),
         settings: Sequence[Node] = (),
+        awkward: Collection[Vertex] = (),
     ) -> None:
         self.model, self.lowered, self.settings = model, lowered, settings
         self.terms: Iterable[tuple[Vertex, Scalar]] = lowered.terms.items()
@@ -54,9 +56,9 @@ class Target:
                 self.elimination.forget_tables()
                 self.terms = self.elimination.terms
                 self.summed = {variable.vertex for variable in order.scopes.variables}
-        left = (vertex for vertex in model.latents if vertex not in self.summed)
-        self.latents = sorted(left, key=lambda vertex: not is_continuous(vertex))
-        self.discrete = [vertex for vertex in self.latents if not is_continuous(vertex)]
+        left = [vertex for vertex in model.latents if vertex not in self.summed]
+        self.swept = [v for v in left if v in awkward or not is_continuous(v)]
+        self.latents = [*(v for v in left if is_continuous(v) and v not in awkward), *self.swept]
         self.inputs: list[Node] = []
         self.slots: dict[Vertex, range] = {}
         for vertex in self.latents:
@@ -64,7 +66,7 @@ class Target:
             self.inputs += lowered.inputs[vertex]
             self.slots[vertex] = range(first, len(self.inputs))
         self.size = len(self.inputs)
-        self.continuous = self.slots[self.discrete[0]].start if self.discrete else self.size
+        self.continuous = self.slots[self.swept[0]].start if self.swept else self.size
         self.inputs += settings
 
     def kernel(

@@ -68,7 +68,7 @@ class Gibbs(Engine):
             self.remarks.append(f"{spell_sites(target.summed)} summed out")
         if target.size <= LARGEST_JOINT_MOVE:
             groups.append(target.latents)
-        elif target.continuous <= LARGEST_JOINT_MOVE and not target.discrete[LARGEST_JOINT_MOVE:]:
+        elif target.continuous <= LARGEST_JOINT_MOVE and not target.swept[LARGEST_JOINT_MOVE:]:
             groups.append(list(filter(is_continuous, target.latents)))
         self.kernel = target.kernel("entries")
         self.sweeps = Sweeps(target, self.kernel, target.latents, groups)
@@ -103,9 +103,12 @@ class Gibbs(Engine):
             if may_end and slowest_correlation(visited) < QUICK_MIXING:
                 break
 
+        log_densities = np.empty((len(tasks), count))
+
         def draw(task: Task) -> Recorder:
             sweep = sweeps[task.number]
             sweep.adapting, sweep.accepted = False, 0
+            sweep.log_densities = log_densities[task.number]
             sweep.archive, sweep.archived = archive, len(archive)
             recorder = self.report.recorder(
                 task.rng, draws.reals[task.number], draws.small[task.number], archive.shape[1]
@@ -127,7 +130,8 @@ class Gibbs(Engine):
         accepted = sum(sweep.accepted for sweep in sweeps) / max(
             len(tasks) * count * sweeps[0].sites, 1
         )
-        return Fit(draws, self.layout.columns, acceptance=accepted if self.from_prior else None)
+        stats, acceptance = {"lp": log_densities}, accepted if self.from_prior else None
+        return Fit(draws, self.layout.columns, sample_stats=stats, acceptance=acceptance)
 
     def _warm_up(self, archive: np.ndarray, count: int, sweep: Sweep) -> np.ndarray:
         sweep.archive, sweep.archived = archive, len(archive)

@@ -1,11 +1,17 @@
 """Looking for the separated modes of a smooth density, by climbing from many starts."""
 
-from collections.abc import Callable
+import itertools
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
+from foppl.compiler.vertex import Vertex
+from foppl.runtime.analysis.model import Model
+from foppl.runtime.analysis.vertices import finite_values, is_continuous
+from foppl.runtime.density.lowering import by_site
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.metric import Metric
 from foppl.runtime.engines.smooth import SmoothEngine
@@ -17,6 +23,9 @@ USUAL_STARTS = 20
 MOST_STARTS = 240
 STEPS_FOR_USUAL_STARTS = 2_000_000  # the most in one gradient from each of them
 STEPS_TO_SPEND = 150_000  # on further starts: under a millisecond, unless modes are likely
+MOST_STARTS_IF_RUGGED = 2000
+STEPS_IF_RUGGED = 30_000_000
+MOST_COMBINATIONS = 16
 MOST_ITERATIONS = 400
 USUAL_CLIMB = 50  # gradients
 MOST_MODES = 24
@@ -41,54 +50,51 @@ def _coincide(points: np.ndarray, top: np.ndarray) -> np.ndarray:
     return np.asarray((abs(points - top) <= 1e-3 * abs(top) + 1e-4).all(axis=-1))
 
 
-class Scout:
+class _Scout:
     """The top of a density that has none, such as a spike, is never reached, and is no mode."""
 
-    def __init__(self, engine: SmoothEngine, driver: Driver) -> None:
-        self.engine, self.driver, self.task = engine, driver, driver.own
-        size, self.gradients = engine.size, 0
-        self.cost = engine.kernel.plan.steps + size + 30
+    def __init__(self, engine: SmoothEngine, driver: Driver, switches: Sequence[float]) -> None:
+        self.engine, self.driver, self.switches = engine, driver, switches
+        self.cost = engine.kernel.plan.steps + engine.size + 30
         self.usual = min(max(STEPS_FOR_USUAL_STARTS // self.cost, FEWEST_STARTS), USUAL_STARTS)
+        self.gradients = 0
+        self.heights = np.empty(0)  # that each start led to
         self.tops: list[tuple[float, np.ndarray]] = []
 
-    def _wanted(self, tried: int) -> int:
+    def _is_rugged(self) -> bool:
+        """Whether many tops were reached once only, so that others are likely not yet reached."""
+        _, counts = np.unique(self.heights[np.isfinite(self.heights)].round(2), return_counts=True)
+        return bool((counts == 1).sum() > max(len(self.heights) / 50, 3))
+
+    def _wanted(self) -> int:
         """How many starts to try in all, by what has been found so far."""
+        tried = len(self.heights)
         if not self.tops or len(self.tops) > MOST_MODES:
             return tried
         likely = len(self.tops) > 1 or self.engine.target.summed
-        budget = STEPS_TO_SPEND * (10 if likely else 1) / self.cost
-        affordable = budget * tried / (self.gradients + 1)
-        return int(min(max(affordable, self.usual * (0.6 + 0.4 * len(self.tops))), MOST_STARTS))
+        budget, most = STEPS_TO_SPEND * (10 if likely else 1), MOST_STARTS
+        if self._is_rugged():
+            budget, most = STEPS_IF_RUGGED, MOST_STARTS_IF_RUGGED
+        affordable = budget / self.cost * tried / (self.gradients + 1)
+        return int(min(max(affordable, self.usual * (0.6 + 0.4 * len(self.tops))), most))
 
-    def modes(self) -> list[Mode]:
-        """Those that may hold real mass, highest first."""
-        engine, task, size = self.engine, self.task, self.engine.target.size
-        starts = engine.starts.find(task, FEWEST_STARTS, tries=8)
-        frame = starts[0, size:]
-        if len(engine.centred):
-            # With the frame alone changed, each centred latent starts near what its data suggest.
-            best = starts[engine.kernel.evaluate(task, starts).totals.argmax()]
-            frame = engine.framed_at(self.driver, best, best[None])[0, size:]
-        tried = 0
+    def modes(self, starts: np.ndarray, frame: np.ndarray) -> list[Mode]:
+        """Highest first."""
+        engine = self.engine
         while len(starts):
-            starts[:, size:], tried = frame, tried + len(starts)
+            starts[:, engine.size :] = [*self.switches, *frame]
             self._climb_from(starts)
-            # The best of several tries would favour wide basins over narrow ones.
+            tried = len(self.heights)
             more = min(
-                self._wanted(tried) - tried,
-                MOST_STARTS if tried > FEWEST_STARTS else 2 * self.usual,
+                self._wanted() - tried, MOST_STARTS if tried > FEWEST_STARTS else 2 * self.usual
             )
-            starts = engine.starts.find(task, more, tries=1) if more > 2 else starts[:0]
+            # The best of several tries would favour wide basins over narrow ones.
+            starts = engine.starts.find(self.driver.own, more, tries=1) if more > 2 else starts[:0]
         engine.gradients_taken += self.gradients
-        modes = [
+        return [
             Mode(point, height, partial(engine.metric_at, self.driver, point))
             for height, point in self.tops[: MOST_MODES + 1]
         ]
-        if len(modes) < 2:
-            return modes
-        masses = [mode.height + mode.metric.log_determinant for mode in modes]
-        least = max(masses) - NEGLIGIBLE_MASS - engine.size / 4
-        return [m for m, mass in zip(modes, masses, strict=True) if mass > least or m is modes[0]]
 
     def _climb(self, task: Task, points: np.ndarray) -> tuple[np.ndarray, int]:
         """In place. Gives the heights reached, and the gradients taken."""
@@ -108,6 +114,7 @@ class Scout:
     def _climb_from(self, points: np.ndarray) -> None:
         parts = self.driver.share(self._climb, points, USUAL_CLIMB * self.engine.kernel.plan.work)
         heights = np.concatenate([heights for heights, _ in parts])
+        self.heights = np.concatenate([self.heights, heights])
         self.gradients += sum(gradients for _, gradients in parts)
         self.driver.check()
         while (height := heights.max()) > (
@@ -132,8 +139,52 @@ class Scout:
         if _coincide(a, b):
             return True
         self.engine.gradients_taken += len(_BETWEEN)
-        between = self.engine.kernel.evaluate(self.task, a + _BETWEEN * (b - a)).totals
+        between = self.engine.kernel.evaluate(self.driver.own, a + _BETWEEN * (b - a)).totals
         return bool(between.min() > lower - SHALLOW)
+
+
+def switches_of(model: Model) -> list[Vertex]:
+    """The finite latents of whole sites, as far as all their combinations can be gone through."""
+    discrete = [vertex for vertex in model.latents if not is_continuous(vertex)]
+    if len(discrete) == len(model.latents) or not all(map(finite_values, discrete)):
+        return []
+    switches: list[Vertex] = []
+    for site in sorted(by_site((vertex, vertex) for vertex in discrete), key=len):
+        few = len(site) <= MOST_COMBINATIONS and not any(vertex.size for vertex in site)
+        if few and math.prod(map(len, _values_of([*switches, *site]))) <= MOST_COMBINATIONS:
+            switches += site
+    return switches
+
+
+def _values_of(switches: Sequence[Vertex]) -> list[np.ndarray]:
+    finite = filter(None, map(finite_values, switches))
+    return [least + np.arange(size) for least, size in finite]
+
+
+def find_modes(engine: SmoothEngine, driver: Driver) -> list[Mode]:
+    """Those that may hold real mass, highest first. The target's swept latents must be switches.
+
+    Each combination of their values is a model of its own, whose mass may be spread so thinly that
+    the density with them summed out has no top there.
+    """
+    task, size = driver.own, engine.target.size
+    starts = engine.starts.find(task, FEWEST_STARTS, tries=8)
+    frame = starts[0, size:]
+    if len(engine.centred):
+        # With the frame alone changed, each centred latent starts near what its data suggest.
+        best = starts[engine.kernel.evaluate(task, starts).totals.argmax()]
+        frame = engine.framed_at(driver, best, best[None])[0, size:]
+    modes = [
+        mode
+        for switches in itertools.product(*_values_of(engine.target.swept))
+        for mode in _Scout(engine, driver, switches).modes(starts.copy(), frame)
+    ]
+    if len(modes) < 2:
+        return modes
+    modes.sort(key=lambda mode: -mode.height)
+    masses = [mode.height + mode.metric.log_determinant for mode in modes]
+    least = max(masses) - NEGLIGIBLE_MASS - engine.size / 4
+    return [m for m, mass in zip(modes, masses, strict=True) if mass > least or m is modes[0]]
 
 
 def swapped_labels(engine: SmoothEngine, driver: Driver, modes: list[Mode]) -> str | None:

@@ -1,9 +1,11 @@
 """A density in free coordinates with its gradient, as the gradient-based engines all take it."""
 
+from collections.abc import Collection
 from functools import partial
 
 import numpy as np
 
+from foppl.compiler.vertex import Vertex
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.vertices import is_continuous
 from foppl.runtime.density.centring import Centring, Frame
@@ -29,13 +31,23 @@ class SmoothEngine(Engine):
 
     def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__(model, settings)
-        given = given_values(model, settings.init)
-        rule = Centring(model, leaving=given)
+        self.gradients_taken = 0
+        self.prepare()
+
+    def prepare(self) -> None:
+        self.build()
+
+    def build(self, awkward: Collection[Vertex] = (), unsummed: Collection[Vertex] = ()) -> None:
+        """The continuous latents that are `awkward` are left to Gibbs."""
+        model, self.remarks = self.model, []
+        given = given_values(model, self.settings.init)
+        rule = Centring(model, leaving={*given, *awkward})
         lowered = Lowered(model, rule)
         centred = rule.coordinates
         frame = [*(c.precision for c in centred), *(c.pull for c in centred)]
         discrete = [vertex for vertex in model.latents if not is_continuous(vertex)]
-        self.target = target = Target(model, lowered, discrete, frame)
+        summable = [vertex for vertex in discrete if vertex not in unsummed]
+        self.target = target = Target(model, lowered, summable, frame, awkward)
         self.size = target.continuous
         slot_of = {node: slot for slot, node in enumerate(target.inputs[: self.size])}
         self.centred = np.array([slot_of[c.u] for c in centred], np.int64)
@@ -46,18 +58,17 @@ class SmoothEngine(Engine):
         self.starts = Starts(target, self.kernel, given)
         self.layout = Layout(model.graph, lowered)
         self.report = target.reporter(self.layout.outputs)
-        self.gradients_taken = 0
         if target.summed:
             self.remarks.append(f"{spell_sites(target.summed)} summed out")
-        if target.discrete:
-            self.remarks.append(f"{spell_sites(target.discrete)} left to Gibbs")
+        if swept := [vertex for vertex in target.swept if vertex not in unsummed]:
+            self.remarks.append(f"{spell_sites(swept)} left to Gibbs")
         if centred:
             inputs = {c.u for c in centred}
             moved = [v for v in target.latents if not inputs.isdisjoint(lowered.inputs[v])]
             self.remarks.append(f"{spell_sites(moved)} centred as far as the data warrant")
 
     def functions(self) -> list[Function]:
-        return ["gradient", "entries"] if self.target.discrete else ["gradient"]
+        return ["gradient", "entries"] if self.target.swept else ["gradient"]
 
     def evaluate(self, driver: Driver, points: np.ndarray, by: np.ndarray) -> Evaluated:
         self.gradients_taken += len(points)
@@ -66,6 +77,11 @@ class SmoothEngine(Engine):
 
     def gradients(self, driver: Driver, points: np.ndarray) -> np.ndarray:
         return self.evaluate(driver, points, np.arange(self.size)).gradients
+
+    def uncentred(self, slot: int, points: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """A coordinate as it would be without centring. `outputs` are the kernel's."""
+        numbers = np.flatnonzero(self.centred == slot)
+        return outputs[:, 3 * len(self.centred) + numbers[0]] if len(numbers) else points[:, slot]
 
     def reframed(self, driver: Driver, evidence: np.ndarray, points: np.ndarray) -> np.ndarray:
         """The same values of the latents as `points` have, in the frame that fits `evidence`."""

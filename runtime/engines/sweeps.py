@@ -1,7 +1,7 @@
 """Setting up Gibbs updates: a move for each site or group, and the steps that it has to run."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -44,8 +44,12 @@ class Sweeps:
         kernel: Kernel,
         latents: Sequence[Vertex],
         groups: Sequence[Sequence[Vertex]] = (),
+        knots: Mapping[Vertex, np.ndarray] = {},
     ) -> None:
+        """A latent with `knots` also gets proposals that fall equally often between any two."""
         ordered = sorted(latents, key=is_continuous)
+        each = [knots.get(vertex, ()) for vertex in ordered for _ in target.slots[vertex]]
+        self.knots, self.first_knot = np.concatenate([[], *each]), np.cumsum([0, *map(len, each)])
         sites = [(slot, *_move(vertex)) for vertex in ordered for slot in target.slots[vertex]]
         slots, moves, sizes, least = np.array(sites, float).reshape(-1, 4).T
         self.slots, self.moves, self.sizes = (x.astype(np.int64) for x in (slots, moves, sizes))
@@ -79,6 +83,8 @@ class Sweeps:
             sizes=self.sizes,
             least=self.least,
             widths=np.full(len(self.slots), width),
+            knots=self.knots,
+            first_knot=self.first_knot,
             blankets=self.blankets,
             scratch=np.empty(max(self.sizes.max(initial=1), len(self.slots))),
             groups=len(self.groups),
@@ -96,6 +102,7 @@ class PriorSweeps(Sweeps):
         self.slots = np.array([inputs.start for inputs in slots], np.int64)
         self.sizes = np.array(list(map(len, slots)), np.int64)
         self.moves, self.least, self.groups = np.full(len(slots), PROPOSE), np.empty(0), []
+        self.knots, self.first_knot = np.empty(0), np.zeros(len(slots) + 1, np.int64)
         grouped = by_site((vertex, vertex) for vertex, _ in target.terms)
         numbers = dict(zip(itertools.chain(*grouped), kernel.plan.term_numbers, strict=True))
         self.blankets = steps_after(kernel.plan, slots, leaving_out=[numbers[v] for v in latents])

@@ -8,7 +8,7 @@ from foppl.runtime.advice import approximation_warnings
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.vertices import may_rule_out
 from foppl.runtime.driver import Driver
-from foppl.runtime.engines.modes import Scout
+from foppl.runtime.engines.modes import find_modes
 from foppl.runtime.engines.smooth import SmoothEngine
 from foppl.runtime.engines.weighting import fill
 from foppl.runtime.native.adam import Adam, ascend
@@ -35,14 +35,14 @@ class Variational(SmoothEngine):
                 model.first_jump, "its density jumps, so gradients mislead", "gibbs"
             )
         super().__init__(model, settings)
-        for vertex in self.target.discrete:
+        for vertex in self.target.swept:
             raise self.unsuited(vertex, "it is discrete, and cannot be summed out", "auto")
 
     def run(self, driver: Driver) -> Fit:
         size, rng = self.size, driver.own.rng
         count = self.settings.draws or self.layout.default_draws(DRAWS)
         draws = self.layout.allocate(1, count)
-        modes = [] if self.settings.init or not size else Scout(self, driver).modes()
+        modes = [] if self.settings.init or not size else find_modes(self, driver)
         start = modes[0].point if modes else self.starts.find(driver.own, 1, tries=32)[0]
         [start] = self.framed_at(driver, start, start[None])
         scales = np.minimum(self.metric_at(driver, start).scales, 1.0) if size else np.ones(0)

@@ -21,6 +21,7 @@ class Tuning(NamedTuple):
 
     metric: Metric
     step: float
+    switches: np.ndarray = np.empty(0)  # their values in the mode
 
     def region(self) -> Region:
         centre, scales, directions, factors = self.metric
@@ -33,6 +34,8 @@ class Tuning(NamedTuple):
             shrinks=1 / factors - 1,
             log_determinant=self.metric.log_determinant,
             step=self.step,
+            switches=self.switches,
+            switch_count=len(self.switches),
         )
 
 

@@ -126,6 +126,8 @@ def _transition(chain: Chain) -> None:
     if chain.sweep.sites:
         evaluate(system, point)  # the memory holds the trajectory's last point, and not the chain's
         sweep_once(chain.sweep)
+        chain.region = region_of(system, chain.regions, count, point.position)
+        system.region = chain.regions[chain.region]
         evaluate(system, point)
     if count > 1:
         move_to(system, chain.saved, point)

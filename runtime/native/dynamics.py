@@ -27,6 +27,8 @@ class Region(Struct):
     shrinks: Doubles  # the stretches of L's inverse
     log_determinant: float
     step: float
+    switches: Doubles  # the values that the inputs after the continuous ones have in it
+    switch_count: int
 
 
 class System(Struct):

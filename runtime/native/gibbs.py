@@ -3,13 +3,14 @@
 import math
 
 from foppl.runtime.native.batches import Recorder, record
-from foppl.runtime.native.machine import exponential, is_given, shift, uniform
+from foppl.runtime.native.machine import exponential, is_given, run_whole, shift, uniform
 from foppl.runtime.native.sites import (
     ENUMERATE,
     PROPOSE,
     SLICE_REAL,
     Sweep,
     enumerate_site,
+    hop_site,
     is_listed,
     propose_site,
     run_blanket,
@@ -19,6 +20,7 @@ from foppl.runtime.native.structs import Doubles, Integers, native, routine
 from foppl.runtime.native.vectors import copy
 
 MOST_JOINT_MOVES = 32  # for one group in one sweep
+HOPS = 3  # for a site with knots
 
 
 @native
@@ -94,6 +96,8 @@ def sweep_once(sweep: Sweep) -> None:
         elif sweep.moves[site] == PROPOSE:
             propose_site(sweep, site)
         else:
+            for _ in range(HOPS):
+                hop_site(sweep, site)
             slice_site(sweep, site)
 
 
@@ -112,6 +116,7 @@ def gibbs_sweeps(
             return
         if is_given(recorder):
             record(recorder, machine.memory)
+            sweep.log_densities[done] = run_whole(machine)
         if kept:
             copy(
                 shift(states, done * kept // count * machine.inputs), machine.memory, machine.inputs

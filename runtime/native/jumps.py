@@ -3,19 +3,35 @@
 import math
 
 from foppl.runtime.native.dynamics import Point, Region, System, colour, evaluate, move_to, whiten
-from foppl.runtime.native.machine import exponential, uniform
+from foppl.runtime.native.machine import exponential, shift, uniform
 from foppl.runtime.native.structs import Doubles, native
-from foppl.runtime.native.vectors import inner
+from foppl.runtime.native.vectors import copy, inner
+
+
+@native
+def _has_the_switches(system: System, region: Region) -> bool:
+    same = True
+    for i in range(region.switch_count):
+        same &= system.machine.memory[system.size + i] == region.switches[i]
+    return same
+
+
+@native
+def _enter(system: System, region: Region) -> None:
+    system.region = region
+    copy(shift(system.machine.memory, system.size), region.switches, region.switch_count)
 
 
 @native
 def region_of(system: System, regions: list[Region], count: int, position: Doubles) -> int:
+    """The first serves for values of the switches that have none of their own."""
     nearest, least = 0, math.inf
     for number in range(count if count > 1 else 0):
-        whiten(regions[number], position, system.scratch, system.size)
-        distance = 0.5 * inner(system.scratch, system.scratch, system.size)
-        if distance + regions[number].log_determinant < least:
-            nearest, least = number, distance + regions[number].log_determinant
+        if _has_the_switches(system, regions[number]):
+            whiten(regions[number], position, system.scratch, system.size)
+            distance = 0.5 * inner(system.scratch, system.scratch, system.size)
+            if distance + regions[number].log_determinant < least:
+                nearest, least = number, distance + regions[number].log_determinant
     return nearest
 
 
@@ -27,10 +43,10 @@ def jump(
     region.
     """
     there = int(uniform(system.machine.rng) * count)
-    if there == here:
+    if there == here or not _has_the_switches(system, regions[here]):
         return here
     whiten(regions[here], point.position, proposal.position, system.size)
-    system.region = regions[there]
+    _enter(system, regions[there])
     colour(regions[there], proposal.position, system.size)
     if region_of(system, regions, count, proposal.position) == there:
         evaluate(system, proposal)
@@ -38,5 +54,5 @@ def jump(
         if proposal.log_density + stretched > point.log_density - exponential(system.machine.rng):
             move_to(system, point, proposal)
             return there
-    system.region = regions[here]
+    _enter(system, regions[here])
     return here

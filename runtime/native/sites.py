@@ -38,6 +38,8 @@ class Sweep(Struct):
     sizes: Integers  # the values of a finite site, or else 0; or the inputs to propose
     least: Doubles  # the first value to enumerate
     widths: Doubles  # of a slice's first interval
+    knots: Doubles  # rising for each site, from its `first_knot` on
+    first_knot: Integers
     blankets: Blankets
     scratch: Doubles
     # The kernel that proposes from the prior, the steps for each site, and where its draws land.
@@ -50,6 +52,7 @@ class Sweep(Struct):
     members: Integers
     archive: Doubles
     archived: int
+    log_densities: Doubles  # of each draw that is recorded
     skipped: int  # sweeps between two draws
     adapting: int
     accepted: int
@@ -134,6 +137,24 @@ def slice_site(sweep: Sweep, site: int) -> None:
         else:
             right = x
     _density_at(sweep, site, value)
+
+
+@native
+def hop_site(sweep: Sweep, site: int) -> None:
+    """Metropolis-Hastings, proposing a point in a random gap between the site's knots."""
+    rng, knots = sweep.machine.rng, shift(sweep.knots, sweep.first_knot[site])
+    gaps = sweep.first_knot[site + 1] - sweep.first_knot[site] - 1
+    value = sweep.machine.memory[sweep.slots[site]]
+    if gaps < 1 or not knots[0] <= value < knots[gaps]:
+        return
+    here, there = 0, int(uniform(rng) * gaps)
+    while knots[here + 1] <= value:
+        here += 1
+    width = knots[there + 1] - knots[there]
+    level = run_blanket(sweep.machine, sweep.blankets, site) - exponential(rng)
+    level += math.log((knots[here + 1] - knots[here]) / width)
+    if not _density_at(sweep, site, knots[there] + width * uniform(rng)) > level:
+        _density_at(sweep, site, value)
 
 
 @native
