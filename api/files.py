@@ -3,12 +3,12 @@
 import os
 import tempfile
 import unicodedata
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from foppl.grammar import limits
-from foppl.grammar.errors import FopplError, Source, Span
+from foppl.grammar.errors import FopplError, OptionError, Source, Span
 
 STANDARD_INPUT = "-"
 
@@ -47,6 +47,18 @@ def check_writable(path: Path) -> None:
         tempfile.TemporaryFile(dir=path.resolve().parent).close()
     except OSError as error:
         raise FopplError(f"cannot write {path}: {error.strerror}") from None
+
+
+def check_not_input(output: str | Path | None, inputs: Iterable[object]) -> None:
+    """Under any of its names. Whatever in `inputs` is no path is passed over."""
+    for path in inputs:
+        if output is not None and isinstance(path, str):
+            with suppress(OSError):
+                if os.path.samestat(
+                    os.stat(output), os.stat(0 if path == STANDARD_INPUT else path)
+                ):
+                    message = f"{output} is an input, and writing would replace it"
+                    raise OptionError(message, hint="use another name")
 
 
 @contextmanager

@@ -15,11 +15,16 @@ class Column:
     order: dict[str, int] = field(default_factory=dict)  # of categories that declare one
     mostly_numbers: bool = False  # so that any text in it is a slip
     is_binary: bool = False  # so that a test of a cell asks for its value, and not for its presence
+    texts: dict[str, int | None] = field(default_factory=dict)  # each with its first row
+
+    @property
+    def is_part(self) -> bool:
+        return self.name.endswith("]") and not self.lines
 
     def place(self, row: int | None) -> str:
         if row is None:
             return f"`{self.name}`" + (f" in {self.file}" if self.file else " in the data")
-        if self.name.endswith("]") and not self.lines:
+        if self.is_part:
             return Column(f"{self.name}[{row}]", self.file).place(None)
         file = f"{self.file}:{self.lines[row]}" if self.lines else self.file
         return f"row {row + 1} of column `{self.name}`" + (f" ({file})" if file else "")
@@ -67,4 +72,5 @@ class Text(str):
 def text_at(column: Column, row: int | None, text: str) -> Text:
     cell = Text(text)
     cell.column, cell.row = column, row
+    column.texts.setdefault(str(text), row)
     return cell

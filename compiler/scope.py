@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from foppl.compiler.builtins import BUILTINS, CONSTANTS
 from foppl.compiler.families import FAMILIES
 from foppl.grammar import core
-from foppl.grammar.desugar import SPECIAL_FORMS, check_arity
+from foppl.grammar.desugar import SPECIAL_FORMS, check_arity, infix_hint
 from foppl.grammar.errors import FIRST_ORDER_HINT, FopplError, counted, did_you_mean
 
 _MOST_NAMES_LISTED = 12
@@ -111,7 +111,11 @@ class _Checker:
                 raise FopplError(message, call.span, hint)
         elif self.bound[name] or name in self.outer:
             message = f"`{name}` is a value, and FOPPL is first-order: a value cannot be called"
-            raise FopplError(message, call.span, f"to fetch an element write (get {name} index)")
+            hint = (
+                infix_hint([name, *(arg.span.text for arg in call.args)])
+                or f"to fetch an element write (get {name} index)"
+            )
+            raise FopplError(message, call.span, hint)
         else:
             hint = did_you_mean(name, self.functions) or "define it with (defn name [x] body)"
             raise FopplError(f"unknown function `{name}`", call.span, hint)

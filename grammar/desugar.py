@@ -18,6 +18,7 @@ Bindings = list[tuple[str, Expression]]
 SUGAR_PRIMITIVES = {"get", "drop", "vector", "hash-map", "concat-all"}
 _HIGHER_ORDER = {"fn", "fn*", "lambda", "letfn", "map", "mapv", "reduce", "filter", "apply"}
 _HIGHER_ORDER |= {"repeatedly", "partial", "comp", "recur"}
+_OPERATORS = {"+", "-", "*", "/", "^", "**", "<", "<=", ">", ">=", "=", "==", "!="}
 _DEFINERS = ("defn", "defdist")
 _DEFDIST_HINT = "write (defdist name [parameter …] x :support [lo hi] :log-prob e :draw e)"
 
@@ -43,6 +44,15 @@ def check_arity(name: str, given: int, least: int, most: int | None, span: Span,
     elif most != least:
         wanted = f"{least} to {most} arguments"
     raise FopplError(f"`{name}` takes {wanted}, but is given {given}", span, hint)
+
+
+def infix_hint(words: list[str]) -> str | None:
+    """For a call whose parts are spelt so, if it is written as in arithmetic."""
+    if len(words) < 3 or words[1] not in _OPERATORS:
+        return None
+    name = "pow" if words[1] in ("^", "**") else words[1]
+    operands = words[::2] if len(words) == 3 else ["a", "b"]
+    return f"the operator comes first: write ({name} {' '.join(operands)})"
 
 
 def _head(form: Form) -> str | None:
@@ -218,7 +228,8 @@ class _Desugarer:
                 return core.Primitive("get", self.arguments(args, holder), span)
             case Brackets("(", [Brackets() as head, *_]) if _head(head) in _HIGHER_ORDER:
                 return self.expression(head, holder)
-        hint = "a call looks like (+ 1 2), and a vector like [1 2]"
+        words = [item.span.text for item in form.items] if isinstance(form, Brackets) else []
+        hint = infix_hint(words) or "a call looks like (+ 1 2), and a vector like [1 2]"
         raise FopplError("a `(` must be followed by the name of a function", form.span, hint)
 
     def arguments(self, forms: list[Form], holder: Holder) -> list[Expression]:

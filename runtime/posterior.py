@@ -1,6 +1,7 @@
 """The draws of a fit, their summary, and the warnings about them."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +14,7 @@ from foppl.compiler.labels import Axes
 from foppl.grammar.errors import counted, printable
 from foppl.runtime.advice import convergence_warnings, missing_result_warning
 from foppl.runtime.draws import Draws
-from foppl.runtime.names import Names
+from foppl.runtime.names import Names, labelled
 from foppl.runtime.summary import FIELDS, summarise_chains, summarise_weighted
 from foppl.runtime.table import Summary
 
@@ -141,6 +142,17 @@ class Reported(Named):
     def warnings(self) -> list[str]:
         return self._fit.warnings
 
+    def _with_labels(self, warnings: list[str]) -> list[str]:
+        """With each row named as the summary shows it."""
+        if not warnings:
+            return warnings
+        labels = labelled(self.latent_names, self.site_labels)
+        labels |= labelled(self.result_names, self.result_labels)
+        return [
+            re.sub(r"`([^`]+)`", lambda name: f"`{labels.get(name[1], name[1])}`", warning)
+            for warning in warnings
+        ]
+
     def text(self, whole: bool = False) -> str:
         """Unless `whole`, a long summary is cut short."""
         return f"{self.summary().text(whole)}\n\n{self.facts}"
@@ -215,11 +227,12 @@ class Posterior(Fitted):
     def warnings(self) -> list[str]:
         rows, missing = self._statistics
         names = [*self.latent_names, *self.result_names]
-        return [
+        warnings = [
             *self._fit.warnings,
             *convergence_warnings(names, rows, missing, self.engine, self.chains, self.draws),
             *missing_result_warning(self.result_names, missing[len(self.latent_names) :]),
         ]
+        return self._with_labels(warnings)
 
     def to_dict(self) -> dict[str, Any]:
         """What `foppl infer --json` prints."""

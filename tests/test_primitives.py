@@ -57,6 +57,7 @@ OF_TWO_NUMBERS = {
     ">=": np.greater_equal,
 }
 CONSTANT_RESULTS = {
+    "(where [1 0 true] [1 2 3] 9)": "[1 9 3]",
     "[(levels [3 nil 1 3]) (codes [3 nil 1 3])]": "[[1 3] [1 nil 0 1]]",
     "[(+) (*) (+ 2) (+ 1 2 3) (- 9 2 3) (/ 8 2 2) (/ 1 2) (min 3 1 2)]": "[0 1 2 6 4 2 0.5 1]",
     "[(+ true true) (* false 3) (- true) (= true 1) (= false 0)]": "[2 0 -1 true true]",

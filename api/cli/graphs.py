@@ -100,7 +100,7 @@ def render(
 ) -> None:
     """Draw the graph."""
     from foppl.compiler import drawing
-    from foppl.files import replacing
+    from foppl.files import check_not_input, replacing
 
     if names and not only:
         raise OptionError(f"unexpected argument `{names[0]}`", hint="name the output with -o FILE")
@@ -110,6 +110,7 @@ def render(
         raise OptionError(
             f"cannot tell what to write to {output}", hint=f"end its name with {endings}"
         )
+    check_not_input(output, [model, *(data or ())])
     graph = load_model(model, data)
     warn(graph.warnings)
     picture = drawing.render(graph, format, unrolled=unrolled, only=[*(only or ()), *(names or ())])

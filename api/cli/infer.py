@@ -17,7 +17,7 @@ from foppl.cli.shared import (
     show_plots,
     warn,
 )
-from foppl.grammar.errors import printable
+from foppl.grammar.errors import OptionError, printable
 
 
 def infer(
@@ -76,11 +76,16 @@ def infer(
     """Fit the model, and print a summary of its posterior."""
     from foppl import fitting
 
+    inputs = [model, *(data or ())]
     if report:
         from foppl import reporting
+        from foppl.files import check_not_input
 
         reporting.check_report_path(report)
-    save = destination(output, data or (), log_likelihood)
+        check_not_input(report, inputs)
+        if output and Path(output).resolve() == report.resolve():
+            raise OptionError(f"-o and --report both name {report}", hint="give each its own file")
+    save = destination(output, inputs, log_likelihood)
     starts = assignments(init)
     posterior = fitting.infer(
         load_model(model, data),

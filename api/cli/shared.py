@@ -75,33 +75,47 @@ def load_model(model: "str | Graph", data: list[str] | None) -> "Graph":
 
 
 def destination(
-    output: str | None, inputs: Iterable[str | None], log_likelihood: bool = False
+    output: str | None, inputs: Iterable[object], log_likelihood: bool = False
 ) -> Callable[[Any], None]:
     """A function that saves draws. A path that will not do is refused now, before the work."""
     if output is None:
         if log_likelihood:
             raise OptionError("--log-likelihood needs a file to go in", hint="add -o fit.nc")
         return lambda _: None
+    from foppl.files import check_not_input
     from foppl.saving import check_destination, save
 
     path = check_destination(output, log_likelihood)
-    if path.exists() and any(x and os.path.exists(x) and path.samefile(x) for x in inputs):
-        raise OptionError(f"{output} is an input, and -o would replace it", hint="use another name")
+    check_not_input(path, inputs)
     return partial(save, path=path, log_likelihood=log_likelihood)
 
 
 def assignments(texts: list[str] | None, flag: str = "--init") -> dict[str, Any] | None:
     """NAME=VALUE, where the value is a FOPPL constant such as 2.5, true or [1 2]."""
-    from foppl.fitting import run
-
     values = {}
     for text in texts or ():
-        name, _, value = text.rpartition("=")
+        name, _, value = map(str.strip, text.rpartition("="))
+        if name in values:
+            raise OptionError(f"{flag} gives `{name}` twice", hint="keep one of them")
         try:
-            values[name.strip()] = run(value).value
-        except FopplError:
-            name = ""
-        if not name:
-            hint = f'write {flag} mu=2.5, or {flag} "z=[0 1 1]"'
-            raise OptionError(f"`{text}` is not of the form NAME=VALUE", hint=hint)
+            values[name] = _constant(value)
+        except FopplError as error:
+            problem = f": {error.message}"
+        else:
+            problem = ""
+        if problem or not name:
+            hint = f'write {flag} mu=2.5, with a decimal point, or {flag} "z=[0 1 1]"'
+            raise OptionError(f"`{text}` is not of the form NAME=VALUE{problem}", hint=hint)
     return values or None
+
+
+def _constant(text: str) -> Any:
+    from foppl.compiling import as_source, compile
+    from foppl.fitting import run
+    from foppl.grammar.reader import read
+
+    if (count := len(read(as_source(text)))) != 1:
+        raise FopplError(f"it gives {count} values")
+    if compile(text).nodes:
+        raise FopplError("the value must be a constant, with no `sample`, `observe` or `factor`")
+    return run(text).value

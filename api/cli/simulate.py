@@ -39,7 +39,7 @@ def simulate(
     from foppl.simulating import simulate_model
 
     fixed = assignments(values, "--set")
-    save = destination(output, [*(data or ()), posterior])
+    save = destination(output, [model, *(data or ()), posterior])
     source = read_model(model, data) if isinstance(model, str) else model  # the REPL gives a graph
     simulation = simulate_model(source, data, posterior, fixed, draws, seed)
     emit(json.dumps(simulation.to_dict()) if as_json else simulation.text(whole))

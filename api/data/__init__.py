@@ -109,8 +109,10 @@ def _named(entries: Mapping[Any, Any], file: str | None) -> Iterator[_Entry]:
 def _sheet_columns(source: Source) -> Iterator[_Entry]:
     from foppl.data.sheets import Sheet
     from foppl.data.spellings import read_column
+    from foppl.data.totals import check_no_total
 
     sheet = Sheet(source)
+    check_no_total(sheet)
     return (
         _Entry(name, source.name, partial(read_column, sheet, position), True)
         for position, name in enumerate(sheet.header)

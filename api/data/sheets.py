@@ -20,7 +20,11 @@ _SEPARATORS = "\t;,|"
 _SAMPLE_CHARACTERS = 500_000
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([^"\r\n])"?[\r\n]')  # Excel's own first line
 _NUMERIC = re.compile(r"\s*[-+]?[.,]?[0-9][-+0-9.,eE]*\s*")
-_TOTAL = re.compile(r"\s*(grand |sub)?(totals?|sum|mean|average):?\s*", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"\s*((grand |sub)?(totals?|sum|mean|average)"
+    r"|summe|(ins)?gesamt|totale|totaal|итого|合[計计]):?\s*",
+    re.IGNORECASE,
+)
 
 Row = list[str]
 
@@ -53,6 +57,14 @@ class Sheet:
             parts = batch.split(JOINT)
             cells += map(shared.setdefault, parts, parts)
         return cells
+
+    @property
+    def last_row(self) -> Row:
+        return [column[-1].rpartition(JOINT)[2] for column in self.columns]
+
+    def not_data(self, kind: str) -> FopplError:
+        message = f"the last row looks like a {kind}, not like data"
+        return self.error(message, self.lines[-1], "delete it; or if it is data, move it up")
 
     def error(self, message: str, line: int, hint: str) -> FopplError:
         start, *after = self.source.line_starts[line - 1 : line + 1]
@@ -119,13 +131,12 @@ class Sheet:
             raise self.error("this header has no rows of data", self.header_line, hint)
         if len(self.lines) < 2 or len(self.header) < 2:
             return
-        last = _trimmed([column[-1].rpartition(JOINT)[2] for column in self.columns])
+        last = _trimmed(self.last_row)
         position, first = next((i, cell) for i, cell in enumerate(last) if cell.strip())
         is_apart = self.lines[-1] > self.lines[-2] + 1
         is_note = is_apart and len(last) == 1 and not _NUMERIC.fullmatch(first)
         if (is_note or _TOTAL.fullmatch(first)) and self.cells(position).count(first) == 1:
-            message = f"the last row looks like a {'note' if is_note else 'total'}, not like data"
-            raise self.error(message, self.lines[-1], "delete it; or if it is data, move it up")
+            raise self.not_data("note" if is_note else "total")
 
 
 def _reader(text: str, separator: str, strict: bool) -> Any:

@@ -19,7 +19,7 @@ _NUMBERS = {
     )
     for mark, other in (".,", ",.")
 }
-_PLAIN = {
+PLAIN = {
     mark: str.maketrans({mark: ".", "−": "-"} | dict.fromkeys(f"{other} '’\u00a0\u202f"))
     for mark, other in (".,", ",.")
 }
@@ -73,17 +73,17 @@ def _meaning(text: str, mark: str) -> float | str | None:
     if text in GAPS:
         return None
     if _NUMBERS[mark].fullmatch(text) and not _is_id(text):
-        return float(text.translate(_PLAIN[mark]))
+        return float(text.translate(PLAIN[mark]))
     return _TRUTHS.get(text.lower(), text)
 
 
-def _marks_of(cell: str) -> list[str]:
+def marks_of(cell: str) -> list[str]:
     return [mark for mark, number in _NUMBERS.items() if number.fullmatch(cell.strip())]
 
 
 def _shown_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark of the first number that can be read in one way only."""
-    found = (_marks_of(cell) for cell in cells if "." in cell or "," in cell)
+    found = (marks_of(cell) for cell in cells if "." in cell or "," in cell)
     return next((marks[0] for marks in found if len(marks) == 1), None)
 
 
@@ -99,7 +99,7 @@ def _decimal_mark(sheet: Sheet, position: int) -> str:
     if mark := _shown_mark(own) or _shown_mark(others):
         return mark
     for row, cell in enumerate(sheet.cells(position)):
-        if unusual in cell and _marks_of(cell):
+        if unusual in cell and marks_of(cell):
             readings = " or ".join(f"{_meaning(cell.strip(), mark):.15g}" for mark in ".,")
             message = f"{cell.strip()} in column `{sheet.header[position]}` could be {readings}"
             hint = "save the numbers with no thousands separators, or with a fourth decimal"

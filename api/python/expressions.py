@@ -8,10 +8,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from foppl.compiler.alternatives import as_number
 from foppl.compiler.builtins import BUILTINS
 from foppl.compiler.builtins.builtin import Faulty
-from foppl.compiler.builtins.collections import choose
 from foppl.compiler.builtins.grids import broadcast, from_grid, to_grid
 from foppl.compiler.cells import Column, Missing
 from foppl.compiler.families import Distribution
@@ -34,8 +32,9 @@ def lifted(thing: Any, name: str | None = None) -> Value:
         return thing.value
     if isinstance(thing, float) and thing == thing:
         return float(thing) if isinstance(thing, np.generic) else thing  # a code keeps its levels
-    if isinstance(thing, np.ndarray) and thing.dtype == object:
-        thing = thing.tolist() if _holds_expressions(thing.tolist()) else thing
+    if _is_of_objects(thing):
+        items = np.asarray(thing).tolist()
+        thing = items if _holds_expressions(items) else thing
     if _holds_expressions(thing):
         if isinstance(thing, Mapping):
             return BUILTINS["hash-map"](*(lifted(x) for entry in thing.items() for x in entry))
@@ -48,6 +47,12 @@ def lifted(thing: Any, name: str | None = None) -> Value:
     if recorder and argument:
         recorder.data[argument] = value
     return value
+
+
+def _is_of_objects(thing: Any) -> bool:
+    if hasattr(thing, "iloc"):  # pandas, which gives `frame @ b` as a series of objects
+        thing = np.asarray(thing.iloc[:1])
+    return isinstance(thing, np.ndarray) and thing.dtype == object
 
 
 def _holds_expressions(thing: Any) -> bool:
@@ -89,12 +94,7 @@ def each(name: str, *args: Any) -> Any:
 
 def where(test: Any, then: Any, otherwise: Any) -> Any:
     """The `if` of random values: element by element, between numbers or distributions."""
-
-    def one(condition: Value, a: Value, b: Value) -> Value:
-        holds = as_number(condition, "the test of `where`")
-        return holds if isinstance(holds, Fault) else choose(holds, a, b)
-
-    return applied(lambda *values: broadcast("where", one, values), test, then, otherwise)
+    return call("where", test, then, otherwise)
 
 
 def _both_ways(function: Callable[..., Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:

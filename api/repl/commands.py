@@ -13,7 +13,7 @@ import foppl
 from foppl.cli import compare, graphs, infer, simulate
 from foppl.cli.shared import DataFiles, emit, option, warn
 from foppl.compiler.export.flat import foppl_source
-from foppl.files import replacing
+from foppl.files import check_not_input, replacing
 from foppl.grammar.errors import FopplError, OptionError, did_you_mean, printable
 from foppl.repl.demo import demo
 from foppl.repl.session import Session
@@ -63,6 +63,8 @@ class Commands:
 
         @wraps(command)
         def run(**options: Any) -> None:
+            for written in ("output", "report"):
+                check_not_input(options.get(written), self.session.inputs)
             outcome = command(
                 self.session.model, data=list(self.session.program.data) or None, **options
             )
@@ -128,6 +130,7 @@ class Commands:
 
     def report(self, file: Path) -> None:
         """Write an HTML page about the fit to a file."""
+        check_not_input(file, self.session.inputs)
         foppl.report(self.session.posterior, file)
         emit(printable(f"wrote {file}"))
 
@@ -155,6 +158,7 @@ class Commands:
 
     def save(self, file: Path) -> None:
         """Write the program so far to a .foppl file."""
+        check_not_input(file, self.session.inputs)
         with replacing(file) as scratch:
             text = foppl_source(self.session.graph).text
             scratch.write_text(f"{text.rstrip()}\n", encoding="utf-8")

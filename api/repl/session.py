@@ -91,11 +91,13 @@ class Session:
         self.program, self._earlier = Program(), list[Program]()
         self.graph = self.program.compile()
         self.last_fit: Posterior | None = None
+        self.inputs: set[str] = set()  # every file that was read, since `undo` may go back to it
 
     def _adopt(self, program: Program, graph: Graph | None = None) -> None:
         self.graph = graph or program.compile()
         self._earlier.append(self.program)
         self.program = program
+        self.inputs.update(program.data)
 
     @property
     def names(self) -> list[str]:
@@ -151,6 +153,7 @@ class Session:
         graph = load(path, list(files))
         *statements, result = _result_last(list(map(Entry.of, read(foppl_source(graph)))))
         self._adopt(Program(tuple(statements), result).with_data(files), graph)
+        self.inputs.add(path)
 
     def use_data(self, files: list[str]) -> None:
         _check_files(files)

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from itertools import chain, pairwise
 from typing import Any
 
-from foppl.compiler.alternatives import merge_arms, merge_at, unusable_cell
+from foppl.compiler.alternatives import as_number, merge_arms, merge_at, unusable_cell
 from foppl.compiler.builtins.builtin import (
     BUILTINS,
     FIRST,
@@ -114,6 +114,15 @@ def choose(test: Scalar, then: Value, otherwise: Value) -> Value:
     return (
         merge_arms(test, then, otherwise) if isinstance(test, Node) else then if test else otherwise
     )
+
+
+@builtin("where", inspects=FIRST)
+def _where(test: Value, then: Value, otherwise: Value) -> Value:
+    def one(condition: Value, a: Value, b: Value) -> Value:
+        holds = as_number(condition, "the test of `where`")
+        return holds if isinstance(holds, Fault) else choose(holds, a, b)
+
+    return broadcast("where", one, (test, then, otherwise))
 
 
 @builtin("get", "nth", inspects=_COLLECTION_AND_KEY)

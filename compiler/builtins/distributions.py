@@ -171,6 +171,8 @@ def as_distribution(value: Value, user: str) -> Distribution | Choice | Fault:
             families: Any = for_each_case(value, lambda case: as_distribution(case, user))
             return families  # type: ignore[no-any-return]
     hint = "a distribution looks like (normal 0 1)"
+    if user == "observe" and is_number(value):
+        hint += "; to require a test or an exact value, write (observe (dirac test) true)"
     return Fault(f"`{user}` needs a distribution, but is given {describe(value)}", hint)
 
 

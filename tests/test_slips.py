@@ -1,0 +1,204 @@
+"""Slips that users make, none of which may cost a file or pass in silence."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas
+import polars
+import pytest
+from typer.testing import CliRunner
+
+import foppl
+from foppl.cli import app
+from foppl.cli.shared import assignments
+
+MODEL = "; mine\n(let [m (sample (normal 0 1))] (observe (normal m 1) y) m)"
+TABLE = "y\n1\n2\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def table(rows):
+    Path("t.csv").write_text("\n".join(rows.split()))
+    return "t.csv"
+
+
+def warnings(source, data=None):
+    return "\n".join(foppl.compile(source, data).warnings)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "infer m.csv --data d.svg -o m.csv",
+        "infer m.txt --data d.svg --report m.txt",
+        "infer m.txt --data d.svg --report ./d.svg",
+        "simulate m.csv --data d.svg -o m.csv",
+        "render m.txt --data d.svg -o d.svg",
+        "render m.dot --data d.svg -o m.dot",
+    ],
+)
+def test_no_command_writes_over_an_input(command):
+    files = dict.fromkeys(["m.csv", "m.txt", "m.dot"], MODEL) | {"d.svg": TABLE}
+    for name, text in files.items():
+        Path(name).write_text(text)
+    assert "is an input" in str(CliRunner().invoke(app, command.split()).exception)
+    assert {name: Path(name).read_text() for name in files} == files
+
+
+def test_the_prompt_writes_over_no_input():
+    Path("m.dot").write_text(MODEL)
+    Path("t.csv").write_text(TABLE)
+    Path("link").symlink_to("t.csv")
+    lines = ["save t.csv", "save link", "save m.dot", "render -o m.dot", "report m.dot"]
+    lines += ["infer --report m.dot", "reset", "save t.csv"]
+    result = CliRunner().invoke(app, ["repl", "m.dot", "--data", "t.csv"], input="\n".join(lines))
+    assert result.stderr.count("is an input") == 7
+    assert (Path("m.dot").read_text(), Path("t.csv").read_text()) == (MODEL, TABLE)
+
+
+@pytest.mark.parametrize("test", ["(if t 1 2)", "(not t)", "(when [0 1] 1)", "(or (* 1 t) 2)"])
+def test_a_column_as_a_test(test):
+    assert "(where " in warnings(test, {"t": [0, 1, 0]})
+
+
+def test_other_vectors_as_tests():
+    assert "(where " in warnings("(if (sample (flip [0.5 0.5])) 1 2)")
+    assert "gaps" in warnings("(nil? y)", {"y": [1, None]})
+    assert not warnings("[(if [2 3] 1 2) (if [] 1 2) (nil? y)]", {"y": [1, 2]})
+
+
+def test_where_fits_both_arms():
+    source = """(let [a (sample (normal 0 1)) b (sample (normal 0 1))]
+                  (observe (normal (where t a b) 1) y) [a b])"""
+    graph = foppl.compile(source, {"t": [0, 1, 0, 1], "y": [-3, 6, -3, 6]})
+    assert not graph.warnings
+    assert foppl.infer(graph, seed=1).result.mean((0, 1)) == pytest.approx([4, -2], abs=0.06)
+
+
+@pytest.mark.parametrize("text", ["a=1,5", "a=1 5", "a=", "a=(sample (normal 0 1))", "a=b", "1"])
+def test_a_value_is_one_constant(text):
+    with pytest.raises(foppl.FopplError, match="NAME=VALUE"):
+        assignments([text])
+
+
+def test_values_that_are_constant():
+    assert assignments(["a=1.5", "z[=1]=[1,5]", "b=(/ 1 4)"]) == {
+        "a": 1.5,
+        "z[=1]": [1, 5],
+        "b": 0.25,
+    }
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "g,x,y a,1,2 b,3,4 c,5,7 d,2,2 ,11,15",
+        "g,x,y a,1,2 b,3,4 Summe,4,6",
+        "g,x,y a,1,2 b,3,4 c,5,7 Yhteensa,9,13",
+        "g;x;y a;1,5;2 b;-3,25;4 c;5;NA ;3,25;6",
+        "year,x,y 2020,1,2 2021,3,4 ,4,6",
+        "x,y 1,2 3,4 5,7 9,13",
+    ],
+)
+def test_a_total_is_known_by_its_numbers(rows):
+    with pytest.raises(foppl.FopplError, match="looks like a total"):
+        foppl.compile("x", table(rows))
+
+
+@pytest.mark.parametrize(
+    ("rows", "x"),
+    [
+        ("x,y 1,2 2,4 3,6", [1, 2, 3]),
+        ("g,x a,1 b,2 c,3 d,6", [1, 2, 3, 6]),
+        ("g,x,y a,1,2 b,3,4 c,5,7 ,2,2", [1, 3, 5, 2]),
+        ("g,x,y a,1,2 b,3,4 c,5,7 d,9,2", [1, 3, 5, 9]),
+        ("g,x,y a,0,1 b,1,0 c,0,0 ,1,1", [0, 1, 0, 1]),
+    ],
+)
+def test_data_that_adds_up_by_chance(rows, x):
+    assert foppl.run("x", table(rows)).value == x
+
+
+@pytest.mark.parametrize(
+    ("cells", "value", "warns"),
+    [
+        *[("Yes No", value, True) for value in ('"yes"', ":Yes", "true", "1", '"maybe"')],
+        ("TRUE FALSE", '"TRUE"', True),
+        ("0 1", '"1"', True),
+        ("Yes No", '"No"', False),
+        ("Yes No", "nil", False),
+        ("1 2 low", '"low"', False),
+    ],
+)
+def test_a_value_that_a_column_never_holds(cells, value, warns):
+    found = warnings(f"(for [v s] (if (= v {value}) 1 2))", table(f"s {cells}"))
+    assert found.count("never equals") == warns
+
+
+@pytest.mark.parametrize("other", ["YORK", "york ", "york.", "\uff59ork"])
+def test_two_spellings_of_a_level(other):
+    found = warnings("(codes s)", {"s": ["york", "ely", other]})
+    assert "row 3 of column `s`" in found and "two categories" in found
+
+
+def test_a_frame_times_a_random_vector():
+    @foppl.model
+    def line(X):
+        b = foppl.sample("b", foppl.dist.normal(np.zeros(2), 1))
+        foppl.observe("y", foppl.dist.normal(X @ b + 1, 1), [1, 2, 3])
+
+    X = np.array([[1.5, 2], [3, 4], [5, 7]])
+    expected = foppl.infer(line(X), seed=1)["b"]
+    for frame in (pandas.DataFrame(X, columns=["u", "v"]), polars.DataFrame(X)):
+        assert foppl.infer(line(frame), seed=1)["b"].mean((0, 1)) == pytest.approx(
+            expected.mean((0, 1)), abs=0.06
+        )
+
+
+@pytest.mark.parametrize("operator", ["mul", "add", "truediv", "pow", "lt", "matmul"])
+@pytest.mark.parametrize("cells", [[1, 2], [1.5, 2.5]])
+def test_polars_on_the_left(operator, cells):
+    @foppl.model
+    def line(x):
+        return getattr(x, f"__{operator}__")(foppl.sample("a", foppl.dist.normal(0, 1)))
+
+    with pytest.raises(foppl.FopplError, match="to_numpy"):
+        line(polars.Series(cells))
+
+
+def test_observing_a_function_of_a_column_with_gaps():
+    source = "(observe (normal 0 1) (foreach [y y] (if (nil? y) nil (log y))))"
+    run = foppl.run(source, {"y": [1, None, np.e]})
+    assert run.value[::2] == [0, 1] and len(run.choices) == 1
+
+
+@pytest.mark.parametrize(
+    ("form", "words"),
+    [
+        ("(normal (x + 1) 1)", "(+ x 1)"),
+        ("(2 * (exp x))", "(* 2 (exp x))"),
+        ("(observe 2 (normal x 1))", "swapped"),
+        ("(observe [2 3] (normal [x x] 1))", "swapped"),
+        ("(observe (= x 1) true)", "dirac"),
+    ],
+)
+def test_hints(form, words):
+    with pytest.raises(foppl.FopplError) as raised:
+        foppl.compile(f"(let [x (sample (normal 0 1))] {form})")
+    assert words in str(raised.value)
+
+
+def test_observing_nothing():
+    assert "nothing was observed" in warnings("(observe (normal 0 1) [])")
+    assert not warnings("(foreach [y [[] [1]]] (observe (normal 0 1) y))")
+
+
+def test_warnings_name_rows_by_label():
+    source = "(let [effect (foreach [_ (levels s)] (sample (normal 0 1)))] effect)"
+    graph = foppl.compile(source, {"s": ["york"]})
+    found = foppl.infer(graph, "metropolis", draws=20, seed=1).warnings
+    assert "`effect[york]`" in found[-1]
