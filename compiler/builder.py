@@ -24,6 +24,7 @@ from foppl.compiler.builtins.grids import shaped
 from foppl.compiler.cells import Nil
 from foppl.compiler.families import Distribution
 from foppl.compiler.labels import label_weights
+from foppl.compiler.pitfalls import check_not_swapped
 from foppl.compiler.sites import Chain, Context, Site
 from foppl.compiler.structures import check_walkable
 from foppl.compiler.symbolic.arrays import COMPONENTS, Array, Selection
@@ -91,6 +92,7 @@ class Builder:
         if type(link) is Distribution and type(value) is not Vector:
             return self._observe_one(form, link, value, observed)
         _check_presence(form, value)
+        check_not_swapped(link, value, form.span)
         batch = batch_of(link, value, type(form).__name__.lower())
         if batch is None:
             return self._observe_one(form, link, value, observed)

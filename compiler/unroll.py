@@ -20,7 +20,7 @@ from foppl.compiler.families import Distribution
 from foppl.compiler.graph import Graph
 from foppl.compiler.iteration import columns_of, count_of
 from foppl.compiler.labels import label_loop
-from foppl.compiler.pitfalls import WHOLE_TESTS, pitfall
+from foppl.compiler.pitfalls import WATCHED_TESTS, WATCHED_TYPES, pitfall, spelling_warnings
 from foppl.compiler.results import check_result
 from foppl.compiler.scope import check_names, outer_names
 from foppl.compiler.sites import Context, make_names_distinct, observed_subject
@@ -62,7 +62,8 @@ class Unroller(Builder):
         self.globals: dict[str, Value] = {**CONSTANTS, **data}
         self.budget = Budget(program)
         self.span = program.result.span  # of the statement that is being run
-        self.warnings: dict[str, None] = {}
+        self.warnings = dict.fromkeys(spelling_warnings(data))
+        self.given_nothing: dict[core.Observe, None] = {}
         self.contexts: dict[tuple[Context, core.Expression], Context] = {}
         self.count_variables: dict[AnyLoop, tuple[str, Scope, int | None]] = {}
         self.program, self.families = program, program.families
@@ -84,6 +85,9 @@ class Unroller(Builder):
         except RecursionError:
             raise limits.too_deep(self.context.span or self.span) from None
         make_names_distinct(list(self.sites.values()))
+        used = {site.span for site in self.sites.values()} if self.given_nothing else ()
+        for span in (form.span for form in self.given_nothing if form.span not in used):
+            self.warnings.setdefault(f"{span}: nothing was observed, since this vector is empty")
         return Graph(self.vertices, result, program.result.span, list(self.warnings))
 
     def function(self, function: core.Function) -> tuple[Closure, Frame]:
@@ -190,7 +194,7 @@ class Unroller(Builder):
         def if_(frame: Frame) -> Value:
             tested = test(frame)
             if type(tested) is Vector:
-                self.check_whole("if", [tested], form.test.span)
+                self.check_test("if", [tested], form.test.span)
             condition = truth(tested)
             if isinstance(condition, Fault):
                 return self.faulty_test(self.placed(condition, form.test.span), guarded, frame)
@@ -203,7 +207,7 @@ class Unroller(Builder):
 
         return if_
 
-    def check_whole(self, name: str, args: Sequence[Value], span: Span) -> None:
+    def check_test(self, name: str, args: Sequence[Value], span: Span) -> None:
         if warning := pitfall(name, args):
             self.warnings.setdefault(f"{span}: {warning}")
 
@@ -241,7 +245,7 @@ class Unroller(Builder):
             apply, spelt = partial(self.construct, family), spell_call(form.name, family.parameters)
         else:
             apply, spelt = BUILTINS[form.name].apply, BUILTINS[form.name].usage
-        usage, takes_whole = f"write {spelt}", form.name in WHOLE_TESTS
+        usage, is_watched = f"write {spelt}", form.name in WATCHED_TESTS
         last_args: tuple[Value, ...] | None = None
         last_value: Value = None
 
@@ -256,8 +260,8 @@ class Unroller(Builder):
                         break
                 else:
                     return last_value
-            if takes_whole and Vector in map(type, args):
-                self.check_whole(form.name, args, form.span)
+            if is_watched and not WATCHED_TYPES.isdisjoint(map(type, args)):
+                self.check_test(form.name, args, form.span)
             try:
                 value = apply(*args)
             except FopplError as error:
@@ -280,14 +284,21 @@ class Unroller(Builder):
     def _observe(self, form: core.Observe, scope: Scope) -> Closure:
         distribution, value = (self.closure(part, scope) for part in core.parts(form))
         subject = observed_subject(form.value)
+
+        def observed(frame: Frame) -> Value:
+            given = value(frame)
+            if type(given) is Vector and not len(given):
+                self.given_nothing[form] = None
+            return given
+
         if not isinstance(subject, core.Variable):
-            return lambda frame: self.observe(form, distribution(frame), value(frame), subject)
+            return lambda frame: self.observe(form, distribution(frame), observed(frame), subject)
         variable = self.closure(subject, scope)
 
         def observe(frame: Frame) -> Value:
             source = variable(frame)
             name = (type(source) is Vector and source.name) or subject.name
-            return self.observe(form, distribution(frame), value(frame), name)
+            return self.observe(form, distribution(frame), observed(frame), name)
 
         return observe
 

@@ -54,7 +54,7 @@ class Simulation(Reported):
         vertices = (vertex for vertex in valued(self.graph.nodes) for _ in vertex.row_names())
         shares = zip(vertices, missing[:count], strict=True)
         faulty = [(v, share) for v, share in shares if share and v.guard is None]
-        return [
+        warnings = [
             *self._fit.warnings,
             *(
                 f"{vertex.site.span}: a fault, such as an invalid parameter or an overflow, reaches"
@@ -64,6 +64,7 @@ class Simulation(Reported):
             ),
             *missing_result_warning(self.result_names, missing[count:]),
         ]
+        return self._with_labels(warnings)
 
     def summary(self) -> Summary:
         """A table with the rows of the result, then of each `observe`, then of the latents."""

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import time
+import traceback
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from foppl.compiler.builtins.grids import from_grid
 from foppl.compiler.graph import Graph
+from foppl.compiler.pitfalls import spelling_warnings
 from foppl.compiler.results import check_result
 from foppl.compiler.sites import make_names_distinct
 from foppl.compiler.values import Value
@@ -43,18 +45,31 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
             error.span = error.span or origin(error) or span
             error.hint = error.hint and in_python(error.hint)
             raise
-        except (IndexError, TypeError, ValueError) as error:
+        except (AttributeError, IndexError, TypeError, ValueError) as error:
+            if _is_from_polars(error):
+                message = "Polars cannot compute with a random value"
+                hint = "write column.to_numpy() * a, or put the random value first: a * column"
+                raise FopplError(message, origin(error) or span, hint) from None
             if recorder.last_refusal and recorder.last_refusal.span == origin(error):
                 raise recorder.last_refusal from None
             raise
         finally:
             RECORDER.reset(token)
         make_names_distinct(list(recorder.sites.values()))
-        graph = Graph(recorder.vertices, result, span, [])
+        graph = Graph(recorder.vertices, result, span, list(spelling_warnings(recorder.data)))
         graph.data, graph.compile_seconds = recorder.data, time.perf_counter() - start
         return graph
 
     return build
+
+
+def _is_from_polars(error: Exception) -> bool:
+    """Its operators raise, where Python expects them to leave the work to the other operand."""
+    return any(
+        frame.f_globals.get("__name__", "").startswith("polars.")
+        and Expression in map(type, frame.f_locals.values())
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+    )
 
 
 def _recorder(statement: str) -> Recorder:
