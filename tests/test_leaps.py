@@ -24,6 +24,7 @@ def leaps(posterior):
 @pytest.mark.parametrize("family", POSTERIORS)
 def test_every_quantile_is_right(family, monkeypatch):
     monkeypatch.setattr(leaping, "LEAST_ACCEPTANCE", 0.0)
+    monkeypatch.setattr(leaping, "MOST_FAR_VARIANCE", np.inf)
     graph = foppl.compile(f"(sample {family})")
     posterior = next(filter(leaps, (foppl.infer(graph, draws=50_000, seed=s) for s in range(9))))
     below = posterior.result.reshape(100, -1, 1) < POSTERIORS[family].ppf(SHARES)
@@ -47,6 +48,7 @@ def test_a_correlated_normal_is_fitted_exactly():
         ("(sample (normal 0 1))", {"engine": "nuts"}),
         ("(sample (normal 0 1))", {"target_accept": 0.9}),
         ("(foreach 6 [] (sample (cauchy 0 1)))", {}),
+        ("(let [x (sample (normal 0 9))] (factor (log (+ 2e-4 (exp (- (* x x)))))) x)", {}),
     ],
 )
 def test_there_are_none_when_nuts_is_asked_for_or_the_shape_fits_badly(source, options):

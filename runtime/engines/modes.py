@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -58,17 +59,18 @@ class _Scout:
         self.cost = engine.kernel.plan.steps + engine.size + 30
         self.usual = min(max(STEPS_FOR_USUAL_STARTS // self.cost, FEWEST_STARTS), USUAL_STARTS)
         self.gradients = 0
-        self.heights = np.empty(0)  # that each start led to
+        self.tried = 0
+        self.lower: list[float] = []  # for each start that led to a separate, lower top: its height
         self.tops: list[tuple[float, np.ndarray]] = []
 
     def _is_rugged(self) -> bool:
         """Whether many tops were reached once only, so that others are likely not yet reached."""
-        _, counts = np.unique(self.heights[np.isfinite(self.heights)].round(2), return_counts=True)
-        return bool((counts == 1).sum() > max(len(self.heights) / 50, 3))
+        counts = Counter(round(height, 2) for height in self.lower).values()
+        return sum(count == 1 for count in counts) > max(self.tried / 50, 3)
 
     def _wanted(self) -> int:
         """How many starts to try in all, by what has been found so far."""
-        tried = len(self.heights)
+        tried = self.tried
         if not self.tops or len(self.tops) > MOST_MODES:
             return tried
         likely = len(self.tops) > 1 or self.engine.target.summed
@@ -84,7 +86,7 @@ class _Scout:
         while len(starts):
             starts[:, engine.size :] = [*self.switches, *frame]
             self._climb_from(starts)
-            tried = len(self.heights)
+            tried = self.tried
             more = min(
                 self._wanted() - tried, MOST_STARTS if tried > FEWEST_STARTS else 2 * self.usual
             )
@@ -114,15 +116,21 @@ class _Scout:
     def _climb_from(self, points: np.ndarray) -> None:
         parts = self.driver.share(self._climb, points, USUAL_CLIMB * self.engine.kernel.plan.work)
         heights = np.concatenate([heights for heights, _ in parts])
-        self.heights = np.concatenate([self.heights, heights])
+        self.tried += len(points)
         self.gradients += sum(gradients for _, gradients in parts)
         self.driver.check()
+        reached = heights.copy()
         while (height := heights.max()) > (
             self.tops[0][0] - NEGLIGIBLE_HEIGHT if self.tops else -np.inf
         ):
             top = points[heights.argmax()]
             self._note(float(height), top)
             heights[_coincide(points, top)] = -np.inf
+        for best, top in self.tops[:1]:
+            rows = np.flatnonzero((reached > -np.inf) & (reached < best - SHALLOW))
+            # A climb that stalled on a slope of the best top has no dip after it.
+            dips = self._lowest_between(points[rows], top) < reached[rows] - SHALLOW
+            self.lower += reached[rows][dips].tolist()
 
     def _note(self, height: float, point: np.ndarray) -> None:
         for number, (other_height, other) in enumerate(self.tops):
@@ -136,11 +144,13 @@ class _Scout:
         self.tops = [top for top in self.tops if top[0] > self.tops[0][0] - NEGLIGIBLE_HEIGHT]
 
     def _joined(self, a: np.ndarray, b: np.ndarray, lower: float) -> bool:
-        if _coincide(a, b):
-            return True
-        self.engine.gradients_taken += len(_BETWEEN)
-        between = self.engine.kernel.evaluate(self.driver.own, a + _BETWEEN * (b - a)).totals
-        return bool(between.min() > lower - SHALLOW)
+        return bool(_coincide(a, b) or self._lowest_between(a[None], b)[0] > lower - SHALLOW)
+
+    def _lowest_between(self, points: np.ndarray, other: np.ndarray) -> np.ndarray:
+        between = points[:, None] + _BETWEEN * (other - points)[:, None]
+        rows = between.reshape(-1, len(other))
+        heights = self.engine.evaluate(self.driver, rows, np.empty(0, np.int64)).totals
+        return np.asarray(heights.reshape(-1, len(_BETWEEN)).min(axis=1))
 
 
 def switches_of(model: Model) -> list[Vertex]:
