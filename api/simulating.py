@@ -5,8 +5,9 @@ from os import PathLike
 from typing import Any
 
 from foppl.compiler.cells import Nil
-from foppl.compiler.forward import Absent, Summaries, unroll_forward
+from foppl.compiler.forward import unroll_forward
 from foppl.compiler.graph import Graph
+from foppl.compiler.summaries import Absent, Summaries
 from foppl.compiler.values import Value, Vector
 from foppl.data import Data, bind_data
 from foppl.grammar.desugar import parse
@@ -75,8 +76,10 @@ def _forward(model: Graph | Source, data: Data, fitted: Summaries) -> Graph:
     if isinstance(model, Graph) and not source.is_foppl:
         if data is not None:
             message = "only a graph that was compiled from FOPPL text can be given other data"
-            raise OptionError(message, hint="build the graph again from the new data")
-        return model
+            raise OptionError(
+                message, hint="call the model with the new data, and simulate that graph"
+            )
+        return _as_fitted(model, fitted)
     program = parse(source)
     if isinstance(model, Graph) and data is None:
         return unroll_forward(program, model.data, fitted)
@@ -100,6 +103,16 @@ def _forward(model: Graph | Source, data: Data, fitted: Summaries) -> Graph:
         if not empty:
             raise
         return unroll_forward(program, _with_absent(values, absent | empty), fitted)
+
+
+def _as_fitted(graph: Graph, fitted: Summaries) -> Graph:
+    """A Python model runs again if its codes or its means are not those of the fit."""
+    if all(fitted.get(key, value) == value for key, value in graph.summaries.items()):
+        return graph
+    if graph.rebuild is None:
+        message = "this graph has other levels or means than the fit, and has lost its function"
+        raise FopplError(message, hint="call the model again, and do not pickle the graph")
+    return graph.rebuild(fitted)
 
 
 def _with_absent(values: dict[str, Value], absent: dict[str, Absent]) -> dict[str, Value]:

@@ -4,8 +4,8 @@ An `observe` gives its fresh draw to the forms after it. What the program works 
 column keeps its value from the fit, since the fitted latents have their meaning only with that.
 """
 
-from collections.abc import Hashable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from foppl.compiler.alternatives import vector_of
 from foppl.compiler.builder import Form
@@ -14,37 +14,33 @@ from foppl.compiler.builtins.distributions import DIRAC, as_distribution
 from foppl.compiler.cells import Nil
 from foppl.compiler.families import Distribution
 from foppl.compiler.graph import Graph
+from foppl.compiler.summaries import CATEGORIES, KEPT, WATCHED, Absent, Keeper, Summaries, contents
 from foppl.compiler.symbolic.arrays import COMPONENTS, Array, is_constant, pick, table
-from foppl.compiler.symbolic.nodes import Node
 from foppl.compiler.symbolic.operations import NAN
 from foppl.compiler.unroll import Closure, Frame, Scope, Unroller
-from foppl.compiler.values import Choice, Fault, Label, PointMass, Value, Vector, is_number
+from foppl.compiler.values import Choice, Fault, PointMass, Value, Vector, is_number
 from foppl.grammar import core
-from foppl.grammar.errors import FopplError, Span, counted
+from foppl.grammar.errors import FopplError, Span
 
-# By the text of a call, or by a column's name for its levels. None where a loop gave several.
-Summaries: TypeAlias = dict[str, float | list[Label] | None]
-
-_CATEGORIES = ("levels", "codes")
-_KEPT = ("mean", "sd")
-_WATCHED = ("min", "max")  # these also count groups, and new groups must be free to change that
+_FETCHES = ("first", "second", "last", "get", "nth")
+_ARITHMETIC = ("+", "-", "*", "/", "sqrt", "pow", "abs", "log", "exp", "inc", "dec", "double")
 
 
-class Absent(Fault):
-    """Stands for a name that the data lacks. It may be observed, and nothing else."""
+class _Statistic(NamedTuple):
+    """A constant that is worked out from whole columns, and from nothing else."""
+
+    value: float  # held, so that no other number gets its id
+    sources: frozenset[tuple[str, Hashable]]  # the key of each summary, and its column's contents
+    rows: int
 
 
 def summaries_of(program: core.Program, data: Mapping[str, Value]) -> Summaries:
     """What a later prediction must keep."""
-    pending = [program.result, *(x for _, x in program.statements)]
-    pending += [function.body for function in program.functions.values()]
-    while pending:
-        if _summarises(form := pending.pop()):
-            unroller = _Forward(program, data, {}, feeds_back=False)
-            unroller.graph(program)
-            return unroller.summaries
-        pending += core.parts(form)
-    return {}
+    if not any(map(_summarises, _forms(program))):
+        return {}
+    unroller = _Forward(program, data, {}, feeds_back=False)
+    unroller.graph(program)
+    return unroller.keeper.summaries()
 
 
 def unroll_forward(program: core.Program, data: Mapping[str, Value], fitted: Summaries) -> Graph:
@@ -60,19 +56,41 @@ def unroll_forward(program: core.Program, data: Mapping[str, Value], fitted: Sum
     return graph
 
 
+def _forms(program: core.Program) -> Iterator[core.Expression]:
+    pending = [program.result, *(x for _, x in program.statements)]
+    pending += [function.body for function in program.functions.values()]
+    while pending:
+        yield (form := pending.pop())
+        pending += core.parts(form)
+
+
 def _summarises(form: core.Expression) -> bool:
-    names = (*_CATEGORIES, *_KEPT, *_WATCHED)
-    return isinstance(form, core.Primitive) and form.name in names and len(form.args) == 1
+    match form:
+        case core.Primitive(name, [_]):
+            return name in (*CATEGORIES, *KEPT, *WATCHED, *_FETCHES)
+        case core.Primitive(name, [_, core.Constant(float())]):
+            return name in _FETCHES
+    return False
 
 
 class _Forward(Unroller):
     def __init__(
         self, program: core.Program, data: Mapping[str, Value], fitted: Summaries, feeds_back: bool
     ) -> None:
-        self.fitted, self.feeds_back = fitted, feeds_back
-        self.summaries: Summaries = {}
+        self.keeper, self.feeds_back = Keeper(fitted), feeds_back
         self._known: dict[Hashable, Any] = {}
+        self._statistics: dict[int, _Statistic] = {}  # by the id of the number
+        self._has_statistics = any(
+            _summarises(form) and form.name not in CATEGORIES
+            for form in _forms(program)
+            if isinstance(form, core.Primitive)
+        )
         super().__init__(program, data)
+
+    def graph(self, program: core.Program) -> Graph:
+        graph = super().graph(program)
+        graph.warnings += self.keeper.warnings()
+        return graph
 
     def observe(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
         return super().observe(form, link, _without_absent(value), observed)
@@ -84,6 +102,8 @@ class _Forward(Unroller):
             return super()._observe_one(form, link, value, observed)
         families = [case.family for case in cases if isinstance(case, Distribution)]
         one_number = not any(family.support.rank for family in families)
+        if isinstance(value, Vector) and not one_number and None in value.to_list():
+            value = Vector([None] * len(value))  # it is drawn as a whole
         if isinstance(value, Nil) and one_number and (families[1:] or families[0] is DIRAC):
             # As a `sample` this would be a vertex for each family, and none for a `dirac`.
             if isinstance(distribution, Choice):
@@ -100,81 +120,116 @@ class _Forward(Unroller):
         return value
 
     def _primitive(self, form: core.Primitive, scope: Scope) -> Closure:
-        if not _summarises(form):
-            return super()._primitive(form, scope)
-        argument = self.closure(form.args[0], scope)
-        rule = self._category if form.name in _CATEGORIES else self._statistic
-        usage = f"write {BUILTINS[form.name].usage}"
+        if _summarises(form):
+            return self._summary(form, scope)
+        if self._has_statistics and (form.name in _ARITHMETIC or form.name == "count"):
+            return self._arithmetic(form, scope)
+        return super()._primitive(form, scope)
+
+    def _summary(self, form: core.Primitive, scope: Scope) -> Closure:
+        column_of, *others = (self.closure(arg, scope) for arg in form.args)
 
         def summary(frame: Frame) -> Value:
-            column = argument(frame)
+            column = column_of(frame)
             key = (form, self.context, column)
             if key not in self._known:
-                value = rule(form, column)
-                faulty = isinstance(value, Fault)
-                self._known[key] = self.placed(value, form.span, usage) if faulty else value  # type: ignore[arg-type]
+                value = self._summarise(form, column, [other(frame) for other in others])
+                self._known[key] = self._placed(form, value)
             return self._known[key]  # type: ignore[no-any-return]
 
         return summary
+
+    def _placed(self, form: core.Primitive, value: Value) -> Value:
+        if isinstance(value, Fault):
+            return self.placed(value, form.span, f"write {BUILTINS[form.name].usage}")
+        return value
+
+    def _summarise(self, form: core.Primitive, column: Value, others: list[Value]) -> Value:
+        if form.name in CATEGORIES:
+            return self.keeper.category(form.name, self._text(form.args[0].span), column)
+        key = self._text(form.span)
+        if form.name in _FETCHES:
+            value = BUILTINS[form.name].apply(column, *others)
+        else:
+            value = self.keeper.statistic(form.name, key, form.span, column)
+        if type(value) is not float or not isinstance(column, Vector):
+            return value
+        source = column if form.name in _FETCHES else contents(column)
+        return self._marked(value, frozenset([(key, source)]), len(column))
+
+    def _marked(self, value: float, sources: frozenset[tuple[str, Hashable]], rows: int) -> float:
+        own = value * 1.0  # a new object, since a fetch gives the very cell of the column
+        self._statistics[id(own)] = _Statistic(own, sources, rows)
+        return own
+
+    def _arithmetic(self, form: core.Primitive, scope: Scope) -> Closure:
+        """Follows statistics to where they centre or scale a column, and keeps them there."""
+        operands = [self.closure(arg, scope) for arg in form.args]
+        slots = [scope.bind(f" {position}") for position in range(len(operands))]
+        spare = [core.Variable(f" {i}", arg.span) for i, arg in enumerate(form.args)]
+        names = [variable.name for variable in spare]
+        literal = [isinstance(arg, core.Constant) for arg in form.args]
+        forms = [arg if own else x for arg, x, own in zip(form.args, spare, literal, strict=True)]
+        apply = super()._primitive(core.Primitive(form.name, forms, form.span), scope)
+        scope.unbind(names)
+
+        def arithmetic(frame: Frame) -> Value:
+            args = [operand(frame) for operand in operands]
+            found = [self._statistics.get(id(arg)) for arg in args]
+            for position, slot in enumerate(slots):
+                frame[slot] = self._scale(form, position, args, found)
+            value = apply(frame)
+            known = [statistic for statistic in found if statistic]
+            if type(value) is not float:
+                return value
+            if known and (not self.indexes or len(known) + sum(literal) == len(args)):
+                sources = frozenset().union(*(statistic.sources for statistic in known))
+                return self._marked(value, sources, max(statistic.rows for statistic in known))
+            return self._marked(value, frozenset(), 0) if form.name == "count" else value
+
+        return arithmetic
+
+    def _scale(
+        self,
+        form: core.Primitive,
+        position: int,
+        args: Sequence[Value],
+        found: Sequence[_Statistic | None],
+    ) -> Value:
+        """An operand, or its value in the fit if it centres or scales the others."""
+        value, statistic = args[position], found[position]
+        if not ((statistic and statistic.sources) or isinstance(value, Fault)):
+            return value
+        span = form.args[position].span
+        if (form, position, self.context) not in self._known:
+            key = f"{self._text(span)} in {self._text(form.span)}"
+            self._known[form, position, self.context] = key
+        key = self._known[form, position, self.context]
+        if statistic:
+            columns = any(isinstance(x, Vector) and len(x) == statistic.rows for x in args)
+            cell = (
+                form.name in ("-", "/")
+                and position
+                and self.indexes
+                and type(args[0]) is float
+                and not (found[0] or isinstance(form.args[0], core.Constant))
+            )
+            if not (columns or cell):
+                return value
+            self.keeper.note(key, value, statistic.sources)
+            self.keeper.scaling.update(source for source, _ in statistic.sources)
+            if isinstance(self.keeper.fitted.get(key), str) and columns:
+                self.keeper.watch(key, span)
+        return self.keeper.kept(key, span, value)
 
     def _text(self, span: Span) -> str:
         """The same form, reached through other calls, is another summary."""
         calls = (c.span for c in self.context.nesting()[::-1] if c.function and c.span)
         return " in ".join(" ".join(place.text.split()) for place in (span, *calls))
 
-    def _note(self, key: str, value: float | list[Label]) -> None:
-        if self.summaries.setdefault(key, value) != value:
-            self.summaries[key] = None
-
-    def _statistic(self, form: core.Primitive, column: Value) -> Value:
-        key, value = self._text(form.span), BUILTINS[form.name].apply(column)
-        if isinstance(value, float):
-            self._note(key, float(value))
-        old = self.fitted.get(key)
-        if not isinstance(old, float) or isinstance(value, Node) or value == old:
-            return value
-        if form.name in _KEPT:
-            self.warnings.setdefault(
-                f"{form.span}: `{form.span.text}` keeps its value from the fit, {old:.6g}, since"
-                " the fitted latents depend on it"
-            )
-            return old
-        self.warnings.setdefault(
-            f"{form.span}: `{form.span.text}` was {old:.6g} in the fit, and differs now. If it"
-            " scales a predictor, write that number in its place"
-        )
-        return value
-
-    def _category(self, form: core.Primitive, column: Value) -> Value:
-        levels = BUILTINS["levels"].apply(column)
-        if not (isinstance(column, Vector) and isinstance(levels, Vector) and levels.levels):
-            return BUILTINS[form.name].apply(column)
-        name = column.name or self._text(form.args[0].span)
-        self._note(f"levels of {name}", levels.levels.labels)
-        old = self.fitted.get(f"levels of {name}")
-        if isinstance(old, list) and old != levels.levels.labels:
-            if column not in self._known:
-                self._known[column] = self._after(old, levels, name)
-            levels = self._known[column]
-        codes = BUILTINS["codes"].apply(column, levels)
-        return codes if form.name == "codes" else levels
-
-    def _after(self, old: list[Label], levels: Vector, name: str) -> Vector:
-        """The fit's levels, so that each keeps its code, and then the new ones."""
-        assert levels.levels
-        new = dict(zip(levels.levels.labels, levels, strict=True))
-        kept = [new.pop(label, float(label) if type(label) is int else label) for label in old]
-        if new:
-            some = ", ".join(map(str, list(new)[:5])) + (", …" if len(new) > 5 else "")
-            self.warnings.setdefault(
-                f"`{name}` has {counted(len(new), 'level')} that the fit did not have: {some}."
-                f" New levels come after the {len(old):,} fitted ones, and their latents come from"
-                " the prior"
-            )
-        return Vector([*kept, *new.values()])
-
 
 def _without_absent(value: Value) -> Value:
-    if isinstance(value, Vector) and len(value) and isinstance(value[0], Absent):
-        return Vector([None if isinstance(item, Absent) else item for item in value])
+    if isinstance(value, Vector) and any(isinstance(item, Absent | Vector) for item in value):
+        items = list(map(_without_absent, value))
+        return value if items == value.to_list() else Vector(items)
     return None if isinstance(value, Absent) else value

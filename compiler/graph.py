@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from foppl.grammar.limits import room_to_work
 
 if TYPE_CHECKING:
     from foppl.compiler.export.notation import Notation
+    from foppl.compiler.summaries import Summaries
 
 
 class Arcs(Set[tuple[str, str]]):
@@ -61,6 +62,9 @@ class Graph:
         self.warnings = warnings
         self.data: Mapping[str, Value] = {}  # for running the source again
         self.compile_seconds = 0.0
+        # Of a Python model: its summaries of columns, and a way to build it with those of a fit.
+        self.summaries: Summaries = {}
+        self.rebuild: Callable[[Summaries], Graph] | None = None
 
     @cached_property
     def vertices(self) -> dict[str, Vertex]:
@@ -202,10 +206,9 @@ class Graph:
     def __reduce__(self) -> tuple[Any, ...]:
         # With the nodes first and in order, pickle never has to recurse down a long chain.
         fields = (self.nodes, self.value, self.result_span, self.warnings)
-        return _unpickle, (self.expression_nodes(), fields, self.data, self.compile_seconds)
+        state = {name: getattr(self, name) for name in ("data", "compile_seconds", "summaries")}
+        return _unpickle, (self.expression_nodes(), fields), state
 
 
-def _unpickle(_: list[Node], fields: tuple[Any, ...], data: Any, compile_seconds: float) -> Graph:
-    graph = Graph(*fields)
-    graph.data, graph.compile_seconds = data, compile_seconds
-    return graph
+def _unpickle(_: list[Node], fields: tuple[Any, ...]) -> Graph:
+    return Graph(*fields)

@@ -11,6 +11,8 @@ from foppl.grammar.errors import Span
 from foppl.grammar.forms import Keyword
 
 _FETCHES = ("get", "nth", "first", "second", "last")
+_RECODINGS = ("codes", "int", "double", "vec")
+_TRANSFORMS = ("log", "log10", "log1p", "sqrt", "cbrt", "exp", "logit", "abs")
 
 
 @dataclass(slots=True, eq=False)
@@ -74,14 +76,18 @@ class Site:
         return [context for context in self.context.nesting() if context.function is None]
 
 
-def observed_subject(value: core.Expression) -> core.Variable | str | None:
-    """What an observed value is fetched from: a variable, or the word that is a map's key."""
-    while isinstance(value, core.Primitive) and value.name in _FETCHES:
+def observed_subject(value: core.Expression) -> tuple[str, core.Variable | str | None]:
+    """A prefix such as `log-`, and what an observed value is fetched from: a variable, or the
+    word that is a map's key."""
+    prefix, passed = "", (*_FETCHES, *_RECODINGS, *_TRANSFORMS)
+    while isinstance(value, core.Primitive) and value.name in passed:
         match value.args:
             case [_, core.Constant(Keyword(word) | str(word)), *_]:
-                return word
+                return prefix, word
+        if value.name in _TRANSFORMS:
+            prefix += f"{value.name}-"
         value = value.args[0]
-    return value if isinstance(value, core.Variable) else None
+    return prefix, value if isinstance(value, core.Variable) else None
 
 
 def make_names_distinct(sites: list[Site]) -> None:

@@ -283,7 +283,7 @@ class Unroller(Builder):
 
     def _observe(self, form: core.Observe, scope: Scope) -> Closure:
         distribution, value = (self.closure(part, scope) for part in core.parts(form))
-        subject = observed_subject(form.value)
+        prefix, subject = observed_subject(form.value)
 
         def observed(frame: Frame) -> Value:
             given = value(frame)
@@ -292,13 +292,14 @@ class Unroller(Builder):
             return given
 
         if not isinstance(subject, core.Variable):
-            return lambda frame: self.observe(form, distribution(frame), observed(frame), subject)
+            word = subject and prefix + subject
+            return lambda frame: self.observe(form, distribution(frame), observed(frame), word)
         variable = self.closure(subject, scope)
 
         def observe(frame: Frame) -> Value:
             source = variable(frame)
             name = (type(source) is Vector and source.name) or subject.name
-            return self.observe(form, distribution(frame), observed(frame), name)
+            return self.observe(form, distribution(frame), observed(frame), prefix + name)
 
         return observe
 

@@ -13,7 +13,7 @@ from foppl.grammar.errors import counted
 from foppl.runtime.archive import FORMAT, SAMPLE_DIMS, Archive, Group, Place, storable
 from foppl.runtime.draws import Draws
 from foppl.runtime.names import split
-from foppl.runtime.observations import observed_numbers
+from foppl.runtime.observations import later_arms, observed_numbers
 from foppl.runtime.origin import Origin, data_hash
 from foppl.runtime.pointwise import log_likelihood
 from foppl.runtime.posterior import Fit, Fitted, Named, Posterior
@@ -56,17 +56,20 @@ def archive_of_fit(posterior: Posterior, with_log_likelihood: bool) -> Archive:
 
 def archive_of_simulation(simulation: Simulation) -> Archive:
     kind = "posterior" if simulation.from_posterior else "prior"
-    latent, predictive, observed = Group(), Group(), set(simulation.observed_names)
-    for group, observes in ((latent, False), (predictive, True)):
-        rows = {
-            row: name
-            for row, name in enumerate(simulation.latent_names)
-            if (name in observed) == observes
-        }
-        values = simulation.numbered(np.array(list(rows), int))
-        group.add(list(rows.values()), values, simulation.site_labels)
-    _add_result(latent, simulation)
-    return _archive("simulation", simulation, {}, {kind: latent, f"{kind}_predictive": predictive})
+    groups = {name: Group() for name in (kind, f"{kind}_predictive", "predictions")}
+    known, observed = observed_numbers(simulation.graph), set(simulation.observed_names)
+    rows: dict[str, dict[int, str]] = {name: {} for name in groups}
+    for row, name in enumerate(simulation.latent_names):
+        # ArviZ sets the predictive group against the observed data, cell by cell.
+        is_gap = (cells := known.get(split(name)[0])) and name not in cells
+        home = "predictions" if is_gap else f"{kind}_predictive" if name in observed else kind
+        rows[home][row] = name
+    for home, own in rows.items():
+        if own or home != "predictions":
+            values = simulation.numbered(np.array(list(own), int))
+            groups[home].add(list(own.values()), values, simulation.site_labels)
+    _add_result(groups[kind], simulation)
+    return _archive("simulation", simulation, {}, groups)
 
 
 def _add_result(group: Group, draws: Named) -> Mapping[int, Any]:
@@ -90,6 +93,9 @@ def _archive(
 ) -> Archive:
     graph, observed = draws.graph, Group()
     numbers = {k: x for site in observed_numbers(graph).values() for k, x in site.items()}
+    for arm in later_arms(vertex for vertex in graph.nodes if vertex.kind == "observe"):
+        for name in arm.row_names():
+            numbers.pop(name, None)
     observed.add(list(numbers), np.array(list(numbers.values())), draws.site_labels)
     attrs: dict[str, str | int] = {
         "foppl_format": FORMAT,

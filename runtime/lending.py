@@ -11,6 +11,7 @@ from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.ranges import TINY, range_of
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.errors import FopplError, counted
+from foppl.runtime.alignment import alignments
 from foppl.runtime.engines.engine import spell_sites
 from foppl.runtime.names import Names
 from foppl.runtime.observations import by_site, observed_numbers, valued
@@ -68,6 +69,8 @@ class Lender:
         sites = {s: own for s, own in by_site(self.graph.latents).items() if not s.observes}
         fitted = {site: self._fitted_name(site) for site in sites}
         self._check_model(sites, fitted)
+        aligned = {site.name for site in sites if fitted[site] in self.fit.origin.alignments}
+        self._alignments = alignments(self.graph, aligned) if aligned else {}
         found = {}
         for site, vertices in sites.items():
             free = [vertex for vertex in vertices if vertex not in fixed]
@@ -108,13 +111,19 @@ class Lender:
     def _rows(self, site: Site, name: str, vertices: list[Vertex]) -> dict[Vertex, list[int]]:
         rows = self._stems[name]
         old = self.fit.site_labels.get(name, [])
-        if not (old and old[0]) and not self.fit.origin.has_same_rows(name, self._observed):
+        now = self._alignments.get(site.name, {})
+        if not (old and old[0]) and not self.fit.origin.has_same_rows(name, self._observed, now):
             self.warnings.append(
                 f"`{site.name}` has a latent for each row of data, and these are not the rows of"
                 " the fit, so it comes from the prior"
             )
             return {}
-        moves = _moves(site, old, self.graph.site_labels.get(site.name, []))
+        new_axes = self.graph.site_labels.get(site.name, [])
+        if not new_axes and self._same_source:
+            # An empty outcome labels nothing, but a column's levels have kept their codes.
+            kept = self.fit.origin.summaries.values()
+            new_axes = [labels if labels in kept else None for labels in old]
+        moves = _moves(site, old, new_axes)
         _check_shape(vertices[0], list(rows))
         found = {}
         for vertex in vertices:
@@ -124,7 +133,7 @@ class Lender:
                     raise _reshaped(vertex)
                 found[vertex] = known
         # Unrolling a FOPPL program has already named its new levels.
-        announced = any(old) and self.graph.result_span.source.is_foppl
+        announced = any(old) and (self.graph.result_span.source.is_foppl or self.graph.summaries)
         if (new := len(vertices) - len(found)) and not announced:
             first = next(vertex for vertex in vertices if vertex not in found)
             self.warnings.append(

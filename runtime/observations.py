@@ -1,10 +1,15 @@
 """The vertices that have values, by site, and the values that were observed."""
 
+import re
 from collections.abc import Iterable
+from itertools import combinations, product
 
 from foppl.compiler.graph import Graph
+from foppl.compiler.likeness import alike
 from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.arrays import flattened, is_constant
+from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.compiler.symbolic.operations import GUARD, NOT
 from foppl.compiler.vertex import Vertex
 
 
@@ -18,6 +23,39 @@ def by_site(vertices: Iterable[Vertex]) -> dict[Site, list[Vertex]]:
     for vertex in valued(vertices):
         sites.setdefault(vertex.site, []).append(vertex)
     return sites
+
+
+def later_arms(vertices: Iterable[Vertex]) -> dict[Vertex, Vertex]:
+    """Sites that observe one thing in different arms of random `if`s count as the first of them.
+
+    Gives each vertex of the later sites, with the one that stands for it.
+    """
+    groups: dict[object, list[list[Vertex]]] = {}
+    for site, rows in by_site(v for v in vertices if v.guard and v.site.observes).items():
+        values = tuple((v.index, v.value_shape, _known_numbers(v)) for v in rows)
+        groups.setdefault((re.sub(r"_[0-9]+$", "", site.name), values), []).append(rows)
+    found: dict[Vertex, Vertex] = {}
+    for sites in groups.values():
+        same = list(zip(*sites, strict=True))
+        if all(_exclusive(a, b) for arms in same for a, b in combinations(arms, 2)):
+            found.update((arm, first) for first, *others in same for arm in others)
+    return found
+
+
+def _known_numbers(vertex: Vertex) -> tuple[Scalar, ...]:
+    numbers = [] if vertex.value is None else flattened(vertex.value, vertex.value_shape)
+    return tuple(x for x in numbers if x == x)
+
+
+def _tests(guard: Scalar | None) -> list[Scalar]:
+    if isinstance(guard, Node) and guard.op is GUARD:
+        return [test for part in guard.args for test in _tests(part)]
+    return [] if guard is None else [guard]
+
+
+def _exclusive(a: Vertex, b: Vertex) -> bool:
+    pairs = product(_tests(a.guard), _tests(b.guard))
+    return any(alike(NOT(x), y) or alike(NOT(y), x) for x, y in pairs)
 
 
 def observed_numbers(graph: Graph) -> dict[str, dict[str, float]]:

@@ -2,14 +2,16 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from foppl.compiler.forward import Summaries, summaries_of
+from foppl.compiler.forward import summaries_of
 from foppl.compiler.graph import Graph
 from foppl.compiler.sites import Site
+from foppl.compiler.summaries import Summaries
 from foppl.compiler.values import Value
 from foppl.grammar.desugar import parse
 from foppl.grammar.limits import room_to_work
+from foppl.runtime.alignment import Alignment, alignments
 from foppl.runtime.observations import by_site, observed_numbers
 from foppl.runtime.runs import to_python
 
@@ -20,31 +22,38 @@ class Origin:
 
     source: str
     places: dict[str, list[int]]  # of each latent site in the source
-    # For each site with a latent for each row of data: the sites that observe those rows.
+    # For each latent site that shares a loop with `observe`s: their sites.
     rows_of: dict[str, list[str]]
     digests: dict[str, tuple[int, str]]  # of those: how many numbers they observed, and a hash
     summaries: Summaries
+    alignments: dict[str, dict[str, Alignment]] = field(default_factory=dict)
 
-    def has_same_rows(self, site: str, observed: Mapping[str, dict[str, float]]) -> bool:
-        """Whether the observations begin with those that a site's latents were fitted to."""
+    def has_same_rows(
+        self, site: str, observed: Mapping[str, dict[str, float]], now: Mapping[str, Alignment]
+    ) -> bool:
+        """Whether the observations begin with those that a site's latents belong to, if any."""
+        aligned = [
+            other
+            for other, fitted in self.alignments.get(site, {}).items()
+            if other in now and Alignment(*fitted).follows_rows(now[other])
+        ]
         return all(
             _digest(observed.get(other, {}), self.digests[other][0]) == tuple(self.digests[other])
-            for other in self.rows_of.get(site, ())
+            for other in (*self.rows_of.get(site, ()), *aligned)
         )
 
 
 def origin_of(graph: Graph) -> Origin:
-    source, rows_of, observed = graph.result_span.source, _rows_of(graph), observed_numbers(graph)
-    sites = dict.fromkeys(site for sites in rows_of.values() for site in sites)
+    source, observed = graph.result_span.source, observed_numbers(graph)
+    places = {site.name: place_of(site) for site in by_site(graph.latents) if not site.observes}
+    rows_of = _rows_of(graph)
+    labelled = {name for name, axes in graph.site_labels.items() if axes[0]}
+    aligned = alignments(graph, places.keys() - rows_of.keys() - labelled)
+    sites = dict.fromkeys(site for own in (*rows_of.values(), *aligned.values()) for site in own)
     with room_to_work():
-        summaries = summaries_of(parse(source), graph.data) if source.is_foppl else {}
-    return Origin(
-        source.text,
-        {site.name: place_of(site) for site in by_site(graph.latents) if not site.observes},
-        rows_of,
-        {site: _digest(observed[site], len(observed[site])) for site in sites},
-        summaries,
-    )
+        summaries = summaries_of(parse(source), graph.data) if source.is_foppl else graph.summaries
+    digests = {site: _digest(observed[site], len(observed[site])) for site in sites}
+    return Origin(source.text, places, rows_of, digests, summaries, aligned)
 
 
 def place_of(site: Site) -> list[int]:
@@ -66,22 +75,11 @@ def _digest(numbers: dict[str, float], count: int) -> tuple[int, str]:
 
 
 def _rows_of(graph: Graph) -> dict[str, list[str]]:
-    rows = {
-        site: max(vertex.row_indexes()[-1][0] for vertex in vertices) + 1
-        for site, vertices in by_site(graph.nodes).items()
-        if vertices[0].row_indexes()[0]
-    }
-    observed = [site for site in rows if site.observes]
-
-    def in_step(latent: Site, other: Site) -> bool:
-        if latent.loops and latent.loops[:1] == other.loops[:1]:
-            return True
-        # A series often has one state more than it has rows, or one step fewer.
-        return abs(rows[latent] - rows[other]) <= (rows[other] > 10)
-
+    loops = {site: site.loops[0] for site in by_site(graph.nodes) if site.loops}
+    observed = [site for site in loops if site.observes]
     found = {
-        latent.name: [site.name for site in observed if in_step(latent, site)]
-        for latent in rows
+        latent.name: [site.name for site in observed if loops[site] is loops[latent]]
+        for latent in loops
         if not latent.observes
     }
     return {name: sites for name, sites in found.items() if sites}

@@ -1,7 +1,7 @@
 """Running a graph forward many times, with each `observe` drawn afresh."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -28,13 +28,16 @@ from foppl.runtime.engines.weighting import fill
 from foppl.runtime.kernels.kernel import Kernel
 from foppl.runtime.lending import Lender, set_values
 from foppl.runtime.native.library import library
-from foppl.runtime.observations import valued
+from foppl.runtime.observations import later_arms, valued
 from foppl.runtime.posterior import Fit, Fitted, Reported
 from foppl.runtime.settings import Settings
 from foppl.runtime.summary import FIELDS
 from foppl.runtime.table import Summary
 
 DRAWS = 1000
+
+# Where the location is among the parameters, in the families whose draws it only shifts.
+_LOCATIONS = {"normal": 0, "laplace": 0, "logistic": 0, "cauchy": 0, "student-t": 1}
 
 
 class Simulation(Reported):
@@ -108,12 +111,19 @@ class Simulation(Reported):
 class _Forward(Lowered):
     """A vertex takes its given numbers, shaped (draw, number), and is drawn where they are NaN."""
 
-    def __init__(self, graph: Graph, given: Mapping[Vertex, np.ndarray]) -> None:
+    def __init__(
+        self, graph: Graph, given: Mapping[Vertex, np.ndarray], arms: Mapping[Vertex, Vertex]
+    ) -> None:
+        self._others: dict[Vertex, list[Vertex]] = {}
+        for arm, first in arms.items():
+            self._others.setdefault(first, []).append(arm)
         model = Model(graph, solve_diracs=False)
         super().__init__(model, drawn, lazily=True)
         self.given: list[Node] = []
         self.columns: list[np.ndarray] = []
         self._faultless = True  # so far; ranges prove nothing once a vertex may be a fault
+        self._parents = {arg for node in model.nodes for arg in node.args if type(arg) is Vertex}
+        self._valid_shapes: dict[Hashable, bool] = {}
         for kind, nodes in groupby(model.nodes, type):
             if kind is not Vertex:
                 self._lower(nodes)
@@ -123,10 +133,24 @@ class _Forward(Lowered):
 
     def _fresh(self, vertex: Vertex) -> Scalar:
         link = vertex.link
-        self._faultless &= (
-            isinstance(link, Distribution) and link.family.knows_its_domain and link.surely_valid()
-        )
-        return _draw(vertex, self.image(link), self._faultless)
+        is_parent = vertex in self._parents
+        valid = self._faultless and isinstance(link, Distribution) and link.family.knows_its_domain
+        if valid and isinstance(link, Distribution):
+            place = _LOCATIONS.get(link.family.name)
+            if place is not None and not is_parent and self._has_valid_shape(link, place):
+                image = self.link(vertex)
+                # This is NaN for a location that is not finite, and costs less than its range.
+                return image.draw(Noise()) + (image.args[place] - image.args[place])
+            valid = link.surely_valid()
+        self._faultless &= valid or not is_parent
+        return _draw(vertex, self.image(link), valid)
+
+    def _has_valid_shape(self, link: Distribution, location: int) -> bool:
+        """Whether the other parameters are surely valid. Rows mostly share them."""
+        args = (*link.args[:location], 0.0, *link.args[location + 1 :])
+        if (key := (link.family.name, args)) not in self._valid_shapes:
+            self._valid_shapes[key] = not link.fault and link.with_args(args).surely_valid()
+        return self._valid_shapes[key]
 
     def _value(self, vertex: Vertex, numbers: np.ndarray | None) -> Scalar:
         if numbers is None:
@@ -141,6 +165,14 @@ class _Forward(Lowered):
 
     def numbers(self, vertex: Vertex) -> list[Scalar]:
         return flattened(self.image(vertex), vertex.value_shape)
+
+    def reported(self, vertex: Vertex) -> list[Scalar]:
+        numbers = super().reported(vertex)
+        for arm in self._others.get(vertex, ()):
+            assert arm.guard
+            pairs = zip(self.numbers(arm), numbers, strict=True)
+            numbers = [select(self.image(arm.guard), *pair) for pair in pairs]
+        return numbers
 
 
 def _draw(vertex: Vertex, link: Scalar, surely_valid: bool = False) -> Scalar:
@@ -168,7 +200,10 @@ def simulate(
     numbers = sum(math.prod(vertex.value_shape) for vertex in valued(graph.nodes))
     chains, draws = _size(posterior, settings.draws, numbers)
     check_room(8 * chains * draws * (numbers + 8))
-    fixed, lent = set_values(graph, values), {}
+    arms = later_arms(graph.nodes)
+    shown = _without(graph, arms) if arms else graph
+    fixed, lent = set_values(shown, values), {}
+    fixed |= {arm: fixed[first] for arm, first in arms.items() if first in fixed}
     if posterior:
         lender, count = Lender(graph, posterior), chains * draws
         lent = lender.values(
@@ -176,14 +211,21 @@ def simulate(
         )
         warnings += [*lender.warnings, *_unmoved(fixed, lent)]
     given = lent | {v: np.tile(own, (chains * draws, 1)) for v, own in fixed.items()}
-    forward = _Forward(graph, given)
-    layout = Layout(graph, forward, forward=True)
+    forward = _Forward(graph, given, arms)
+    layout = Layout(shown, forward, forward=True)
     tables, kernel = layout.allocate(chains, draws), Kernel(forward.given, outputs=layout.outputs)
     points = np.hstack([np.empty((chains * draws, 0)), *forward.columns])
     driver.supervise(lambda: fill(tables, kernel, points, driver))
     warnings += _unweighed(graph, given)
     fit = Fit(tables, layout.columns, chained=False, warnings=warnings)
-    return Simulation(fit, graph, settings.seed, posterior is not None)
+    return Simulation(fit, shown, settings.seed, posterior is not None)
+
+
+def _without(graph: Graph, hidden: Collection[Vertex]) -> Graph:
+    nodes = [vertex for vertex in graph.nodes if vertex not in hidden]
+    shown = Graph(nodes, graph.value, graph.result_span, graph.warnings)
+    shown.data = graph.data
+    return shown
 
 
 def _size(posterior: Fitted | None, wanted: int | None, numbers: int) -> tuple[int, int]:

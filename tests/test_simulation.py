@@ -129,7 +129,7 @@ def test_a_standardised_predictor_keeps_the_scale_of_the_fit(data):
     (let [b (sample (normal 0 10))] (observe (normal (* b (standard x)) 0.01) (log y)) b)"""
     posterior = fit(source, {"x": [1, 2, 3], "y": np.exp([-2, 0, 2])})
     simulation = predict(posterior, data)
-    assert simulation["observe1[0]"].mean() == pytest.approx(6, abs=0.01)
+    assert simulation["log-y[0]"].mean() == pytest.approx(6, abs=0.01)
     assert warned(simulation, "`(mean v)` keeps its value from the fit, 2")
 
 
@@ -284,8 +284,15 @@ def test_the_json_of_a_graph(tmp_path):
 
 def test_what_a_prediction_cannot_keep_or_move_gets_a_warning(groups):
     source = """(let [m (sample (normal 0 1)) b (sample (normal m 1))]
-      (observe (normal (* b (/ x (max x))) 1) y) b)"""
+      (observe (normal (* b (max x)) 1) y) b)"""
     simulation = predict(fit(source, {"x": [1, 4], "y": [1, 2]}), {"x": [2]}, set={"m": 3})
     assert warned(simulation, "`(max x)` was 4 in the fit")
     assert warned(simulation, "depend on `m` keep their draws")
     assert not predict(groups, set={"tau": 3}).warnings
+
+
+@pytest.mark.parametrize("family", ["normal", "laplace", "logistic", "cauchy", "student-t 3"])
+def test_a_location_that_is_not_finite_gives_nan(family):
+    source = f"(let [z (sample (flip 0.5))] (observe ({family} (/ 1 z) 1) y) z)"
+    simulation = foppl.simulate(foppl.compile(source, {"y": 1}), seed=1)
+    assert np.array_equal(np.isnan(simulation["y"]), simulation["z"] == 0)

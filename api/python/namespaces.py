@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 from foppl.compiler.builtins import BUILTINS, Builtin
 from foppl.compiler.families import FAMILIES
+from foppl.compiler.summaries import CATEGORIES, KEPT, WATCHED
 from foppl.grammar.errors import did_you_mean
 from foppl.python.expressions import applied
-from foppl.python.recording import refusal
+from foppl.python.recording import RECORDER, refusal
+
+_SUMMARIES = (*CATEGORIES, *KEPT, *WATCHED)
 
 
 def _function(title: str, builtin: Builtin) -> Callable[..., Any]:
@@ -26,7 +30,10 @@ def _function(title: str, builtin: Builtin) -> Callable[..., Any]:
             or (most is not None and count > most)
         ):
             raise refusal(f"these are not the arguments of `{title}`", f"write {usage}")
-        return applied(builtin.apply, *args, *map(named.get, later))
+        apply = builtin.apply
+        if count == 1 and builtin.name in _SUMMARIES and (recorder := RECORDER.get()):
+            apply = partial(recorder.summary, builtin.name)
+        return applied(apply, *args, *map(named.get, later))
 
     function.__name__, function.__doc__ = title.rpartition(".")[2], usage
     return function

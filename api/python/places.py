@@ -26,6 +26,16 @@ def caller() -> Span:
     return _span_at(frame.f_code, frame.f_code.co_filename, frame.f_lasti)
 
 
+def calls() -> list[Span]:
+    """The expressions that the user's code is evaluating inside a model, innermost first."""
+    frame, spans = sys._getframe(1), []
+    while frame.f_back and frame.f_globals.get("__name__") != "foppl.python.statements":
+        if _is_users(frame):
+            spans.append(_span_at(frame.f_code, frame.f_code.co_filename, frame.f_lasti))
+        frame = frame.f_back
+    return spans
+
+
 def origin(error: BaseException) -> Span | None:
     """The expression that the user's code was evaluating when the error was raised."""
     span, step = None, error.__traceback__

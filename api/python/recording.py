@@ -7,11 +7,12 @@ from typing import Any
 
 from foppl.compiler.builder import Builder, Form
 from foppl.compiler.sites import Context
+from foppl.compiler.summaries import CATEGORIES, Keeper, Summaries
 from foppl.compiler.values import Value
 from foppl.grammar import core, limits
 from foppl.grammar.errors import FopplError, Span
 from foppl.grammar.reader import as_symbol
-from foppl.python.places import caller
+from foppl.python.places import caller, calls
 
 _INDEXED = re.compile(r"(.+?)\[([0-9]{1,9}(?:, ?[0-9]{1,9})*)\]")
 
@@ -19,13 +20,21 @@ _INDEXED = re.compile(r"(.+?)\[([0-9]{1,9}(?:, ?[0-9]{1,9})*)\]")
 class Recorder(Builder):
     """A name such as `z[3]` makes a row of the site `z`, as a loop does in FOPPL."""
 
-    def __init__(self, arguments: Mapping[str, Any]) -> None:
+    def __init__(self, arguments: Mapping[str, Any], fitted: Summaries) -> None:
         super().__init__()
+        self.keeper = Keeper(fitted)
         self.argument_names = {id(value): name for name, value in arguments.items()}
         self.data: dict[str, Value] = {}  # the arguments that the graph was built from
         self.last_refusal: FopplError | None = None
         self._forms: dict[str, tuple[Form, Context]] = {}
         self._places: dict[tuple[str, tuple[int, ...]], Span] = {}
+
+    def summary(self, name: str, column: Value) -> Value:
+        """A built-in such as `mean` or `codes`, which a prediction keeps as it was in the fit."""
+        key = " in ".join(" ".join(span.text.split()) or str(span.line) for span in calls())
+        if name in CATEGORIES:  # `levels` and `codes` of one column must agree
+            return self.keeper.category(name, re.sub(r"[\w.]*(levels|codes)\(", "(", key), column)
+        return self.keeper.statistic(name, key, caller(), column)
 
     def step_to(self, kind: type[Form], name: str) -> Form:
         """Go to the place of a named vertex, and give the form that makes it."""

@@ -2,9 +2,10 @@
 
 import functools
 import inspect
+import re
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec
 
 import numpy as np
@@ -14,9 +15,10 @@ from foppl.compiler.graph import Graph
 from foppl.compiler.pitfalls import spelling_warnings
 from foppl.compiler.results import check_result
 from foppl.compiler.sites import make_names_distinct
+from foppl.compiler.summaries import Summaries
 from foppl.compiler.values import Value
 from foppl.grammar import core
-from foppl.grammar.errors import FopplError
+from foppl.grammar.errors import FopplError, Span
 from foppl.grammar.limits import room_to_work
 from foppl.python.expressions import Expression, exposed, lifted
 from foppl.python.namespaces import in_python
@@ -24,6 +26,9 @@ from foppl.python.places import caller, definition, origin
 from foppl.python.recording import RECORDER, Recorder, refusal
 
 _Arguments = ParamSpec("_Arguments")
+
+_STATISTIC = "(mean|std|var|median|min|max|sum)"
+_NUMPY_SUMMARY = re.compile(rf"\b(\w+)\.{_STATISTIC}\(\)|\b(?:np|numpy)\.{_STATISTIC}\((\w+)\)")
 
 
 def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
@@ -34,8 +39,20 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
     def build(*args: _Arguments.args, **named: _Arguments.kwargs) -> Any:
         if RECORDER.get():
             return function(*args, **named)
+        graph = run({}, args, named)
+        if graph.summaries:  # the caller may go on to change its arrays
+            graph.rebuild = functools.partial(
+                run,
+                args=tuple(map(_copy, args)),
+                named={name: _copy(x) for name, x in named.items()},
+            )
+        return graph
+
+    def run(fitted: Summaries, args: Any, named: Any) -> Graph:
         start, span = time.perf_counter(), definition(function)
-        recorder = Recorder(signature.bind(*args, **named).arguments)
+        arguments = signature.bind(*args, **named).arguments
+        recorder = Recorder(arguments, fitted)
+        _watch_numpy(recorder, span, arguments)
         token = RECORDER.set(recorder)
         try:
             with room_to_work():
@@ -56,7 +73,9 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
         finally:
             RECORDER.reset(token)
         make_names_distinct(list(recorder.sites.values()))
-        graph = Graph(recorder.vertices, result, span, list(spelling_warnings(recorder.data)))
+        warnings = [*spelling_warnings(recorder.data), *recorder.keeper.warnings()]
+        graph = Graph(recorder.vertices, result, span, warnings)
+        graph.summaries = recorder.keeper.summaries()
         graph.data, graph.compile_seconds = recorder.data, time.perf_counter() - start
         return graph
 
@@ -70,6 +89,22 @@ def _is_from_polars(error: Exception) -> bool:
         and Expression in map(type, frame.f_locals.values())
         for frame, _ in traceback.walk_tb(error.__traceback__)
     )
+
+
+def _copy(argument: Any) -> Any:
+    return argument.copy() if hasattr(argument, "copy") else argument
+
+
+def _watch_numpy(recorder: Recorder, span: Span, arguments: Mapping[str, Any]) -> None:
+    """NumPy works out `x.mean()` unseen, so a prediction can only say that it has changed."""
+    for match in _NUMPY_SUMMARY.finditer(span.source.text):
+        try:
+            column = np.asarray(arguments[match[1] or match[4]], float)
+        except (KeyError, TypeError, ValueError):
+            continue
+        if column.size and np.isfinite(column).all():
+            recorder.keeper.note(match[0], float(getattr(np, match[2] or match[3])(column)))
+            recorder.keeper.watch(match[0], Span(span.source, *match.span()))
 
 
 def _recorder(statement: str) -> Recorder:

@@ -107,17 +107,17 @@ def _statistic(name: str, observed: np.ndarray, replicated: np.ndarray) -> Stati
 
 def predictive_checks(posterior: Posterior) -> list[Check]:
     """One for each site with several known values, and one for all those with a single value."""
-    data = {site: found for site, found in observed_numbers(posterior.graph).items() if found}
-    if not data:
+    if not any(observed_numbers(posterior.graph).values()):
         return []
     count = np.clip(MOST_NUMBERS // len(posterior.graph.nodes), LEAST_REPLICATES, MOST_REPLICATES)
     simulation = simulate(
         posterior.graph, posterior=posterior, draws=int(count), seed=posterior.seed
     )
+    data = {site: found for site, found in observed_numbers(simulation.graph).items() if found}
     checks, singles = list[Check](), list[Check]()
     row_of = {name: row for row, name in enumerate(simulation.latent_names)}
     for site, found in data.items():
-        values, rows = np.array(list(found.values())), [row_of.get(name, -1) for name in found]
+        values, rows = np.array(list(found.values())), [row_of[name] for name in found]
         replicates = np.clip(simulation.numbered(np.array(rows))[0], -LARGEST, LARGEST)
         known = np.isfinite(values) & ~np.isnan(replicates).all(axis=0)
         if known.any():
