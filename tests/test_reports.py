@@ -112,10 +112,10 @@ def test_a_right_model_passes_its_check_and_a_wrong_one_does_not():
 
 def test_an_observe_under_an_if_is_checked_on_the_runs_that_reach_it():
     source = """(foreach [y ys]
-      (if (sample (flip 0.5)) (observe (normal 0 1) y) (observe (normal 3 1) y)))"""
+      (if (sample (flip 0.5)) (observe (normal 0 1) y) (observe (normal 4 1) (inc y))))"""
     ys = np.concatenate([quantiles(stats.norm(centre), 40) for centre in (0, 3)])
     checks = predictive_checks(fit(source, {"ys": ys}))
-    assert [c.statistics[0].observed for c in checks] == pytest.approx([0, 3], abs=0.1)
+    assert [c.statistics[0].observed for c in checks] == pytest.approx([0, 4], abs=0.1)
     assert not any(statistic.is_surprising for c in checks for statistic in c.statistics)
 
 
