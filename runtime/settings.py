@@ -30,7 +30,7 @@ MOST_WARMUP = 1000
 Progress = Callable[[list[int], int], None]
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -41,7 +41,7 @@ class Settings:
     draws: int | None = None
     warmup: int | None = None
     chains: int = 4
-    jobs: int = field(default_factory=_cores)
+    jobs: int = field(default_factory=cores)
     seed: int = field(default_factory=lambda: secrets.randbelow(2**31))
     init: Mapping[str, Any] | None = None
     target_accept: float | None = None

@@ -4,12 +4,14 @@ import contextlib
 import ctypes
 import hashlib
 import importlib
+import marshal
 import os
 import subprocess
 import sys
 import tempfile
 import threading
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,7 @@ from foppl.compiler.symbolic import incomplete
 from foppl.grammar.errors import FopplError
 from foppl.runtime.native import llvm
 from foppl.runtime.native.structs import ROUTINES
+from foppl.runtime.settings import cores
 
 _MODULES = (
     "adam",
@@ -35,13 +38,14 @@ _MODULES = (
     "special",
     "uniforms",
 )
+_CHAIN_ROUTINES = ["advance", "restart", "gibbs_sweeps"]  # they share most of their code
 _C_TYPES: dict[Any, Any] = {float: ctypes.c_double, None: None}
 _lock = threading.Lock()
 
 
 class Library:
-    def __init__(self, object_code: bytes) -> None:
-        self._code = llvm.Code(object_code, {})
+    def __init__(self, objects: bytes) -> None:
+        self._code = llvm.Code(marshal.loads(objects), {})
         self.address = self._code.address
         self._functions = {}
         for name, function in ROUTINES.items():
@@ -75,17 +79,24 @@ def _load() -> Library:
             return Library(stored[32:])
     message = "foppl: compiling its samplers for this computer. That takes a few seconds, once."
     print(message, file=sys.stderr, flush=True)
-    object_code = _build()
+    objects = _build()
     with contextlib.suppress(OSError):  # without a cache, the next run only builds them again
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             scratch = Path(folder, path.name)
-            scratch.write_bytes(hashlib.sha256(object_code).digest() + object_code)
+            scratch.write_bytes(hashlib.sha256(objects).digest() + objects)
             scratch.replace(path)
-    return Library(object_code)
+    return Library(objects)
 
 
 def _build() -> bytes:
+    """In two halves side by side, where there are two cores."""
+    halves = [_CHAIN_ROUTINES, [name for name in ROUTINES if name not in _CHAIN_ROUTINES]]
+    with ThreadPoolExecutor() as pool:
+        return marshal.dumps(list(pool.map(_compile, halves if cores() > 1 else [list(ROUTINES)])))
+
+
+def _compile(names: list[str]) -> bytes:
     """In a process of its own, where numba's optimiser can be off: the result is optimised once,
     as a whole, in half the time.
     """
@@ -93,7 +104,7 @@ def _build() -> bytes:
         name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")
     }
     environment |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    command = [sys.executable, "-P", "-m", f"{__package__}.toolchain"]
+    command = [sys.executable, "-P", "-m", f"{__package__}.toolchain", *names]
     built = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     if built.returncode:
         cause = built.stderr.decode(errors="replace").strip().rpartition("\n")[2]

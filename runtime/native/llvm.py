@@ -2,6 +2,7 @@
 
 import ctypes
 import threading
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -86,14 +87,15 @@ def compile_library(source: str, exports: list[str]) -> bytes:
 class Code:
     """Machine code in memory, for as long as this object lives."""
 
-    def __init__(self, object_code: bytes, symbols: dict[str, int]) -> None:
+    def __init__(self, objects: Sequence[bytes], symbols: dict[str, int]) -> None:
         with _lock:
             for name, address in symbols.items():
                 binding.add_symbol(name, address)
             machine = _new_machine(0)  # the engine takes it over
             # The empty module is in LLVM's global context: its own might be collected first.
             self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
-            self._engine.add_object_file(binding.ObjectFileRef.from_data(object_code))
+            for object_code in objects:
+                self._engine.add_object_file(binding.ObjectFileRef.from_data(object_code))
             self._engine.finalize_object()
 
     def address(self, name: str) -> int:

@@ -15,7 +15,7 @@ class Program:
     ) -> None:
         self._recipe = source, optimise, functions, called
         symbols = {name: library().address(name) for name in called if name in routines()}
-        self._code = llvm.Code(llvm.compile_kernel(source, optimise), symbols)
+        self._code = llvm.Code([llvm.compile_kernel(source, optimise)], symbols)
         self.addresses = {function: self._code.address(function) for function in functions}
 
     def __reduce__(self) -> tuple[Any, ...]:

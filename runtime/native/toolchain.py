@@ -1,5 +1,6 @@
-"""Compiling the routines with numba. Run as a program, it prints their object code."""
+"""Compiling the routines with numba. Run as a program, it prints the object code of those named."""
 
+import gc
 import sys
 import typing
 from functools import cache
@@ -113,13 +114,14 @@ def _teach_numba() -> None:
         register_jitable(fastmath=fastmath, **options)(function)
 
 
-def build() -> bytes:
-    """The object code of every routine, each under its own name."""
+def build(names: list[str]) -> bytes:
+    """The object code of the routines, each under its own name."""
     routines()
     _teach_numba()
-    llvm.Code(llvm.compile_kernel("", optimise=False), {})  # makes NumPy's samplers known to LLVM
+    llvm.Code([], {})  # makes NumPy's samplers known to LLVM
     linked = binding.parse_assembly("")
-    for name, function in ROUTINES.items():
+    for name in names:
+        function = ROUTINES[name]
         *parameters, result = map(_numba_type, function.__annotations__.values())
         compiled = numba.cfunc(result(*parameters), **_OPTIONS)(function)
         module = binding.parse_assembly(compiled.inspect_llvm())
@@ -128,8 +130,10 @@ def build() -> bytes:
     # A wrapper reports an exception under the GIL, through helpers that only numba's own module
     # has. No routine raises one, and saying so lets LLVM drop those paths.
     linked.link_in(binding.parse_assembly("define void @numba_gil_ensure(ptr %0) { unreachable }"))
-    return llvm.compile_library(str(linked), list(ROUTINES))
+    return llvm.compile_library(str(linked), names)
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(build())
+    gc.disable()
+    sys.stdout.buffer.write(build(sys.argv[1:]))
+    gc.freeze()
