@@ -33,6 +33,11 @@ class Flow:
     def load(self, kind: str, pointer: str) -> str:
         return self.put(f"load {kind}, ptr {pointer}, align 8")
 
+    def new_block(self) -> None:
+        """Unoptimised, a block takes LLVM time in the square of its length."""
+        label = self.module.name("L")
+        self.lines += [f"br label %{label}", f"{label}:"]
+
     @contextmanager
     def when(self, condition: str) -> Iterator[None]:
         inside, after = self.module.name("L"), self.module.name("L")

@@ -93,6 +93,7 @@ class FunctionWriter:
             Body.of(plate, forward, self._is_active if reverse else None) for plate in stage.plates
         ]
         if stage.steps == 1:
+            self.flow.new_block()
             self._row(bodies[0], RowWriter(self.module, 1, "0"), _Registers())
         elif only_fills_uniform(stage):
             self._fill(stage.plates[0].targets[0], start, stop)
