@@ -95,7 +95,7 @@ floor = _function("floor", "@llvm.floor", increasing=True)
 ceil = _function("ceil", "@llvm.ceil", increasing=True)
 truncate = _function("int", "@llvm.trunc", fold=_ieee(math.trunc, np.trunc), increasing=True)
 absolute = _function("abs", "@llvm.fabs", lambda _, x: where(x < 0, -1.0, 1.0), fold=math.fabs)
-sqrt = _function("sqrt", "@llvm.sqrt", lambda y, _: divide(0.5, y), increasing=True)
+sqrt = _function("sqrt", "@llvm.sqrt", lambda y, _: 0.5 * divide(1.0, y), increasing=True)
 cbrt = _function("cbrt", "@cbrt", lambda y, _: divide(1.0, 3.0 * y * y), increasing=True)
 exp = _function("exp", "@exp", lambda y, _: y, fold=_exp, increasing=True)
 expm1 = _function("expm1", "@expm1", lambda _, x: exp(x), increasing=True)
@@ -133,7 +133,7 @@ _C_POWER = Op("c-pow", _ieee(math.pow, np.power), "@pow")
 # These two stand for their argument. The first has no derivative; the second drops NaN and ±Inf.
 frozen = _defined("frozen", lambda x: x, partials=lambda *_: (None,))
 finite_part = _defined(
-    "finite-part", lambda x: USUALLY(same(x - x, 0.0), x, 0.0), partials=lambda *_: (1.0,)
+    "finite-part", lambda x: USUALLY(same(zero := x - x, zero), x, 0.0), partials=lambda *_: (1.0,)
 )
 
 

@@ -28,13 +28,13 @@ _HARMLESS = (ADD, SUBTRACT, MULTIPLY, NEGATE, DATA, SLOTS, softplus)
 
 
 def adjoints(
-    plate: Plate, is_active: Callable[[Column], bool], seeds: Sequence[Scalar]
+    plate: Plate, is_active: Callable[[Column], bool], seeds: Sequence[Scalar], hasty: bool = False
 ) -> list[tuple[Node, Scalar]]:
     """What one row adds to the adjoint of each thing that it reads: a column, or a LOAD.
 
     An arm that is not taken has a zero adjoint and perhaps a NaN derivative, and so has a row of
     zero data under a root. Their product must count as zero, so shares that are not finite are
-    dropped. Where such a share is real, the density is not finite either.
+    dropped, unless `hasty`. Where such a share is real, the density is not finite either.
     """
     nodes = walk(plate.bodies)
     active: set[Node] = set()
@@ -42,7 +42,7 @@ def adjoints(
         flows = (node.op.partials or node.op is WHERE) and not active.isdisjoint(node.args)
         if flows or node.op is LOAD or (isinstance(node, Column) and is_active(node)):
             active.add(node)
-    plain = not plate.targets and all(node.op in _HARMLESS for node in nodes)
+    plain = hasty or (not plate.targets and all(node.op in _HARMLESS for node in nodes))
     shares: dict[Scalar, list[Scalar]] = {}
     for body, seed in zip(plate.bodies, seeds, strict=True):
         shares.setdefault(body, []).append(seed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from foppl.compiler.families.noise import UNIFORM
 from foppl.compiler.symbolic.nodes import ADD, MULTIPLY, NEGATE, SUBTRACT, Node, Scalar, walk
@@ -21,17 +22,26 @@ class Body:
     values: list[Scalar]  # none in a reverse pass
     adjoints: list[tuple[Node, Scalar]]
     factorisation: Node | None  # to be undone
+    hasty: list[Scalar]  # in a recurrence: the same shares, right whenever they are all finite
 
     @classmethod
-    def of(cls, plate: Plate, forward: bool, is_active: Callable[[Column], bool] | None) -> "Body":
+    def of(
+        cls,
+        plate: Plate,
+        forward: bool,
+        is_active: Callable[[Column], bool] | None,
+        recurrent: bool,
+    ) -> "Body":
         seeds: list[Scalar] = [Column(ADJOINTS, target.entries) for target in plate.targets]
         pairs = adjoints(plate, is_active, seeds or [1.0]) if is_active else []
+        quick = adjoints(plate, is_active, seeds, hasty=True) if is_active and recurrent else []
         templates = Templates()
         templates.keep_derivatives = False
         values = templates.adopt(plate.bodies) if forward else []
         places, shares = (templates.adopt([pair[i] for pair in pairs]) for i in range(2))
-        final = list(zip(places, shares, strict=True))
-        return cls(plate, values, final, factorisation(plate) if is_active else None)  # type: ignore[arg-type]
+        final: list[Any] = list(zip(places, shares, strict=True))
+        hasty = templates.adopt([share for _, share in quick])
+        return cls(plate, values, final, factorisation(plate) if is_active else None, hasty)
 
     def columns(self) -> list[Column]:
         roots = [*self.values, *(part for pair in self.adjoints for part in pair)]

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Literal
 
 import numpy as np
 
-from foppl.compiler.symbolic.nodes import Node, Scalar
+from foppl.compiler.symbolic.nodes import ADD, Node, Scalar, is_nan
 from foppl.runtime.kernels.adjoints import ADJOINTS
 from foppl.runtime.kernels.bodies import Body, factorisation, only_fills_uniform, without_logs
 from foppl.runtime.kernels.flow import Flow, Index
@@ -26,6 +27,8 @@ _PARAMETERS = (
     "ptr noalias %memory, ptr noalias %adjoints, ptr noalias %data, ptr noalias %index,"
     " ptr %rng, ptr noalias %entries, i64 %count"
 )
+FEWEST_LANES = 4
+MOST_ROWS_TO_OVERLAP = 400
 FEWEST_ROWS_FOR_PRODUCTS = 48
 MOST_FACTORS = 512  # each is between ½ and 2, so their product neither overflows nor underflows
 
@@ -89,9 +92,8 @@ class FunctionWriter:
     def _stage(
         self, stage: Stage, start: Index, stop: Index, forward: bool = True, reverse: bool = False
     ) -> None:
-        bodies = [
-            Body.of(plate, forward, self._is_active if reverse else None) for plate in stage.plates
-        ]
+        is_active = self._is_active if reverse else None
+        bodies = [Body.of(plate, forward, is_active, stage.recurrent) for plate in stage.plates]
         if stage.steps == 1:
             self.flow.new_block()
             self._row(bodies[0], RowWriter(self.module, 1, "0"), _Registers())
@@ -102,20 +104,26 @@ class FunctionWriter:
         elif stage.recurrent:
             (self._recur if forward else self._recur_backwards)(bodies[0], start, stop)
         else:
-            if stage.steps >= self.lanes and not factorisation(stage.plates[0]):
-                start = self._rows(bodies[0], self.lanes, start, stop)
+            lanes = self.lanes if stage.steps >= self.lanes else FEWEST_LANES
+            if stage.steps >= lanes and not factorisation(stage.plates[0]):
+                start = self._rows(bodies[0], lanes, start, stop)
             if start != stop:
                 self._rows(bodies[0], 1, start, stop)
 
     def _rows(self, body: Body, lanes: int, start: Index, stop: Index) -> Index:
-        """Run as many whole groups of `lanes` rows as there are; give the first row that is
-        left.
+        """Run groups of `lanes` rows; give the first row that is left.
+
+        A short plate leaves none: its last group steps back to end at the last row, and counts
+        only the rows that are new.
         """
-        if isinstance(start, int) and isinstance(stop, int):
-            stop -= (stop - start) % lanes
-        else:
+        last_group = None
+        if not (isinstance(start, int) and isinstance(stop, int)):
             left_over = self.put(f"and i64 {self.put(f'sub i64 {stop}, {start}')}, {lanes - 1}")
             stop = self.put(f"sub i64 {stop}, {left_over}")
+        elif (stop - start) % lanes > 1 and stop - start < MOST_ROWS_TO_OVERLAP:
+            last_group = stop - lanes
+        else:
+            stop -= (stop - start) % lanes
         factors: dict[float, Scalar] = {}
         if lanes > 1 and not body.plate.targets and body.plate.rows >= FEWEST_ROWS_FOR_PRODUCTS:
             rest, factors = without_logs(body.values[0])
@@ -128,14 +136,18 @@ class FunctionWriter:
             writer = RowWriter(self.module, lanes, "0")
             products = {c: self.flow.variable(writer.real, writer.number(1.0)) for c in factors}
             with self.flow.loop(start, stop, lanes) as row:
-                writer = self._row(body, RowWriter(self.module, lanes, row), registers)
+                writer = RowWriter(self.module, lanes, row)
+                if last_group is not None:
+                    writer.step_back_to(last_group)
+                self._row(body, writer, registers)
                 for c, product in products.items():
-                    before, factor = self.flow.load(writer.real, product), writer.number(factors[c])
+                    before = self.flow.load(writer.real, product)
+                    factor = writer.if_new(writer.number(factors[c]), 1.0)
                     self.flow.store(
                         writer.real, product, self.put(f"fmul {writer.real} {before}, {factor}")
                     )
-                if products and body.plate.rows > MOST_FACTORS * lanes:
-                    position = self.put(f"and i64 {row}, {MOST_FACTORS * lanes - 1}")
+                if products and body.plate.rows > MOST_FACTORS:
+                    position = self.put(f"and i64 {row}, {MOST_FACTORS - 1}")
                     with self.flow.when(self.put(f"icmp ult i64 {position}, {lanes}")):
                         self._take_logs(products, writer)
             self._take_logs(products, writer)
@@ -151,11 +163,9 @@ class FunctionWriter:
     def _take_logs(self, products: dict[float, str], writer: RowWriter) -> None:
         scalar = RowWriter(self.module, 1, "0")
         for c, product in products.items():
-            for lane in writer.split(self.flow.load(writer.real, product)):
-                log = self.module.call("double", "@log", [f"double {lane}"])
-                scalar.update(
-                    "double", self.total, self.put(f"fmul double {log}, {scalar.number(c)}")
-                )
+            whole = writer.fold("fmul", self.flow.load(writer.real, product))
+            log = self.module.call("double", "@log", [f"double {whole}"])
+            scalar.update("double", self.total, self.put(f"fmul double {log}, {scalar.number(c)}"))
             self.flow.store(writer.real, product, writer.number(1.0))
 
     def _recur(self, body: Body, start: Index, stop: Index) -> None:
@@ -229,27 +239,37 @@ class FunctionWriter:
             registers.sums[place] = self.flow.variable(writer.real, writer.number(-0.0))
         yield registers
         for place, variable in registers.sums.items():
-            first, *rest = writer.split(self.flow.load(writer.real, variable))
-            for lane in rest:
-                first = self.put(f"fadd reassoc double {first}, {lane}")
+            whole = writer.fold("fadd", self.flow.load(writer.real, variable))
             pointer = self.total
             if isinstance(place, Column):
                 pointer = self.module.element("double", "%adjoints", place.entries[0])
-            writer.update("double", pointer, first)
+            writer.update("double", pointer, whole)
 
-    def _row(self, body: Body, writer: RowWriter, registers: _Registers) -> RowWriter:
+    def _shares(self, body: Body, writer: RowWriter) -> list[str]:
+        """One row at a time, a test of every share would cost more than the shares do."""
+        if not body.hasty:
+            return [writer.if_new(writer.number(share), 0.0) for _, share in body.adjoints]
+        held = [self.flow.variable("double", writer.number(share)) for share in body.hasty]
+        whole = reduce(ADD, body.hasty)
+        with self.flow.when(writer.mask(is_nan(whole - whole))):
+            careful = writer.aside()
+            for variable, (_, share) in zip(held, body.adjoints, strict=True):
+                self.flow.store("double", variable, careful.number(share))
+        return [self.flow.load("double", variable) for variable in held]
+
+    def _row(self, body: Body, writer: RowWriter, registers: _Registers) -> None:
         writer.names |= registers.values
-        shares = [(place, writer.number(share)) for place, share in body.adjoints]
+        shares = self._shares(body, writer)
         values = list(map(writer.number, body.values))
         for target, value in zip(body.plate.targets, values, strict=False):
             writer.write("%memory", target, value, add=False)
         if not body.plate.targets:
-            writer.update(writer.real, registers.sums.get(None, self.total), values[0])
-        for place, share in shares:
+            term = writer.if_new(values[0], 0.0)
+            writer.update(writer.real, registers.sums.get(None, self.total), term)
+        for (place, _), share in zip(body.adjoints, shares, strict=True):
             if place in registers.sums:
                 writer.update(writer.real, registers.sums[place], share)
             else:
                 writer.write("%adjoints", place, share, add=True)
         if body.factorisation:
             writer.factorise("@cholesky_adjoint", body.factorisation, ["%memory", "%adjoints"])
-        return writer

@@ -84,6 +84,38 @@ class RowWriter:
         )
         self.names: dict[Node, str] = {}
         self.slot_names: dict[bytes, list[str]] = {}
+        self._new_lanes: str | None = None
+
+    def aside(self) -> "RowWriter":
+        """For a branch: it knows what this one has written, which learns nothing from it."""
+        other = RowWriter(self.module, self.lanes, self.row)
+        other.names, other.slot_names = dict(self.names), dict(self.slot_names)
+        return other
+
+    def step_back_to(self, last: int) -> None:
+        """If the rows start after `last`, start there, with some rows that were already run."""
+        row = self.module.call("i64", "@llvm.smin.i64", [f"i64 {self.row}", f"i64 {last}"])
+        behind = self.put(f"sub i64 {self.row}, {row}")
+        first = self.put(f"insertelement {self.word} poison, i64 {behind}, i32 0")
+        everywhere = f"<{self.lanes} x i32> zeroinitializer"
+        each = self.put(f"shufflevector {self.word} {first}, {self.word} poison, {everywhere}")
+        lanes = ", ".join(f"i64 {lane}" for lane in range(self.lanes))
+        self.row, self._new_lanes = row, self.put(f"icmp sle {self.word} {each}, <{lanes}>")
+
+    def if_new(self, value: str, otherwise: float) -> str:
+        if self._new_lanes is None:
+            return value
+        options = f"{self.real} {value}, {self.real} {self.number(otherwise)}"
+        return self.put(f"select {self.flag} {self._new_lanes}, {options}")
+
+    def fold(self, instruction: str, vector: str) -> str:
+        """The sum or the product of the lanes."""
+        if self.lanes == 1:
+            return vector
+        start = "double -0.0" if instruction == "fadd" else "double 1.0"
+        function = f"@llvm.vector.reduce.{instruction}.v{self.lanes}f64"
+        self.module.declare("double", function, f"double, {self.real}", pure=True)
+        return self.put(f"call reassoc double {function}({start}, {self.real} {vector})")
 
     def number(self, x: Scalar) -> str:
         if not isinstance(x, Node):
