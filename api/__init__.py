@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from foppl.python.statements import factor, model, observe, sample
     from foppl.reporting import report
     from foppl.runtime.density.point import grad_log_prob, log_prob
-    from foppl.runtime.posterior import Posterior
-    from foppl.runtime.simulation import Simulation
+    from foppl.runtime.prediction.simulation import Simulation
+    from foppl.runtime.results.posterior import Posterior
     from foppl.saving import load_posterior, save
     from foppl.simulating import simulate
 
@@ -50,8 +50,8 @@ __all__ = [
 _MODULES = {
     "FopplError": "grammar.errors",
     "Graph": "compiler.graph",
-    "Posterior": "runtime.posterior",
-    "Simulation": "runtime.simulation",
+    "Posterior": "runtime.results.posterior",
+    "Simulation": "runtime.prediction.simulation",
     "compare": "comparing",
     "compile": "compiling",
     "dist": "python.namespaces",

@@ -19,7 +19,7 @@ from foppl.grammar.limits import room_to_work
 from foppl.progress import progress_bars
 from foppl.runtime import inference
 from foppl.runtime.evaluator import Address, Evaluator
-from foppl.runtime.posterior import Posterior
+from foppl.runtime.results.posterior import Posterior
 from foppl.runtime.runs import Addresses, Run, draw_value, to_python
 from foppl.runtime.settings import OPTIONS, Settings
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from foppl.files import check_writable, replacing
 from foppl.grammar.errors import FopplError, OptionError
-from foppl.runtime.archive import FORMAT, Archive, storable
-from foppl.runtime.archiving import SavedPosterior, archive_of_fit, archive_of_simulation
-from foppl.runtime.names import labelled
-from foppl.runtime.posterior import Posterior
-from foppl.runtime.simulation import Simulation
+from foppl.runtime.prediction.simulation import Simulation
+from foppl.runtime.results.names import labelled
+from foppl.runtime.results.posterior import Posterior
+from foppl.runtime.storage.archive import FORMAT, Archive, storable
+from foppl.runtime.storage.archiving import SavedPosterior, archive_of_fit, archive_of_simulation
 
 _NUMBERS_AT_ONCE = 250_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")

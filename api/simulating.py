@@ -13,10 +13,10 @@ from foppl.data import Data, bind_data
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import FopplError, OptionError, Source
 from foppl.grammar.limits import room_to_work
-from foppl.runtime import simulation
-from foppl.runtime.posterior import Fitted
+from foppl.runtime.prediction import simulation
+from foppl.runtime.prediction.simulation import Simulation
+from foppl.runtime.results.posterior import Fitted
 from foppl.runtime.settings import Settings
-from foppl.runtime.simulation import Simulation
 
 Fit = Fitted | str | PathLike[str] | None
 

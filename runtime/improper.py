@@ -7,8 +7,8 @@ import numpy as np
 from foppl.compiler.sites import Site
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.vertices import ancestry
-from foppl.runtime.posterior import Fit
-from foppl.runtime.summary import FIELDS, summarise_chains
+from foppl.runtime.results.posterior import Fit
+from foppl.runtime.results.summary import FIELDS, summarise_chains
 
 ADVICE = "give it a proper prior, such as a wide `normal` or `half-normal`"
 ABSURD = 1e30

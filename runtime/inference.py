@@ -12,11 +12,19 @@ from foppl.runtime.engines.auto import choose
 from foppl.runtime.explanation import explain
 from foppl.runtime.improper import improper_warnings, refuse_unconstrained
 from foppl.runtime.native.library import library
-from foppl.runtime.posterior import Fit, Posterior
 from foppl.runtime.prior import fault_warnings
+from foppl.runtime.results.posterior import Posterior
 from foppl.runtime.settings import Settings
 
 ENGINE_NAMES = ("auto", *ENGINES)
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, after some draws had been made."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        super().__init__()
+        self.posterior = posterior
 
 
 def _check_tuning(name: str, settings: Settings) -> None:
@@ -53,14 +61,21 @@ def _infer(graph: Graph, name: str, settings: Settings) -> Posterior:
         engine = ENGINES[name](model, settings)
     faults = list(fault_warnings(model, driver.own))
     prepared = time.perf_counter()
-    fit: Fit = driver.supervise(lambda: engine.run(driver))
-    seconds = {
-        "compile": graph.compile_seconds,
-        "prepare": prepared - start,
-        "sample": time.perf_counter() - prepared,
-    }
+
+    def seconds() -> dict[str, float]:
+        phases = {"prepare": prepared - start, "sample": time.perf_counter() - prepared}
+        return {"compile": graph.compile_seconds, **phases}
+
+    try:
+        fit = driver.supervise(lambda: engine.run(driver))
+    except KeyboardInterrupt:
+        if not (part := engine.so_far()):
+            raise
+        posterior = Posterior(part, graph, engine.name, reason, settings.seed, seconds())
+        raise Interrupted(posterior) from None
+    taken = seconds()
     fit.warnings = [*graph.warnings, *faults, *improper_warnings(model, fit), *fit.warnings]
     if reason:
         reason = "; ".join([reason, *engine.remarks])
     fit.explanation = explain(engine)
-    return Posterior(fit, graph, engine.name, reason, settings.seed, seconds)
+    return Posterior(fit, graph, engine.name, reason, settings.seed, taken)

@@ -10,13 +10,13 @@ from foppl.compiler.symbolic.operations import INF, absolute, maximum
 from foppl.compiler.symbolic.ranges import range_of
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.errors import FopplError
-from foppl.runtime.advice import percent
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.vertices import is_continuous, may_fault
 from foppl.runtime.density.coordinates import tried
 from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.kernels.kernel import Kernel
 from foppl.runtime.native.machine import Task
+from foppl.runtime.results.advice import percent
 
 MOST_RUNS = 4000
 STEPS_TO_SPEND = 2_000_000

@@ -5,9 +5,9 @@ import pytest
 from monte_carlo import arviz
 from scipy import signal, stats
 
-from foppl.runtime.pareto import pareto_k
-from foppl.runtime.summary import FIELDS, summarise_chains, summarise_weighted
-from foppl.runtime.table import Summary
+from foppl.runtime.results.pareto import pareto_k
+from foppl.runtime.results.summary import FIELDS, summarise_chains, summarise_weighted
+from foppl.runtime.results.table import Summary
 
 
 def autoregression(chains, draws, correlation):

@@ -8,7 +8,7 @@ from test_simulation import fit, predict, warned
 
 import foppl
 from foppl.reporting.predictive import predictive_checks
-from foppl.runtime.archiving import archive_of_simulation
+from foppl.runtime.storage.archiving import archive_of_simulation
 
 
 def means(simulation, name="y"):

@@ -75,6 +75,7 @@ def infer(
 ) -> object:
     """Fit the model, and print a summary of its posterior."""
     from foppl import fitting
+    from foppl.runtime.inference import Interrupted
 
     inputs = [model, *(data or ())]
     if report:
@@ -87,22 +88,29 @@ def infer(
             raise OptionError(f"-o and --report both name {report}", hint="give each its own file")
     save = destination(output, inputs, log_likelihood)
     starts = assignments(init)
-    posterior = fitting.infer(
-        load_model(model, data),
-        engine,
-        draws=draws,
-        warmup=warmup,
-        chains=chains,
-        jobs=jobs,
-        seed=seed,
-        init=starts,
-        target_accept=target_accept,
-        max_depth=max_depth,
-        step_size=step_size,
-        leapfrog_steps=leapfrog_steps,
-        proposal=proposal,
-        proposal_scale=proposal_scale,
-    )
+    try:
+        posterior = fitting.infer(
+            load_model(model, data),
+            engine,
+            draws=draws,
+            warmup=warmup,
+            chains=chains,
+            jobs=jobs,
+            seed=seed,
+            init=starts,
+            target_accept=target_accept,
+            max_depth=max_depth,
+            step_size=step_size,
+            leapfrog_steps=leapfrog_steps,
+            proposal=proposal,
+            proposal_scale=proposal_scale,
+        )
+    except Interrupted as interrupt:
+        if output:
+            save(interrupt.posterior)
+            size = f"{interrupt.posterior.chains} × {interrupt.posterior.draws:,} draws"
+            print(printable(f"interrupted: {size} saved in {output}"), file=sys.stderr)
+        raise KeyboardInterrupt from None
     if posterior.reason:
         print(printable(f"auto chose {posterior.engine}: {posterior.reason}"), file=sys.stderr)
     for step in posterior.explanation if explain else ():

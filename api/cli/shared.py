@@ -14,7 +14,7 @@ from foppl.grammar.limits import room_to_work
 
 if TYPE_CHECKING:
     from foppl.compiler.graph import Graph
-    from foppl.runtime.posterior import Named
+    from foppl.runtime.results.posterior import Named
 
 
 def option(help: str, *names: str, metavar: str | None = None) -> Any:

@@ -12,7 +12,7 @@ from foppl.runtime import inference
 from foppl.runtime.engines import ENGINES
 from foppl.runtime.engines.traces import PARTICLES, TraceMetropolis, TraceWeighting
 from foppl.runtime.native.library import library
-from foppl.runtime.posterior import Posterior
+from foppl.runtime.results.posterior import Posterior
 from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings
 
 LEAST_LIMIT = 10.0  # seconds

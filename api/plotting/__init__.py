@@ -3,7 +3,7 @@
 from foppl.grammar.errors import OptionError
 from foppl.plotting.quantities import Group, all_groups, chosen, named_groups
 from foppl.plotting.terminal import as_text
-from foppl.runtime.posterior import Named
+from foppl.runtime.results.posterior import Named
 
 MOST_GROUPS = 8
 

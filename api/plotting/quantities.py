@@ -10,10 +10,10 @@ import numpy as np
 
 from foppl.grammar.errors import OptionError, printable
 from foppl.plotting.scales import Bins, drawable
-from foppl.runtime.advice import percent
-from foppl.runtime.names import Names, UnknownName
-from foppl.runtime.posterior import Named
-from foppl.runtime.table import Row, Summary, shown_name, spell
+from foppl.runtime.results.advice import percent
+from foppl.runtime.results.names import Names, UnknownName
+from foppl.runtime.results.posterior import Named
+from foppl.runtime.results.table import Row, Summary, shown_name, spell
 
 BINS = 40
 LAGS = 25

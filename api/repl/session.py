@@ -17,7 +17,7 @@ from foppl.grammar.forms import Brackets, Form, Symbol
 from foppl.grammar.limits import room_to_work
 from foppl.grammar.reader import read
 from foppl.repl.values import one_run
-from foppl.runtime.posterior import Posterior
+from foppl.runtime.results.posterior import Posterior
 
 SOURCE_NAME = "<repl>"
 

@@ -15,10 +15,10 @@ from foppl.reporting.checks import check_figure
 from foppl.reporting.model import listing, picture
 from foppl.reporting.predictive import Check, predictive_checks
 from foppl.reporting.verdict import verdict
-from foppl.runtime.markup import summary_table
-from foppl.runtime.posterior import Posterior
-from foppl.runtime.summary import FIELDS
-from foppl.runtime.table import Row, Section
+from foppl.runtime.results.markup import summary_table
+from foppl.runtime.results.posterior import Posterior
+from foppl.runtime.results.summary import FIELDS
+from foppl.runtime.results.table import Row, Section
 
 MOST_GROUPS = 24
 MOST_CHECKS = 8

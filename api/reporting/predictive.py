@@ -9,8 +9,8 @@ import numpy as np
 from foppl.grammar.errors import printable
 from foppl.plotting.quantities import evenly
 from foppl.plotting.scales import LARGEST
-from foppl.runtime.observations import observed_numbers
-from foppl.runtime.posterior import Posterior
+from foppl.runtime.results.observations import observed_numbers
+from foppl.runtime.results.posterior import Posterior
 from foppl.simulating import simulate
 
 MOST_REPLICATES = 500

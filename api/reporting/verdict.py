@@ -4,7 +4,7 @@ import htpy as h
 
 from foppl.grammar.errors import counted, printable
 from foppl.reporting.predictive import Check
-from foppl.runtime.posterior import Posterior
+from foppl.runtime.results.posterior import Posterior
 
 MOST_MISFITS = 5
 

@@ -15,7 +15,7 @@ from foppl.runtime.analysis.model import Model
 from foppl.runtime.density.coordinates import natural
 from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.density.target import Target
-from foppl.runtime.names import Names
+from foppl.runtime.results.names import Names
 
 
 class _Joint:

@@ -2,12 +2,17 @@
 
 from typing import ClassVar
 
+import numpy as np
+
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.errors import FopplError
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.driver import Driver
 from foppl.runtime.kernels.kernel import Kernel
-from foppl.runtime.posterior import Fit
+from foppl.runtime.native.batches import Recorder
+from foppl.runtime.native.machine import Task
+from foppl.runtime.results.draws import Draws, Layout
+from foppl.runtime.results.posterior import Fit
 from foppl.runtime.settings import Settings
 
 
@@ -22,14 +27,35 @@ class Engine:
     tuning: ClassVar[tuple[str, ...]] = ()  # the tuning options that apply to it
     takes_bundles: ClassVar[bool] = False
     kernel: Kernel  # the one that does most of the work
+    report: Kernel  # the one that gives the outputs of `layout`
+    layout: Layout
 
     def __init__(self, model: Model, settings: Settings) -> None:
         self.model, self.settings = model, settings
         self.remarks: list[str] = []  # what it did for this model, a few words each
         self.details: list[str] = []  # the same, of less note
+        self._recorders: list[tuple[int, Recorder]] = []
 
     def run(self, driver: Driver) -> Fit:
         raise NotImplementedError
+
+    def recorder(self, draws: Draws, task: Task, watched: int) -> Recorder:
+        """For one chain."""
+        tables = draws.reals[task.number], draws.small[task.number]
+        recorder = self.report.recorder(task.rng, *tables, watched)
+        self._recorders.append((task.number, recorder))
+        self._draws = draws
+        return recorder
+
+    def so_far(self) -> Fit | None:
+        """The draws that the chains had made when they were stopped."""
+        if not any(recorder.row for _, recorder in self._recorders):
+            return None
+        lengths = np.zeros(len(self._draws.reals), int)
+        for chain, recorder in self._recorders:
+            lengths[chain] = max(lengths[chain], recorder.row)
+        warning = "the fit was interrupted, and these are the draws that it had made"
+        return Fit(self._draws.largest_block(lengths), self.layout.columns, warnings=[warning])
 
     def unsuited(self, vertex: Vertex, reason: str, instead: str) -> Unsuited:
         error = vertex.error(f"the engine `{self.name}` cannot fit `{vertex.name}`: {reason}")

@@ -14,15 +14,15 @@ from foppl.runtime.density.factors import Factor, Variable
 from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.density.ordering import Budget, Order, plan_order
 from foppl.runtime.density.target import finite_variables
-from foppl.runtime.draws import Layout
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
 from foppl.runtime.engines.weighting import fill
 from foppl.runtime.kernels.kernel import Kernel
-from foppl.runtime.posterior import Fit
 from foppl.runtime.prior import impossible
+from foppl.runtime.results.draws import Layout
+from foppl.runtime.results.posterior import Fit
+from foppl.runtime.results.summary import summarise_exactly
 from foppl.runtime.settings import Settings
-from foppl.runtime.summary import summarise_exactly
 
 DRAWS = 10_000
 BUDGET = Budget(widest=2**20, in_all=5_000_000, more_a_vertex=2000)

@@ -11,7 +11,6 @@ from foppl.runtime.analysis.vertices import is_continuous
 from foppl.runtime.density.coordinates import free, natural
 from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.density.target import Target
-from foppl.runtime.draws import Layout
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine, spell_sites
 from foppl.runtime.engines.persistence import MOST_RUNS, more_transitions
@@ -22,7 +21,8 @@ from foppl.runtime.native.batches import Recorder
 from foppl.runtime.native.gibbs import gibbs_sweeps
 from foppl.runtime.native.machine import Task
 from foppl.runtime.native.sites import Sweep
-from foppl.runtime.posterior import Fit
+from foppl.runtime.results.draws import Layout
+from foppl.runtime.results.posterior import Fit
 from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings
 
 STARTS = 6  # for each chain
@@ -110,9 +110,7 @@ class Gibbs(Engine):
             sweep.adapting, sweep.accepted = False, 0
             sweep.log_densities = log_densities[task.number]
             sweep.archive, sweep.archived = archive, len(archive)
-            recorder = self.report.recorder(
-                task.rng, draws.reals[task.number], draws.small[task.number], archive.shape[1]
-            )
+            recorder = self.recorder(draws, task, archive.shape[1])
             task.control.done = warmup
             gibbs_sweeps(sweep, count, recorder, archive[:0], 0)
             return recorder

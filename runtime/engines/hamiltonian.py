@@ -12,10 +12,8 @@ import numpy as np
 
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.errors import counted
-from foppl.runtime.advice import trajectory_warnings
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.ties import tied_groups
-from foppl.runtime.draws import Draws
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines import leaping
 from foppl.runtime.engines.engine import spell_sites
@@ -29,7 +27,9 @@ from foppl.runtime.engines.walkers import Walker
 from foppl.runtime.kernels.functions import Function
 from foppl.runtime.native import chains
 from foppl.runtime.native.batches import Recorder
-from foppl.runtime.posterior import Fit
+from foppl.runtime.results.advice import trajectory_warnings
+from foppl.runtime.results.draws import Draws
+from foppl.runtime.results.posterior import Fit
 from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings
 
 TARGET_ACCEPT = 0.8
@@ -140,12 +140,10 @@ class Nuts(SmoothEngine):
         shrinkages: np.ndarray,
         walker: Walker,
     ) -> Recorder:
-        number, rng, control = walker.task
+        number, _, control = walker.task
         tunings = (t._replace(step=t.step * shrinkages[number]) for t in itineraries[number])
         walker.tune([tuning.region() for tuning in tunings], None)
-        recorder = self.report.recorder(
-            rng, draws.reals[number], draws.small[number], self.target.size
-        )
+        recorder = self.recorder(draws, walker.task, self.target.size)
         control.done, rows = self.warmup, statistics[number]
         rows[:] = 0.0
         chains.advance(walker.chain, len(rows), rows, recorder, rows[:0], 0)

@@ -6,9 +6,9 @@ from itertools import islice
 
 import numpy as np
 
-from foppl.runtime.draws import Draws
 from foppl.runtime.native.batches import Recorder
-from foppl.runtime.summary import FIELDS, summarise_chains
+from foppl.runtime.results.draws import Draws
+from foppl.runtime.results.summary import FIELDS, summarise_chains
 
 MOST_RUNS = 4
 MOST_WORK = 3e10  # in operations for one run: some seconds

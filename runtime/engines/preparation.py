@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from foppl.runtime.advice import many_modes_warning, swapped_labels_warning
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines import leaping
 from foppl.runtime.engines.engine import spell_sites
@@ -16,6 +15,7 @@ from foppl.runtime.engines.modes import MOST_MODES, Mode, swapped_labels
 from foppl.runtime.engines.walkers import Tuning, Walker
 from foppl.runtime.engines.warmup import WarmUp
 from foppl.runtime.native import chains
+from foppl.runtime.results.advice import many_modes_warning, swapped_labels_warning
 
 if TYPE_CHECKING:
     from foppl.runtime.engines.hamiltonian import Nuts

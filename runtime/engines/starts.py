@@ -19,9 +19,9 @@ from foppl.runtime.density.lowering import Lowered, Placement
 from foppl.runtime.density.target import Target
 from foppl.runtime.engines.search import Search
 from foppl.runtime.kernels.kernel import Kernel
-from foppl.runtime.names import Names
 from foppl.runtime.native.machine import Task
 from foppl.runtime.prior import impossible
+from foppl.runtime.results.names import Names
 
 ROUNDS = (1, 32)  # of tries, before the search takes over
 MOST_NUMBERS = 5_000_000

@@ -20,14 +20,14 @@ from foppl.runtime.analysis.model import Model
 from foppl.runtime.density.coordinates import natural
 from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.density.target import Target
-from foppl.runtime.draws import Draws, Layout
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
 from foppl.runtime.engines.weighting import fill, weighted_fit
 from foppl.runtime.evaluator import Address, Evaluator
 from foppl.runtime.native.machine import Task
-from foppl.runtime.posterior import Fit
 from foppl.runtime.prior import impossible
+from foppl.runtime.results.draws import Draws, Layout
+from foppl.runtime.results.posterior import Fit
 from foppl.runtime.runs import Addresses, draw_value
 from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings
 

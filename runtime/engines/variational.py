@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from foppl.runtime.advice import approximation_warnings
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.vertices import may_rule_out
 from foppl.runtime.driver import Driver
@@ -12,8 +11,9 @@ from foppl.runtime.engines.modes import find_modes
 from foppl.runtime.engines.smooth import SmoothEngine
 from foppl.runtime.engines.weighting import fill
 from foppl.runtime.native.adam import Adam, ascend
-from foppl.runtime.pareto import pareto_k
-from foppl.runtime.posterior import Fit
+from foppl.runtime.results.advice import approximation_warnings
+from foppl.runtime.results.pareto import pareto_k
+from foppl.runtime.results.posterior import Fit
 from foppl.runtime.settings import Settings
 
 DRAWS = 4000

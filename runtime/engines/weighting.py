@@ -6,18 +6,18 @@ from itertools import repeat
 import numpy as np
 
 from foppl.compiler.symbolic.nodes import total
-from foppl.runtime.advice import weight_warnings
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.density.coordinates import drawn
 from foppl.runtime.density.lowering import Lowered, by_site
-from foppl.runtime.draws import Draws, Layout
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
 from foppl.runtime.kernels.kernel import Kernel
 from foppl.runtime.native.batches import record_rows
 from foppl.runtime.native.machine import Task
-from foppl.runtime.posterior import Fit
 from foppl.runtime.prior import impossible
+from foppl.runtime.results.advice import weight_warnings
+from foppl.runtime.results.draws import Draws, Layout
+from foppl.runtime.results.posterior import Fit
 from foppl.runtime.settings import Settings
 
 PARTICLES = 100_000

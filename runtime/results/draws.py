@@ -1,5 +1,6 @@
 """What is kept of each draw: the latents and the result, in tables that kernels fill."""
 
+import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from foppl.compiler.symbolic.nodes import Scalar
 from foppl.compiler.symbolic.ranges import Range, range_of
 from foppl.grammar.errors import FopplError
 from foppl.runtime.density.lowering import Lowered
-from foppl.runtime.observations import valued
+from foppl.runtime.results.observations import valued
 
 MOST_BYTES = 16 * 2**30
 
@@ -20,10 +21,17 @@ _NUMBERS_AT_ONCE = 250_000
 _BYTE = Range(-127, 127, whole=True)
 
 
+def _room() -> float:
+    """With a quarter of the memory left for the rest."""
+    if "SC_PHYS_PAGES" not in getattr(os, "sysconf_names", ()):
+        return MOST_BYTES
+    return min(MOST_BYTES, 0.75 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+
+
 def check_room(size: int) -> None:
-    if size > MOST_BYTES:
-        message = f"the draws would take {size / 2**30:,.0f} GB, past the limit of 16 GB"
-        raise FopplError(message, hint="ask for fewer draws or chains")
+    if size > _room():
+        sizes = f"{size / 2**30:,.0f} GB, past the limit of {_room() / 2**30:.0f} GB"
+        raise FopplError(f"the draws would take {sizes}", hint="ask for fewer draws or chains")
 
 
 @dataclass
@@ -56,6 +64,13 @@ class Draws:
                     block = table[..., start : start + step].transpose(2, 0, 1)
                     yield np.add(wanted, first), block[np.subtract(wanted, start)]
             first += width
+
+    def largest_block(self, lengths: np.ndarray) -> "Draws":
+        """The most draws that some of the chains have in common, when each has only so many."""
+        longest = np.argsort(-lengths, kind="stable")
+        count = int((lengths[longest] * np.arange(1, len(lengths) + 1)).argmax()) + 1
+        chains, length = np.sort(longest[:count]), lengths[longest[count - 1]]
+        return Draws(self.reals[chains, :length], self.small[chains, :length])
 
     def resampled(self, chosen: np.ndarray) -> "Draws":
         return Draws(self.reals[:, chosen], self.small[:, chosen])

@@ -8,7 +8,7 @@ from foppl.compiler.results import latent_place
 from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.nodes import Node
 from foppl.compiler.vertex import Vertex
-from foppl.runtime.observations import by_site
+from foppl.runtime.results.observations import by_site
 
 Reach = dict[Site, int]  # the last row of each site that a value depends on
 

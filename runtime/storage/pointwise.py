@@ -25,10 +25,10 @@ from foppl.runtime.density.factors import Factor, Scope, Scopes
 from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.density.ordering import Order, plan_order
 from foppl.runtime.density.target import BUDGET, finite_variables
-from foppl.runtime.draws import check_room
 from foppl.runtime.driver import Driver
 from foppl.runtime.kernels.kernel import Kernel
 from foppl.runtime.native.library import library
+from foppl.runtime.results.draws import check_room
 from foppl.runtime.settings import Settings
 
 

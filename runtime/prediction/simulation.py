@@ -17,22 +17,22 @@ from foppl.compiler.symbolic.nodes import INPUT, Node, Scalar, is_nan, walk, whe
 from foppl.compiler.symbolic.operations import NAN
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.errors import counted
-from foppl.runtime.advice import missing_result_warning, percent
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.density.coordinates import drawn
 from foppl.runtime.density.lowering import Lowered
-from foppl.runtime.draws import BYTES_BY_DEFAULT, Layout, check_room
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import spell_sites
 from foppl.runtime.engines.weighting import fill
 from foppl.runtime.kernels.kernel import Kernel
-from foppl.runtime.lending import Lender, set_values
 from foppl.runtime.native.library import library
-from foppl.runtime.observations import later_arms, valued
-from foppl.runtime.posterior import Fit, Fitted, Reported
+from foppl.runtime.prediction.lending import Lender, set_values
+from foppl.runtime.results.advice import missing_result_warning, percent
+from foppl.runtime.results.draws import BYTES_BY_DEFAULT, Layout, check_room
+from foppl.runtime.results.observations import later_arms, valued
+from foppl.runtime.results.posterior import Fit, Fitted, Reported
+from foppl.runtime.results.summary import FIELDS
+from foppl.runtime.results.table import Summary
 from foppl.runtime.settings import Settings
-from foppl.runtime.summary import FIELDS
-from foppl.runtime.table import Summary
 
 DRAWS = 1000
 
@@ -95,7 +95,7 @@ class Simulation(Reported):
 
     def to_arviz(self) -> Any:
         """An `InferenceData`, or under ArviZ 1 a `DataTree`."""
-        from foppl.runtime.archiving import archive_of_simulation
+        from foppl.runtime.storage.archiving import archive_of_simulation
 
         return archive_of_simulation(self).to_arviz()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import htpy as h
 
 from foppl.grammar.errors import printable
-from foppl.runtime.table import Row, Section, shown_name, spell
+from foppl.runtime.results.table import Row, Section, shown_name, spell
 
 _LEFT = "text-align:left"
 

@@ -12,14 +12,14 @@ import numpy as np
 from foppl.compiler.graph import Graph
 from foppl.compiler.labels import Axes
 from foppl.grammar.errors import counted, printable
-from foppl.runtime.advice import convergence_warnings, missing_result_warning
-from foppl.runtime.draws import Draws
-from foppl.runtime.names import Names, labelled
-from foppl.runtime.summary import FIELDS, summarise_chains, summarise_weighted
-from foppl.runtime.table import Summary
+from foppl.runtime.results.advice import convergence_warnings, missing_result_warning
+from foppl.runtime.results.draws import Draws
+from foppl.runtime.results.names import Names, labelled
+from foppl.runtime.results.summary import FIELDS, summarise_chains, summarise_weighted
+from foppl.runtime.results.table import Summary
 
 if TYPE_CHECKING:
-    from foppl.runtime.origin import Origin
+    from foppl.runtime.prediction.origin import Origin
 
 
 @dataclass
@@ -199,7 +199,7 @@ class Posterior(Fitted):
 
     @cached_property
     def origin(self) -> "Origin":  # type: ignore[override]
-        from foppl.runtime.origin import origin_of
+        from foppl.runtime.prediction.origin import origin_of
 
         return origin_of(self.graph)
 
@@ -272,6 +272,6 @@ class Posterior(Fitted):
 
     def to_arviz(self, *, log_likelihood: bool = False) -> Any:
         """An `InferenceData`, or under ArviZ 1 a `DataTree`. LOO needs `log_likelihood`."""
-        from foppl.runtime.archiving import archive_of_fit
+        from foppl.runtime.storage.archiving import archive_of_fit
 
         return archive_of_fit(self, log_likelihood).to_arviz()

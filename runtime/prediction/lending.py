@@ -11,12 +11,12 @@ from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.ranges import TINY, range_of
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.errors import FopplError, counted
-from foppl.runtime.alignment import alignments
 from foppl.runtime.engines.engine import spell_sites
-from foppl.runtime.names import Names
-from foppl.runtime.observations import by_site, observed_numbers, valued
-from foppl.runtime.origin import place_of
-from foppl.runtime.posterior import Fitted
+from foppl.runtime.prediction.alignment import alignments
+from foppl.runtime.prediction.origin import place_of
+from foppl.runtime.results.names import Names
+from foppl.runtime.results.observations import by_site, observed_numbers, valued
+from foppl.runtime.results.posterior import Fitted
 
 Index = tuple[int, ...]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from foppl.grammar.errors import counted
-from foppl.runtime.summary import FIELDS
+from foppl.runtime.results.summary import FIELDS
 
 R_HAT_LIMIT = 1.01
 LEAST_ESS_A_CHAIN = 100

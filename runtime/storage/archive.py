@@ -10,7 +10,7 @@ import numpy as np
 
 from foppl.compiler.labels import Axes
 from foppl.grammar.errors import FopplError
-from foppl.runtime.names import split
+from foppl.runtime.results.names import split
 
 FORMAT = 1
 SAMPLE_DIMS = ("chain", "draw")

@@ -9,8 +9,8 @@ import numpy as np
 
 from foppl.compiler.labels import Axes
 from foppl.grammar.errors import display_width, printable
-from foppl.runtime.names import labelled
-from foppl.runtime.summary import FIELDS
+from foppl.runtime.results.names import labelled
+from foppl.runtime.results.summary import FIELDS
 
 MOST_LATENTS_SHOWN = 20
 MOST_RESULTS_SHOWN = 200
@@ -122,7 +122,7 @@ class Summary(Mapping[str, Row]):
         ]
 
     def html(self, notes: Sequence[str] = (), warnings: Sequence[str] = ()) -> str:
-        from foppl.runtime.markup import summary_table, with_notes
+        from foppl.runtime.results.markup import summary_table, with_notes
 
         return with_notes(summary_table(self._sections, self.fields), notes, warnings)
 

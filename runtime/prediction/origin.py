@@ -11,8 +11,8 @@ from foppl.compiler.summaries import Summaries
 from foppl.compiler.values import Value
 from foppl.grammar.desugar import parse
 from foppl.grammar.limits import room_to_work
-from foppl.runtime.alignment import Alignment, alignments
-from foppl.runtime.observations import by_site, observed_numbers
+from foppl.runtime.prediction.alignment import Alignment, alignments
+from foppl.runtime.results.observations import by_site, observed_numbers
 from foppl.runtime.runs import to_python
 
 

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from foppl.grammar.errors import counted
-from foppl.runtime.archive import FORMAT, SAMPLE_DIMS, Archive, Group, Place, storable
-from foppl.runtime.draws import Draws
-from foppl.runtime.names import split
-from foppl.runtime.observations import later_arms, observed_numbers
-from foppl.runtime.origin import Origin, data_hash
-from foppl.runtime.pointwise import log_likelihood
-from foppl.runtime.posterior import Fit, Fitted, Named, Posterior
-from foppl.runtime.simulation import Simulation
+from foppl.runtime.prediction.origin import Origin, data_hash
+from foppl.runtime.prediction.simulation import Simulation
+from foppl.runtime.results.draws import Draws
+from foppl.runtime.results.names import split
+from foppl.runtime.results.observations import later_arms, observed_numbers
+from foppl.runtime.results.posterior import Fit, Fitted, Named, Posterior
+from foppl.runtime.storage.archive import FORMAT, SAMPLE_DIMS, Archive, Group, Place, storable
+from foppl.runtime.storage.pointwise import log_likelihood
 
 
 def archive_of_fit(posterior: Posterior, with_log_likelihood: bool) -> Archive:

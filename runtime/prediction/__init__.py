@@ -1,0 +1,1 @@
+"""Running a graph forward, with latents from the user or from a fit."""
