@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from typing import Literal
 
 import numpy as np
 
-from foppl.compiler.symbolic.nodes import ADD, Node, Scalar, is_nan
+from foppl.compiler.symbolic.nodes import Node, Scalar, is_nan
 from foppl.runtime.kernels.adjoints import ADJOINTS
 from foppl.runtime.kernels.bodies import Body, factorisation, only_fills_uniform, without_logs
 from foppl.runtime.kernels.flow import Flow, Index
@@ -16,6 +15,7 @@ from foppl.runtime.kernels.instructions import Module, RowWriter
 from foppl.runtime.kernels.plan import Plan
 from foppl.runtime.kernels.plates import Stage
 from foppl.runtime.kernels.templates import SLOTS, Column
+from foppl.runtime.kernels.vector_math import FUSED
 
 # Each function gives the sum of the terms that it ran.
 #   forward:  runs every stage.
@@ -179,6 +179,8 @@ class FunctionWriter:
         ]
         with self._in_registers([body], 1) as registers, self.flow.loop(start, stop) as row:
             writer = RowWriter(self.module, 1, row)
+            # A whole number's test or rounding must come out as it does in the evaluator.
+            writer.fuses = 0 < self.continuous == self.plan.inputs
             writer.names |= {column: self.flow.load("double", held) for column, _, held in carried}
             self._row(body, writer, registers)
             for _, position, held in carried:
@@ -250,8 +252,10 @@ class FunctionWriter:
         if not body.hasty:
             return [writer.if_new(writer.number(share), 0.0) for _, share in body.adjoints]
         held = [self.flow.variable("double", writer.number(share)) for share in body.hasty]
-        whole = reduce(ADD, body.hasty)
-        with self.flow.when(writer.mask(is_nan(whole - whole))):
+        zero: Scalar = 0.0
+        for share in body.hasty:
+            zero = FUSED(share, 0.0, zero)
+        with self.flow.when(writer.mask(is_nan(zero))):
             careful = writer.aside()
             for variable, (_, share) in zip(held, body.adjoints, strict=True):
                 self.flow.store("double", variable, careful.number(share))

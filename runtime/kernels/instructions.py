@@ -84,6 +84,7 @@ class RowWriter:
         )
         self.names: dict[Node, str] = {}
         self.slot_names: dict[bytes, list[str]] = {}
+        self.fuses = False  # whether a product and a sum may be rounded as one
         self._new_lanes: str | None = None
 
     def aside(self) -> "RowWriter":
@@ -165,7 +166,8 @@ class RowWriter:
             a, b = (self.put(f"bitcast {real} {arg} to {self.word}") for arg in args)
             bits = self.put(f"{op.llvm.split()[1]} {self.word} {a}, {b}")
             return self.put(f"bitcast {self.word} {bits} to {real}")
-        return self.put(f"{op.llvm} {real} {', '.join(args)}")
+        fusing = " contract" * (self.fuses and op.llvm in ("fmul", "fadd", "fsub"))
+        return self.put(f"{op.llvm}{fusing} {real} {', '.join(args)}")
 
     def _call_each_lane(self, function: str, args: list[str], random: bool) -> str:
         lanes = [self.split(arg) for arg in args]
