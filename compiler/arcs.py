@@ -1,11 +1,12 @@
 """The arcs A, read off the expressions when asked for: a running sum of n samples has n²/2."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from foppl.compiler.symbolic.nodes import Node, walk
 from foppl.compiler.vertex import Vertex
+from foppl.grammar import limits
 
 
 class Dependencies:
@@ -46,6 +47,16 @@ class Dependencies:
             if uses_left[node]:
                 mentions[node] = found
 
+    def listed(self) -> Iterator[tuple[Vertex, list[Vertex]]]:
+        """Each vertex that has parents, with those in order. Too many are refused first."""
+        found, count = [], 0
+        for child, parents in self.all_parents():
+            if parents:
+                count += len(parents)
+                limits.ARCS.check(count, child.site.span)
+                found.append((child, tuple(parents)))
+        return ((child, _in_order(parents)) for child, parents in found)
+
     def _inputs(self) -> dict[Node, list[Node]]:
         direct = {vertex: vertex.dependencies() for vertex in self.vertices}
         nodes = walk([*direct, *(part for parts in direct.values() for part in parts)])
@@ -72,5 +83,5 @@ class Dependencies:
                 yield parent, child
 
 
-def _in_order(vertices: set[Vertex] | frozenset[Vertex]) -> list[Vertex]:
+def _in_order(vertices: Iterable[Vertex]) -> list[Vertex]:
     return sorted(vertices, key=lambda vertex: vertex.serial)

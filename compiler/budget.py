@@ -1,6 +1,7 @@
 """Counting the work of unrolling before it is done, so that a hopeless program stops at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 from foppl.compiler.values import Value, Vector
@@ -10,11 +11,16 @@ from foppl.grammar.errors import Span
 AnyLoop: TypeAlias = core.Foreach | core.Loop
 
 _LONG_LOOP = 50  # for a shorter one, looking ahead would cost as much as running it
+_FAIR_TRIAL = limits.OPERATIONS.most / 50  # what a loop may spend before its pace is judged
 
 
 class Cost(NamedTuple):
     forms: float = 0
     vertices: float = 0
+
+    @property
+    def is_too_much(self) -> bool:
+        return self.forms > limits.FORMS.most or self.vertices > limits.VERTICES.most
 
     def times(self, count: float) -> "Cost":
         return Cost(*(part * count if part and count else 0 for part in self))  # 0 × Inf is 0
@@ -45,10 +51,17 @@ def amount(value: Value) -> float:
 
 
 class _Estimate:
-    """What is sure to be spent on an expression. That leaves out the arms of an `if`."""
+    """What is sure to be spent on an expression. That leaves out the arms of an `if`, unless
+    `with_arms`.
+    """
 
-    def __init__(self, program: core.Program, known_count: Callable[[AnyLoop], float]) -> None:
-        self.functions = program.functions
+    def __init__(
+        self,
+        program: core.Program,
+        known_count: Callable[[AnyLoop], float],
+        with_arms: bool = False,
+    ) -> None:
+        self.functions, self.with_arms = program.functions, with_arms
         self.known_count = known_count
         self.costs: dict[core.Expression, Cost] = {}
 
@@ -57,7 +70,7 @@ class _Estimate:
             parts = core.parts(expression)
             extra = Cost(1, isinstance(expression, core.Sample | core.Observe | core.Factor))
             match expression:
-                case core.If():
+                case core.If() if not self.with_arms:
                     parts = parts[:1]
                 case core.Call(name):
                     parts = [*parts, self.functions[name].body]
@@ -70,7 +83,7 @@ class _Estimate:
         return self.costs[expression]
 
 
-class Budget:
+class Budget(limits.Meter):
     """An arm of an `if`, and a loop whose count is no literal, are charged when reached."""
 
     def __init__(self, program: core.Program) -> None:
@@ -78,6 +91,30 @@ class Budget:
         self.forms = 0.0
         self.vertices = 0.0
         self.cost = _Estimate(program, lambda _: 0).cost
+        self.cost_with_arms = _Estimate(program, lambda _: 0, with_arms=True).cost
+
+    def has_risky_calls(self) -> bool:
+        """Whether one call may pass a limit, depending on the arms that it takes."""
+        functions = self.program.functions.values()
+        return any(self.cost_with_arms(function.body).is_too_much for function in functions)
+
+    def rows(self, loop: AnyLoop, count: int) -> Iterable[int]:
+        """The indexes of a loop. It is refused on the way if it spends at a hopeless pace."""
+        if count < _LONG_LOOP or self.cost_with_arms(loop.body) != self.cost(loop.body):
+            return range(count)
+        return chain.from_iterable(self._stretches(loop, count))
+
+    def _stretches(self, loop: AnyLoop, count: int) -> Iterator[range]:
+        """Each is as long as all before it. A pace that falls says nothing of the rest."""
+        at_start, done, last_pace, steady = self.operations, 0, 0.0, 0
+        while done < count:
+            before, stretch = self.operations, range(done, min(2 * done or 1, count))
+            yield stretch
+            done, pace = stretch.stop, round((self.operations - before) / len(stretch), 2)
+            steady = steady + 1 if pace >= last_pace else 0
+            if steady >= 4 and self.operations - at_start > _FAIR_TRIAL:
+                limits.OPERATIONS.check(self.operations + last_pace * (count - done), loop.span)
+            last_pace = pace
 
     def foresee(self, loop: AnyLoop, count: int, known_count: Callable[[AnyLoop], float]) -> None:
         """Refuse a loop that the counts of the loops inside it show to be hopeless."""
@@ -99,7 +136,6 @@ class Budget:
     def culprit(self, expression: core.Expression) -> core.Expression:
         """The innermost part that is past a limit by itself."""
         for part in core.parts(expression):
-            forms, vertices = self.cost(part)
-            if forms > limits.FORMS.most or vertices > limits.VERTICES.most:
+            if self.cost(part).is_too_much:
                 return self.culprit(part)
         return expression

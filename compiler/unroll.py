@@ -4,7 +4,7 @@ Each expression is first turned into a closure, so that a loop's body is looked 
 closure takes the frame that holds its function's variables, and gives the expression's value E.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from itertools import repeat
 from operator import itemgetter
@@ -14,9 +14,10 @@ from foppl.compiler.alternatives import merge_arms, truth
 from foppl.compiler.budget import AnyLoop, Budget, Cost, amount, count_variable, literal_count
 from foppl.compiler.builder import Builder
 from foppl.compiler.builtins import BUILTINS, CONSTANTS
-from foppl.compiler.builtins.distributions import constructor, spell_call
+from foppl.compiler.builtins.distributions import DIRAC, constructor, spell_call
+from foppl.compiler.builtins.grids import broadcast_size
 from foppl.compiler.defdist import Compiled, Formula, inputs_of
-from foppl.compiler.families import Distribution
+from foppl.compiler.families import FAMILIES, Distribution
 from foppl.compiler.graph import Graph
 from foppl.compiler.iteration import columns_of, count_of
 from foppl.compiler.labels import label_loop
@@ -26,12 +27,14 @@ from foppl.compiler.scope import check_names, outer_names
 from foppl.compiler.sites import Context, make_names_distinct, observed_subject
 from foppl.compiler.symbolic.nodes import Node
 from foppl.compiler.symbolic.operations import NOT
-from foppl.compiler.values import Fault, Value, Vector
+from foppl.compiler.values import Fault, Value, Vector, is_number
 from foppl.grammar import core, limits
 from foppl.grammar.errors import FopplError, Span
 
 Frame = list[Any]
 Closure = Callable[[Frame], Value]
+
+_LONGEST_REHEARSAL = 20_000  # calls
 
 
 def unroll(program: core.Program, data: Mapping[str, Value]) -> Graph:
@@ -68,27 +71,35 @@ class Unroller(Builder):
         self.count_variables: dict[AnyLoop, tuple[str, Scope, int | None]] = {}
         self.program, self.families = program, program.families
         self.constructors: dict[str, Callable[..., Value]] = {}
+        self.links: dict[core.Expression, Span] = {}  # each with its `sample` or `observe`
         self.functions: dict[str, tuple[Closure, Frame]] = {}
         for name, function in program.functions.items():
             self.functions[name] = self.function(function)
 
     def graph(self, program: core.Program) -> Graph:
+        if self.budget.has_risky_calls():
+            _Rehearsal(program, self.globals).check()
+        result = self.result()
+        make_names_distinct(list(self.sites.values()))
+        used = {site.span for site in self.sites.values()} if self.given_nothing else ()
+        for span in (form.span for form in self.given_nothing if form.span not in used):
+            self.warnings.setdefault(f"{span}: nothing was observed, since this vector is empty")
+        return Graph(self.vertices, result, program.result.span, list(self.warnings))
+
+    def result(self) -> Value:
         try:
-            for name, expression in program.statements:
-                self.define(name, self.run(expression))
-            result = self.run(program.result)
-            check_result(result, program.result.span)
+            with self.budget.running():
+                for name, expression in self.program.statements:
+                    self.define(name, self.run(expression))
+                result = self.run(self.program.result)
+            check_result(result, self.program.result.span)
         except FopplError as error:
             error.span = error.span or self.span
             error.chain = error.chain or list(self.chain())
             raise
         except RecursionError:
             raise limits.too_deep(self.context.span or self.span) from None
-        make_names_distinct(list(self.sites.values()))
-        used = {site.span for site in self.sites.values()} if self.given_nothing else ()
-        for span in (form.span for form in self.given_nothing if form.span not in used):
-            self.warnings.setdefault(f"{span}: nothing was observed, since this vector is empty")
-        return Graph(self.vertices, result, program.result.span, list(self.warnings))
+        return result
 
     def function(self, function: core.Function) -> tuple[Closure, Frame]:
         """Its body, and the part of its frame that follows the arguments."""
@@ -246,6 +257,7 @@ class Unroller(Builder):
         else:
             apply, spelt = BUILTINS[form.name].apply, BUILTINS[form.name].usage
         usage, is_watched = f"write {spelt}", form.name in WATCHED_TESTS
+        is_link = form in self.links and not family and FAMILIES.get(form.name, DIRAC) is not DIRAC
         last_args: tuple[Value, ...] | None = None
         last_value: Value = None
 
@@ -262,6 +274,8 @@ class Unroller(Builder):
                     return last_value
             if is_watched and not WATCHED_TYPES.isdisjoint(map(type, args)):
                 self.check_test(form.name, args, form.span)
+            if is_link and Vector in map(type, args):
+                self.check_link(form, args)
             try:
                 value = apply(*args)
             except FopplError as error:
@@ -277,11 +291,18 @@ class Unroller(Builder):
 
         return primitive
 
+    def check_link(self, form: core.Primitive, args: Sequence[Value]) -> None:
+        """Refuse too many vertices before their distributions are made."""
+        ranks = (domain.rank for domain in FAMILIES[form.name].parameters.values())
+        limits.VERTICES.check(broadcast_size(args, ranks), self.links[form])
+
     def _sample(self, form: core.Sample, scope: Scope) -> Closure:
+        self.links[form.distribution] = form.span
         distribution = self.closure(form.distribution, scope)
         return lambda frame: self.sample(form, distribution(frame))
 
     def _observe(self, form: core.Observe, scope: Scope) -> Closure:
+        self.links[form.distribution] = form.span
         distribution, value = (self.closure(part, scope) for part in core.parts(form))
         prefix, subject = observed_subject(form.value)
 
@@ -348,9 +369,8 @@ class Unroller(Builder):
             rows, columns = columns_of(form, given, values, self.warnings.setdefault)
             outer, indexes = self.begin_loop(form, rows, frame, scope, first), self.indexes
             results, before = [], len(self.vertices)
-            for index, row in enumerate(
-                zip(*columns, strict=True) if columns else repeat((), rows)
-            ):
+            cells = zip(*columns, strict=True) if columns else repeat((), rows)
+            for index, row in zip(self.budget.rows(form, rows), cells, strict=True):
                 self.indexes, frame[slots] = (*indexes, index), row
                 results.append(body(frame))
             self.context, self.indexes = outer, indexes
@@ -369,7 +389,7 @@ class Unroller(Builder):
             rows = count_of(form, count(frame))
             frame[accumulator : accumulator + len(inputs)] = [value(frame) for value in inputs]
             outer, indexes = self.begin_loop(form, rows, frame, scope, index_slot), self.indexes
-            for index in range(rows):
+            for index in self.budget.rows(form, rows):
                 self.indexes, frame[index_slot] = (*indexes, index), float(index)
                 frame[accumulator] = body(frame)
             self.context, self.indexes = outer, indexes
@@ -377,6 +397,46 @@ class Unroller(Builder):
             return result
 
         return loop
+
+
+class _Rehearsal(Unroller):
+    """Makes a call once, and only pays for those like it. Calls that double then end at once."""
+
+    def __init__(self, program: core.Program, data: Mapping[str, Value]) -> None:
+        self.calls: dict[Hashable, tuple[Value, Cost]] = {}
+        super().__init__(program, data)
+
+    def check(self) -> None:
+        try:
+            self.result()
+        except limits.PastLimit:
+            raise
+        except FopplError:
+            return  # its values are not all the program's, so the real run must tell
+
+    def define(self, name: str, value: Value) -> None:
+        if name in self.globals and name != "_":
+            self.calls.clear()
+        super().define(name, value)
+
+    def function(self, function: core.Function) -> tuple[Closure, Frame]:
+        body, locals_ = super().function(function)
+        budget, arity = self.budget, len(function.parameters)
+
+        def remembering(frame: Frame) -> Value:
+            args = (Node if isinstance(x, Node) and is_number(x) else x for x in frame[:arity])
+            key = (function, *args)
+            if key in self.calls:
+                budget.charge(self.calls[key][1], function.span)
+            elif len(self.calls) > _LONGEST_REHEARSAL:
+                raise FopplError("too few calls are alike")
+            else:
+                forms, vertices = budget.forms, budget.vertices
+                value = body(frame)
+                self.calls[key] = value, Cost(budget.forms - forms, budget.vertices - vertices)
+            return self.calls[key][0]
+
+        return remembering if function.name in self.program.functions else body, locals_
 
 
 def _gatherer(closures: list[Closure]) -> Callable[[Frame], tuple[Value, ...]]:

@@ -5,9 +5,14 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from foppl.grammar.errors import FopplError, Span
+
+
+class PastLimit(FopplError):
+    """A refusal for size alone."""
 
 
 class Limit(NamedTuple):
@@ -18,12 +23,16 @@ class Limit(NamedTuple):
     def check(self, amount: float, span: Span | None = None) -> None:
         if amount > self.most:
             message = f"the program is past the limit of {self.most:,} {self.unit}"
-            raise FopplError(message, span, self.hint)
+            raise PastLimit(message, span, self.hint)
 
 
 VERTICES = Limit(5_000_000, "vertices", "use a smaller count, or fewer rows of data")
 ELEMENTS = Limit(50_000_000, "elements in one value", "use a smaller size")
 FORMS = Limit(100_000_000, "forms evaluated while unrolling", "use smaller counts or fewer calls")
+OPERATIONS = Limit(
+    200_000_000, "operations on elements", "use smaller vectors, or do less with them in loops"
+)
+ARCS = Limit(50_000_000, "arcs in a list", "--format foppl shows the graph without its arcs")
 BRACKETS = Limit(1_000, "brackets inside one another", "name the inner parts with `let`")
 NESTED_FORMS = Limit(
     3_000, "calls and clauses inside one another", "repeat with `loop` or `foreach`"
@@ -37,6 +46,34 @@ _RECURSION_LIMIT = 30_000  # enough for the limits above; much more would overfl
 _MANY_OBJECTS = 1_000_000
 _lock = threading.Lock()
 _settings_on_entry: list[tuple[int, bool]] = []
+
+
+class Meter:
+    """Counts the operations on elements that built-ins do while it runs."""
+
+    operations = 0.0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        token = _meter.set(self)
+        try:
+            yield
+        finally:
+            _meter.reset(token)
+
+
+_meter: ContextVar[Meter | None] = ContextVar("meter", default=None)
+
+
+def spend(operations: float) -> None:
+    """Pay for work on elements, before it is done."""
+    meter = _meter.get() or Meter()
+    meter.operations += operations
+    OPERATIONS.check(meter.operations)
+
+
+def spend_on_copying(elements: float) -> None:
+    spend(elements / 10)
 
 
 def too_deep(span: Span | None = None) -> FopplError:

@@ -9,10 +9,13 @@ import typer
 
 from foppl.cli.shared import DataFiles, Model, emit, load_model, option, warn
 from foppl.grammar.errors import OptionError
-from foppl.grammar.limits import room_to_work
+from foppl.grammar.limits import SOURCE, room_to_work
 
 if TYPE_CHECKING:
     from foppl.compiler.graph import Graph
+
+_FLAT_SIZE = SOURCE._replace(unit="bytes of source, once it is flat", hint="use --format json")
+_SHORTEST_BINDING = len("      (factor 1)\n")  # without its name
 
 
 class GraphFormat(StrEnum):
@@ -38,8 +41,6 @@ def compile(
     ] = GraphFormat.TEXT,
 ) -> None:
     """Print the graph: its vertices V, arcs A, links P, observations Y and result E."""
-    from foppl.compiler.export.flat import as_program
-
     graph = load_model(model, data)
     warn(graph.warnings)
     if format is GraphFormat.JSON:
@@ -47,7 +48,7 @@ def compile(
     elif format is GraphFormat.DAPHNE:
         emit(_daphne_graph(graph))
     else:
-        emit(as_program(graph) if format is GraphFormat.FOPPL else str(graph))
+        emit(_flat_program(graph) if format is GraphFormat.FOPPL else str(graph))
 
 
 def desugar(
@@ -68,6 +69,16 @@ def desugar(
             emit(json.dumps(as_daphne_program(program, values)))
         else:
             emit(write_program(program))
+
+
+def _flat_program(graph: "Graph") -> str:
+    """Refused if it is too long to be compiled again."""
+    from foppl.compiler.export.flat import as_program
+
+    _FLAT_SIZE.check(sum(len(vertex.name) + _SHORTEST_BINDING for vertex in graph.nodes))
+    text = as_program(graph)
+    _FLAT_SIZE.check(len(f"{text}\n".encode(errors="replace")))
+    return text
 
 
 def _daphne_graph(graph: "Graph") -> str:

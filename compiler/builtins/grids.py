@@ -2,21 +2,40 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
 
 from foppl.compiler.builtins.builtin import Faulty
 from foppl.compiler.cells import Nil
+from foppl.compiler.structures import check_size
 from foppl.compiler.values import Fault, Value, Vector
 from foppl.grammar import limits
 
 _MOST_DIMENSIONS = 32  # NumPy's own limit on broadcasting
 
 
+def _leading_shape(value: Value) -> list[int]:
+    """The shape if no row is ragged, from the first row at each depth."""
+    shape = []
+    while type(value) is Vector:
+        shape.append(len(value))
+        value = value[0] if shape[-1] else None
+    return shape
+
+
+def broadcast_size(values: Iterable[Value], ranks: Iterable[int]) -> int:
+    """How many results their `grid_of_parts` would give, without making any."""
+    pairs = zip(values, ranks, strict=False)
+    shapes = [_leading_shape(value)[::-1][rank:] for value, rank in pairs]
+    return math.prod(max(axis) if all(axis) else 0 for axis in zip_longest(*shapes, fillvalue=1))
+
+
 def to_grid(value: Value, name: str, depth: int | None = None) -> np.ndarray:
     """Vectors below `depth` stay whole."""
+    if math.prod(_leading_shape(value)[:depth]) > limits.ELEMENTS.most:
+        check_size(value)  # which is quick where rows are shared
     shape: list[int] = []
     level: list[Any] = [value]
     while len(shape) != depth and Vector in map(type, level):
@@ -65,6 +84,7 @@ def matched(name: str, grids: Sequence[np.ndarray]) -> tuple[tuple[int, ...], li
         hint = "give the vectors one length; a number goes with any length"
         raise Faulty(f"`{name}` cannot match up the shapes {shapes}", hint) from None
     limits.ELEMENTS.check(math.prod(shape))
+    limits.spend(math.prod(shape))
     return shape, [np.broadcast_to(grid, shape).ravel().tolist() for grid in grids]
 
 

@@ -15,6 +15,7 @@ def matrix_of(value: Value, name: str) -> np.ndarray:
     grid = to_grid(value, name)
     if grid.ndim not in (1, 2):
         raise Faulty(f"`{name}` needs a vector or a vector of rows, but is given {describe(value)}")
+    limits.spend(grid.size)
     return grid
 
 
@@ -31,6 +32,7 @@ def _diagonal(vector: Value) -> Value:
     if grid.ndim == 2:
         return from_grid(grid.diagonal())
     limits.ELEMENTS.check(grid.size**2)
+    limits.spend_on_copying(grid.size**2)
     square = np.full((grid.size, grid.size), 0.0, object)
     np.fill_diagonal(square, grid)
     return from_grid(square)
@@ -45,7 +47,7 @@ def _multiply(a: Value, b: Value) -> Value:
         raise Faulty(f"`mat-mul` cannot multiply {shapes}", hint)
     rows, columns = rows_of(left, "mat-mul"), rows_of(right.T, "mat-mul")
     limits.ELEMENTS.check(len(rows) * len(columns))
-    limits.FORMS.check(len(rows) * len(columns) * right.shape[0])
+    limits.spend(len(rows) * len(columns) * right.shape[0])
     entries = (checked("mat-mul", dot(row, column), (a, b)) for row in rows for column in columns)
     product = np.fromiter(entries, object, len(rows) * len(columns))
     return from_grid(product.reshape(left.shape[:-1] + right.shape[1:])[()])
@@ -75,5 +77,7 @@ def _relu(matrix: Value) -> Value:
 def _repeat(matrix: Value, down: Value, across: Value) -> Value:
     grid = to_grid(matrix, "mat-repmat")
     times = [size(count, "each count of `mat-repmat`") for count in (down, across)]
-    limits.ELEMENTS.check(max(grid.size, 1) * max(times[0], 1) * max(times[1], 1))
+    elements = max(grid.size, 1) * max(times[0], 1) * max(times[1], 1)
+    limits.ELEMENTS.check(elements)
+    limits.spend(elements)
     return from_grid(np.tile(grid, times))

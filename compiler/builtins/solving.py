@@ -46,7 +46,7 @@ def _solve(matrix: Value, right: Value) -> Value:
     if not any(isinstance(entry, Node) for row in rows for entry in row):
         return _by_constants(np.array(rows, float), sides)
     columns = rows_of(sides.T, "mat-solve")
-    limits.FORMS.check(len(rows) ** 2 * len(columns))
+    limits.spend(len(rows) ** 2 * len(columns))
     flipped = [row[::-1] for row in rows[::-1]]
     if _is_upper(flipped):
         solutions = [_substituted(flipped, column[::-1])[::-1] for column in columns]
@@ -86,7 +86,7 @@ def _triangulated(rows: _Rows, sides: _Rows) -> tuple[_Rows, _Rows]:
     It is stable without pivots, whose choice would make the density look as if it jumped.
     """
     order = len(rows)
-    limits.FORMS.check(order**3)
+    limits.spend(2 * order**3)
     columns: list[Any] = [*zip(*rows, strict=True), *sides]
     system: _Rows = []
     for k in range(order):

@@ -1,7 +1,6 @@
 """The graph as JSON, and as text for a reader of the book's chapter 3."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 from typing import Any
 
 from foppl.compiler.export.flat import family_definitions
@@ -73,12 +72,13 @@ def as_text(graph: Graph) -> str:
 
 def _parents(graph: Graph) -> dict[str, list[str]]:
     """Of each vertex that has any."""
-    by_child = groupby(graph.arcs, key=lambda arc: arc[1])
-    return {child: [parent for parent, _ in arcs] for child, arcs in by_child}
+    names = {vertex: name for name, vertex in graph.vertices.items()}
+    listed = graph.dependencies.listed()
+    return {names[child]: [names[parent] for parent in parents] for child, parents in listed}
 
 
 def _sections(graph: Graph) -> Iterator[str]:
-    vertices, parents, text = graph.vertices, _parents(graph), graph.notation.text
+    parents, vertices, text = _parents(graph), graph.vertices, graph.notation.text
     size = "1 vertex" if len(vertices) == 1 else f"{len(vertices):,} vertices"
     yield _section(
         f"V: {size}, in evaluation order",
