@@ -86,6 +86,9 @@ class Code(float):
         return Code, (int(self), self.levels)
 
 
+_SHORT = 30  # elements, which take less time to copy than to count
+
+
 def _worth_keeping(edits: dict[Any, Any], size: int) -> bool:
     """Edits lie over a shared base until there are √size of them, so a `put` costs √size."""
     return len(edits) ** 2 <= size
@@ -127,6 +130,8 @@ class Vector:
         return iter(self.to_list())
 
     def to_list(self) -> list[Value]:
+        if self.stop - self.start > _SHORT:
+            limits.spend_on_copying(self.stop - self.start)
         if not isinstance(self.items, list):
             return [self[index] for index in range(len(self))]
         items = self.items[self.start : self.stop]

@@ -352,6 +352,7 @@ def _reverse(items: Value) -> Value:
 def _repeat(count: Value, value: Value) -> Value:
     times = size(count, "the count of `repeat`")
     limits.ELEMENTS.check(times)
+    limits.spend_on_copying(times)
     return Vector([value] * times)
 
 
@@ -363,4 +364,5 @@ def _range(start: Value, end: Value = _NO_DEFAULT, step: Value = 1.0) -> Value:
         raise Faulty("`range` needs a finite start, and a finite step that is not zero")
     steps = max((stop - first) / stride, 0.0)
     limits.ELEMENTS.check(steps)
+    limits.spend_on_copying(steps)
     return Vector([float(first + index * stride) for index in range(math.ceil(steps))])
