@@ -61,6 +61,7 @@ class Graph:
         self.result_span = result_span
         self.warnings = warnings
         self.data: Mapping[str, Value] = {}  # for running the source again
+        self.inputs: list[str] = []  # the files that it came from, which no output may replace
         self.compile_seconds = 0.0
         # Of a Python model: its summaries of columns, and a way to build it with those of a fit.
         self.summaries: Summaries = {}
@@ -206,7 +207,8 @@ class Graph:
     def __reduce__(self) -> tuple[Any, ...]:
         # With the nodes first and in order, pickle never has to recurse down a long chain.
         fields = (self.nodes, self.value, self.result_span, self.warnings)
-        state = {name: getattr(self, name) for name in ("data", "compile_seconds", "summaries")}
+        kept = ("data", "inputs", "compile_seconds", "summaries")
+        state = {name: getattr(self, name) for name in kept}
         return _unpickle, (self.expression_nodes(), fields), state
 
 

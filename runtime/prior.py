@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from foppl.compiler.infinities import infinity_hint
 from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.nodes import Scalar, all_of, where
 from foppl.compiler.symbolic.operations import INF, absolute, maximum
@@ -71,4 +72,4 @@ def impossible(model: Model, task: Task) -> FopplError:
         "check that the model can give this value; if it can but rarely does, use --engine auto"
         " or start there with --init"
     )
-    return vertex.error(message, hint)
+    return vertex.error(message, infinity_hint(vertex, model.graph.data) or hint)

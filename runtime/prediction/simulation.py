@@ -48,6 +48,7 @@ class Simulation(Reported):
         drawn = [name for vertex in vertices for name in vertex.row_names()]
         super().__init__(fit, drawn, [row.name for row in graph.rows])
         self.graph, self.seed, self.from_posterior = graph, seed, from_posterior
+        self.inputs: list[str] = []  # as those of a graph
         self.site_labels, self.result_labels = graph.site_labels, graph.result_labels
         self.observed_names = [name for v in vertices if v.site.observes for name in v.row_names()]
 
