@@ -9,7 +9,7 @@ from foppl.compiler.unroll import unroll
 from foppl.compiler.values import Value
 from foppl.data import Data, bind_data
 from foppl.data.json_text import read_object
-from foppl.files import read_source
+from foppl.files import paths_in, read_source
 from foppl.grammar import core
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import OptionError, Source
@@ -26,7 +26,9 @@ def compile(source: str, data: Data = None, *, filename: str = "<string>") -> Gr
 def load(path: str | PathLike[str], data: Data = None) -> Graph:
     """Compile a `.foppl` file, or open the JSON of a graph."""
     model = read_model(path, data)
-    return model if isinstance(model, Graph) else compile_source(model, data)
+    graph = model if isinstance(model, Graph) else compile_source(model, data)
+    graph.inputs += paths_in(path)
+    return graph
 
 
 def load_program(path: str | PathLike[str], data: Data) -> tuple[core.Program, dict[str, Value]]:
@@ -75,4 +77,5 @@ def compile_source(source: Source, data: Data) -> Graph:
         start += time.perf_counter() - parsed  # reading the data does not count as compiling
         graph = unroll(program, values)
     graph.data, graph.compile_seconds = values, time.perf_counter() - start
+    graph.inputs = paths_in(data)
     return graph

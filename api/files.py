@@ -1,6 +1,7 @@
 """Reading users' text files, and writing files whole or not at all."""
 
 import os
+import secrets
 import tempfile
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -49,6 +50,13 @@ def check_writable(path: Path) -> None:
         raise FopplError(f"cannot write {path}: {error.strerror}") from None
 
 
+def paths_in(*sources: object) -> list[str]:
+    """The files among these, or in lists of them, by names that outlast a change of folder."""
+    items = (x for s in sources for x in (s if isinstance(s, list | tuple) else [s]))
+    paths = (x for x in items if isinstance(x, str | os.PathLike) and x != STANDARD_INPUT)
+    return list(map(os.path.abspath, paths))
+
+
 def check_not_input(output: str | Path | None, inputs: Iterable[object]) -> None:
     """Under any of its names. Whatever in `inputs` is no path is passed over."""
     for path in inputs:
@@ -65,7 +73,7 @@ def check_not_input(output: str | Path | None, inputs: Iterable[object]) -> None
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch file to write, which takes the place of `path` only when the block ends well."""
     target = path.resolve()
-    scratch = target.with_name(f".{target.name}.{os.getpid()}.part")
+    scratch = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
     try:
         scratch.touch()
         yield scratch

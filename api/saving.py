@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foppl.files import check_writable, replacing
+from foppl.files import check_not_input, check_writable, replacing
 from foppl.grammar.errors import FopplError, OptionError
 from foppl.runtime.prediction.simulation import Simulation
 from foppl.runtime.results.names import labelled
@@ -40,6 +40,7 @@ def save(
     if log_likelihood and isinstance(draws, Simulation):
         raise OptionError("a simulation has no log likelihoods", hint="ask the posterior for them")
     path = check_destination(path, log_likelihood)
+    check_not_input(path, draws.inputs if isinstance(draws, Simulation) else draws.graph.inputs)
     with replacing(path) as scratch:
         if path.suffix.lower() == ".csv":
             _write_csv(draws, scratch)

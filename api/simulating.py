@@ -10,12 +10,13 @@ from foppl.compiler.graph import Graph
 from foppl.compiler.summaries import Absent, Summaries
 from foppl.compiler.values import Value, Vector
 from foppl.data import Data, bind_data
+from foppl.files import paths_in
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import FopplError, OptionError, Source
 from foppl.grammar.limits import room_to_work
 from foppl.runtime.prediction import simulation
 from foppl.runtime.prediction.simulation import Simulation
-from foppl.runtime.results.posterior import Fitted
+from foppl.runtime.results.posterior import Fitted, Posterior
 from foppl.runtime.settings import Settings
 
 Fit = Fitted | str | PathLike[str] | None
@@ -57,7 +58,12 @@ def simulate_model(
     fit = _opened(posterior)
     with room_to_work():
         graph = _forward(model, data, fit.origin.summaries if fit else {})
-        return simulation.simulate(graph, fit, values or {}, settings)
+        simulated = simulation.simulate(graph, fit, values or {}, settings)
+    graphs = (model, fit.graph if isinstance(fit, Posterior) else None)
+    simulated.inputs = paths_in(
+        data, posterior, *(g.inputs for g in graphs if isinstance(g, Graph))
+    )
+    return simulated
 
 
 def _opened(posterior: Fit) -> Fitted | None:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import threadpoolctl
 
+from foppl.grammar.limits import room_to_work
 from foppl.runtime.native.machine import Control, Task
 from foppl.runtime.native.structs import DELEGATE
 from foppl.runtime.settings import Settings
@@ -108,18 +109,20 @@ class Driver:
         # The matrices here are small, and BLAS's own threads would fight the chains for the cores.
         with _blas_lock:
             _blas_limits.append(self._blas.limit(limits=1, user_api="blas"))
+        coordinator = ThreadPoolExecutor(1)
         try:
-            with self._pool, ThreadPoolExecutor(1) as coordinator:
-                try:
-                    future = coordinator.submit(work)
-                    while wait([future], _POLL_SECONDS).not_done:
-                        self._show_progress()
-                    return future.result()
-                finally:
-                    self._stopped = True
-                    for control in self._controls:
-                        control.stop = 1
+            future = coordinator.submit(room_to_work()(work))
+            while wait([future], _POLL_SECONDS).not_done:
+                self._show_progress()
+            return future.result()
         finally:
+            self._stopped = True
+            for control in self._controls:
+                control.stop = 1
+            # Preparing may take long to reach a check, and has no draws to wait for.
+            has_begun = any(task.control.done for task in self._shown[0])
+            for pool in (coordinator, self._pool):
+                pool.shutdown(wait=has_begun)
             with _blas_lock:
                 _blas_limits.pop().restore_original_limits()
 

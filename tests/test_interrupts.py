@@ -1,5 +1,7 @@
 """Ctrl-C loses none of the draws that the chains have in common."""
 
+import threading
+
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -8,6 +10,7 @@ import foppl
 from foppl.cli import app
 from foppl.runtime.driver import Driver
 from foppl.runtime.results.draws import Draws
+from foppl.runtime.settings import Settings
 
 SOURCE = "(let [m (sample (normal 5 2)) z (sample (poisson 3))] m)"
 
@@ -41,6 +44,18 @@ def test_python_gets_them_with_the_interrupt(impatient):
     with pytest.raises(KeyboardInterrupt) as stopped:
         foppl.infer(foppl.compile(SOURCE), draws=5_000_000, seed=1)
     assert "interrupted" in stopped.value.posterior.warnings[0]
+
+
+def test_work_that_has_no_draws_yet_is_not_waited_for(monkeypatch):
+    def press(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Driver, "_show_progress", press)
+    released, ended = threading.Event(), threading.Event()
+    with pytest.raises(KeyboardInterrupt):
+        Driver(Settings()).supervise(lambda: (released.wait(60), ended.set()))
+    assert not ended.is_set()
+    released.set()
 
 
 @pytest.mark.parametrize(

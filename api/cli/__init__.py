@@ -10,6 +10,8 @@ from foppl.cli import compare, graphs, infer, repl, simulate
 from foppl.cli.shared import emit
 from foppl.grammar.errors import FopplError, OptionError
 
+_INTERRUPTED = 130
+
 app = typer.Typer(
     help="Compile a FOPPL program to a graphical model, then print, draw or fit it.",
     add_completion=False,
@@ -60,8 +62,10 @@ def main() -> None:
     except FopplError as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, OptionError) else 1)
-    except KeyboardInterrupt:
-        sys.exit(130)
+    except (KeyboardInterrupt, SystemExit) as stop:
+        if isinstance(stop, SystemExit) and stop.code != _INTERRUPTED:
+            raise
+        os._exit(_INTERRUPTED)  # a plain exit would wait for a thread that is still preparing
     except MemoryError:
         sys.exit("error: there is not enough memory for this model")
     except OSError as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import htpy as h
 
-from foppl.files import check_writable, replacing
+from foppl.files import check_not_input, check_writable, replacing
 from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import room_to_work
 from foppl.reporting.page import page
@@ -42,6 +42,7 @@ def report(posterior: Posterior, path: str | PathLike[str] | None = None) -> Rep
         raise OptionError(message, hint="make one with foppl.infer(graph)")
     if path is not None:
         check_report_path(Path(path))
+        check_not_input(Path(path), posterior.graph.inputs)
     with room_to_work():
         made = Report(page(posterior))
     if path is not None:

@@ -11,7 +11,6 @@ import sys
 import tempfile
 import threading
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -92,12 +91,16 @@ def _load() -> Library:
 def _build() -> bytes:
     """In two halves side by side, where there are two cores."""
     halves = [_CHAIN_ROUTINES, [name for name in ROUTINES if name not in _CHAIN_ROUTINES]]
-    with ThreadPoolExecutor() as pool:
-        return marshal.dumps(list(pool.map(_compile, halves if cores() > 1 else [list(ROUTINES)])))
+    with contextlib.ExitStack() as stack:
+        compilers = []
+        for names in halves if cores() > 1 else [list(ROUTINES)]:
+            compilers.append(stack.enter_context(_compiler(names)))
+            stack.callback(compilers[-1].kill)  # or Ctrl-C would leave it running
+        return marshal.dumps(list(map(_object_code, compilers)))
 
 
-def _compile(names: list[str]) -> bytes:
-    """In a process of its own, where numba's optimiser can be off: the result is optimised once,
+def _compiler(names: list[str]) -> subprocess.Popen[bytes]:
+    """A process of its own, where numba's optimiser can be off: the result is optimised once,
     as a whole, in half the time.
     """
     environment = {
@@ -105,12 +108,19 @@ def _compile(names: list[str]) -> bytes:
     }
     environment |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     command = [sys.executable, "-P", "-m", f"{__package__}.toolchain", *names]
-    built = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
-    if built.returncode:
-        cause = built.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(
+        command, env=environment, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
+    )
+
+
+def _object_code(compiler: subprocess.Popen[bytes]) -> bytes:
+    code, messages = compiler.communicate()
+    if compiler.returncode:
+        cause = messages.decode(errors="replace").strip().rpartition("\n")[2]
         hint = "check that `import numba` works, or install foppl in a fresh environment"
         raise FopplError(f"the samplers could not be compiled: {cause}", hint=hint)
-    return built.stdout
+    return code
 
 
 @cache

@@ -1,0 +1,60 @@
+"""Files, threads and data that are not as they should be."""
+
+import math
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import foppl
+from foppl.files import replacing
+
+LINE = "(let [b (sample (normal 0 1))] (observe (normal (* b x) 1) y) b)"
+TABLE = "x,y\n1,2\n2,3\n"
+
+
+def test_saving_never_replaces_an_input(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("old.csv", "new.csv"):
+        Path(name).write_text(TABLE)
+    Path("model.txt").write_text(LINE)
+    graph = pickle.loads(pickle.dumps(foppl.load("model.txt", [Path("old.csv")])))
+    fit = foppl.infer(graph, draws=20)
+    foppl.save(fit, "fit.nc")
+    predicted = foppl.simulate(graph, posterior="fit.nc", data="new.csv")
+    monkeypatch.chdir(tmp_path.parent)
+    for write, draws, name in [
+        (foppl.save, fit, "old.csv"),
+        (foppl.report, fit, "model.txt"),
+        *((foppl.save, predicted, name) for name in ("old.csv", "new.csv", "fit.nc")),
+    ]:
+        with pytest.raises(foppl.FopplError, match="is an input"):
+            write(draws, tmp_path / name)
+    assert (tmp_path / "old.csv").read_text() == TABLE
+    foppl.save(fit, tmp_path / "fit.nc")
+
+
+def test_two_writers_of_one_file_do_not_mix(tmp_path):
+    with replacing(tmp_path / "a") as first:
+        first.write_text("first")
+        with replacing(tmp_path / "a") as second:
+            second.write_text("second")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["first"]
+
+
+@pytest.mark.parametrize("engine", ["auto", "gibbs", "lw", "vi"])
+def test_an_infinite_predictor_is_named(engine):
+    graph = foppl.compile(LINE, {"x": [1, 2, -math.inf], "y": [1, 2, 3]})
+    with pytest.raises(foppl.FopplError, match="row 3 of column `x` has an infinite number"):
+        foppl.infer(graph, engine, seed=1)
+
+
+def test_fits_in_threads_give_the_draws_that_they_give_alone():
+    def fit(seed):
+        graph = foppl.compile(LINE, {"x": [1, seed], "y": [1, 2]})
+        return foppl.infer(graph, ["nuts", "gibbs", "lw"][seed % 3], draws=200, seed=seed)["b"]
+
+    with ThreadPoolExecutor(6) as pool:
+        np.testing.assert_equal(list(pool.map(fit, range(6))), list(map(fit, range(6))))
