@@ -2,7 +2,8 @@
 
 In a template, `$N` is an expression of kind N, and `$N<x:I>` is one that may use the variable `x`,
 of kind I. The kinds: a Number, a Positive number, a Unit probability, a Test, an Index, a Vector of
-two, Weights, a Map, a Distribution, a Statement, and a Long vector.
+two, Weights, a Map, a Distribution, a Statement, a Long vector, a Fault, a Covariance, and any
+matriX of two by two.
 """
 
 import random
@@ -17,6 +18,7 @@ _SHARED = {
         *["(get $M (if $T :a :b))", "(get {0 $N 1 $N} $I)", "(get [$N $c $N $c $c $N] (+ $I $I))"],
         *["(do $S $N)", "(observe $D $N)", "(log-prob $D $N)", "(cond $T $N $T $N :else $N)"],
         *["(mean $L)", "(* 0.1 (dot $L $xs))", "(get $L (* 2 $I))", "(log-sum-exp $L)"],
+        *["(sd $L)", "(max $L)", "(prod $V)", "(get (get $X $I) $I)", "(erf $N)", "(lgamma $P)"],
         "(if $T $N $F)",
     ],
     "F": ["(sqrt $N)", "(log $N)", "(first [])", "nil", "(get $V (+ $I 1))", "(get $M :c)"],
@@ -43,6 +45,8 @@ _SHARED = {
         *["[$N $N]", "[$N $N]", "(if $T $V $V)", "(get [$V $V] $I)", "(put $V $I $N)", "$W"],
         *["(foreach 2 [x $V] $N<x:N>)", "(+ $V $N)", "(vals $M)", "(remove [$N $N $N] $I)"],
         *["(sample (if $T (dirac $V) (dirac $V)))", "(if $T $V (when $T $V))"],
+        *["(where [$T $T] $V $N)", "(get $V [$I $I])", "(mat-mul $X $V)", "(mat-solve $C $V)"],
+        "(mat-diag $X)",
     ],
     "W": [
         *["[$P $P]", "(softmax $V)", "(if $T $W $W)", "(get [$W $W] $I)", "[$I 1]"],
@@ -65,20 +69,33 @@ _SHARED = {
         "(foreach $n [x $L y $xs] (observe (normal (+ $N (* x $N)) $P) y))",
         "(foreach $n [x $xs y $bits] (observe (bernoulli $U<x:N>) y))",
         "(foreach $n [x $L g $bits] $S<x:N,g:I>)",
+        *["(observe (normal $L $P) $xs)", "(observe (bernoulli (sigmoid $L)) $bits)"],
+        *["(observe (ordered (normal $N $P) 2) [-0.2 0.4])", "(observe (rayleigh $P) $P)"],
+        *["(observe (mvn-cholesky $V (mat-cholesky $C)) $X)", "(observe (flip $U) [1 nil])"],
+    ],
+    "X": [
+        *["[$V $V]", "(mat-mul $X $X)", "(mat-transpose $X)", "(mat-cholesky $C)", "(+ $X $V)"],
+        *["(if $T $X $X)", "(mat-diag $V)", "(mat-relu $X)"],
     ],
     "C": ["[[1 0.5] [0.5 2]]", "(let [r $U] [[(+ 1 $P) r] [r 1]])", "(if $T $C $C)"],
     "L": [
         *["(foreach $n [x $L g $bits] $N<x:N,g:I>)", "(* $N $L)", "(+ $L $L)", "(reverse $L)"],
         *["(if $T $L $L)", "(let [v $L] (foreach $n [i $places] (get v i)))", "$loop", "$loop"],
+        *["(where (> $L $c) $L $N)", "(get $V $bits)", "(get $L $places)", "(tanh (cumsum $L))"],
+        "(mat-mul (mat-transpose [$L $xs]) $V)",
     ],
 }
 _CONTINUOUS = {
     "P": [
         *["(sample (gamma (+ 1 $P) $P))", "(sample (log-normal (tanh $N) $U))"],
         *["(sample (half-normal $P))", "(sample (weibull 2 $P))", "(sample (exponential $P))"],
+        "(sample (rayleigh $P))",
     ],
     "U": ["(sample (beta (+ 1 $P) 2))", "(sample (uniform 0 $U))"],
-    "V": ["(sample (mvn $V $C))"],
+    "V": [
+        *["(sample (mvn $V $C))", "(sample (normal $V $P))"],
+        "(sample (ordered (normal (tanh $N) 1) 2))",
+    ],
     "W": ["(sample (dirichlet [(+ 1 $P) 2]))"],
     "N": ["(+ $N (* $P (sample (normal 0 1))))", "(let [z (sample (normal 0 2))] (+ $N (* z $P)))"],
     "D": [
@@ -86,8 +103,47 @@ _CONTINUOUS = {
         *["(student-t (+ 4 $P) $N $P)", "(logistic $N $P)", "(gamma 2 $P)", "(poisson $P)"],
         *["(uniform (- $P) (+ 1 $P))", "(truncated (normal $N $P) (- $P) (if $T 2 ##Inf))"],
     ],
-    "L": ["(foreach $n [x $xs] (sample (normal (+ x $N) $P)))"],
+    "L": ["(foreach $n [x $xs] (sample (normal (+ x $N) $P)))", "(observe (normal $L $P) $gaps)"],
 }
+# Nothing here draws, so the rows of a site are alike enough to be bundled.
+_REGRESSIONS = {
+    "N": [
+        *["(+ $N $N)", "(* $N $N)", "(* $N x)", "(+ $N (* m x))", "(- $N $N)", "(/ $N $P)"],
+        *["(get effects j)", "(get effects g)", "(* $P (get noise j))", "(get [$N $N] g)"],
+        *["(get [0 m t] (mod j 3))", "(if (> x $N) $N $N)", "(if (= g 1) $N $c)", "(tanh $N)"],
+        *["(max $N $N)", "(abs $N)", "(log $P)", "(dot [$N $N] [x g])", "(log-sum-exp [$N $N])"],
+        *["(get [$N $N] (if (> $N x) 1 0))", "(pow $N 2)", "(* g $N)", "(logit $U)", "$P"],
+        *["(get path j)", "(sqrt (* g $P))", "(pow (* j $P) $U)", "(log-prob $D $P)"],
+    ],
+    "P": [
+        *["(exp (tanh $N))", "(exp (* 0.3 $N))", "(+ $P $P)", "(* $P $P)", "(/ $P $P)", "(+ j $P)"],
+        *["(sqrt $P)", "(softplus $N)", "(pow $P $U)", "(get [$P $P] g)", "(get shares g)"],
+    ],
+    "U": [
+        *["(sigmoid $N)", "(/ 1 (+ 1 (exp (- $N))))", "(- 1 $U)", "(* $U $U)", "(get [$U $U] g)"],
+        *["(get shares g)", "(cdf (normal 0 2) $N)", "(- 1 (exp (- $P)))"],
+    ],
+    "D": [
+        *["(normal $N $P)"] * 3,
+        *["(student-t (+ 1 $P) $N $P)", "(laplace $N $P)", "(logistic $N $P)", "(cauchy $N $P)"],
+        *["(gamma (+ 0.5 $P) $P)", "(exponential $P)", "(log-normal (tanh $N) $U)"],
+        *["(weibull (+ 0.5 $U) $P)", "(half-normal $P)", "(half-cauchy $P)"],
+        *["(inverse-gamma (+ 1 $P) $P)", "(chi-squared (+ 1 $P))", "(half-student-t 3 $P)"],
+        *["(truncated (normal (tanh $N) (+ 0.5 $P)) 0 ##Inf)", "(uniform (- $P) (+ 3 $P))"],
+    ],
+    "S": [
+        *["(observe (normal $N $P) x)", "(observe $D w)"] * 4,
+        *["(observe (bernoulli $U) g)", "(observe (binomial (+ j 1) $U) g)"] * 2,
+        *["(observe (poisson $P) j)", "(observe (poisson (* g $P)) (* g j))", "(observe $D 1)"],
+        *["(observe (negative-binomial $P $U) j)", "(observe (geometric $U) j)"],
+        *["(observe (beta $P $P) (/ w 3))", "(observe (rayleigh $P) w)", "(factor (tanh $N))"],
+        *["(observe (discrete (softmax [$N $N])) g)", "(observe (normal $N $P) (when (< x 1) x))"],
+        *["(observe (normal [$N $N] $P) [x w])", "(observe (get [$D $D] g) w)"],
+    ],
+}
+_RAYLEIGH = """(defdist rayleigh [s] x :support [0 ##Inf]
+  :log-prob (- (log x) (* 2 (log s)) (/ (* x x) (* 2 s s)))
+  :draw (* s (sqrt (* 2 (sample (exponential 1))))))"""
 _LEAVES = {
     "N": ["$c"],
     "F": ["nil"],
@@ -101,8 +157,11 @@ _LEAVES = {
     "D": ["(binomial 2 0.4)"],
     "S": ["(observe (normal $c 1) 1)"],
     "C": ["[[1 0] [0 1]]"],
+    "X": ["[[$c $c] [$c $c]]"],
     "L": ["$xs"],
 }
+_PRIORS = ["(normal 0 1)", "(normal 0 3)", "(student-t 4 0 0.2)", "(normal 0 (if c 2 0.05))"]
+_EXTREMES = ["0", "1e-320", "1e-160", "1e-9", "800", "1e19", "1e160", "1.7e308"]
 _HOLE = re.compile(r"\$(\w+)(?:<([^>]*)>)?")
 _STEPS = [
     "(append v (tanh $N<a:N,b:N,x:N>))",
@@ -113,12 +172,14 @@ _STEPS = [
 
 
 class _Writer:
-    def __init__(self, seed, finite, lengths):
+    def __init__(self, seed, lengths, *tables):
         self.random = random.Random(seed)
         self.rows = self.random.choice(lengths)
-        extra = {} if finite else _CONTINUOUS
-        self.templates = {kind: [*found, *extra.get(kind, ())] for kind, found in _SHARED.items()}
-        self.functions = []
+        self.templates = {k: [t for table in tables for t in table.get(k, ())] for k in tables[0]}
+        self.functions = [_RAYLEIGH]
+
+    def program(self, bindings, body):
+        return "\n".join([*self.functions, f"(let [{bindings}] {body})"])
 
     def column(self, entry):
         return f"[{' '.join(str(entry()) for _ in range(self.rows))}]"
@@ -149,6 +210,7 @@ class _Writer:
             "c": lambda: str(self.constant()),
             "n": lambda: str(self.rows),
             "xs": lambda: self.column(self.constant),
+            "gaps": lambda: self.column(lambda: choose.choice(["nil", *[self.constant()] * 5])),
             "bits": lambda: self.column(lambda: choose.randrange(2)),
             "places": lambda: self.column(lambda: choose.randrange(self.rows)),
             "loop": lambda: self.loop(depth, scope),
@@ -161,7 +223,8 @@ class _Writer:
         if not depth:
             return self.fill(choose.choice(_LEAVES[kind]), 0, scope)
         if choose.random() < 0.15:
-            name, bound = choose.choice("pqrs"), choose.choice("NNPTIVD")
+            kinds = [kind for kind in "NNPTIVD" if kind in self.templates]
+            name, bound = choose.choice("pqrs"), choose.choice(kinds)
             value = self.expression(bound, depth - 1, scope)
             body = self.expression(kind, depth, {**scope, name: bound})
             return f"(let [{name} {value}] {body})"
@@ -172,7 +235,7 @@ class _Writer:
 
 def random_model(seed, finite=False, lengths=(3, 5, 13, 19, 37, 70), depth=3):
     """With `finite`, every latent has a few values only."""
-    writer = _Writer(seed, finite, lengths)
+    writer = _Writer(seed, lengths, _SHARED, {} if finite else _CONTINUOUS)
     scope = {"c": "T", "k": "I"}
     bindings = "c (sample (flip 0.5)) k (sample (discrete [2 3]))"
     if finite:
@@ -180,5 +243,49 @@ def random_model(seed, finite=False, lengths=(3, 5, 13, 19, 37, 70), depth=3):
     else:
         bindings += " m (sample (normal 0 1)) t (sample (gamma 4 4)) u (sample (beta 3 3))"
     scope |= {"m": "N", "t": "P", "u": "U"}
-    body = writer.fill("$S $S [$N $V]", depth, scope)
-    return "\n".join([*writer.functions, f"(let [{bindings}] {body})"])
+    return writer.program(bindings, writer.fill("$S $S [$N $V]", depth, scope))
+
+
+def random_small_model(seed):
+    """Two latents are continuous and the rest finite, so that quadrature gives the posterior."""
+    writer = _Writer(seed, [3], _SHARED)
+    prior, scale = writer.random.choice(_PRIORS), writer.random.choice([0.2, 0.5, 1])
+    bindings = f"""c (sample (flip 0.5)) k (sample (discrete [2 3])) m (sample {prior})
+                   t (sample (gamma 4 4)) u (sigmoid m)"""
+    body = f"$S (observe (normal (+ $N $N) {scale}) $c) [c k m t $N]"
+    scope = {"c": "T", "k": "I", "m": "N", "t": "P", "u": "U"}
+    return writer.program(bindings, writer.fill(body, 2, scope))
+
+
+def with_extremes(source, seed):
+    """Some of the constants are changed to numbers at the ends of what a double can hold."""
+    choose = random.Random(seed)
+    constants = list(re.finditer(r"\d\.\d+|(?<=gamma )4|(?<=normal 0 )1|(?<=beta )3", source))
+    chosen = {found.start() for found in choose.sample(constants, choose.choice([1, 2, 3]))}
+    for found in reversed(constants):
+        if found.start() in chosen:
+            source = source[: found.start()] + choose.choice(_EXTREMES) + source[found.end() :]
+    return source
+
+
+def _over_rows(seed, lengths, row, depth):
+    writer = _Writer(seed, lengths, _REGRESSIONS)
+    groups = writer.random.choice([2, 3, 7])
+    bindings = f"""m (sample (normal 0 1)) t (sample (gamma 4 4)) u (sample (beta 3 3))
+                   effects (sample (normal (repeat {groups} m) t))
+                   noise (sample (normal (repeat {groups} 0) 1)) path (cumsum noise)
+                   shares (sample (dirichlet [3 3]))"""
+    js = writer.column(lambda: writer.random.randrange(groups))
+    ws = writer.column(lambda: round(writer.random.uniform(0.1, 2.9), writer.random.choice([1, 3])))
+    scope = {"m": "N", "x": "N", "t": "P", "w": "P", "u": "U"}
+    rows = f"(foreach [x $xs, g $bits, j {js}, w {ws}] {row})"
+    return writer.program(bindings, writer.fill(rows, depth, scope))
+
+
+def random_regression(seed, lengths=(9, 14, 31, 50, 67), depth=3):
+    return _over_rows(seed, lengths, "$S $S m", depth)
+
+
+def random_draws(seed):
+    """Each number of the result is uniform, and independent of the others."""
+    return _over_rows(seed, (2, 5, 14, 31), "(let [d $D] (cdf d (sample d)))", 2)

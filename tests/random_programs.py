@@ -2,7 +2,7 @@
 
 import random
 
-# In a template, a capital letter stands for an expression of that kind.
+# In a template, a capital letter stands for an expression of that kind; E is an empty vector.
 _TEMPLATES = {
     "N": [
         *["(sample D)"] * 4,
@@ -23,6 +23,8 @@ _TEMPLATES = {
         "(if T N nil)",
         "(cond T N T N :else N)",
         "(loop 2 N step N)",
+        "(sum E)",
+        "(count E)",
     ],
     "T": ["(sample (flip 0.5))", "(> N 0)", "(not T)", "(and T T)", "(or T T)", "(= V V)", "I"],
     "I": ["(sample (discrete [1 2]))", "(sample (discrete V))", "(if T I I)", "(if T 1 2)"],
@@ -31,13 +33,21 @@ _TEMPLATES = {
         "[N N]",
         "(if T V V)",
         "(get [V V] I)",
-        "(put V I N)",
+        "(put V (min I 1) N)",
         "(foreach 2 [] N)",
         "(foreach 2 [item V] (+ item N))",
         "(sample (dirichlet [1 2]))",
         "(sample (mvn V [[1 0] [0 1]]))",
         "(sample (if T (dirac V) (dirac V)))",
+        "(* V N)",
+        "(where [T T] V N)",
+        "(get V [I I])",
+        "(sample (normal V N))",
+        "(observe D [N nil])",
+        "(mat-mul [V V] V)",
+        "(concat E V)",
     ],
+    "E": ["(+ E N)", "(if T E E)", "(take 0 V)", "(get V E)", "(where T E N)"],
     "D": [
         *["(normal N 1)"] * 3,
         "(gamma 2 N)",
@@ -56,6 +66,9 @@ _TEMPLATES = {
         "(factor N)",
         "(when T (when (first []) S))",
         "(when T (sample N))",
+        "(observe D V)",
+        "(observe D E)",
+        "(sample (normal E N))",
     ],
 }
 _LEAVES = {
@@ -63,6 +76,7 @@ _LEAVES = {
     "T": ["(sample (flip 0.5))"],
     "I": ["0", "(sample (bernoulli 0.5))"],
     "V": ["[1 2]", "[1 1]"],
+    "E": ["[]"],
     "D": ["(normal 0 1)", "(exponential 1)"],
     "S": ["(observe (normal 0 1) 1)"],
 }

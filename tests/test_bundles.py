@@ -2,13 +2,11 @@
 
 import numpy as np
 import pytest
-from density_checks import assert_densities_agree, new_task
+from density_checks import assert_bundles_agree, assert_densities_agree
 
 import foppl
 from foppl.runtime.analysis.bundles import FEWEST_ROWS
 from foppl.runtime.analysis.model import Model
-from foppl.runtime.engines.hamiltonian import Nuts
-from foppl.runtime.settings import Settings
 
 ROWS = FEWEST_ROWS + 37
 BUNDLED = [
@@ -64,20 +62,7 @@ def model_of(row):
 
 @pytest.mark.parametrize("row", BUNDLED)
 def test_a_bundle_has_the_density_and_gradient_of_its_rows(row):
-    graph = foppl.compile(*model_of(row))
-    models = [Model(graph, bundled=bundled) for bundled in (True, False)]
-    assert len(models[0].bundles) == 1
-    assert bool(models[0].first_jump) == bool(models[1].first_jump)
-    together, apart = (Nuts(model, Settings()) for model in models)
-    assert together.remarks == apart.remarks
-    points = np.random.default_rng(2).uniform(0, 1, (3, len(apart.target.inputs)))
-    found, expected = (
-        engine.kernel.evaluate(new_task(), points, np.arange(engine.size))
-        for engine in (together, apart)
-    )
-    assert np.isfinite(expected.totals).all()
-    np.testing.assert_allclose(found.totals, expected.totals, rtol=1e-11)
-    np.testing.assert_allclose(found.gradients, expected.gradients, rtol=1e-8, atol=1e-9)
+    assert assert_bundles_agree(foppl.compile(*model_of(row))) == 1
 
 
 @pytest.mark.parametrize("row", LEFT_ALONE)

@@ -1,0 +1,142 @@
+"""Generated programs through every way of running them, which must all agree.
+
+Each seed runs in a worker process, so a crash or a hang in native code is one more finding.
+"""
+
+import argparse
+import faulthandler
+import sys
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+from unittest.mock import patch
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+import density_checks
+import engine_checks
+import graph_checks
+import random_models
+from random_plates import assert_loops_agree
+from random_programs import random_program
+
+import foppl
+
+SECONDS_A_SEED = 30
+
+
+def _flat(source: str, seed: int) -> bool:
+    graph_checks.assert_flat_round_trip(source, points=2)
+    return True
+
+
+def _density(source: str, seed: int) -> bool:
+    return bool(density_checks.assert_densities_agree(source))
+
+
+def _coordinates(source: str, seed: int) -> bool:
+    return bool(density_checks.assert_coordinates_agree(source, centred=bool(seed % 2)))
+
+
+def _bundles(source: str, seed: int) -> bool:
+    with patch("foppl.runtime.analysis.bundles.FEWEST_ROWS", 8):
+        density_checks.assert_densities_agree(source, points=2)
+        return bool(density_checks.assert_bundles_agree(foppl.compile(source)))
+
+
+def _finite(seed: int) -> str:
+    return random_models.random_model(seed, True, lengths=[3], depth=2)
+
+
+def _extreme(seed: int) -> str:
+    source = random_models.random_model(seed, lengths=[3, 13], depth=2)
+    return random_models.with_extremes(source, seed)
+
+
+def _engines(source: str, seed: int) -> int:
+    return engine_checks.assert_engines_agree(source, seed)
+
+
+# How to write a program, and a check that gives how many comparisons it could make.
+CHECKS: dict[str, tuple[Callable[[int], str], Callable[[str, int], int]]] = {
+    "flat": (lambda seed: random_program(seed, 2 + seed % 2), _flat),
+    "faults": (lambda seed: random_program(seed, 2 + seed % 2), _density),
+    "density": (lambda seed: random_models.random_model(seed, depth=2 + seed % 2), _density),
+    "coordinates": (lambda seed: random_models.random_model(seed, depth=2), _coordinates),
+    "sums": (
+        lambda seed: random_models.random_model(seed, lengths=[3], depth=2),
+        lambda source, _: bool(density_checks.assert_sums_agree(source)),
+    ),
+    "exact": (_finite, lambda source, _: density_checks.assert_exact_agrees(source)),
+    "bundles": (random_models.random_regression, _bundles),
+    "plates": (lambda _: "0", lambda _, seed: assert_loops_agree(seed) or 1),
+    "draws": (random_models.random_draws, engine_checks.assert_draws_are_uniform),
+    "auto": (
+        random_models.random_small_model,
+        lambda source, seed: engine_checks.assert_engines_agree(source, seed, ["auto"]),
+    ),
+    "engines": (random_models.random_small_model, _engines),
+    "extremes": (_extreme, engine_checks.fits_or_refuses),
+    "long-bundles": (lambda seed: random_models.random_regression(seed, [403, 531], 2), _bundles),
+    "finite-engines": (_finite, _engines),
+}
+
+
+def _run(name: str, seed: int) -> int | str:
+    """The number of comparisons, or what went wrong."""
+    write, check = CHECKS[name]
+    faulthandler.enable()
+    faulthandler.dump_traceback_later(SECONDS_A_SEED, exit=True)
+    warnings.simplefilter("ignore")
+    source = write(seed)
+    try:
+        try:
+            foppl.compile(source)
+        except foppl.FopplError:
+            return 0  # a constant fault reaches a vertex or the result
+        return int(check(source, seed))
+    except Exception:
+        return f"{source}\n{traceback.format_exc(-2)}"
+
+
+def _outcomes(name: str, seeds: Iterator[int]) -> Iterator[tuple[int, int | str]]:
+    with ProcessPoolExecutor(1) as worker:
+        for seed in seeds:
+            try:
+                yield seed, worker.submit(_run, name, seed).result()
+            except BrokenProcessPool:
+                yield seed, "crashed or hung"
+                yield from _outcomes(name, seeds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--checks", nargs="+", choices=CHECKS, default=list(CHECKS))
+    parser.add_argument("--seeds", nargs=2, type=int, default=[0, 100], metavar=("FIRST", "STOP"))
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="the most for a check")
+    options = parser.parse_args()
+    failed = False
+    for name in options.checks:
+        deadline, found = time.monotonic() + options.seconds, []
+        for seed, outcome in _outcomes(name, iter(range(*options.seeds))):
+            found.append(outcome)
+            if isinstance(outcome, str):
+                print(f"--- {name}, seed {seed}\n{outcome}", flush=True)
+            if time.monotonic() > deadline:
+                break
+        counts = [outcome for outcome in found if isinstance(outcome, int)]
+        failed |= len(counts) < len(found)
+        print(
+            f"{name}: {len(found):,} seeds, {sum(counts):,} compared,"
+            f" {len(found) - len(counts):,} failed",
+            flush=True,
+        )
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()
