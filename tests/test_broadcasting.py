@@ -16,6 +16,12 @@ TWINS = {
         "(foreach [x xs y [4 nil 6]] (observe (normal (* b x) 1) y))"
     ),
     "(observe (poisson (exp b)) xs)": "(foreach [x xs] (observe (poisson (exp b)) x))",
+    "(observe (if z (dirac 0) (poisson (exp b))) [0 0 nil])": (
+        "(foreach [y [0 0 nil]] (observe (if z (dirac 0) (poisson (exp b))) y))"
+    ),
+    "(observe (if z (poisson (exp b)) (dirac 0)) [0 0])": (
+        "(foreach [y [0 0]] (observe (if z (poisson (exp b)) (dirac 0)) y))"
+    ),
     "(observe (normal xs 1) b)": "(foreach [x xs] (observe (normal x 1) b)) b",
     "(observe (normal xs 1) nil)": "(foreach [x xs] (sample (normal x 1)))",
     "(sample (uniform [[-1] [-2]] xs))": (

@@ -71,6 +71,12 @@ WEIGHTS = {
     "(sample (if c (dirac 1) nil))": (0, -math.inf),
     "(sample (if c (dirac [1 2]) (first [])))": (0, -math.inf),
     "(sample (get [(dirac :a) (dirac 1)] (if c 1 2)))": (0, -math.inf),
+    "(factor (sum (* [] (sqrt (if c 1 -1)))))": (0, 0),
+    "(sample (normal (+ [] (if c 1 (first []))) 1))": (0, 0),
+    "(factor (count (where (sqrt (if c 1 -1)) [1 2] 0)))": (2, 2),
+    "(factor (first (cons 1 (cdf (normal 0 1) (+ [1 2] (log (if c 1 -1)))))))": (1, 1),
+    "(observe (if c (dirac 0) (poisson 1)) [0 0])": (0, -2),
+    "(observe (if c (poisson 1) (dirac 0)) [0 0])": (-2, 0),
     "(observe (mvn [0] [[(if c 1 -1)]]) [0])": (STANDARD, -math.inf),
     "(observe (dirac [(if c 0.5 1.5) :a nil]) [0.5 :a nil])": (0, -math.inf),
     "(observe (exponential (exp -800)) (if c 1 -1))": (-800, -math.inf),
@@ -90,6 +96,11 @@ def test_weight(form):
         assert foppl.log_prob(graph, {"c": c}) == close(HALF + weight)
     evidence = foppl.infer(graph, "exact", draws=10).log_evidence
     assert evidence == close(HALF + np.logaddexp(*WEIGHTS[form]))
+
+
+def test_families_of_numbers_and_of_vectors_cannot_share_an_observed_vector():
+    with pytest.raises(foppl.FopplError, match="split the value in different ways"):
+        foppl.compile(f"(observe (if {COIN} (normal 0 1) (dirichlet [1 1])) [0.3 0.7])")
 
 
 @pytest.mark.parametrize(

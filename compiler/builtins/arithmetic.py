@@ -65,7 +65,7 @@ def numeric(
             return result
         return checked(name, result, args)
 
-    @spreading
+    @partial(spreading, broadcasts=True)
     def apply_to_others(*args: Value) -> Value:
         if any(isinstance(arg, Vector) for arg in args):
             return broadcast(name, apply, args)

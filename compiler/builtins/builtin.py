@@ -26,15 +26,20 @@ class Faulty(Exception):
         self.fault = Fault(fault, hint) if isinstance(fault, str) else fault
 
 
-def spreading(function: Callable[..., Value], inspects: slice = EVERY) -> Callable[..., Value]:
+def spreading(
+    function: Callable[..., Value], inspects: slice = EVERY, broadcasts: bool = False
+) -> Callable[..., Value]:
     """`function`, made to pass on a fault and to work on each case of a random alternative.
 
-    `inspects` picks the arguments that it looks at; it only carries the others.
+    `inspects` picks the arguments that it looks at; it only carries the others. If it `broadcasts`,
+    a fault beside a vector reaches each element, as a NaN that is only known in a run does.
     """
 
     def apply(*args: Value) -> Value:
         for arg in args[inspects]:
-            if type(arg) is Fault:
+            if type(arg) is Fault and (
+                arg.refusal or not broadcasts or Vector not in map(type, args)
+            ):
                 return arg
             if type(arg) is Choice:
                 return on_each_case(arg, args)
@@ -72,7 +77,7 @@ BUILTINS: dict[str, Builtin] = {}
 
 
 def builtin(
-    *names: str, inspects: slice = EVERY, in_pairs: bool = False
+    *names: str, inspects: slice = EVERY, in_pairs: bool = False, broadcasts: bool = False
 ) -> Callable[[_Function], _Function]:
     """Register a function under its names. Its signature gives its arity and its usage."""
 
@@ -84,7 +89,7 @@ def builtin(
         for name in names:
             most = None if variadic else len(spelt)
             BUILTINS[name] = Builtin(
-                name, spreading(function, inspects), spelt, least, most, in_pairs
+                name, spreading(function, inspects, broadcasts), spelt, least, most, in_pairs
             )
         return function
 

@@ -116,7 +116,7 @@ def choose(test: Scalar, then: Value, otherwise: Value) -> Value:
     )
 
 
-@builtin("where", inspects=FIRST)
+@builtin("where", inspects=FIRST, broadcasts=True)
 def _where(test: Value, then: Value, otherwise: Value) -> Value:
     def one(condition: Value, a: Value, b: Value) -> Value:
         holds = as_number(condition, "the test of `where`")

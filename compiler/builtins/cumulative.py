@@ -63,11 +63,11 @@ def _is_surely_empty(cut: Distribution) -> bool:
     return (lo <= hi if cut.family.discrete else lo < hi) is False
 
 
-@builtin("cdf")
+@builtin("cdf", broadcasts=True)
 def _cdf(distribution: Value, x: Value) -> Value:
     return _apply("cdf", _cumulative, distribution, x=x)
 
 
-@builtin("truncated")
+@builtin("truncated", broadcasts=True)
 def _truncated(distribution: Value, lo: Value, hi: Value) -> Value:
     return _apply("truncated", _cut, distribution, lo=lo, hi=hi)

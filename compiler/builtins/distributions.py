@@ -185,7 +185,7 @@ class Batch(NamedTuple):
 
 
 def batch_of(link: Value, value: Value, user: str) -> Batch | Fault | None:
-    """None for one distribution with one value. A `dirac` takes its value whole."""
+    """None for one distribution with one value. A `dirac` of what is no number takes it whole."""
     link = _vector_case(link)
     if type(link) is not Vector and type(value) is not Vector:
         return None
@@ -193,12 +193,16 @@ def batch_of(link: Value, value: Value, user: str) -> Batch | Fault | None:
         links = to_grid(link, user)
         firsts = (as_distribution(element, user) for element in links.flat)
         first: Value = next((d for d in firsts if not isinstance(d, Fault)), None)
-        first = first.cases[0] if isinstance(first, Choice) else first
-        if isinstance(first, Distribution) and first.family is DIRAC:
+        cases = first.cases if isinstance(first, Choice) else [first]
+        families = [case for case in cases if isinstance(case, Distribution)]
+        ranks = {d.family.support.rank for d in families if not isinstance(d, PointMass)}
+        if families and not ranks:
             values = to_grid(value, user, links.ndim)
+        elif len(ranks) > 1 and depth_of(value) > min(ranks):
+            message = "these random alternatives would split the value in different ways"
+            return Fault(message, "observe each inside its own arm of an `if`", refusal=True)
         else:
-            rank = first.family.support.rank if isinstance(first, Distribution) else 0
-            values = grid_of_parts(value, rank, user)
+            values = grid_of_parts(value, min(ranks, default=0), user)
         shape, columns = matched(user, [links, values])
     except Faulty as faulty:
         return faulty.fault

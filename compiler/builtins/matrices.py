@@ -53,7 +53,7 @@ def _multiply(a: Value, b: Value) -> Value:
     return from_grid(product.reshape(left.shape[:-1] + right.shape[1:])[()])
 
 
-@builtin("mat-add")
+@builtin("mat-add", broadcasts=True)
 def _add(a: Value, b: Value) -> Value:
     return broadcast("mat-add", BUILTINS["+"], (a, b))
 
