@@ -57,6 +57,10 @@ def _extreme(seed: int) -> str:
     return random_models.with_extremes(source, seed)
 
 
+def _auto(source: str, seed: int) -> int:
+    return engine_checks.assert_engines_agree(source, seed, ["auto"])
+
+
 def _engines(source: str, seed: int) -> int:
     return engine_checks.assert_engines_agree(source, seed)
 
@@ -75,10 +79,8 @@ CHECKS: dict[str, tuple[Callable[[int], str], Callable[[str, int], int]]] = {
     "bundles": (random_models.random_regression, _bundles),
     "plates": (lambda _: "0", lambda _, seed: assert_loops_agree(seed) or 1),
     "draws": (random_models.random_draws, engine_checks.assert_draws_are_uniform),
-    "auto": (
-        random_models.random_small_model,
-        lambda source, seed: engine_checks.assert_engines_agree(source, seed, ["auto"]),
-    ),
+    "auto": (random_models.random_small_model, _auto),
+    "curves": (random_models.random_curve, _auto),
     "engines": (random_models.random_small_model, _engines),
     "extremes": (_extreme, engine_checks.fits_or_refuses),
     "long-bundles": (lambda seed: random_models.random_regression(seed, [403, 531], 2), _bundles),

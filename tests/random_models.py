@@ -257,6 +257,17 @@ def random_small_model(seed):
     return writer.program(bindings, writer.fill(body, 2, scope))
 
 
+def random_curve(seed):
+    """Two latents and a few rows: often near enough to a normal for leaps, and often not."""
+    writer = _Writer(seed, [3, 13, 37], _REGRESSIONS)
+    for kind, found in writer.templates.items():
+        writer.templates[kind] = [t for t in found if not re.search(r"\b(j|w|get|when)\b", t)]
+    prior = writer.random.choice(_PRIORS[:-1])
+    bindings = f"m (sample {prior}) t (sample (gamma 9 9)) u (sigmoid m)"
+    body = "(foreach [x $xs, g $bits, y $xs] (observe (normal (+ $N $N) $P) y)) [m t]"
+    return writer.program(bindings, writer.fill(body, 2, {"m": "N", "x": "N", "t": "P", "u": "U"}))
+
+
 def with_extremes(source, seed):
     """Some of the constants are changed to numbers at the ends of what a double can hold."""
     choose = random.Random(seed)
