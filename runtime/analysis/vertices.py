@@ -1,6 +1,7 @@
 """Facts about one vertex."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from foppl.compiler.families import Distribution
 from foppl.compiler.families.ordering import Ordered
 from foppl.compiler.symbolic.arrays import PICK
 from foppl.compiler.symbolic.nodes import Node, Scalar, walk
-from foppl.compiler.symbolic.ranges import NEARLY_ONE, range_of
+from foppl.compiler.symbolic.ranges import NEARLY_ONE, Range, range_of
 from foppl.compiler.vertex import Vertex
 
 # A count whose mass lies around one value is sliced well, so it is enumerated only when small.
@@ -29,8 +30,13 @@ def finite_values(vertex: Vertex, most_if_peaked: int = MOST_VALUES_IF_PEAKED) -
     """The values of a latent, or of each of its numbers, if they are few enough to go through."""
     if is_continuous(vertex):
         return None
-    lo, hi, *_ = range_of(vertex)
     most = most_if_peaked if vertex.distribution.family.peaked else MOST_VALUES
+    return _values_in(range_of(vertex), most)
+
+
+@lru_cache(maxsize=256)
+def _values_in(known: Range, most: int) -> Values | None:
+    lo, hi, *_ = known
     return Values(float(lo), max(int(hi - lo) + 1, 1)) if hi - lo < most else None
 
 

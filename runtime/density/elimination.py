@@ -1,6 +1,6 @@
 """Summing finite latents out of a density, and drawing them back afterwards."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from foppl.compiler.families.discrete import draw_category
@@ -8,13 +8,30 @@ from foppl.compiler.families.noise import Noise
 from foppl.compiler.symbolic import operations as ops
 from foppl.compiler.symbolic import stable
 from foppl.compiler.symbolic.arrays import Array, pick, table
-from foppl.compiler.symbolic.nodes import Scalar, divide, is_nan, total, where
+from foppl.compiler.symbolic.nodes import Op, Scalar, divide, is_nan, total, where
 from foppl.compiler.symbolic.ranges import range_of
 from foppl.compiler.vertex import Vertex
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.vertices import is_continuous, may_fault, may_stray
 from foppl.runtime.density.factors import Factor, Scope
 from foppl.runtime.density.ordering import Order
+
+
+def _composite(name: str, formula: Callable[..., Scalar]) -> Op:
+    """One node for a formula in every step of a chain, as set-up costs by the node."""
+    return Op(name, formula, expand=formula)
+
+
+_WEIGHT = _composite("weight", lambda log, shift, x, share: x * share * ops.exp(log - shift))
+_SHARE = _composite("share", lambda whole: ops.frozen(divide(1.0, whole)))
+_LOG_SCALE = _composite("log-scale", lambda shift, whole: shift + ops.LOG(whole))
+
+
+class _Message(NamedTuple):
+    """The weight of each value is its sum times the share."""
+
+    sums: Sequence[Scalar]
+    share: Scalar
 
 
 class Step(NamedTuple):
@@ -45,7 +62,7 @@ class Elimination:
         self.steps: list[Step] = []
         self._turn = {number: turn for turn, number in enumerate(order.numbers)}
         self._buckets: list[list[Factor]] = [[] for _ in order.numbers]
-        self._scaled_messages: dict[int, Sequence[Scalar]] = {}
+        self._scaled_messages: dict[int, _Message] = {}
         self._transitions: dict[tuple[Scalar, ...], Sequence[Sequence[Scalar]] | None] = {}
         self._columns: dict[tuple[Scalar, ...], Array] = {}
         for factor in self._factors(order, terms):
@@ -90,7 +107,7 @@ class Elimination:
 
     def _log_step(self, number: int, factors: list[Factor]) -> Step:
         if message := self._scaled_messages.pop(number, None):
-            factors.append(Factor((number,), list(map(stable.log, message))))
+            factors.append(Factor((number,), [stable.log(x * message.share) for x in message.sums]))
         rest = tuple(sorted({other for factor in factors for other in factor.scope} - {number}))
         rows = self._rows(number, rest, factors)
         sums = [ops.log_sum_exp(*row) if len(row) > 1 else row[0] for row in rows]
@@ -112,14 +129,13 @@ class Elimination:
             return None
         [logs] = self._rows(number, (), [factor for factor in factors if factor is not links[0]])
         shift = ops.log_shift(*logs)
-        weights = [ops.exp(log - shift) for log in logs]
-        if message := self._scaled_messages.pop(number, None):
-            weights = [before * weight for before, weight in zip(message, weights, strict=True)]
+        sums, share = self._scaled_messages.pop(number, _Message([1.0] * len(logs), 1.0))
+        weights = [_WEIGHT(log, shift, x, share) for log, x in zip(logs, sums, strict=True)]
         # The sum over all paths is the same under any scaling, so the scales need no derivatives.
         whole = ops.frozen(total(weights))
-        share = ops.frozen(divide(1.0, whole))
-        self._scaled_messages[following] = [ops.dot(weights, row) * share for row in rows]
-        self._finish(number, shift + ops.LOG(whole))
+        sums = [ops.dot(weights, row) for row in rows]
+        self._scaled_messages[following] = _Message(sums, _SHARE(whole))
+        self._finish(number, _LOG_SCALE(shift, whole))
         return Step(number, (following,), rows, weights=weights)
 
     def _transition(

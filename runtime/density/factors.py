@@ -1,13 +1,14 @@
 """The terms of a density as tables over the finite latents that they depend on."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise, product, repeat
 from typing import NamedTuple
 
 from foppl.compiler.symbolic import operations as ops
 from foppl.compiler.symbolic import stable
+from foppl.compiler.symbolic.arrays import PICK
 from foppl.compiler.symbolic.nodes import ADD, SUBTRACT, Node, Scalar, total, walk
 from foppl.compiler.vertex import Vertex
 
@@ -81,18 +82,38 @@ class Scopes:
     def tabulate(self, nodes: Iterable[Node]) -> dict[Scalar, Sequence[Scalar]]:
         """Each node's value for each assignment to its scope."""
         tables: dict[Scalar, Sequence[Scalar]] = {}
+        known: dict[Hashable, Sequence[Scalar]] = {}  # the steps of a chain fetch alike
         for node in nodes:
             scope = self.of[node]
             if not node.args:
-                variable = self.variables[scope[0]]
-                tables[node] = [variable.least + value for value in range(variable.size)]
+                _, _, least, size = self.variables[scope[0]]
+                if (least, size) not in known:
+                    known[least, size] = [least + value for value in range(size)]
+                tables[node] = known[least, size]
                 continue
-            columns = [
-                self.spread(tables[arg], self.of[arg], scope) if arg in tables else repeat(arg)
+            key = self._question(node, tables)
+            if (entries := known.get(key)) is None:
+                columns = [
+                    self.spread(tables[arg], self.of[arg], scope) if arg in tables else repeat(arg)
+                    for arg in node.args
+                ]
+                entries = list(map(stable.rebuild, repeat(node), zip(*columns, strict=False)))
+                if key:
+                    known[key] = entries
+            tables[node] = entries
+        return tables
+
+    def _question(self, node: Node, tables: dict[Scalar, Sequence[Scalar]]) -> Hashable:
+        """What a fetch's table follows from, or None for another node."""
+        if node.op is not PICK:
+            return None
+        scope = self.of[node]
+        return tuple(
+            [
+                (id(tables[arg]), *map(scope.index, self.of[arg])) if arg in tables else arg
                 for arg in node.args
             ]
-            tables[node] = list(map(stable.rebuild, repeat(node), zip(*columns, strict=False)))
-        return tables
+        )
 
     def pieces(self, term: Scalar) -> list[int] | None:
         """For a term that only compares its one variable with constants: where it can change.
