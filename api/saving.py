@@ -1,6 +1,7 @@
 """Saving draws as netCDF or CSV, and opening a saved fit again."""
 
 import csv
+import io
 import os
 from pathlib import Path
 from typing import Any
@@ -87,8 +88,8 @@ def _lines(table: np.ndarray) -> list[str]:
 def _write_netcdf(archive: Archive, path: Path) -> None:
     import h5netcdf
 
-    # Through a Python file, so that a full disk is an ordinary OSError.
-    with open(path, "w+b") as stream, h5netcdf.File(stream, "w") as file:
+    stream = io.BytesIO()  # HDF5 crashes at exit if one of its writes has met a full disk
+    with h5netcdf.File(stream, "w") as file:
         file.attrs.update(archive.attrs)
         for name, group in archive.groups.items():
             stored = file.create_group(name)
@@ -97,6 +98,7 @@ def _write_netcdf(archive: Archive, path: Path) -> None:
             coords = {dim: ((dim,), ticks) for dim, ticks in group.coords.items()}
             for key, (dims, values) in (coords | group.variables).items():
                 _write_variable(stored, key, dims, values)
+    path.write_bytes(stream.getbuffer())
 
 
 def _write_variable(group: Any, name: str, dims: tuple[str, ...], values: np.ndarray) -> None:

@@ -1,14 +1,19 @@
 """Files, threads and data that are not as they should be."""
 
 import math
+import os
 import pickle
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+from commands import COMMAND, PATIENCE
+from typer.testing import CliRunner
 
 import foppl
+from foppl.cli import app
 from foppl.files import replacing
 
 LINE = "(let [b (sample (normal 0 1))] (observe (normal (* b x) 1) y) b)"
@@ -34,6 +39,28 @@ def test_saving_never_replaces_an_input(tmp_path, monkeypatch):
             write(draws, tmp_path / name)
     assert (tmp_path / "old.csv").read_text() == TABLE
     foppl.save(fit, tmp_path / "fit.nc")
+
+
+def test_a_closed_pipe_on_both_streams_loses_no_draws(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*COMMAND, "infer", "-", "-o", tmp_path / "fit.csv"]
+    source = b"(sample (normal 0 1))"
+    ran = subprocess.run(command, input=source, stdout=writer, stderr=writer, timeout=PATIENCE)
+    os.close(writer)
+    assert ran.returncode == 0
+    assert len((tmp_path / "fit.csv").read_text().splitlines()) == 4001
+
+
+def test_ctrl_c_during_the_summary_loses_no_draws(tmp_path, monkeypatch):
+    def press(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(foppl.Posterior, "text", press)
+    (model := tmp_path / "model.foppl").write_text("(sample (normal 0 1))")
+    ran = CliRunner().invoke(app, ["infer", str(model), "-o", str(tmp_path / "fit.nc")])
+    assert ran.exit_code == 130
+    assert foppl.load_posterior(tmp_path / "fit.nc").draws == 1000
 
 
 def test_two_writers_of_one_file_do_not_mix(tmp_path):

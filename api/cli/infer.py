@@ -1,7 +1,6 @@
 """The command that fits a model."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +13,7 @@ from foppl.cli.shared import (
     emit,
     load_model,
     option,
+    remark,
     show_plots,
     warn,
 )
@@ -109,17 +109,19 @@ def infer(
         if output:
             save(interrupt.posterior)
             size = f"{interrupt.posterior.chains} × {interrupt.posterior.draws:,} draws"
-            print(printable(f"interrupted: {size} saved in {output}"), file=sys.stderr)
+            remark(printable(f"interrupted: {size} saved in {output}"))
         raise KeyboardInterrupt from None
-    if posterior.reason:
-        print(printable(f"auto chose {posterior.engine}: {posterior.reason}"), file=sys.stderr)
-    for step in posterior.explanation if explain else ():
-        print(f"- {printable(step)}", file=sys.stderr)
-    emit(json.dumps(posterior.to_dict()) if as_json else posterior.text(whole))
-    if plot:
-        show_plots(posterior, whole, as_json)
-    warn(posterior.warnings)
-    save(posterior)
+    try:
+        if posterior.reason:
+            remark(printable(f"auto chose {posterior.engine}: {posterior.reason}"))
+        for step in posterior.explanation if explain else ():
+            remark(f"- {printable(step)}")
+        emit(json.dumps(posterior.to_dict()) if as_json else posterior.text(whole))
+        if plot:
+            show_plots(posterior, whole, as_json)
+        warn(posterior.warnings)
+    finally:  # the draws outlast a failure to print, and Ctrl-C
+        save(posterior)
     if report:
         reporting.report(posterior, report)
     return posterior  # for the REPL

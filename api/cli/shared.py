@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
@@ -42,14 +42,26 @@ def emit(result: str | bytes) -> None:
             print(result.rstrip("\n"))
         sys.stdout.flush()
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python retries at exit
+        _abandon(sys.stdout)
         if not isinstance(error, BrokenPipeError):
             raise FopplError(f"cannot write the output: {error.strerror}") from None
 
 
+def remark(text: str) -> None:
+    """On standard error. That nobody can read it is no reason to lose the work."""
+    try:
+        print(text, file=sys.stderr, flush=True)
+    except OSError:
+        _abandon(sys.stderr)
+
+
+def _abandon(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python retries at exit
+
+
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        print(f"warning: {printable(warning)}", file=sys.stderr)
+        remark(f"warning: {printable(warning)}")
 
 
 def show_plots(draws: "Named", whole: bool, beside_json: bool) -> None:
@@ -57,7 +69,7 @@ def show_plots(draws: "Named", whole: bool, beside_json: bool) -> None:
 
     plots = f"\n{plot(draws, whole=whole)}"
     if beside_json:
-        print(plots, file=sys.stderr)
+        remark(plots)
     else:
         emit(plots)
 

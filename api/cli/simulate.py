@@ -42,8 +42,10 @@ def simulate(
     save = destination(output, [model, *(data or ()), posterior])
     source = read_model(model, data) if isinstance(model, str) else model  # the REPL gives a graph
     simulation = simulate_model(source, data, posterior, fixed, draws, seed)
-    emit(json.dumps(simulation.to_dict()) if as_json else simulation.text(whole))
-    if plot:
-        show_plots(simulation, whole, as_json)
-    warn(simulation.warnings)
-    save(simulation)
+    try:
+        emit(json.dumps(simulation.to_dict()) if as_json else simulation.text(whole))
+        if plot:
+            show_plots(simulation, whole, as_json)
+        warn(simulation.warnings)
+    finally:  # the draws outlast a failure to print, and Ctrl-C
+        save(simulation)
