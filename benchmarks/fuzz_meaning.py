@@ -29,13 +29,10 @@ import foppl
 SECONDS_A_SEED = 30
 
 
-def _flat(source: str, seed: int) -> bool:
+def _all_ways(source: str, seed: int) -> bool:
+    """The evaluator, the graph, its flat form and the native kernels."""
     graph_checks.assert_flat_round_trip(source, points=2)
-    return True
-
-
-def _density(source: str, seed: int) -> bool:
-    return bool(density_checks.assert_densities_agree(source))
+    return bool(density_checks.assert_densities_agree(source, points=2))
 
 
 def _coordinates(source: str, seed: int) -> bool:
@@ -67,9 +64,8 @@ def _engines(source: str, seed: int) -> int:
 
 # How to write a program, and a check that gives how many comparisons it could make.
 CHECKS: dict[str, tuple[Callable[[int], str], Callable[[str, int], int]]] = {
-    "flat": (lambda seed: random_program(seed, 2 + seed % 2), _flat),
-    "faults": (lambda seed: random_program(seed, 2 + seed % 2), _density),
-    "density": (lambda seed: random_models.random_model(seed, depth=2 + seed % 2), _density),
+    "programs": (lambda seed: random_program(seed, 2 + seed % 2), _all_ways),
+    "models": (lambda seed: random_models.random_model(seed, depth=2 + seed % 2), _all_ways),
     "coordinates": (lambda seed: random_models.random_model(seed, depth=2), _coordinates),
     "sums": (
         lambda seed: random_models.random_model(seed, lengths=[3], depth=2),

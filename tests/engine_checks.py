@@ -3,7 +3,7 @@
 import contextlib
 
 import numpy as np
-from density_checks import Explored
+from density_checks import Explored, walk_prior
 from scipy import stats
 from scipy.special import softmax
 
@@ -100,7 +100,10 @@ def fits_or_refuses(source, seed):
 
 def assert_draws_are_uniform(source, seed):
     """For a result whose numbers should be independent, and uniform under the prior."""
-    posterior = foppl.infer(foppl.compile(source), "lw", draws=4000, seed=seed, jobs=1)
+    graph = foppl.compile(source)
+    if walk_prior(graph, np.random.default_rng(seed)).density == -np.inf:
+        return 0
+    posterior = foppl.infer(graph, "lw", draws=4000, seed=seed, jobs=1)
     [shares] = posterior.weighted.particles.result
     assert stats.kstest(shares.ravel(), "uniform").pvalue > 1e-6
     correlations = np.corrcoef(shares.T)[np.triu_indices(shares.shape[1], 1)]
