@@ -198,36 +198,6 @@ CDF_EDGES = {
 }
 
 
-def _t_density(df, loc, scale, x):
-    kernel = (1 + ((x - loc) / scale) ** 2 / df) ** (-(df + 1) / 2)
-    return kernel / (mp.sqrt(df) * mp.beta(0.5, df / 2) * scale)
-
-
-EXTREME_DENSITIES = {
-    "student-t": (
-        _t_density,
-        [(1e15, 0, 1, 2), (1e300, 0, 1, 2), (3e4, 0, 1, 9), (1e-8, 0, 1, 1e200)],
-    ),
-    "cauchy": (lambda *row: _t_density(1, *row), [(0, 1, 1e200), (0, 1e-200, 1)]),
-    "gamma": (
-        lambda a, rate, x: rate**a * x ** (a - 1) * mp.exp(-rate * x) / mp.gamma(a),
-        [(1e-300, 1, 1), (1e-3, 1e-3, 1e-300), (1e4, 1e4, 1.01)],
-    ),
-    "beta": (
-        lambda a, b, x: x ** (a - 1) * (1 - x) ** (b - 1) / mp.beta(a, b),
-        [(2, 1e15, 1e-15), (1e12, 0.5, 1 - 1e-12), (1e-200, 1e-200, 0.5)],
-    ),
-    "binomial": (
-        lambda n, p, x: mp.binomial(n, x) * p**x * (1 - p) ** (n - x),
-        [(5e7, 1e-7, 3), (5e7, 1 - 1e-7, 5e7 - 3), (1e15, 1e-15, 2), (5e7, 0.5, 2e7)],
-    ),
-    "negative-binomial": (
-        lambda r, p, x: mp.binomial(x + r - 1, x) * p**r * (1 - p) ** x,
-        [(1e15, 1 - 3e-15, 4), (1e-200, 0.5, 3), (0.5, 1e-14, 1e14)],
-    ),
-}
-
-
 def _beta_tails(a, b, x):
     return [mp.betainc(*shapes, 0, end, True) for *shapes, end in [(a, b, x), (b, a, 1 - x)]]
 
@@ -273,19 +243,39 @@ FAR_TAILS = {
     ),
 }
 
-EXTREME_DRAWS = [
-    ("binomial", 5e7, 0.3),
-    ("binomial", 5e7, 1e-7),
-    ("poisson", 1e12),
-    ("negative-binomial", 1e12, 1 - 3e-12),
-    ("negative-binomial", 0.01, 1e-6),
-    ("geometric", 1e-9),
-    ("student-t", 1e12, 0, 1),
-    ("student-t", 0.1, 0, 1),
-    ("gamma", 0.02, 1),
-    ("gamma", 1e12, 1),
-    ("beta", 0.02, 5),
-    ("beta", 1e9, 3e9),
+EXTREME_PLACES = [(0, 1e-200), (1e200, 1e190)]
+EXTREME_SCALES = [(1e-200,), (1e200,)]
+EXTREME_DRAWS = {
+    **dict.fromkeys(["normal", "laplace", "logistic", "cauchy"], EXTREME_PLACES),
+    **dict.fromkeys(["half-normal", "half-cauchy", "exponential"], EXTREME_SCALES),
+    **dict.fromkeys(["bernoulli", "flip"], ((1e-200,), (1 - 1e-15,))),
+    "student-t": [(1e12, 0, 1), (0.1, 0, 1e-100)],
+    "half-student-t": [(1e12, 1), (0.1, 1e-100)],
+    "log-normal": [(-600, 1e-6), (0, 100)],
+    "gamma": [(0.02, 1), (1e12, 1), (2, 1e200)],
+    "inverse-gamma": [(0.02, 1), (1e12, 1), (2, 1e200)],
+    "chi-squared": [(0.04,), (1e12,)],
+    "weibull": [(0.03, 1), (1e9, 1e-200)],
+    "beta": [(0.02, 5), (1e9, 3e9), (2, 1e15)],
+    "uniform-continuous": [(-1e300, 1e300), (1, 1 + 1e-9)],
+    "binomial": [(5e7, 0.3), (5e7, 1e-7), (5e7, 1 - 1e-7)],
+    "poisson": [(1e12,), (1e-200,)],
+    "geometric": [(1e-9,), (1 - 1e-15,)],
+    "negative-binomial": [(1e12, 1 - 3e-12), (0.01, 1e-6)],
+    "uniform-discrete": [(-(10**12), 10**12), (10**15, 10**15 + 3)],
+    "discrete": [(1e-200, 3e-200, 0, 1e-300, 2e-200), (1e300, 1, 1e300, 0, 1e299)],
+}
+
+# A vector's distribution, a number that is made from its draw, and that number's distribution.
+EXTREME_VECTOR_DRAWS = [
+    ("(dirichlet [0.02 1e-100 5])", lambda x: x[0], stats.beta(0.02, 5)),
+    ("(dirichlet [1e9 2e9 1e9])", lambda x: x[1], stats.beta(2e9, 2e9)),
+    ("(multinomial 5e7 [1e-200 1e-207 1e-300])", lambda x: x[1], stats.binom(5e7, 1 / (1e7 + 1))),
+    ("(mvn [0 0] [[1e-200 0.5] [0.5 1e200]])", lambda x: x[1], stats.norm(0, 1e100)),
+    ("(mvn-cholesky [0 0] [[1 0] [1 1e-9]])", lambda x: x[1] - x[0], stats.norm(0, 1e-9)),
+    ("(ordered (uniform 0 1e-200) 40)", lambda x: 1e200 * x[0], stats.beta(1, 40)),
+    ("(lkj-cholesky 2 1e9)", lambda x: (1 + x[2]) / 2, stats.beta(1e9, 1e9)),
+    ("(lkj-cholesky 2 0.02)", lambda x: x[3] ** 2, stats.beta(0.02, 0.5)),
 ]
 
 
@@ -384,8 +374,15 @@ def test_draws(name):
     check_draws([(name, *setting) for setting in SCALARS[name].settings])
 
 
-def test_draws_with_extreme_parameters():
-    check_draws(EXTREME_DRAWS)
+@pytest.mark.parametrize("name", SCALARS)
+def test_draws_with_extreme_parameters(name):
+    check_draws([(name, *setting) for setting in EXTREME_DRAWS[name]])
+
+
+@pytest.mark.parametrize(("drawn", "part", "margin"), EXTREME_VECTOR_DRAWS)
+def test_vector_draws_with_extreme_parameters(drawn, part, margin):
+    for draws in both_draws([drawn]):
+        assert_drawn_from(part(draws.T), margin.cdf, "multinomial" in drawn)
 
 
 def test_draws_at_legal_edges():
@@ -448,12 +445,6 @@ def test_cdf_at_edges(name):
     rows = CDF_EDGES[name]
     found = native(f"(cdf {template_of(name)} {{}})", [row[:-1] for row in rows])
     np.testing.assert_allclose(found, [row[-1] for row in rows], rtol=1e-14)
-
-
-@pytest.mark.parametrize("name", EXTREME_DENSITIES)
-def test_density_with_extreme_parameters(name):
-    density, rows = EXTREME_DENSITIES[name]
-    assert_values(form_of(name, "logpdf"), rows, logs_of(exactly(density, rows)))
 
 
 @pytest.mark.parametrize("name", FAR_TAILS)

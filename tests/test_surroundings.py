@@ -1,5 +1,6 @@
 """Files, threads and data that are not as they should be."""
 
+import gc
 import math
 import os
 import pickle
@@ -85,3 +86,15 @@ def test_fits_in_threads_give_the_draws_that_they_give_alone():
 
     with ThreadPoolExecutor(6) as pool:
         np.testing.assert_equal(list(pool.map(fit, range(6))), list(map(fit, range(6))))
+
+
+def test_fits_leave_no_objects_behind():
+    def objects_after(seeds):
+        for seed in seeds:
+            graph = foppl.compile(LINE, {"x": [1, 2], "y": [1, seed + 0.5]})
+            foppl.infer(graph, ["nuts", "gibbs", "lw"][seed % 3], draws=20, seed=seed).summary()
+        gc.collect()
+        return len(gc.get_objects())
+
+    before = objects_after(range(6))
+    assert objects_after(range(6, 66)) - before < 60

@@ -56,6 +56,15 @@ def _parse(source: str, machine: Any) -> Any:
     return module
 
 
+@cache  # llvmlite never frees a pass manager
+def _quick_passes() -> Any:
+    passes = binding.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    return passes
+
+
 @lru_cache(maxsize=32)  # the same model on other data of the same size is the same text
 def compile_kernel(source: str, optimise: bool) -> bytes:
     """The kernels come vectorised and free of repeats, so a few quick passes are all they need."""
@@ -63,12 +72,9 @@ def compile_kernel(source: str, optimise: bool) -> bytes:
         machine = _machine(2 if optimise else 0)
         module = _parse(source, machine)
         if optimise:
-            passes = binding.create_new_module_pass_manager()
-            passes.add_sroa_pass()
-            passes.add_instruction_combine_pass()
-            passes.add_simplify_cfg_pass()
+            # Each run leaves its callbacks in the builder, so that cannot be used twice.
             tuning = binding.create_pipeline_tuning_options(speed_level=1)
-            passes.run(module, binding.create_pass_builder(machine, tuning))
+            _quick_passes().run(module, binding.create_pass_builder(machine, tuning))
         return bytes(machine.emit_object(module))
 
 
