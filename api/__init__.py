@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from foppl.python.namespaces import dist, math
     from foppl.python.statements import factor, model, observe, sample
     from foppl.reporting import report
-    from foppl.runtime.density.point import grad_log_prob, log_prob
+    from foppl.runtime.joint_density import grad_log_prob, log_prob
     from foppl.runtime.prediction.simulation import Simulation
     from foppl.runtime.results.posterior import Posterior
     from foppl.saving import load_posterior, save
@@ -56,11 +56,11 @@ _MODULES = {
     "compile": "compiling",
     "dist": "python.namespaces",
     "factor": "python.statements",
-    "grad_log_prob": "runtime.density.point",
+    "grad_log_prob": "runtime.joint_density",
     "infer": "fitting",
     "load": "compiling",
     "load_posterior": "saving",
-    "log_prob": "runtime.density.point",
+    "log_prob": "runtime.joint_density",
     "plot": "plotting",
     "report": "reporting",
     "math": "python.namespaces",

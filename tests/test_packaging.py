@@ -8,6 +8,8 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -42,6 +44,11 @@ def imports_in(folder):
                 assert not getattr(node, "level", 0), f"{path} has a relative import"
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 yield from ((prefix + alias.name, path) for alias in node.names)
+
+
+def part_of(names):
+    """The folder or the file, directly inside a layer, that holds this module."""
+    return ".".join(names[1:3] if names[1] in LAYERS else names[1:2])
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +101,18 @@ def test_imports_point_one_way(imports, folder):
     own = [(name.split("."), path) for name, path in imports[folder] if name.startswith("foppl")]
     assert own
     assert [(parts, path) for parts, path in own if not set(parts[1:2]) & set(allowed)] == []
+
+
+def test_the_folders_inside_a_layer_import_one_way_too():
+    """As they load. A method such as `Graph.to_dict` imports what does its work when called."""
+    needs = defaultdict(set)
+    for name, path in SOURCES.items():
+        for node in ast.parse(path.read_bytes()).body if path.suffix == ".py" else ():
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("foppl."):
+                imported = (f"{node.module}.{alias.name}".split(".") for alias in node.names)
+                needs[part_of(name.removesuffix(".py").split("/"))].update(map(part_of, imported))
+    order = list(TopologicalSorter({k: v - {k} for k, v in needs.items()}).static_order())
+    assert order.index("runtime.kernels") < order.index("runtime.engines") < order.index("fitting")
 
 
 def test_the_declared_dependencies_are_those_that_are_imported(imports):
