@@ -1,6 +1,7 @@
 """A vertex of the graph. In an expression, a latent vertex stands for its own value."""
 
 import itertools
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from foppl.compiler.families import Distribution
@@ -121,3 +122,14 @@ def is_plain(x: Scalar) -> bool:
     if x.op is PICK:
         return is_plain(x.args[0]) and is_constant(x.args[1])
     return x.op is TABLE and all(map(is_plain, x.args))
+
+
+def by_site(vertices: Iterable[Vertex]) -> dict[Site, list[Vertex]]:
+    sites: dict[Site, list[Vertex]] = {}
+    for vertex in vertices:
+        sites.setdefault(vertex.site, []).append(vertex)
+    return sites
+
+
+def row_names(vertices: Iterable[Vertex]) -> list[str]:
+    return [name for vertex in vertices for name in vertex.row_names()]

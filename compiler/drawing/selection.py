@@ -1,13 +1,12 @@
 """The part of a graph that is drawn: all of it, or some names with their Markov blanket."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from foppl.compiler.drawing.mentions import marked_parents, nodes_under
 from foppl.compiler.graph import Graph
 from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.nodes import walk
-from foppl.compiler.vertex import Vertex
+from foppl.compiler.vertex import Vertex, by_site
 from foppl.grammar.errors import FopplError, did_you_mean
 
 
@@ -17,13 +16,6 @@ class Selection:
     vertices: list[Vertex]  # in evaluation order
     named: set[Vertex]
     names_a_row: bool = False
-
-
-def by_site(vertices: Iterable[Vertex]) -> dict[Site, list[Vertex]]:
-    sites: dict[Site, list[Vertex]] = {}
-    for vertex in vertices:
-        sites.setdefault(vertex.site, []).append(vertex)
-    return sites
 
 
 def select(graph: Graph, names: list[str]) -> Selection:

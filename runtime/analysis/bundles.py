@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foppl.compiler.families import Distribution
-from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.arrays import Selection, pick, table
 from foppl.compiler.symbolic.nodes import DATA, Node, Scalar, walk
 from foppl.compiler.symbolic.packing import Packed
 from foppl.compiler.symbolic.ranges import Range
-from foppl.compiler.vertex import Vertex
+from foppl.compiler.vertex import Vertex, by_site
 from foppl.runtime.analysis.vertices import is_continuous
 from foppl.runtime.kernels.templates import Column
 
@@ -124,10 +123,7 @@ def may_be_bundled(vertex: Vertex) -> bool:
 
 
 def bundles_of(vertices: Iterable[Vertex]) -> Iterator[Bundle]:
-    by_site: dict[Site, list[Vertex]] = {}
-    for vertex in filter(may_be_bundled, vertices):
-        by_site.setdefault(vertex.site, []).append(vertex)
-    for rows in by_site.values():
+    for rows in by_site(filter(may_be_bundled, vertices)).values():
         try:
             if len(rows) >= FEWEST_ROWS:
                 yield _bundle(rows)

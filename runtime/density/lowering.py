@@ -1,10 +1,11 @@
 """The vertices of a graph as terms of a log density, with each latent put in place by a rule."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.family import log_prob
+from foppl.compiler.sites import Site
 from foppl.compiler.symbolic import stable
 from foppl.compiler.symbolic.arrays import flattened, select
 from foppl.compiler.symbolic.nodes import Node, Scalar, is_nan, where
@@ -13,8 +14,6 @@ from foppl.compiler.symbolic.ranges import range_of
 from foppl.compiler.vertex import Vertex
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.vertices import ancestry
-
-_Item = TypeVar("_Item")
 
 
 class Placement(NamedTuple):
@@ -160,8 +159,8 @@ def _needs_no_checks(vertex: Vertex) -> bool:
     return link.surely_valid() and (link.family.has_fixed_support or link.supports(value) is True)
 
 
-def by_site(items: Iterable[tuple[Vertex, _Item]]) -> list[list[_Item]]:
-    groups: dict[object, list[_Item]] = {}
-    for vertex, item in items:
-        groups.setdefault(vertex.site, []).append(item)
+def terms_by_site(terms: Iterable[tuple[Vertex, Scalar]]) -> list[list[Scalar]]:
+    groups: dict[Site, list[Scalar]] = {}
+    for vertex, term in terms:
+        groups.setdefault(vertex.site, []).append(term)
     return list(groups.values())

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from foppl.compiler.graph import Graph
+from foppl.compiler.vertex import row_names
 from foppl.grammar.errors import FopplError
 from foppl.grammar.limits import room_to_work
 from foppl.runtime.analysis.model import Model
@@ -24,7 +25,7 @@ class _Joint:
             model = Model(graph, solve_diracs=False, bundled=True)
             target = Target(model, Lowered(model, natural))
             self.machine = target.kernel("gradient").machine()
-        self.names = Names([name for vertex in target.latents for name in vertex.row_names()])
+        self.names = Names(row_names(target.latents))
         self.continuous = target.continuous
         self.rows = len(target.inputs)
         self.lock = threading.Lock()

@@ -9,7 +9,7 @@ from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.vertices import finite_values, is_continuous
 from foppl.runtime.density.elimination import Elimination, without_faults
 from foppl.runtime.density.factors import Variable
-from foppl.runtime.density.lowering import Lowered, by_site
+from foppl.runtime.density.lowering import Lowered, terms_by_site
 from foppl.runtime.density.ordering import Budget, plan_order
 from foppl.runtime.kernels.functions import Function
 from foppl.runtime.kernels.kernel import Kernel
@@ -77,7 +77,7 @@ class Target:
             distribution = self.lowered.image(link)
             assert isinstance(distribution, Distribution)
             bundled.append(distribution.log_density(value))
-        terms = by_site(self.terms)
+        terms = terms_by_site(self.terms)
         return Kernel(self.inputs, terms, outputs, functions, self.continuous, merge, bundled)
 
     def reporter(self, outputs: Sequence[Scalar]) -> Kernel:

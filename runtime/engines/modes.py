@@ -9,10 +9,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from foppl.compiler.vertex import Vertex
+from foppl.compiler.vertex import Vertex, by_site
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.vertices import finite_values, is_continuous
-from foppl.runtime.density.lowering import by_site
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.metric import Metric
 from foppl.runtime.engines.smooth import SmoothEngine
@@ -159,7 +158,7 @@ def switches_of(model: Model) -> list[Vertex]:
     if len(discrete) == len(model.latents) or not all(map(finite_values, discrete)):
         return []
     switches: list[Vertex] = []
-    for site in sorted(by_site((vertex, vertex) for vertex in discrete), key=len):
+    for site in sorted(by_site(discrete).values(), key=len):
         few = len(site) <= MOST_COMBINATIONS and not any(vertex.size for vertex in site)
         if few and math.prod(map(len, _values_of([*switches, *site]))) <= MOST_COMBINATIONS:
             switches += site

@@ -10,8 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from foppl.compiler.families.continuous import Cauchy, StudentT
-from foppl.compiler.sites import Site
-from foppl.compiler.vertex import Vertex
+from foppl.compiler.vertex import Vertex, by_site
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.modes import Mode
 from foppl.runtime.engines.smooth import SmoothEngine
@@ -100,14 +99,12 @@ def multiscale_knots(
     suspects = _suspects(engine) if modes else []
     if not suspects:
         return {}
-    by_site: dict[Site, list[Vertex]] = {}
-    for vertex in suspects:
-        by_site.setdefault(vertex.site, []).append(vertex)
-    work = _POINTS * (engine.kernel.plan.work + 10 * len(engine.target.inputs)) * len(by_site)
+    sites = by_site(suspects)
+    work = _POINTS * (engine.kernel.plan.work + 10 * len(engine.target.inputs)) * len(sites)
     each = int(np.clip(MOST_WORK // work, 1, 100))
     prior = engine.starts.prior.evaluate(driver.own, np.empty((PRIOR_DRAWS, 0))).outputs
     knots: dict[Vertex, np.ndarray] = {}
-    for vertices in by_site.values():
+    for vertices in sites.values():
         slots = {v: engine.target.slots[v][0] for v in vertices[:: -(-len(vertices) // each)]}
         scans = {
             vertex: _Scan(engine, driver, modes[0].point, slot, prior[:, slot])

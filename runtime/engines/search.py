@@ -22,7 +22,7 @@ from foppl.compiler.symbolic.ranges import HUGE
 from foppl.compiler.vertex import Vertex
 from foppl.runtime.analysis.ties import tied_groups
 from foppl.runtime.density.coordinates import new_inputs
-from foppl.runtime.density.lowering import Lowered, by_site
+from foppl.runtime.density.lowering import Lowered, terms_by_site
 from foppl.runtime.density.target import Target
 from foppl.runtime.engines.sweeps import Sweeps
 from foppl.runtime.kernels.kernel import Kernel
@@ -87,7 +87,9 @@ class Search:
                 (vertex, where(possible, term if vertex.kind == "sample" else 0.0, penalty))
             )
             failures.append(where(possible, 0.0, 1.0))
-        self.kernel = Kernel(self.whole.inputs, by_site(terms), [total(failures)], ["entries"])
+        self.kernel = Kernel(
+            self.whole.inputs, terms_by_site(terms), [total(failures)], ["entries"]
+        )
         moving = [vertex for vertex in model.latents if vertex not in fixed]
         groups = [group for group in tied_groups(model) if not set(group) & set(fixed)]
         self.sweeps = Sweeps(self.whole, self.kernel, moving, groups)

@@ -10,7 +10,7 @@ from foppl.compiler.families import Distribution
 from foppl.compiler.families.noise import Noise
 from foppl.compiler.symbolic.arrays import reshaped
 from foppl.compiler.symbolic.nodes import Scalar
-from foppl.compiler.vertex import Vertex
+from foppl.compiler.vertex import Vertex, row_names
 from foppl.grammar.errors import FopplError, OptionError
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.density.centring import Centring
@@ -31,9 +31,8 @@ def given_values(model: Model, init: Mapping[str, Any] | None) -> dict[Vertex, S
     """The latents that the user starts somewhere."""
     if not init:
         return {}
-    rows = [name for vertex in model.graph.latents for name in vertex.row_names()]
     try:
-        numbers, given = Names(rows).gather(init)
+        numbers, given = Names(row_names(model.graph.latents)).gather(init)
     except FopplError as error:
         raise OptionError(f"in `init`, {error.message}", hint=error.hint) from None
     values: dict[Vertex, Scalar] = {}

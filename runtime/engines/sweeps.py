@@ -8,9 +8,8 @@ import numpy as np
 from foppl.compiler.families.noise import Noise
 from foppl.compiler.symbolic.arrays import flattened
 from foppl.compiler.symbolic.nodes import Scalar
-from foppl.compiler.vertex import Vertex
+from foppl.compiler.vertex import Vertex, by_site
 from foppl.runtime.analysis.vertices import finite_values, is_continuous
-from foppl.runtime.density.lowering import by_site
 from foppl.runtime.density.target import Target
 from foppl.runtime.kernels.blankets import steps_after, steps_before
 from foppl.runtime.kernels.kernel import Kernel
@@ -103,7 +102,7 @@ class PriorSweeps(Sweeps):
         self.sizes = np.array(list(map(len, slots)), np.int64)
         self.moves, self.least, self.groups = np.full(len(slots), PROPOSE), np.empty(0), []
         self.knots, self.first_knot = np.empty(0), np.zeros(len(slots) + 1, np.int64)
-        grouped = by_site((vertex, vertex) for vertex, _ in target.terms)
+        grouped = by_site(vertex for vertex, _ in target.terms).values()
         numbers = dict(zip(itertools.chain(*grouped), kernel.plan.term_numbers, strict=True))
         self.blankets = steps_after(kernel.plan, slots, leaving_out=[numbers[v] for v in latents])
         draws: list[Scalar] = []

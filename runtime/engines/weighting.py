@@ -8,7 +8,7 @@ import numpy as np
 from foppl.compiler.symbolic.nodes import total
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.density.coordinates import drawn
-from foppl.runtime.density.lowering import Lowered, by_site
+from foppl.runtime.density.lowering import Lowered, terms_by_site
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
 from foppl.runtime.kernels.kernel import Kernel
@@ -37,7 +37,7 @@ class LikelihoodWeighting(Engine):
         terms = [[(v, term) for v, term in one.terms.items() if term != 0.0] for one in lowered]
         if self.copies == 1:
             self.layout = Layout(model.graph, lowered[0])
-            self.kernel = Kernel(terms=by_site(terms[0]), outputs=self.layout.outputs)
+            self.kernel = Kernel(terms=terms_by_site(terms[0]), outputs=self.layout.outputs)
             return
         sums = ([total(term for _, term in own)] for own in terms)
         layouts = list(map(Layout, repeat(model.graph), lowered, sums))

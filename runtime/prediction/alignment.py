@@ -7,8 +7,8 @@ from foppl.compiler.graph import Graph
 from foppl.compiler.results import latent_place
 from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.nodes import Node
-from foppl.compiler.vertex import Vertex
-from foppl.runtime.results.observations import by_site
+from foppl.compiler.vertex import Vertex, by_site
+from foppl.runtime.results.observations import valued
 
 Reach = dict[Site, int]  # the last row of each site that a value depends on
 
@@ -28,7 +28,7 @@ class Alignment(NamedTuple):
 
 def alignments(graph: Graph, names: Collection[str]) -> dict[str, dict[str, Alignment]]:
     """Of the named latent sites with each observed site. One that data indexes has none."""
-    sites = {s: own for s, own in by_site(graph.nodes).items() if own[0].row_indexes()[0]}
+    sites = {s: own for s, own in by_site(valued(graph.nodes)).items() if own[0].row_indexes()[0]}
     wanted = {site for site in sites if site.name in names and not site.observes}
     if not wanted:
         return {}

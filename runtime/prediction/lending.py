@@ -9,13 +9,13 @@ from foppl.compiler.graph import Graph
 from foppl.compiler.labels import Axes
 from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.ranges import TINY, range_of
-from foppl.compiler.vertex import Vertex
+from foppl.compiler.vertex import Vertex, by_site, row_names
 from foppl.grammar.errors import FopplError, counted
 from foppl.runtime.engines.engine import spell_sites
 from foppl.runtime.prediction.alignment import alignments
 from foppl.runtime.prediction.origin import place_of
 from foppl.runtime.results.names import Names
-from foppl.runtime.results.observations import by_site, observed_numbers, valued
+from foppl.runtime.results.observations import observed_numbers, valued
 from foppl.runtime.results.posterior import Fitted
 
 Index = tuple[int, ...]
@@ -26,7 +26,7 @@ def set_values(graph: Graph, values: Mapping[str, Any]) -> dict[Vertex, np.ndarr
     if not values:
         return {}
     vertices = valued(graph.nodes)
-    names = Names([name for vertex in vertices for name in vertex.row_names()], graph.site_labels)
+    names = Names(row_names(vertices), graph.site_labels)
     numbers, given = names.gather(values)
     found, stop = {}, 0
     for vertex in vertices:

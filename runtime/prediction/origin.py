@@ -9,10 +9,11 @@ from foppl.compiler.graph import Graph
 from foppl.compiler.sites import Site
 from foppl.compiler.summaries import Summaries
 from foppl.compiler.values import Value
+from foppl.compiler.vertex import by_site
 from foppl.grammar.desugar import parse
 from foppl.grammar.limits import room_to_work
 from foppl.runtime.prediction.alignment import Alignment, alignments
-from foppl.runtime.results.observations import by_site, observed_numbers
+from foppl.runtime.results.observations import observed_numbers, valued
 from foppl.runtime.runs import to_python
 
 
@@ -75,7 +76,7 @@ def _digest(numbers: dict[str, float], count: int) -> tuple[int, str]:
 
 
 def _rows_of(graph: Graph) -> dict[str, list[str]]:
-    loops = {site: site.loops[0] for site in by_site(graph.nodes) if site.loops}
+    loops = {site: site.loops[0] for site in by_site(valued(graph.nodes)) if site.loops}
     observed = [site for site in loops if site.observes]
     found = {
         latent.name: [site.name for site in observed if loops[site] is loops[latent]]

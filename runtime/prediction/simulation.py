@@ -11,11 +11,10 @@ import numpy as np
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.noise import Noise
 from foppl.compiler.graph import Graph
-from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.arrays import flattened, is_constant, pick, reshaped, select, table
 from foppl.compiler.symbolic.nodes import INPUT, Node, Scalar, is_nan, walk, where
 from foppl.compiler.symbolic.operations import NAN
-from foppl.compiler.vertex import Vertex
+from foppl.compiler.vertex import Vertex, by_site, row_names
 from foppl.grammar.errors import counted
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.density.coordinates import drawn
@@ -45,12 +44,11 @@ class Simulation(Reported):
 
     def __init__(self, fit: Fit, graph: Graph, seed: int, from_posterior: bool) -> None:
         vertices = valued(graph.nodes)
-        drawn = [name for vertex in vertices for name in vertex.row_names()]
-        super().__init__(fit, drawn, [row.name for row in graph.rows])
+        super().__init__(fit, row_names(vertices), [row.name for row in graph.rows])
         self.graph, self.seed, self.from_posterior = graph, seed, from_posterior
         self.inputs: list[str] = []  # as those of a graph
         self.site_labels, self.result_labels = graph.site_labels, graph.result_labels
-        self.observed_names = [name for v in vertices if v.site.observes for name in v.row_names()]
+        self.observed_names = row_names(v for v in vertices if v.site.observes)
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -253,10 +251,7 @@ def _unweighed(graph: Graph, given: Collection[Vertex]) -> Iterator[str]:
         for vertex in graph.nodes
         if vertex.kind == "factor" or not (vertex.value is None or is_constant(vertex.value))
     )
-    sites: dict[Site, list[Vertex]] = {}
-    for vertex in weights:
-        sites.setdefault(vertex.site, []).append(vertex)
-    for site, vertices in sites.items():
+    for site, vertices in by_site(weights).items():
         parents = walk(part for vertex in vertices for part in vertex.expressions())
         if free := [v for v in parents if isinstance(v, Vertex) and v not in given]:
             yield (

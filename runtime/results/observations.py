@@ -1,4 +1,4 @@
-"""The vertices that have values, by site, and the values that were observed."""
+"""The vertices that have values, and the values that were observed."""
 
 import re
 from collections.abc import Iterable
@@ -6,23 +6,14 @@ from itertools import combinations, product
 
 from foppl.compiler.graph import Graph
 from foppl.compiler.likeness import alike
-from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.arrays import flattened, is_constant
 from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.compiler.symbolic.operations import GUARD, NOT
-from foppl.compiler.vertex import Vertex
+from foppl.compiler.vertex import Vertex, by_site
 
 
 def valued(vertices: Iterable[Vertex]) -> list[Vertex]:
     return [vertex for vertex in vertices if vertex.kind != "factor"]
-
-
-def by_site(vertices: Iterable[Vertex]) -> dict[Site, list[Vertex]]:
-    """Factors aside."""
-    sites: dict[Site, list[Vertex]] = {}
-    for vertex in valued(vertices):
-        sites.setdefault(vertex.site, []).append(vertex)
-    return sites
 
 
 def later_arms(vertices: Iterable[Vertex]) -> dict[Vertex, Vertex]:

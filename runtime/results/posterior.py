@@ -11,6 +11,7 @@ import numpy as np
 
 from foppl.compiler.graph import Graph
 from foppl.compiler.labels import Axes
+from foppl.compiler.vertex import row_names
 from foppl.grammar.errors import counted, printable
 from foppl.runtime.results.advice import convergence_warnings, missing_result_warning
 from foppl.runtime.results.draws import Draws
@@ -182,8 +183,7 @@ class Posterior(Fitted):
         seed: int,
         seconds: dict[str, float],
     ) -> None:
-        latent = [name for vertex in graph.latents for name in vertex.row_names()]
-        super().__init__(fit, latent, [row.name for row in graph.rows])
+        super().__init__(fit, row_names(graph.latents), [row.name for row in graph.rows])
         self.graph = graph
         self.site_labels, self.result_labels = graph.site_labels, graph.result_labels
         self.gradients = fit.gradients  # how many were taken, warm-up included

@@ -15,7 +15,7 @@ import numpy as np
 from foppl.compiler.graph import Graph
 from foppl.compiler.symbolic.nodes import Scalar, total, walk
 from foppl.compiler.symbolic.operations import log_sum_exp
-from foppl.compiler.vertex import Vertex
+from foppl.compiler.vertex import Vertex, by_site
 from foppl.grammar.errors import FopplError
 from foppl.grammar.limits import room_to_work
 from foppl.runtime.analysis.model import Model
@@ -63,10 +63,7 @@ def _observations(vertices: list[Vertex]) -> dict[Vertex, list[Vertex]]:
 
     Sites that observe the same values in different arms of random `if`s count as one.
     """
-    sites: dict[object, list[Vertex]] = {}
-    for vertex in vertices:
-        if vertex.kind == "observe" or (vertex.kind == "factor" and vertex.index):
-            sites.setdefault(vertex.site, []).append(vertex)
+    sites = by_site(v for v in vertices if v.kind == "observe" or (v.kind == "factor" and v.index))
     alike: dict[object, list[list[Vertex]]] = {}
     for site, rows in sites.items():
         in_arms = all(v.guard and v.kind == "observe" for v in rows)
