@@ -60,8 +60,3 @@ class Engine:
     def unsuited(self, vertex: Vertex, reason: str, instead: str) -> Unsuited:
         error = vertex.error(f"the engine `{self.name}` cannot fit `{vertex.name}`: {reason}")
         return Unsuited(error.message, error.span, f"use the engine {instead}", error.chain)
-
-
-def spell_sites(vertices: set[Vertex] | list[Vertex]) -> str:
-    names = list(dict.fromkeys(v.site.name for v in sorted(vertices, key=lambda v: v.serial)))
-    return ", ".join(f"`{name}`" for name in names[:4]) + (", …" if names[4:] else "")

@@ -16,7 +16,7 @@ from foppl.runtime.density.ordering import Budget, Order, plan_order
 from foppl.runtime.density.target import finite_variables
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
-from foppl.runtime.engines.weighting import fill
+from foppl.runtime.filling import fill
 from foppl.runtime.kernels.kernel import Kernel
 from foppl.runtime.prior import impossible
 from foppl.runtime.results.draws import Layout

@@ -12,7 +12,7 @@ from foppl.runtime.density.coordinates import free, natural
 from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.density.target import Target
 from foppl.runtime.driver import Driver
-from foppl.runtime.engines.engine import Engine, spell_sites
+from foppl.runtime.engines.engine import Engine
 from foppl.runtime.engines.persistence import MOST_RUNS, more_transitions
 from foppl.runtime.engines.starts import Starts, given_values
 from foppl.runtime.engines.sweeps import PriorSweeps, Sweeps
@@ -21,6 +21,7 @@ from foppl.runtime.native.batches import Recorder
 from foppl.runtime.native.gibbs import gibbs_sweeps
 from foppl.runtime.native.machine import Task
 from foppl.runtime.native.sites import Sweep
+from foppl.runtime.results.advice import spell_sites
 from foppl.runtime.results.draws import Layout
 from foppl.runtime.results.posterior import Fit
 from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings

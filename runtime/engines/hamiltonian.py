@@ -16,7 +16,6 @@ from foppl.runtime.analysis.model import Model
 from foppl.runtime.analysis.ties import tied_groups
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines import leaping
-from foppl.runtime.engines.engine import spell_sites
 from foppl.runtime.engines.modes import find_modes, switches_of
 from foppl.runtime.engines.persistence import MOST_RUNS, more_transitions
 from foppl.runtime.engines.preparation import Itinerary, Preparation
@@ -27,7 +26,7 @@ from foppl.runtime.engines.walkers import Walker
 from foppl.runtime.kernels.functions import Function
 from foppl.runtime.native import chains
 from foppl.runtime.native.batches import Recorder
-from foppl.runtime.results.advice import trajectory_warnings
+from foppl.runtime.results.advice import spell_sites, trajectory_warnings
 from foppl.runtime.results.draws import Draws
 from foppl.runtime.results.posterior import Fit
 from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings

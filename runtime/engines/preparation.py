@@ -9,13 +9,12 @@ import numpy as np
 
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines import leaping
-from foppl.runtime.engines.engine import spell_sites
 from foppl.runtime.engines.metric import Metric
 from foppl.runtime.engines.modes import MOST_MODES, Mode, swapped_labels
 from foppl.runtime.engines.walkers import Tuning, Walker
 from foppl.runtime.engines.warmup import WarmUp
 from foppl.runtime.native import chains
-from foppl.runtime.results.advice import many_modes_warning, swapped_labels_warning
+from foppl.runtime.results.advice import many_modes_warning, spell_sites, swapped_labels_warning
 
 if TYPE_CHECKING:
     from foppl.runtime.engines.hamiltonian import Nuts

@@ -12,11 +12,12 @@ from foppl.runtime.density.centring import Centring, Frame
 from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.density.target import Target
 from foppl.runtime.driver import Driver
-from foppl.runtime.engines.engine import Engine, spell_sites
+from foppl.runtime.engines.engine import Engine
 from foppl.runtime.engines.metric import Metric, estimate
 from foppl.runtime.engines.starts import Starts, given_values
 from foppl.runtime.kernels.functions import Function
 from foppl.runtime.kernels.kernel import Evaluated
+from foppl.runtime.results.advice import spell_sites
 from foppl.runtime.results.draws import Layout
 from foppl.runtime.settings import Settings
 

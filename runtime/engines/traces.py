@@ -22,8 +22,9 @@ from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.density.target import Target
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
-from foppl.runtime.engines.weighting import fill, weighted_fit
+from foppl.runtime.engines.weighting import weighted_fit
 from foppl.runtime.evaluator import Address, Evaluator
+from foppl.runtime.filling import fill
 from foppl.runtime.native.machine import Task
 from foppl.runtime.prior import impossible
 from foppl.runtime.results.draws import Draws, Layout

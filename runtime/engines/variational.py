@@ -9,7 +9,7 @@ from foppl.runtime.analysis.vertices import may_rule_out
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.modes import find_modes
 from foppl.runtime.engines.smooth import SmoothEngine
-from foppl.runtime.engines.weighting import fill
+from foppl.runtime.filling import fill
 from foppl.runtime.native.adam import Adam, ascend
 from foppl.runtime.results.advice import approximation_warnings
 from foppl.runtime.results.pareto import pareto_k

@@ -11,9 +11,8 @@ from foppl.runtime.density.coordinates import drawn
 from foppl.runtime.density.lowering import Lowered, terms_by_site
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
+from foppl.runtime.filling import fill
 from foppl.runtime.kernels.kernel import Kernel
-from foppl.runtime.native.batches import record_rows
-from foppl.runtime.native.machine import Task
 from foppl.runtime.prior import impossible
 from foppl.runtime.results.advice import weight_warnings
 from foppl.runtime.results.draws import Draws, Layout
@@ -21,7 +20,6 @@ from foppl.runtime.results.posterior import Fit
 from foppl.runtime.settings import Settings
 
 PARTICLES = 100_000
-BLOCKS = 16
 COPIES = 32
 LARGEST_TO_COPY = 250  # nodes
 
@@ -57,23 +55,6 @@ class LikelihoodWeighting(Engine):
             log_weights = particles.reals[0, :, 0]
             log_weights = np.where(log_weights < math.inf, log_weights, -math.inf)
         return weighted_fit(self.model, particles, self.layout.columns, log_weights, driver)
-
-
-def fill(draws: Draws, kernel: Kernel, points: np.ndarray, driver: Driver) -> np.ndarray:
-    """Run the kernel at each point, in blocks side by side. Gives the sum of its terms at each."""
-    totals, size = np.empty(len(points)), math.ceil(len(points) / BLOCKS)
-    reals, small = (
-        table.reshape(len(points), table.size // len(points))
-        for table in (draws.reals, draws.small)
-    )
-
-    def block(task: Task) -> None:
-        rows = slice(task.number * size, (task.number + 1) * size)
-        recorder = kernel.recorder(task.rng, reals[rows], small[rows])
-        record_rows(recorder, points[rows], len(totals[rows]), totals[rows], task.control)
-
-    driver.map(block, driver.tasks(math.ceil(len(points) / size), size))
-    return totals
 
 
 def weighted_fit(

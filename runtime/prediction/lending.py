@@ -11,9 +11,9 @@ from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.ranges import TINY, range_of
 from foppl.compiler.vertex import Vertex, by_site, row_names
 from foppl.grammar.errors import FopplError, counted
-from foppl.runtime.engines.engine import spell_sites
 from foppl.runtime.prediction.alignment import alignments
 from foppl.runtime.prediction.origin import place_of
+from foppl.runtime.results.advice import spell_sites
 from foppl.runtime.results.names import Names
 from foppl.runtime.results.observations import observed_numbers, valued
 from foppl.runtime.results.posterior import Fitted

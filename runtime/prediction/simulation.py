@@ -20,12 +20,11 @@ from foppl.runtime.analysis.model import Model
 from foppl.runtime.density.coordinates import drawn
 from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.driver import Driver
-from foppl.runtime.engines.engine import spell_sites
-from foppl.runtime.engines.weighting import fill
+from foppl.runtime.filling import fill
 from foppl.runtime.kernels.kernel import Kernel
 from foppl.runtime.native.library import library
 from foppl.runtime.prediction.lending import Lender, set_values
-from foppl.runtime.results.advice import missing_result_warning, percent
+from foppl.runtime.results.advice import missing_result_warning, percent, spell_sites
 from foppl.runtime.results.draws import BYTES_BY_DEFAULT, Layout, check_room
 from foppl.runtime.results.observations import later_arms, valued
 from foppl.runtime.results.posterior import Fit, Fitted, Reported

@@ -1,9 +1,10 @@
 """The warnings about a fit, each with what to try."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from foppl.compiler.vertex import Vertex
 from foppl.grammar.errors import counted
 from foppl.runtime.results.summary import FIELDS
 
@@ -15,6 +16,11 @@ PARETO_K_LIMIT = 0.7
 
 def percent(share: float) -> str:
     return f"{100 * share:.2g}%" if share < 0.1 else f"{100 * share:.0f}%"
+
+
+def spell_sites(vertices: Iterable[Vertex]) -> str:
+    names = list(dict.fromkeys(v.site.name for v in sorted(vertices, key=lambda v: v.serial)))
+    return ", ".join(f"`{name}`" for name in names[:4]) + (", …" if names[4:] else "")
 
 
 def _others(count: int) -> str:

@@ -1,0 +1,30 @@
+"""Filling a table of draws from a kernel, where no draw depends on another."""
+
+import math
+
+import numpy as np
+
+from foppl.runtime.driver import Driver
+from foppl.runtime.kernels.kernel import Kernel
+from foppl.runtime.native.batches import record_rows
+from foppl.runtime.native.machine import Task
+from foppl.runtime.results.draws import Draws
+
+BLOCKS = 16
+
+
+def fill(draws: Draws, kernel: Kernel, points: np.ndarray, driver: Driver) -> np.ndarray:
+    """Run the kernel at each point, in blocks side by side. Gives the sum of its terms at each."""
+    totals, size = np.empty(len(points)), math.ceil(len(points) / BLOCKS)
+    reals, small = (
+        table.reshape(len(points), table.size // len(points))
+        for table in (draws.reals, draws.small)
+    )
+
+    def block(task: Task) -> None:
+        rows = slice(task.number * size, (task.number + 1) * size)
+        recorder = kernel.recorder(task.rng, reals[rows], small[rows])
+        record_rows(recorder, points[rows], len(totals[rows]), totals[rows], task.control)
+
+    driver.map(block, driver.tasks(math.ceil(len(points) / size), size))
+    return totals
