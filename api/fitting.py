@@ -21,7 +21,7 @@ from foppl.runtime import inference
 from foppl.runtime.evaluator import Address, Evaluator
 from foppl.runtime.results.posterior import Posterior
 from foppl.runtime.runs import Addresses, Run, draw_value, to_python
-from foppl.runtime.settings import OPTIONS, Settings
+from foppl.runtime.settings import Settings
 
 
 def infer(
@@ -48,10 +48,9 @@ def infer(
     An `executor` runs the chains or the blocks of particles, and gives the same draws.
     `progress` shows bars during a long fit, when standard error is a terminal.
     """
-    options = {k: v for k, v in locals().items() if k in OPTIONS and v is not None}
     check_graph(graph, "infer")
     with progress_bars(progress) as show:
-        return inference.infer(graph, engine or "auto", Settings(**options, progress=show))
+        return inference.infer(graph, engine or "auto", Settings.given(locals(), show))
 
 
 def check_graph(graph: object, function: str) -> None:
@@ -62,7 +61,7 @@ def check_graph(graph: object, function: str) -> None:
 
 def run(source: str, data: Data = None, *, seed: int | None = None) -> Run:
     """Run the program once in the reference evaluator, drawing each `sample` from its prior."""
-    settings = Settings() if seed is None else Settings(seed=seed)
+    settings = Settings.given({"seed": seed})
     noise, choices = Noise(np.random.default_rng(settings.seed)), {}
     with room_to_work():
         program = parse(as_source(source))

@@ -52,7 +52,7 @@ def simulate_model(
     draws: int | None,
     seed: int | None,
 ) -> Simulation:
-    settings = Settings(draws=draws) if seed is None else Settings(draws=draws, seed=seed)
+    settings = Settings.given({"draws": draws, "seed": seed})
     if not isinstance(values, Mapping | None):
         raise OptionError(f"`set` must be a mapping from names to values, but is {values!r}")
     fit = _opened(posterior)

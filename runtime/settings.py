@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 from foppl.grammar.errors import OptionError
 
@@ -53,6 +53,12 @@ class Settings:
     executor: Executor | None = None
     progress: Progress | None = None
 
+    @classmethod
+    def given(cls, arguments: Mapping[str, Any], progress: Progress | None = None) -> Self:
+        """From those of a function's arguments that are options, and are not None."""
+        options = {k: v for k, v in arguments.items() if k in OPTIONS and v is not None}
+        return cls(**options, progress=progress)
+
     def __post_init__(self) -> None:
         self._whole("draws", 1, 10**10)
         self._whole("warmup", 0, 10**10)
@@ -93,6 +99,15 @@ class Settings:
             if huge or not (isinstance(value, Real) and 0 < float(value) < top):
                 self._refuse(name, wanted)
             setattr(self, name, float(value))
+
+    @property
+    def chain_draws(self) -> int:
+        return self.draws or CHAIN_DRAWS
+
+    @property
+    def most_warmup(self) -> int:
+        """An engine may stop sooner, unless `warmup` was given."""
+        return MOST_WARMUP if self.warmup is None else self.warmup
 
     def tuning(self) -> list[str]:
         return [name for name in TUNING if getattr(self, name)]

@@ -10,7 +10,7 @@ from foppl.compiler.graph import Graph
 from foppl.fitting import check_graph
 from foppl.grammar.errors import OptionError
 from foppl.runtime.inference import check_engine
-from foppl.runtime.settings import OPTIONS, Settings
+from foppl.runtime.settings import Settings
 
 
 def compare(
@@ -30,14 +30,13 @@ def compare(
     An engine that needs more than `limit` seconds is left out. Engines that are asked for by name
     have no limit unless one is given.
     """
-    options = {k: v for k, v in locals().items() if k in OPTIONS and v is not None}
     check_graph(graph, "compare")
     if limit is not None and not (isinstance(limit, Real) and limit > 0):
         raise OptionError(f"`limit` must be a positive number of seconds, but is {limit!r}")
     names = list(dict.fromkeys([engines] if isinstance(engines, str) else engines or ()))
     for name in names:
         check_engine(name)
-    contest = Contest(graph, Settings(**options), progress)
+    contest = Contest(graph, Settings.given(locals()), progress)
     if names:
         contest.run(names, limit or math.inf)
     else:

@@ -13,7 +13,7 @@ from foppl.runtime.engines import ENGINES
 from foppl.runtime.engines.traces import PARTICLES, TraceMetropolis, TraceWeighting
 from foppl.runtime.native.library import library
 from foppl.runtime.results.posterior import Posterior
-from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings
+from foppl.runtime.settings import Settings
 
 LEAST_LIMIT = 10.0  # seconds
 PATIENCE = 3  # times as long as the first engine took
@@ -66,10 +66,9 @@ class Contest:
 
     def _check_trace_cost(self, name: str, limit: float) -> None:
         settings = self.settings
-        warmup = MOST_WARMUP if settings.warmup is None else settings.warmup
         runs = {
             TraceWeighting.name: settings.draws or PARTICLES,
-            TraceMetropolis.name: settings.chains * (warmup + (settings.draws or CHAIN_DRAWS)),
+            TraceMetropolis.name: settings.chains * (settings.most_warmup + settings.chain_draws),
         }
         seconds = runs.get(name, 0) * len(self.graph.nodes) * TRACE_SECONDS_A_VERTEX
         if seconds > limit:

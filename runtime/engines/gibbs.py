@@ -24,7 +24,7 @@ from foppl.runtime.native.sites import Sweep
 from foppl.runtime.results.advice import spell_sites
 from foppl.runtime.results.draws import Layout
 from foppl.runtime.results.posterior import Fit
-from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings
+from foppl.runtime.settings import Settings
 
 STARTS = 6  # for each chain
 SWEEPS_A_START = 12
@@ -81,8 +81,8 @@ class Gibbs(Engine):
 
     def run(self, driver: Driver) -> Fit:
         settings = self.settings
-        count = settings.draws or CHAIN_DRAWS
-        warmup = MOST_WARMUP if settings.warmup is None else settings.warmup
+        count = settings.chain_draws
+        warmup = settings.most_warmup
         draws = self.layout.allocate(settings.chains, count)
         tasks = driver.tasks(settings.chains, warmup + count)
         width = settings.proposal_scale or 1.0

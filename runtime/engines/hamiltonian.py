@@ -29,7 +29,7 @@ from foppl.runtime.native.batches import Recorder
 from foppl.runtime.results.advice import spell_sites, trajectory_warnings
 from foppl.runtime.results.draws import Draws
 from foppl.runtime.results.posterior import Fit
-from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings
+from foppl.runtime.settings import Settings
 
 TARGET_ACCEPT = 0.8
 STRAY_DIVERGENCES = 0.001  # a draw: with fewer, only the chains that had one draw again
@@ -62,7 +62,7 @@ class Nuts(SmoothEngine):
         self.sweeps = Sweeps(self.target, self.kernel, self.target.swept, groups, knots)
 
     def functions(self) -> list[Function]:
-        draws = self.settings.chains * (self.settings.draws or CHAIN_DRAWS)
+        draws = self.settings.chains * self.settings.chain_draws
         self.may_leap &= draws >= leaping.FEWEST_DRAWS and self.size <= leaping.MOST_DIMENSIONS
         self.may_leap &= not self.target.swept
         wanted: list[Function] = [*super().functions(), self.function]
@@ -70,8 +70,8 @@ class Nuts(SmoothEngine):
 
     def run(self, driver: Driver) -> Fit:
         settings = self.settings
-        count = settings.draws or CHAIN_DRAWS
-        self.warmup = MOST_WARMUP if settings.warmup is None else settings.warmup
+        count = settings.chain_draws
+        self.warmup = settings.most_warmup
         draws = self.layout.allocate(settings.chains, count)
         modes = find_modes(self, driver) if self.searching else []
         if knots := multiscale_knots(self, driver, modes):

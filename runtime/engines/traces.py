@@ -30,7 +30,7 @@ from foppl.runtime.prior import impossible
 from foppl.runtime.results.draws import Draws, Layout
 from foppl.runtime.results.posterior import Fit
 from foppl.runtime.runs import Addresses, draw_value
-from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings
+from foppl.runtime.settings import Settings
 
 PARTICLES = 10_000
 FIRST_RUNS = 20
@@ -117,8 +117,8 @@ class TraceMetropolis(_TraceEngine):
 
     def run(self, driver: Driver) -> Fit:
         settings = self.settings
-        count = settings.draws or CHAIN_DRAWS
-        warmup = MOST_WARMUP if settings.warmup is None else settings.warmup
+        count = settings.chain_draws
+        warmup = settings.most_warmup
         draws, points = self.allocate(settings.chains, count)
         accepted = 0
         for task in driver.tasks(settings.chains, warmup + count):

@@ -12,7 +12,6 @@ from foppl.runtime.engines.metric import estimate
 from foppl.runtime.engines.smooth import SmoothEngine
 from foppl.runtime.engines.walkers import Tuning, Walker
 from foppl.runtime.native.chains import ACCEPTANCE, DIVERGED, LOG_DENSITY, STEPS
-from foppl.runtime.settings import MOST_WARMUP
 
 FIRST_WINDOW = 20
 LAST_WINDOW = 40  # in which only the step adapts
@@ -96,8 +95,7 @@ class WarmUp:
 
     def run(self, tuning: Tuning, reframe: bool) -> Tuning:
         """Without a given length, it ends as soon as the chains mix about as well as they can."""
-        engine, length = self.engine, self.engine.settings.warmup
-        left = MOST_WARMUP if length is None else length
+        engine, left = self.engine, self.engine.settings.most_warmup
         last = min(max(LAST_WINDOW, left // 10), left)
         most_kept = max(MOST_KEPT_NUMBERS // (len(self.walkers) * len(engine.target.inputs) + 1), 8)
         guess, settled = True, False
@@ -111,7 +109,7 @@ class WarmUp:
             tuning = self._learn(window, tuning, reframe)
             guess = not settled and abs(np.log(tuning.metric.scales / before.scales)).max() > 0.7
             guess |= abs(window.statistics[..., ACCEPTANCE].mean() - self.target) > 0.15
-            if settled and length is None:
+            if settled and engine.settings.warmup is None:
                 left = LAST_WINDOW
                 break
         window, tuning = self.window(tuning, left, guess, min(left, MOST_KEPT, most_kept))
