@@ -68,6 +68,12 @@ def as_source(text: str, filename: str = "<string>") -> Source:
     return Source(filename, text)
 
 
+def check_graph(graph: object, function: str) -> None:
+    if not isinstance(graph, Graph):
+        message = f"`{function}` needs a graph, but is given a {type(graph).__name__}"
+        raise OptionError(message, hint="make one with foppl.compile(source) or foppl.load(path)")
+
+
 def compile_source(source: Source, data: Data) -> Graph:
     with room_to_work():
         start = time.perf_counter()

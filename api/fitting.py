@@ -11,10 +11,9 @@ from foppl.compiler.families.noise import Noise
 from foppl.compiler.graph import Graph
 from foppl.compiler.unroll import unroll
 from foppl.compiler.values import Value
-from foppl.compiling import as_source
+from foppl.compiling import as_source, check_graph
 from foppl.data import Data, bind_data
 from foppl.grammar.desugar import parse
-from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import room_to_work
 from foppl.progress import progress_bars
 from foppl.runtime import inference
@@ -51,12 +50,6 @@ def infer(
     check_graph(graph, "infer")
     with progress_bars(progress) as show:
         return inference.infer(graph, engine or "auto", Settings.given(locals(), show))
-
-
-def check_graph(graph: object, function: str) -> None:
-    if not isinstance(graph, Graph):
-        message = f"`{function}` needs a graph, but is given a {type(graph).__name__}"
-        raise OptionError(message, hint="make one with foppl.compile(source) or foppl.load(path)")
 
 
 def run(source: str, data: Data = None, *, seed: int | None = None) -> Run:

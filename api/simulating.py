@@ -9,6 +9,7 @@ from foppl.compiler.forward import unroll_forward
 from foppl.compiler.graph import Graph
 from foppl.compiler.summaries import Absent, Summaries
 from foppl.compiler.values import Value, Vector
+from foppl.compiling import check_graph
 from foppl.data import Data, bind_data
 from foppl.files import paths_in
 from foppl.grammar.desugar import parse
@@ -38,9 +39,7 @@ def simulate(
     A latent comes from `set`, then from `posterior` (a fit, or its `.nc` file), then from its
     prior. `data` takes the place of the graph's own, and may lack what is only observed.
     """
-    if not isinstance(graph, Graph):
-        message = f"`simulate` needs a graph, but is given a {type(graph).__name__}"
-        raise OptionError(message, hint="make one with foppl.compile(source) or foppl.load(path)")
+    check_graph(graph, "simulate")
     return simulate_model(graph, data, posterior, set, draws, seed)
 
 

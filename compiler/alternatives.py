@@ -133,12 +133,18 @@ def unusable_cell(cell: Missing | Text, role: str, wanted: str = "a number") -> 
     return Fault(message, hint, refusal=True)
 
 
+def vector_case(value: Value) -> Value:
+    """A vector that is nil on some runs holds faults on those."""
+    if isinstance(value, Choice):
+        return next((case for case in value.cases if isinstance(case, Vector)), value)
+    return value
+
+
 def as_array(value: Value, rank: int, role: str) -> Scalar | Fault:
     """The node for a number, a vector of numbers or a matrix."""
     if rank == 0:
         return as_number(value, role)
-    if isinstance(value, Choice):
-        value = next((case for case in value.cases if isinstance(case, Vector)), value)
+    value = vector_case(value)
     if isinstance(value, Fault):
         return value
     if not (isinstance(value, Vector) and len(value)):

@@ -14,6 +14,7 @@ from foppl.compiler.builtins.distributions import DIRAC, as_distribution
 from foppl.compiler.cells import Nil
 from foppl.compiler.families import Distribution
 from foppl.compiler.graph import Graph
+from foppl.compiler.sites import FETCHES
 from foppl.compiler.summaries import CATEGORIES, KEPT, WATCHED, Absent, Keeper, Summaries, contents
 from foppl.compiler.symbolic.arrays import COMPONENTS, Array, is_constant, pick, table
 from foppl.compiler.symbolic.operations import NAN
@@ -22,7 +23,6 @@ from foppl.compiler.values import Choice, Fault, PointMass, Value, Vector, is_nu
 from foppl.grammar import core
 from foppl.grammar.errors import FopplError, Span
 
-_FETCHES = ("first", "second", "last", "get", "nth")
 _ARITHMETIC = ("+", "-", "*", "/", "sqrt", "pow", "abs", "log", "exp", "inc", "dec", "double")
 
 
@@ -67,9 +67,9 @@ def _forms(program: core.Program) -> Iterator[core.Expression]:
 def _summarises(form: core.Expression) -> bool:
     match form:
         case core.Primitive(name, [_]):
-            return name in (*CATEGORIES, *KEPT, *WATCHED, *_FETCHES)
+            return name in (*CATEGORIES, *KEPT, *WATCHED, *FETCHES)
         case core.Primitive(name, [_, core.Constant(float())]):
-            return name in _FETCHES
+            return name in FETCHES
     return False
 
 
@@ -148,13 +148,13 @@ class _Forward(Unroller):
         if form.name in CATEGORIES:
             return self.keeper.category(form.name, self._text(form.args[0].span), column)
         key = self._text(form.span)
-        if form.name in _FETCHES:
+        if form.name in FETCHES:
             value = BUILTINS[form.name].apply(column, *others)
         else:
             value = self.keeper.statistic(form.name, key, form.span, column)
         if type(value) is not float or not isinstance(column, Vector):
             return value
-        source = column if form.name in _FETCHES else contents(column)
+        source = column if form.name in FETCHES else contents(column)
         return self._marked(value, frozenset([(key, source)]), len(column))
 
     def _marked(self, value: float, sources: frozenset[tuple[str, Hashable]], rows: int) -> float:

@@ -10,7 +10,7 @@ from foppl.grammar import core
 from foppl.grammar.errors import Span
 from foppl.grammar.forms import Keyword
 
-_FETCHES = ("get", "nth", "first", "second", "last")
+FETCHES = ("get", "nth", "first", "second", "last")
 _RECODINGS = ("codes", "int", "double", "vec")
 _TRANSFORMS = ("log", "log10", "log1p", "sqrt", "cbrt", "exp", "logit", "abs")
 
@@ -79,7 +79,7 @@ class Site:
 def observed_subject(value: core.Expression) -> tuple[str, core.Variable | str | None]:
     """A prefix such as `log-`, and what an observed value is fetched from: a variable, or the
     word that is a map's key."""
-    prefix, passed = "", (*_FETCHES, *_RECODINGS, *_TRANSFORMS)
+    prefix, passed = "", (*FETCHES, *_RECODINGS, *_TRANSFORMS)
     while isinstance(value, core.Primitive) and value.name in passed:
         match value.args:
             case [_, core.Constant(Keyword(word) | str(word)), *_]:

@@ -13,7 +13,7 @@ from foppl.grammar import limits
 from foppl.grammar.errors import FIRST_ORDER_HINT, FopplError, Source, Span, printable
 from foppl.grammar.forms import Atom, Brackets, Form, Keyword, Literal, Symbol
 
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _NAMED_ATOMS: dict[str, Atom] = {"true": True, "false": False, "nil": None}
 _NAMED_NUMBERS = {"##Inf": math.inf, "##-Inf": -math.inf, "##NaN": math.nan}
 _DECIMAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -75,16 +75,16 @@ def _balanced(tokens: Iterator[Token], source: Source) -> Iterator[Token]:
             if not opened:
                 raise FopplError(f"this `{token}` closes nothing", span, "remove it")
             opener = opened.pop()
-            if _CLOSERS[opener] != token:
+            if CLOSERS[opener] != token:
                 start = _span(opener, source)
                 message = (
                     f"this `{token}` cannot close the `{opener}` at {start.line}:{start.column}"
                 )
-                raise FopplError(message, span, f"a `{_CLOSERS[opener]}` must come first")
+                raise FopplError(message, span, f"a `{CLOSERS[opener]}` must come first")
         yield token
     if opened:
         span = _span(opened[-1], source)
-        hint = f"add a `{_CLOSERS[opened[-1]]}` where the form ends"
+        hint = f"add a `{CLOSERS[opened[-1]]}` where the form ends"
         raise FopplError(f"this `{opened[-1]}` is never closed", span, hint)
 
 

@@ -7,10 +7,8 @@ from typing import Annotated
 import typer
 
 from foppl.cli import compare, graphs, infer, repl, simulate
-from foppl.cli.shared import emit
+from foppl.cli.shared import INTERRUPTED, emit
 from foppl.grammar.errors import FopplError, OptionError
-
-_INTERRUPTED = 130
 
 app = typer.Typer(
     help="Compile a FOPPL program to a graphical model, then print, draw or fit it.",
@@ -63,9 +61,9 @@ def main() -> None:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, OptionError) else 1)
     except (KeyboardInterrupt, SystemExit) as stop:
-        if isinstance(stop, SystemExit) and stop.code != _INTERRUPTED:
+        if isinstance(stop, SystemExit) and stop.code != INTERRUPTED:
             raise
-        os._exit(_INTERRUPTED)  # a plain exit would wait for a thread that is still preparing
+        os._exit(INTERRUPTED)  # a plain exit would wait for a thread that is still preparing
     except MemoryError:
         sys.exit("error: there is not enough memory for this model")
     except OSError as error:

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from foppl.runtime.results.posterior import Named
 
 
+INTERRUPTED = 130  # the exit status after Ctrl-C
+
+
 def option(help: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, show_default=False)
 

@@ -11,14 +11,13 @@ import typer
 
 import foppl
 from foppl.cli import compare, graphs, infer, simulate
-from foppl.cli.shared import DataFiles, emit, option, warn
+from foppl.cli.shared import INTERRUPTED, DataFiles, emit, option, warn
 from foppl.compiler.export.flat import foppl_source
 from foppl.files import check_not_input, replacing
 from foppl.grammar.errors import FopplError, OptionError, did_you_mean, printable
 from foppl.repl.demo import demo
 from foppl.repl.session import Session
 
-INTERRUPTED = 130
 GUIDE = """\
 Type FOPPL to build a model, a form at a time:
 

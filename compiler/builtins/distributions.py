@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from foppl.compiler.alternatives import as_array, for_each_case
+from foppl.compiler.alternatives import as_array, for_each_case, vector_case
 from foppl.compiler.builtins.builtin import BUILTINS, NONE, Builtin, Faulty, builtin, spreading
 from foppl.compiler.builtins.grids import (
     depth_of,
@@ -66,7 +66,7 @@ def constructor(family: Family, size: int = 0) -> Callable[..., Value]:
     ranks = [domain.rank for domain in family.parameters.values()]
 
     def construct(*values: Value) -> Value:
-        values = tuple(map(_vector_case, values))
+        values = tuple(map(vector_case, values))
         if all(depth_of(value) <= rank for value, rank in zip(values, ranks, strict=True)):
             return construct_one(*values)
         pairs = zip(values, ranks, strict=True)
@@ -116,13 +116,6 @@ def constructor(family: Family, size: int = 0) -> Callable[..., Value]:
         return Distribution(family, values)
 
     return construct_valid if has_short_cut else construct_any
-
-
-def _vector_case(value: Value) -> Value:
-    """A vector that is nil on some runs holds faults on those."""
-    if isinstance(value, Choice):
-        return next((case for case in value.cases if isinstance(case, Vector)), value)
-    return value
 
 
 def _size(family: Family, args: list[Scalar]) -> int:
@@ -186,7 +179,7 @@ class Batch(NamedTuple):
 
 def batch_of(link: Value, value: Value, user: str) -> Batch | Fault | None:
     """None for one distribution with one value. A `dirac` of what is no number takes it whole."""
-    link = _vector_case(link)
+    link = vector_case(link)
     if type(link) is not Vector and type(value) is not Vector:
         return None
     try:
@@ -318,7 +311,7 @@ def unsupported(distribution: Distribution, x: Scalar) -> Fault | None:
 
 @builtin("log-prob", inspects=NONE)
 def _log_prob(distribution: Value, x: Value) -> Value:
-    batch = batch_of(distribution, _vector_case(x), "log-prob")
+    batch = batch_of(distribution, vector_case(x), "log-prob")
     if isinstance(batch, Batch):
         return shaped(map(_one_log_prob, batch.links, batch.values), batch.shape)
     return batch or _one_log_prob(distribution, x)

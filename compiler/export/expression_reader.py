@@ -19,11 +19,10 @@ from foppl.compiler.values import Fault, Value
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import FopplError, Source
 from foppl.grammar.forms import Brackets, Literal, Symbol
-from foppl.grammar.reader import read
+from foppl.grammar.reader import CLOSERS, read
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\([^\s()\[\]{}"]*|[^\s,()\[\]{}"]+(?:\[[0-9,]+\])?|[^\s,]')
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?")
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
 class ExpressionReader:
@@ -47,10 +46,10 @@ class ExpressionReader:
         opened: list[tuple[str, list[Value]]] = []
         args: list[Value] = []
         for token in _TOKEN.findall(text):
-            if token[0] in _CLOSERS:
+            if token[0] in CLOSERS:
                 opened.append((token, args))
                 args = []
-            elif opened and token == _CLOSERS[opened[-1][0][0]]:
+            elif opened and token == CLOSERS[opened[-1][0][0]]:
                 opener, outer = opened.pop()
                 outer.append(self._call(opener, args))
                 args = outer

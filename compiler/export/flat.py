@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from foppl.compiler.defdist import Compiled
 from foppl.compiler.export.blocks import Block, arrange, steps
+from foppl.compiler.export.layout import WIDEST_INDENT
 from foppl.compiler.export.notation import Notation, Term
 from foppl.compiler.families import Distribution, Family
 from foppl.compiler.families.ordering import Ordered
@@ -17,7 +18,6 @@ from foppl.grammar.reader import as_symbol
 
 # What an arm that is not taken exports. Unlike nil, it changes nothing where it is not chosen.
 _UNTAKEN = "##NaN"
-_WIDEST_INDENT = 60
 
 
 def as_program(graph: Graph) -> str:
@@ -68,7 +68,7 @@ def _symbols(vertices: Sequence[Vertex]) -> dict[Vertex, str]:
 
 
 def _new_line(indent: int) -> str:
-    return "\n" + " " * min(indent, _WIDEST_INDENT)
+    return "\n" + " " * min(indent, WIDEST_INDENT)
 
 
 class _Writer:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from foppl.grammar.errors import display_width
 
 LINE_WIDTH = 100
-_WIDEST_INDENT = 60
+WIDEST_INDENT = 60
 
 
 class Group:
@@ -66,7 +66,7 @@ def _write(text: Text, column: int, pieces: list[str]) -> int:
             if fits or in_header or (fills and column + width(item) < LINE_WIDTH):
                 column = _write(" ", column, pieces)
             else:
-                column = min(margin, _WIDEST_INDENT)
+                column = min(margin, WIDEST_INDENT)
                 pieces.append("\n" + " " * column)
         if in_header and text.indent is None:
             margin = column

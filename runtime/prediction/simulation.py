@@ -10,8 +10,9 @@ import numpy as np
 
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.noise import Noise
+from foppl.compiler.families.symmetric import LocationScale
 from foppl.compiler.graph import Graph
-from foppl.compiler.symbolic.arrays import flattened, is_constant, pick, reshaped, select, table
+from foppl.compiler.symbolic.arrays import is_constant, pick, reshaped, select, table
 from foppl.compiler.symbolic.nodes import INPUT, Node, Scalar, is_nan, walk, where
 from foppl.compiler.symbolic.operations import NAN
 from foppl.compiler.vertex import Vertex, by_site, row_names
@@ -33,9 +34,6 @@ from foppl.runtime.results.table import Summary
 from foppl.runtime.settings import Settings
 
 DRAWS = 1000
-
-# Where the location is among the parameters, in the families whose draws it only shifts.
-_LOCATIONS = {"normal": 0, "laplace": 0, "logistic": 0, "cauchy": 0, "student-t": 1}
 
 
 class Simulation(Reported):
@@ -134,18 +132,18 @@ class _Forward(Lowered):
         is_parent = vertex in self._parents
         valid = self._faultless and isinstance(link, Distribution) and link.family.knows_its_domain
         if valid and isinstance(link, Distribution):
-            place = _LOCATIONS.get(link.family.name)
-            if place is not None and not is_parent and self._has_valid_shape(link, place):
+            shifts = not is_parent and isinstance(link.family, LocationScale)
+            if shifts and self._has_valid_shape(link):
                 image = self.link(vertex)
                 # This is NaN for a location that is not finite, and costs less than its range.
-                return image.draw(Noise()) + (image.args[place] - image.args[place])
+                return image.draw(Noise()) + (image.args[-2] - image.args[-2])
             valid = link.surely_valid()
         self._faultless &= valid or not is_parent
         return _draw(vertex, self.image(link), valid)
 
-    def _has_valid_shape(self, link: Distribution, location: int) -> bool:
-        """Whether the other parameters are surely valid. Rows mostly share them."""
-        args = (*link.args[:location], 0.0, *link.args[location + 1 :])
+    def _has_valid_shape(self, link: Distribution) -> bool:
+        """Whether the parameters but the location are surely valid. Rows mostly share them."""
+        args = (*link.args[:-2], 0.0, link.args[-1])
         if (key := (link.family.name, args)) not in self._valid_shapes:
             self._valid_shapes[key] = not link.fault and link.with_args(args).surely_valid()
         return self._valid_shapes[key]
@@ -160,9 +158,6 @@ class _Forward(Lowered):
         if np.isnan(numbers).any():  # its guard was false in the fit, but may be true here
             return select(where(is_nan(inputs[0]), 1.0, 0.0), self._fresh(vertex), value)
         return value
-
-    def numbers(self, vertex: Vertex) -> list[Scalar]:
-        return flattened(self.image(vertex), vertex.value_shape)
 
     def reported(self, vertex: Vertex) -> list[Scalar]:
         numbers = super().reported(vertex)
