@@ -92,12 +92,7 @@ numeric("dec", lambda x: x - 1.0)
 numeric("double", lambda x: x if isinstance(x, Node) else float(x))
 for _op in (ops.modulo, ops.remainder, ops.quotient, ops.power):
     numeric(_op.name, _op, 2, 2)
-for _op in (
-    *(ops.absolute, ops.floor, ops.ceil, ops.nearest, ops.truncate, ops.signum, ops.sqrt, ops.cbrt),
-    *(ops.exp, ops.expm1, ops.LOG, ops.log10, ops.log1p, ops.erf, ops.lgamma),
-    *(ops.sin, ops.cos, ops.tan, ops.asin, ops.acos, ops.atan, ops.sinh, ops.cosh, ops.tanh),
-    *(ops.sigmoid, ops.logit, ops.softplus),
-):
+for _op in (*ops.NATIVE_FUNCTIONS, ops.nearest, ops.signum, ops.sigmoid, ops.logit, ops.softplus):
     numeric(_op.name, _op)
 
 

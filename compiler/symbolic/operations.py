@@ -25,6 +25,7 @@ from foppl.compiler.symbolic.nodes import (
 
 NAN = math.nan
 INF = math.inf
+NATIVE_FUNCTIONS: list[Op] = []  # those that `_function` has made
 
 
 class Rounded(float):
@@ -62,8 +63,8 @@ def _function(
     fold: Callable[[float], float] | None = None,
     increasing: bool = False,
 ) -> Op:
-    """A function of one number. `slope` takes the value, then the argument."""
-    return Op(
+    """A built-in function of one number. `slope` takes the value, then the argument."""
+    op = Op(
         name,
         fold or _ieee(getattr(math, name), getattr(np, name)),
         llvm,
@@ -71,6 +72,8 @@ def _function(
         increasing=increasing,
         jumps=slope is None,
     )
+    NATIVE_FUNCTIONS.append(op)
+    return op
 
 
 def _defined(name: str, definition: Callable[..., Scalar], **facts: Any) -> Op:
