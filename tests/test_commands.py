@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
@@ -16,6 +17,7 @@ from commands import COMMAND, PATIENCE, run_command
 
 import foppl
 from foppl import cli
+from foppl.runtime.inference import ENGINE_NAMES
 from foppl.runtime.native.library import library
 
 SOURCE = """(let [mu (sample (normal 0 2))]
@@ -55,6 +57,12 @@ def call(monkeypatch):
         return Outcome(exited.value.code, *(s.buffer.getvalue().decode() for s in streams))
 
     return run
+
+
+def test_the_help_names_every_engine(call):
+    text = re.sub(r"-\n\s*", "-", call("infer --help").out)
+    entry = text.partition("--engine")[2].partition("--draws")[0]
+    assert set(ENGINE_NAMES) <= set(re.findall(r"[\w-]+", entry))
 
 
 def test_compile_prints_each_format(call):
