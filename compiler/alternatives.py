@@ -6,7 +6,7 @@ from operator import ne
 from typing import Any
 
 from foppl.compiler.cells import Missing, Nil, Text
-from foppl.compiler.families import Distribution
+from foppl.compiler.families import DIRAC, Distribution
 from foppl.compiler.likeness import alike
 from foppl.compiler.structures import check_walkable
 from foppl.compiler.symbolic.arrays import Array, Element, Selection, elements, pick, select, table
@@ -279,7 +279,7 @@ def _is_structure(value: Value) -> bool:
 def _shows_its_absence(value: Value) -> bool:
     """By the faults in it, without a tag. A fault in a `dirac` is only the value that it gives."""
     if isinstance(value, Distribution):
-        return value.family.name != "dirac" and bool(value.args)
+        return value.family is not DIRAC and bool(value.args)
     return is_number(value) or _is_structure(value)
 
 

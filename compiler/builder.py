@@ -8,7 +8,6 @@ from operator import is_
 
 from foppl.compiler.alternatives import as_number, merge_at, vector_of
 from foppl.compiler.builtins.distributions import (
-    DIRAC,
     Batch,
     are_points,
     as_distribution,
@@ -22,7 +21,7 @@ from foppl.compiler.builtins.distributions import (
 )
 from foppl.compiler.builtins.grids import shaped
 from foppl.compiler.cells import Nil
-from foppl.compiler.families import Distribution
+from foppl.compiler.families import DIRAC, Distribution
 from foppl.compiler.labels import label_weights
 from foppl.compiler.pitfalls import check_not_swapped
 from foppl.compiler.sites import Chain, Context, Site

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from foppl.compiler.alternatives import vector_of
 from foppl.compiler.builder import Form
 from foppl.compiler.builtins import BUILTINS
-from foppl.compiler.builtins.distributions import DIRAC, as_distribution
+from foppl.compiler.builtins.distributions import as_distribution
 from foppl.compiler.cells import Nil
-from foppl.compiler.families import Distribution
+from foppl.compiler.families import DIRAC, Distribution
 from foppl.compiler.graph import Graph
 from foppl.compiler.sites import FETCHES
 from foppl.compiler.summaries import CATEGORIES, KEPT, WATCHED, Absent, Keeper, Summaries, contents

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from foppl.compiler.families import Distribution
+from foppl.compiler.families import FAMILIES, Distribution
 from foppl.compiler.results import Row, latent_place
 from foppl.compiler.sites import Site
 from foppl.compiler.symbolic.arrays import COMPONENTS, TABLE, Array, elements
@@ -31,7 +31,7 @@ def label(vector: Vector, levels: Levels) -> None:
 
 def label_weights(link: Scalar, code: Code) -> None:
     """A code that is observed from a `discrete` indexes its weights."""
-    if isinstance(link, Distribution) and link.family.name == "discrete":
+    if isinstance(link, Distribution) and link.family is FAMILIES["discrete"]:
         [weights], levels = link.args, code.levels
         if (
             isinstance(weights, Array)

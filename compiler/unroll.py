@@ -14,10 +14,10 @@ from foppl.compiler.alternatives import merge_arms, truth
 from foppl.compiler.budget import AnyLoop, Budget, Cost, amount, count_variable, literal_count
 from foppl.compiler.builder import Builder
 from foppl.compiler.builtins import BUILTINS, CONSTANTS
-from foppl.compiler.builtins.distributions import DIRAC, constructor, spell_call
+from foppl.compiler.builtins.distributions import constructor, spell_call
 from foppl.compiler.builtins.grids import broadcast_size
 from foppl.compiler.defdist import Compiled, Formula, inputs_of
-from foppl.compiler.families import FAMILIES, Distribution
+from foppl.compiler.families import DIRAC, FAMILIES, Distribution
 from foppl.compiler.graph import Graph
 from foppl.compiler.iteration import columns_of, count_of
 from foppl.compiler.labels import label_loop

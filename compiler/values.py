@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeGuard
 
 from foppl.compiler.cells import Missing
-from foppl.compiler.families import FAMILIES, Distribution
+from foppl.compiler.families import DIRAC, Distribution
 from foppl.compiler.symbolic.arrays import Element, Selection
 from foppl.compiler.symbolic.nodes import Node, Scalar
 from foppl.compiler.vertex import Vertex
@@ -50,7 +50,7 @@ class PointMass(Distribution):
     __slots__ = ("point",)
 
     def __init__(self, point: Value) -> None:
-        super().__init__(FAMILIES["dirac"], (math.nan,))
+        super().__init__(DIRAC, (math.nan,))
         self.point = point
 
     def __reduce__(self) -> tuple[Any, ...]:

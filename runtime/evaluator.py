@@ -13,7 +13,6 @@ from typing import Any
 from foppl.compiler.alternatives import as_number, truth
 from foppl.compiler.builtins import BUILTINS, CONSTANTS
 from foppl.compiler.builtins.distributions import (
-    DIRAC,
     as_distribution,
     batch_of,
     constructor,
@@ -22,7 +21,7 @@ from foppl.compiler.builtins.distributions import (
 )
 from foppl.compiler.builtins.grids import shaped
 from foppl.compiler.cells import Nil
-from foppl.compiler.families import Distribution
+from foppl.compiler.families import DIRAC, Distribution
 from foppl.compiler.families.defined import Defined
 from foppl.compiler.families.family import log_prob
 from foppl.compiler.families.noise import Noise

@@ -142,3 +142,10 @@ def test_refusals(source, message):
     with pytest.raises(foppl.FopplError, match=message) as caught:
         foppl.compile(source)
     assert caught.value.line
+
+
+@pytest.mark.parametrize("name", ["dirac", "discrete"])
+def test_it_does_not_pass_for_the_family_whose_name_it_takes(name):
+    source = f"""(defdist {name} [m s] x :log-prob (log-prob (normal m s) x))
+                 (let [a (sample (normal 0 1))] (observe ({name} a 1) (last (codes [3 4]))) a)"""
+    assert_moments(fit(source), {"a": (0.5, math.sqrt(0.5))})

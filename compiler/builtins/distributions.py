@@ -15,7 +15,7 @@ from foppl.compiler.builtins.grids import (
     to_grid,
 )
 from foppl.compiler.builtins.predicates import equal
-from foppl.compiler.families import FAMILIES, Distribution, Family
+from foppl.compiler.families import DIRAC, FAMILIES, Distribution, Family
 from foppl.compiler.families.domains import Domain, between
 from foppl.compiler.families.family import LOG_PROB, LogProb, log_prob
 from foppl.compiler.likeness import alike
@@ -34,8 +34,6 @@ from foppl.compiler.values import (
     describe,
     is_number,
 )
-
-DIRAC = FAMILIES["dirac"]
 
 
 def spell_call(name: str, args: Sequence[str]) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cache
 
 from foppl.compiler.builtins.builtin import FIRST, Faulty, builtin, size
-from foppl.compiler.builtins.distributions import DIRAC, as_distribution, constructor
-from foppl.compiler.families import Distribution
+from foppl.compiler.builtins.distributions import as_distribution, constructor
+from foppl.compiler.families import DIRAC, Distribution
 from foppl.compiler.families.correlation import lkj_of_order
 from foppl.compiler.families.ordering import ordering_of
 from foppl.compiler.values import Fault, Value, Vector, describe

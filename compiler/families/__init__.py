@@ -3,4 +3,6 @@
 from foppl.compiler.families import continuous, discrete, improper, multivariate, positive  # noqa: F401
 from foppl.compiler.families.family import FAMILIES, Distribution, Family
 
-__all__ = ["FAMILIES", "Distribution", "Family"]
+DIRAC = FAMILIES["dirac"]  # known by identity, since a `defdist` may take its name
+
+__all__ = ["DIRAC", "FAMILIES", "Distribution", "Family"]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foppl.compiler.families import Distribution
+from foppl.compiler.families import DIRAC, Distribution
 from foppl.compiler.symbolic.arrays import Selection, pick, table
 from foppl.compiler.symbolic.nodes import DATA, Node, Scalar, walk
 from foppl.compiler.symbolic.packing import Packed
@@ -104,7 +104,7 @@ def _bundle(vertices: list[Vertex]) -> Bundle:
     if set(map(type, links)) != {Distribution} or not set(map(type, values)) <= {float, bool}:
         raise _Irregular
     family, *others = set(map(attrgetter("family"), links))
-    if others or not isinstance(family.packed_density, Packed) or family.name == "dirac":
+    if others or not isinstance(family.packed_density, Packed) or family is DIRAC:
         raise _Irregular
     stacker = _Stacker()
     link = Distribution(family, stacker.arguments(links, 0))

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from foppl.compiler.families import DIRAC
 from foppl.compiler.graph import Graph
 from foppl.compiler.symbolic.nodes import walk
 from foppl.compiler.vertex import Vertex
@@ -32,7 +33,7 @@ class Model:
     @cached_property
     def pinning(self) -> list[Vertex]:
         """The observations of a `dirac` of a continuous expression."""
-        if not any(node.op.name == "dirac" for node in self.nodes):
+        if not any(node.op is DIRAC.op for node in self.nodes):
             return []
         return list(filter(self.smoothness.pins, self.vertices))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from foppl.compiler.families import DIRAC
 from foppl.compiler.symbolic import operations as ops
 from foppl.compiler.symbolic.arrays import PICK
 from foppl.compiler.symbolic.nodes import Node, Scalar, walk
@@ -73,5 +74,5 @@ class Smoothness:
 
     def pins(self, vertex: Vertex) -> bool:
         """Whether the vertex observes a `dirac` of a continuous expression."""
-        points = [d.args[0] for d in distributions_of(vertex) if d.family.name == "dirac"]
+        points = [d.args[0] for d in distributions_of(vertex) if d.family is DIRAC]
         return bool(points) and not self.varying.isdisjoint((*points, vertex.value))

@@ -5,7 +5,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
-from foppl.compiler.families import Distribution
+from foppl.compiler.families import DIRAC, Distribution
 from foppl.compiler.families.ordering import Ordered
 from foppl.compiler.symbolic.arrays import PICK
 from foppl.compiler.symbolic.nodes import Node, Scalar, walk
@@ -94,7 +94,7 @@ def may_rule_out(vertex: Vertex) -> bool:
     if not isinstance(vertex.link, Distribution):
         return False
     link, family = vertex.link, vertex.link.family
-    if family.name == "dirac":
+    if family is DIRAC:
         return True
     if isinstance(vertex.value, Node) and not range_of(vertex.value).within(link.sure_support()):
         return True
