@@ -13,6 +13,7 @@ from foppl.compiler.builtins.distributions import (
     as_distribution,
     batch_of,
     dirac_at,
+    is_missing_whole,
     matched_parts,
     point_of,
     presence,
@@ -147,7 +148,7 @@ class Builder:
         return vertex
 
     def _observe_one(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
-        if isinstance(value, Nil) or (type(value) is Vector and _is_missing_whole(link, value)):
+        if isinstance(value, Nil) or (type(value) is Vector and is_missing_whole(link, value)):
             return self._sample_one(form, link, observed)
         if type(value) is Choice:
             _check_presence(form, value)
@@ -232,12 +233,6 @@ def _check_presence(form: Form, value: Value) -> None:
     if isinstance(value, Choice) and any(isinstance(case, Nil) for case in value.cases):
         message = "this observed value is nil on some runs only, so it is neither data nor missing"
         raise FopplError(message, form.span, "put the `observe` inside the `if`")
-
-
-def _is_missing_whole(link: Value, value: Vector) -> bool:
-    """Whether it is an empty cell for each number of a distribution of vectors."""
-    fits = type(link) is Distribution and link.value_shape == (len(value),)
-    return fits and all(isinstance(item, Nil) for item in value)
 
 
 def _real_parts(dirac: PointMass, value: Value) -> list[tuple[Value, Value]]:

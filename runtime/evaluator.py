@@ -16,6 +16,7 @@ from foppl.compiler.builtins.distributions import (
     as_distribution,
     batch_of,
     constructor,
+    is_missing_whole,
     point_of,
     scored,
 )
@@ -130,7 +131,8 @@ class Evaluator:
         for position, one, value in zip(positions, batch.links, batch.values, strict=True):
             loops: Address = tuple(step for index in position for step in (form, index))
             results.append(self.observe(one, value, (*path, *loops, form)))
-        return shaped(results, batch.shape) if None in batch.values else observed
+        has_gaps = any(map(_is_missing, batch.links, batch.values))
+        return shaped(results, batch.shape) if has_gaps else observed
 
     def sample(self, value: Value, address: Address) -> Value:
         if isinstance(value, Distribution) and value.family is DIRAC:
@@ -144,7 +146,7 @@ class Evaluator:
         return Fault("this run has probability zero")
 
     def observe(self, value: Value, observed: Value, address: Address) -> Value:
-        if isinstance(observed, Nil):
+        if _is_missing(value, observed):
             return self.sample(value, address)
         distribution = self.distribution(value)
         pair = distribution if isinstance(distribution, Fault) else scored(distribution, observed)
@@ -174,6 +176,10 @@ class _Interpreted(Defined):
         aside = copy.copy(self.evaluator)
         aside.choose = lambda _, distribution: draw_value(distribution, noise)
         return _number(self._value(":draw", parameters, aside))
+
+
+def _is_missing(link: Value, value: Value) -> bool:
+    return isinstance(value, Nil) or (type(value) is Vector and is_missing_whole(link, value))
 
 
 def _number(value: Value) -> float:

@@ -15,6 +15,7 @@ from foppl.compiler.builtins.grids import (
     to_grid,
 )
 from foppl.compiler.builtins.predicates import equal
+from foppl.compiler.cells import Nil
 from foppl.compiler.families import DIRAC, FAMILIES, Distribution, Family
 from foppl.compiler.families.domains import Domain, between
 from foppl.compiler.families.family import LOG_PROB, LogProb, log_prob
@@ -204,6 +205,12 @@ def batch_of(link: Value, value: Value, user: str) -> Batch | Fault | None:
         )
         return Fault(message, "give them one shape; `concat-all` flattens a column", refusal=True)
     return Batch(shape, *columns) if shape else None
+
+
+def is_missing_whole(link: Value, value: Vector) -> bool:
+    """Whether it is an empty cell for each number of a distribution of vectors."""
+    fits = type(link) is Distribution and link.value_shape == (len(value),)
+    return fits and all(isinstance(item, Nil) for item in value)
 
 
 def point_of(dirac: Distribution) -> Value:
