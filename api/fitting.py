@@ -11,17 +11,16 @@ from foppl.compiler.families.noise import Noise
 from foppl.compiler.graph import Graph
 from foppl.compiler.unroll import unroll
 from foppl.compiler.values import Value
-from foppl.compiling import as_source
+from foppl.compiling import as_source, check_graph
 from foppl.data import Data, bind_data
 from foppl.grammar.desugar import parse
-from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import room_to_work
 from foppl.progress import progress_bars
 from foppl.runtime import inference
 from foppl.runtime.evaluator import Address, Evaluator
 from foppl.runtime.results.posterior import Posterior
 from foppl.runtime.runs import Addresses, Run, draw_value, to_python
-from foppl.runtime.settings import OPTIONS, Settings
+from foppl.runtime.settings import Settings
 
 
 def infer(
@@ -48,21 +47,14 @@ def infer(
     An `executor` runs the chains or the blocks of particles, and gives the same draws.
     `progress` shows bars during a long fit, when standard error is a terminal.
     """
-    options = {k: v for k, v in locals().items() if k in OPTIONS and v is not None}
     check_graph(graph, "infer")
     with progress_bars(progress) as show:
-        return inference.infer(graph, engine or "auto", Settings(**options, progress=show))
-
-
-def check_graph(graph: object, function: str) -> None:
-    if not isinstance(graph, Graph):
-        message = f"`{function}` needs a graph, but is given a {type(graph).__name__}"
-        raise OptionError(message, hint="make one with foppl.compile(source) or foppl.load(path)")
+        return inference.infer(graph, engine or "auto", Settings.given(locals(), show))
 
 
 def run(source: str, data: Data = None, *, seed: int | None = None) -> Run:
     """Run the program once in the reference evaluator, drawing each `sample` from its prior."""
-    settings = Settings() if seed is None else Settings(seed=seed)
+    settings = Settings.given({"seed": seed})
     noise, choices = Noise(np.random.default_rng(settings.seed)), {}
     with room_to_work():
         program = parse(as_source(source))

@@ -6,7 +6,7 @@ from operator import ne
 from typing import Any
 
 from foppl.compiler.cells import Missing, Nil, Text
-from foppl.compiler.families import Distribution
+from foppl.compiler.families import DIRAC, Distribution
 from foppl.compiler.likeness import alike
 from foppl.compiler.structures import check_walkable
 from foppl.compiler.symbolic.arrays import Array, Element, Selection, elements, pick, select, table
@@ -133,12 +133,18 @@ def unusable_cell(cell: Missing | Text, role: str, wanted: str = "a number") -> 
     return Fault(message, hint, refusal=True)
 
 
+def vector_case(value: Value) -> Value:
+    """A vector that is nil on some runs holds faults on those."""
+    if isinstance(value, Choice):
+        return next((case for case in value.cases if isinstance(case, Vector)), value)
+    return value
+
+
 def as_array(value: Value, rank: int, role: str) -> Scalar | Fault:
     """The node for a number, a vector of numbers or a matrix."""
     if rank == 0:
         return as_number(value, role)
-    if isinstance(value, Choice):
-        value = next((case for case in value.cases if isinstance(case, Vector)), value)
+    value = vector_case(value)
     if isinstance(value, Fault):
         return value
     if not (isinstance(value, Vector) and len(value)):
@@ -273,7 +279,7 @@ def _is_structure(value: Value) -> bool:
 def _shows_its_absence(value: Value) -> bool:
     """By the faults in it, without a tag. A fault in a `dirac` is only the value that it gives."""
     if isinstance(value, Distribution):
-        return value.family.name != "dirac" and bool(value.args)
+        return value.family is not DIRAC and bool(value.args)
     return is_number(value) or _is_structure(value)
 
 

@@ -12,7 +12,7 @@ from foppl.runtime.density.coordinates import free, natural
 from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.density.target import Target
 from foppl.runtime.driver import Driver
-from foppl.runtime.engines.engine import Engine, spell_sites
+from foppl.runtime.engines.engine import Engine
 from foppl.runtime.engines.persistence import MOST_RUNS, more_transitions
 from foppl.runtime.engines.starts import Starts, given_values
 from foppl.runtime.engines.sweeps import PriorSweeps, Sweeps
@@ -21,9 +21,10 @@ from foppl.runtime.native.batches import Recorder
 from foppl.runtime.native.gibbs import gibbs_sweeps
 from foppl.runtime.native.machine import Task
 from foppl.runtime.native.sites import Sweep
+from foppl.runtime.results.advice import spell_sites
 from foppl.runtime.results.draws import Layout
 from foppl.runtime.results.posterior import Fit
-from foppl.runtime.settings import CHAIN_DRAWS, MOST_WARMUP, Settings
+from foppl.runtime.settings import Settings
 
 STARTS = 6  # for each chain
 SWEEPS_A_START = 12
@@ -80,8 +81,8 @@ class Gibbs(Engine):
 
     def run(self, driver: Driver) -> Fit:
         settings = self.settings
-        count = settings.draws or CHAIN_DRAWS
-        warmup = MOST_WARMUP if settings.warmup is None else settings.warmup
+        count = settings.chain_draws
+        warmup = settings.most_warmup
         draws = self.layout.allocate(settings.chains, count)
         tasks = driver.tasks(settings.chains, warmup + count)
         width = settings.proposal_scale or 1.0

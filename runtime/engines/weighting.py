@@ -8,12 +8,11 @@ import numpy as np
 from foppl.compiler.symbolic.nodes import total
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.density.coordinates import drawn
-from foppl.runtime.density.lowering import Lowered, by_site
+from foppl.runtime.density.lowering import Lowered, terms_by_site
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
+from foppl.runtime.filling import fill
 from foppl.runtime.kernels.kernel import Kernel
-from foppl.runtime.native.batches import record_rows
-from foppl.runtime.native.machine import Task
 from foppl.runtime.prior import impossible
 from foppl.runtime.results.advice import weight_warnings
 from foppl.runtime.results.draws import Draws, Layout
@@ -21,7 +20,6 @@ from foppl.runtime.results.posterior import Fit
 from foppl.runtime.settings import Settings
 
 PARTICLES = 100_000
-BLOCKS = 16
 COPIES = 32
 LARGEST_TO_COPY = 250  # nodes
 
@@ -37,7 +35,7 @@ class LikelihoodWeighting(Engine):
         terms = [[(v, term) for v, term in one.terms.items() if term != 0.0] for one in lowered]
         if self.copies == 1:
             self.layout = Layout(model.graph, lowered[0])
-            self.kernel = Kernel(terms=by_site(terms[0]), outputs=self.layout.outputs)
+            self.kernel = Kernel(terms=terms_by_site(terms[0]), outputs=self.layout.outputs)
             return
         sums = ([total(term for _, term in own)] for own in terms)
         layouts = list(map(Layout, repeat(model.graph), lowered, sums))
@@ -57,23 +55,6 @@ class LikelihoodWeighting(Engine):
             log_weights = particles.reals[0, :, 0]
             log_weights = np.where(log_weights < math.inf, log_weights, -math.inf)
         return weighted_fit(self.model, particles, self.layout.columns, log_weights, driver)
-
-
-def fill(draws: Draws, kernel: Kernel, points: np.ndarray, driver: Driver) -> np.ndarray:
-    """Run the kernel at each point, in blocks side by side. Gives the sum of its terms at each."""
-    totals, size = np.empty(len(points)), math.ceil(len(points) / BLOCKS)
-    reals, small = (
-        table.reshape(len(points), table.size // len(points))
-        for table in (draws.reals, draws.small)
-    )
-
-    def block(task: Task) -> None:
-        rows = slice(task.number * size, (task.number + 1) * size)
-        recorder = kernel.recorder(task.rng, reals[rows], small[rows])
-        record_rows(recorder, points[rows], len(totals[rows]), totals[rows], task.control)
-
-    driver.map(block, driver.tasks(math.ceil(len(points) / size), size))
-    return totals
 
 
 def weighted_fit(

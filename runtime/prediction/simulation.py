@@ -10,23 +10,22 @@ import numpy as np
 
 from foppl.compiler.families import Distribution
 from foppl.compiler.families.noise import Noise
+from foppl.compiler.families.symmetric import LocationScale
 from foppl.compiler.graph import Graph
-from foppl.compiler.sites import Site
-from foppl.compiler.symbolic.arrays import flattened, is_constant, pick, reshaped, select, table
+from foppl.compiler.symbolic.arrays import is_constant, pick, reshaped, select, table
 from foppl.compiler.symbolic.nodes import INPUT, Node, Scalar, is_nan, walk, where
 from foppl.compiler.symbolic.operations import NAN
-from foppl.compiler.vertex import Vertex
+from foppl.compiler.vertex import Vertex, by_site, row_names
 from foppl.grammar.errors import counted
 from foppl.runtime.analysis.model import Model
 from foppl.runtime.density.coordinates import drawn
 from foppl.runtime.density.lowering import Lowered
 from foppl.runtime.driver import Driver
-from foppl.runtime.engines.engine import spell_sites
-from foppl.runtime.engines.weighting import fill
+from foppl.runtime.filling import fill
 from foppl.runtime.kernels.kernel import Kernel
 from foppl.runtime.native.library import library
 from foppl.runtime.prediction.lending import Lender, set_values
-from foppl.runtime.results.advice import missing_result_warning, percent
+from foppl.runtime.results.advice import missing_result_warning, percent, spell_sites
 from foppl.runtime.results.draws import BYTES_BY_DEFAULT, Layout, check_room
 from foppl.runtime.results.observations import later_arms, valued
 from foppl.runtime.results.posterior import Fit, Fitted, Reported
@@ -36,21 +35,17 @@ from foppl.runtime.settings import Settings
 
 DRAWS = 1000
 
-# Where the location is among the parameters, in the families whose draws it only shifts.
-_LOCATIONS = {"normal": 0, "laplace": 0, "logistic": 0, "cauchy": 0, "student-t": 1}
-
 
 class Simulation(Reported):
     """Draws of the latents, of each `observe` and of the result, indexed like a posterior."""
 
     def __init__(self, fit: Fit, graph: Graph, seed: int, from_posterior: bool) -> None:
         vertices = valued(graph.nodes)
-        drawn = [name for vertex in vertices for name in vertex.row_names()]
-        super().__init__(fit, drawn, [row.name for row in graph.rows])
+        super().__init__(fit, row_names(vertices), [row.name for row in graph.rows])
         self.graph, self.seed, self.from_posterior = graph, seed, from_posterior
         self.inputs: list[str] = []  # as those of a graph
         self.site_labels, self.result_labels = graph.site_labels, graph.result_labels
-        self.observed_names = [name for v in vertices if v.site.observes for name in v.row_names()]
+        self.observed_names = row_names(v for v in vertices if v.site.observes)
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -137,18 +132,18 @@ class _Forward(Lowered):
         is_parent = vertex in self._parents
         valid = self._faultless and isinstance(link, Distribution) and link.family.knows_its_domain
         if valid and isinstance(link, Distribution):
-            place = _LOCATIONS.get(link.family.name)
-            if place is not None and not is_parent and self._has_valid_shape(link, place):
+            shifts = not is_parent and isinstance(link.family, LocationScale)
+            if shifts and self._has_valid_shape(link):
                 image = self.link(vertex)
                 # This is NaN for a location that is not finite, and costs less than its range.
-                return image.draw(Noise()) + (image.args[place] - image.args[place])
+                return image.draw(Noise()) + (image.args[-2] - image.args[-2])
             valid = link.surely_valid()
         self._faultless &= valid or not is_parent
         return _draw(vertex, self.image(link), valid)
 
-    def _has_valid_shape(self, link: Distribution, location: int) -> bool:
-        """Whether the other parameters are surely valid. Rows mostly share them."""
-        args = (*link.args[:location], 0.0, *link.args[location + 1 :])
+    def _has_valid_shape(self, link: Distribution) -> bool:
+        """Whether the parameters but the location are surely valid. Rows mostly share them."""
+        args = (*link.args[:-2], 0.0, link.args[-1])
         if (key := (link.family.name, args)) not in self._valid_shapes:
             self._valid_shapes[key] = not link.fault and link.with_args(args).surely_valid()
         return self._valid_shapes[key]
@@ -163,9 +158,6 @@ class _Forward(Lowered):
         if np.isnan(numbers).any():  # its guard was false in the fit, but may be true here
             return select(where(is_nan(inputs[0]), 1.0, 0.0), self._fresh(vertex), value)
         return value
-
-    def numbers(self, vertex: Vertex) -> list[Scalar]:
-        return flattened(self.image(vertex), vertex.value_shape)
 
     def reported(self, vertex: Vertex) -> list[Scalar]:
         numbers = super().reported(vertex)
@@ -253,10 +245,7 @@ def _unweighed(graph: Graph, given: Collection[Vertex]) -> Iterator[str]:
         for vertex in graph.nodes
         if vertex.kind == "factor" or not (vertex.value is None or is_constant(vertex.value))
     )
-    sites: dict[Site, list[Vertex]] = {}
-    for vertex in weights:
-        sites.setdefault(vertex.site, []).append(vertex)
-    for site, vertices in sites.items():
+    for site, vertices in by_site(weights).items():
         parents = walk(part for vertex in vertices for part in vertex.expressions())
         if free := [v for v in parents if isinstance(v, Vertex) and v not in given]:
             yield (
