@@ -82,14 +82,16 @@ def cut(inputs: Sequence[Node], terms: Sequence[Node], outputs: Sequence[Node]) 
     dag.owners, dag.numbers = np.full(dag.nodes, -1), np.zeros(dag.nodes, np.int64)
     count = find_owners(dag)
     dag.ends = np.zeros((count, 3), np.int64)
-    dag.hashes, dag.levels = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    dag.shapes, dag.levels = np.zeros(count, np.int64), np.zeros(count, np.int64)
     dag.keys = np.empty(dag.nodes + len(dag.arguments), np.int64)
     dag.constants, dag.reads = np.empty(len(values), np.int64), np.empty_like(dag.arguments)
+    table = np.full(2 << count.bit_length(), -1)
+    dag.table, dag.last_place = table, len(table) - 1
     write_statements(dag)
 
     starts, constants = np.vstack([[0, 0, 0], dag.ends]), values[dag.constants]
-    by_shape = len(inputs) + np.argsort(dag.hashes[len(inputs) :], kind="stable")
-    shapes = np.split(by_shape, np.flatnonzero(np.diff(dag.hashes[by_shape])) + 1)
+    by_shape = len(inputs) + np.argsort(dag.shapes[len(inputs) :], kind="stable")
+    shapes = np.split(by_shape, np.flatnonzero(np.diff(dag.shapes[by_shape])) + 1)
     groups = []
     for numbers in sorted(filter(len, shapes), key=lambda numbers: numbers[0]):
         first, after = starts[numbers[0]], starts[numbers[0] + 1]
@@ -104,10 +106,10 @@ def cut(inputs: Sequence[Node], terms: Sequence[Node], outputs: Sequence[Node]) 
         if group.shape.is_pure:
             firsts[group.numbers] = -1
     firsts[roots[: len(terms)]] = roots[: len(terms)]
-    table = np.full(2 << count.bit_length(), -1)
+    table.fill(-1)
     found = Repeats(
         starts=starts,
-        shapes=dag.hashes,
+        shapes=dag.shapes,
         bits=constants.view(np.int64),
         reads=dag.reads,
         table=table,

@@ -26,8 +26,10 @@ class Dag(Struct):
     keys: Integers
     constants: Integers
     reads: Integers
-    hashes: Integers
+    shapes: Integers  # for each statement: the first that has the same key
     levels: Integers  # the longest path from an input
+    table: Integers  # a hash table of statements, where -1 is an empty place
+    last_place: int  # one less than a power of two
 
 
 @routine
@@ -74,19 +76,48 @@ def _lay_out(dag: Dag) -> int:
 
 @native
 def _mix(mixed: int, word: int) -> int:
-    return (mixed ^ (mixed >> 29 & 0x7FFFFFFFF) ^ word ^ (word >> 32)) * 0x2545F4914F6CDD1D + 1
+    return (mixed ^ (mixed >> 29 & 0x7FFFFFFFF) ^ word ^ (word >> 32 & 0xFFFFFFFF)) * 0x2545F4914F6CDD1D + 1
+
+
+@native
+def _key_start(dag: Dag, statement: int) -> int:
+    return dag.ends[3 * statement - 3] if statement else 0
+
+
+@native
+def _has_key(dag: Dag, statement: int, start: int, stop: int) -> bool:
+    offset = _key_start(dag, statement) - start
+    if dag.ends[3 * statement] != stop + offset:
+        return False
+    same = True
+    for i in range(start, stop):
+        same &= dag.keys[i] == dag.keys[i + offset]
+    return same
+
+
+@native
+def _first_with_key(dag: Dag, statement: int) -> int:
+    start, stop, mixed = _key_start(dag, statement), dag.ends[3 * statement], 1
+    for i in range(start, stop):
+        mixed = _mix(mixed, dag.keys[i])
+    place = mixed >> 24 & dag.last_place
+    while dag.table[place] >= 0 and not _has_key(dag, dag.table[place], start, stop):
+        place = (place + 1) & dag.last_place
+    if dag.table[place] < 0:
+        dag.table[place] = statement
+    return dag.table[place]
 
 
 @routine
 def write_statements(dag: Dag) -> None:
     count, ends = _lay_out(dag), dag.ends
     for statement in range(count):
-        dag.hashes[statement] = ends[3 * statement]  # for now, where its key starts
+        dag.shapes[statement] = ends[3 * statement]  # for now, where its key starts
     for node in range(dag.inputs, dag.nodes):
         statement = dag.numbers[dag.owners[node]]
         at = 3 * statement
         if dag.owners[node] != node:
-            dag.numbers[node] = ends[at] - dag.hashes[statement]
+            dag.numbers[node] = ends[at] - dag.shapes[statement]
         dag.keys[ends[at]] = dag.codes[node]
         ends[at] += 1
         for i in range(dag.first_argument[node], dag.first_argument[node] + dag.arities[node]):
@@ -103,10 +134,7 @@ def write_statements(dag: Dag) -> None:
                 dag.keys[ends[at]] = dag.numbers[argument]
             ends[at] += 1
     for statement in range(count):
-        mixed = 1
-        for i in range(dag.hashes[statement], ends[3 * statement]):
-            mixed = _mix(mixed, dag.keys[i])
-        dag.hashes[statement] = mixed
+        dag.shapes[statement] = _first_with_key(dag, statement)
 
 
 class Repeats(Struct):
@@ -116,8 +144,8 @@ class Repeats(Struct):
     shapes: Integers
     bits: Integers  # of the constants
     reads: Integers
-    table: Integers  # a hash table of statements, where -1 is an empty place
-    last_place: int  # one less than a power of two
+    table: Integers  # as in a `Dag`
+    last_place: int
     firsts: Integers  # for each statement: -1 at first, unless it must not count as a repeat
 
 
@@ -142,7 +170,7 @@ def find_repeats(found: Repeats, count: int) -> None:
     for statement in range(count):
         if firsts[statement] >= 0:
             continue
-        mixed = found.shapes[statement]
+        mixed = _mix(1, found.shapes[statement])
         for i in range(starts[3 * statement + 1], starts[3 * statement + 4]):
             mixed = _mix(mixed, found.bits[i])
         for i in range(starts[3 * statement + 2], starts[3 * statement + 5]):
