@@ -66,6 +66,8 @@ def _engines(source: str, seed: int) -> int:
 CHECKS: dict[str, tuple[Callable[[int], str], Callable[[str, int], int]]] = {
     "programs": (lambda seed: random_program(seed, 2 + seed % 2), _all_ways),
     "models": (lambda seed: random_models.random_model(seed, depth=2 + seed % 2), _all_ways),
+    "twins": (random_models.random_twins, _all_ways),
+    "bundled-twins": (lambda seed: random_models.random_twins(seed, [20, 41]), _bundles),
     "coordinates": (lambda seed: random_models.random_model(seed, depth=2), _coordinates),
     "sums": (
         lambda seed: random_models.random_model(seed, lengths=[3], depth=2),

@@ -152,6 +152,7 @@ class Unroller(Builder):
         outer = self.context
         inner = self.contexts.get((outer, form))
         if inner is None:
+            limits.CHAINS.check(len(self.contexts), form.span)
             inner = self.contexts[outer, form] = Context(outer, form.span, None, outer.holder)
             if isinstance(form, core.Call):
                 inner.function, inner.holder = form.name, outer.holding(form.holder)

@@ -21,7 +21,7 @@ with atheris.instrument_imports(include=["foppl"], exclude=["foppl.runtime"]):
 from foppl.grammar import limits
 from foppl.grammar.errors import FopplError
 
-SIZES = ("VERTICES", "ELEMENTS", "FORMS", "OPERATIONS")
+SIZES = ("VERTICES", "ELEMENTS", "FORMS", "OPERATIONS", "CHAINS")
 PART = re.compile(rb'\([^()]*\)|\[[^][]*\]|"[^"\n]*"')
 WORD = re.compile(rb'[^][(){}\s,;="]+')
 ODDITIES = rb"""0 -1 0.5 1e308 -1e999 1e-320 99999999999999999999 ##Inf ##-Inf ##NaN NaN Infinity

@@ -13,9 +13,11 @@ from foppl.runtime.results.draws import Draws
 BLOCKS = 16
 
 
-def fill(draws: Draws, kernel: Kernel, points: np.ndarray, driver: Driver) -> np.ndarray:
-    """Run the kernel at each point, in blocks side by side. Gives the sum of its terms at each."""
-    totals, size = np.empty(len(points)), math.ceil(len(points) / BLOCKS)
+def fill(
+    draws: Draws, kernel: Kernel, points: np.ndarray, driver: Driver, sums: np.ndarray | None = None
+) -> None:
+    """Run the kernel at each point, in blocks side by side. `sums` gets that of its terms."""
+    totals, size = np.empty(len(points)) if sums is None else sums, math.ceil(len(points) / BLOCKS)
     reals, small = (
         table.reshape(len(points), table.size // len(points))
         for table in (draws.reals, draws.small)
@@ -27,4 +29,3 @@ def fill(draws: Draws, kernel: Kernel, points: np.ndarray, driver: Driver) -> np
         record_rows(recorder, points[rows], len(totals[rows]), totals[rows], task.control)
 
     driver.map(block, driver.tasks(math.ceil(len(points) / size), size))
-    return totals

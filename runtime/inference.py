@@ -71,6 +71,7 @@ def _infer(graph: Graph, name: str, settings: Settings) -> Posterior:
     except KeyboardInterrupt:
         if not (part := engine.so_far()):
             raise
+        part.warnings.insert(0, "the fit was interrupted, and these are the draws that it had made")
         posterior = Posterior(part, graph, engine.name, reason, settings.seed, seconds())
         raise Interrupted(posterior) from None
     taken = seconds()

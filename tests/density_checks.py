@@ -117,11 +117,14 @@ def replay(graph, values, data=None):
 
 
 def assert_same_result(found, wanted):
-    """A vector that is a fault, or nil, is one NaN to the evaluator and several to a graph."""
+    """A vector that is a fault, or nil, is one NaN to the evaluator, and keeps its length and what
+    was put into it in a graph.
+    """
     if len(found) == len(wanted):
         assert found == close(wanted)
     else:
-        assert [x for x in found if x == x] == close([x for x in wanted if x == x])
+        rest = iter(found)
+        assert all(any(y == close(x) for y in rest) for x in wanted if x == x)
 
 
 def assert_slope(function, slope):

@@ -300,3 +300,28 @@ def random_regression(seed, lengths=(9, 14, 31, 50, 67), depth=3):
 def random_draws(seed):
     """Each number of the result is uniform, and independent of the others."""
     return _over_rows(seed, (2, 5, 14, 31), "(let [d $D] (cdf d (sample d)))", 2)
+
+
+def _misspelt(text, choose):
+    """With two arguments swapped, or one changed to a number, a name or the one beside it."""
+    item = r"[\w.-]+|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
+    pairs = list(
+        re.finditer(rf"(?=(\((?:[-+*/]|max|pow) |(?<!let )\[)({item}) ({item})[])])", text)
+    )
+    if not pairs:
+        return text
+    found = choose.choice(pairs)
+    a, b, other = found[2], found[3], choose.choice(["0.4", "1", "2", "m", "t", "x", "w"])
+    a, b = choose.choice([(b, a), (b, a), (a, a), (b, b), (a, other), (other, b), (other, a)])
+    return f"{text[: found.start(2)]}{a} {b}{text[found.end(3) :]}"
+
+
+def random_twins(seed, lengths=(1, 1, 3, 9, 14)):
+    """Statements that differ in one small way, which a compiler might take for one shape."""
+    writer = _Writer(seed, [1], _REGRESSIONS)
+    choose, scope = writer.random, {"m": "N", "x": "N", "t": "P", "w": "P", "u": "U"}
+    first = writer.fill("(- (* $N $P) (/ $N $P))", 1 + seed % 2, scope)
+    a, b, c = (f"(tanh (* 0.1 {x}))" for x in (first, *(_misspelt(first, choose) for _ in "bc")))
+    mixed = f"(observe (normal (if (= g 1) {a} {b}) t) x)"
+    row = choose.choice([mixed, f"(factor {a}) (factor {b}) (factor {c})", f"{mixed} (factor {c})"])
+    return _over_rows(seed, lengths, f"{row} m", 0)

@@ -193,3 +193,8 @@ def test_long_chains_do_not_recurse(step, form, monkeypatch):
     monkeypatch.setattr("foppl.grammar.limits._RECURSION_LIMIT", 1000)
     graph = foppl.compile(f"(defn f [_ v] {step}) {form}", {"n": 1500})
     assert math.isfinite(foppl.infer(graph, "lw", draws=10, seed=0).log_evidence)
+
+
+def test_a_fault_in_a_matrix_spoils_only_its_row_of_a_product():
+    source = "(let [x (sample (normal -5 1))] (mat-mul [[1 (sqrt x)] [x 2]] [1 1]))"
+    assert assert_densities_agree(source)

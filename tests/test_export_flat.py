@@ -85,3 +85,8 @@ def test_guards_deeper_than_brackets_may_nest():
     )
     source = f"{' '.join(functions)} (defn f400 [x] x) (f0 {DRAW})"
     assert len(assert_flat_round_trip(source, points=1)) < 400 * 1_000
+
+
+def test_an_or_that_ends_in_a_constant_keeps_the_arcs_after_it():
+    coins = "c (sample (flip 0.5)) k (sample (flip 0.5))"
+    assert_flat_round_trip(f"(let [{coins}] (observe (dirac (or (if c c 1) k)) true))")

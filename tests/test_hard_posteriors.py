@@ -167,3 +167,34 @@ def test_a_funnel_with_no_data():
     posterior = fit(source)
     assert_moments(posterior, {"v": Moments(0, 3)})
     assert posterior.divergences == 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    "island", ["(log-prob (uniform 8 9) x)", "(if (< 8 x 9) 0 ##-Inf)"], ids=["log-prob", "if"]
+)
+def test_an_island_beside_the_main_mode_gets_its_mass(island, seed):
+    source = f"""(let [x (sample (normal 0 10))]
+                   (factor (log-sum-exp [{island} (log-prob (normal 0 0.5) x)]))
+                   {{:far (> x 4)}})"""
+    far, near = np.diff(stats.norm.cdf([8, 9], 0, 10))[0], stats.norm.pdf(0, 0, np.hypot(10, 0.5))
+    assert_moments(fit(source, seed=seed), {"far": chance(far / (far + near))})
+
+
+@pytest.mark.parametrize("engine", ["nuts", "hmc", "metropolis"])
+def test_an_engine_that_cannot_look_for_modes_says_so(engine):
+    source = "(let [top (sample (exponential 1))] (observe (uniform 0 top) 0.5) top)"
+    assert "modes were not looked for" in fit(source, engine, draws=50).warnings[0]
+
+
+def test_a_dirac_whose_slope_is_random_in_sign_but_never_zero():
+    source = """(let [z (sample (flip 0.5)) x (sample (normal 0 1))]
+                  (observe (dirac (* (if z 0.5 -3) x)) 1))"""
+    masses = stats.norm.pdf(1, 0, [0.5, 3])
+    assert_moments(fit(source), {"z": chance(masses[0] / masses.sum())})
+
+
+@pytest.mark.parametrize("engine", ["auto", "gibbs", "lw", "trace-lw"])
+def test_an_infinite_log_weight_rules_its_run_out(engine):
+    source = "(let [k (sample (discrete [1 1 1]))] (factor (/ 1 k)) {:one (= k 1)})"
+    assert_moments(fit(source, engine), {"one": chance(1 / (1 + np.exp(-0.5)))})

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import foppl
 from foppl.cli import app
 from foppl.runtime.driver import Driver
-from foppl.runtime.results.draws import Draws
+from foppl.runtime.results.draws import largest_block
 from foppl.runtime.settings import Settings
 
 SOURCE = "(let [m (sample (normal 5 2)) z (sample (poisson 3))] m)"
@@ -26,7 +26,7 @@ def impatient(monkeypatch):
     monkeypatch.setattr(Driver, "_show_progress", watch)
 
 
-@pytest.mark.parametrize("engine", ["nuts", "gibbs"])
+@pytest.mark.parametrize("engine", ["nuts", "gibbs", "lw", "trace-lw", "trace-mh"])
 def test_the_draws_so_far_are_saved(impatient, engine, tmp_path):
     path = tmp_path / "fit.nc"
     options = ["--engine", engine, "--draws", "5000000", "--seed", "1", "-o", str(path)]
@@ -35,7 +35,7 @@ def test_the_draws_so_far_are_saved(impatient, engine, tmp_path):
     assert ran.exit_code == 130
     assert "interrupted" in ran.stderr
     draws = foppl.load_posterior(path)["m"]
-    assert 8000 <= draws.size < 4 * 5_000_000
+    assert 8000 <= draws.size < (1 if "lw" in engine else 4) * 5_000_000
     assert (draws.mean(), draws.std()) == pytest.approx((5, 2), abs=0.2)
     assert (draws != 0).all()
 
@@ -64,5 +64,4 @@ def test_work_that_has_no_draws_yet_is_not_waited_for(monkeypatch):
 )
 def test_the_largest_block_is_kept(lengths, chains, count):
     table = np.arange(36).reshape(4, 9, 1)
-    kept = Draws(table, table).largest_block(np.array(lengths))
-    np.testing.assert_array_equal(kept.reals, table[chains, :count])
+    np.testing.assert_array_equal(largest_block(table, np.array(lengths)), table[chains, :count])

@@ -11,6 +11,7 @@ from density_checks import (
     walk_at,
 )
 from native_targets import TARGETS, compiling_for
+from random_models import random_twins
 from scipy import special, stats
 
 import foppl
@@ -200,3 +201,16 @@ def test_many_shapes():
     graph = foppl.compile(f"(let [a {Z}] {forms} a)")
     assert foppl.log_prob(graph, {"a": 0.4}) == close(walk_at(graph, {"a": 0.4}).density)
     assert_gradient(graph, {"a": 0.4}, rng)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    ["(- (exp m) 2) (- 3 (exp m))", "(pow (exp m) 2) (pow 2 (exp m))", "(/ m (exp m)) (/ m 2)"],
+)
+def test_statements_that_differ_only_in_where_a_constant_is_are_told_apart(pair):
+    assert assert_densities_agree(f"(let [m {Z}] (foreach [x [{pair}]] (factor x)) m)")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_statements_that_are_nearly_alike_are_told_apart(seed):
+    assert_densities_agree(random_twins(seed), points=1)

@@ -114,3 +114,11 @@ def test_the_interpreters_settings_are_put_back():
     with pytest.raises(foppl.FopplError):
         foppl.compile("(")
     assert (sys.getrecursionlimit(), gc.isenabled()) == before
+
+
+def test_calls_that_double_on_ever_new_arguments_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "CHAINS", limits.CHAINS._replace(most=50_000))
+    call = "(defn f{0} [x] (if (> x -1) (f{1} (f{1} x)) 0))"
+    calls = "".join(call.format(i, i + 1) for i in range(60))
+    with pytest.raises(foppl.FopplError, match="50,000 different chains of calls"):
+        foppl.compile(f"{calls} (defn f60 [x] (inc x)) (f0 0)")

@@ -98,3 +98,11 @@ def test_factors_count_only_in_a_loop_and_a_continuous_dirac_never():
 def test_a_model_that_observes_nothing_is_refused():
     with pytest.raises(foppl.FopplError, match="observes nothing"):
         fit("(sample (normal 0 1))", None)
+
+
+def test_equal_values_under_one_guard_are_separate_observations():
+    source = """(let [m (sample (normal 0 1))]
+      (when (> m -9) (observe (normal m 1) 1) (observe (normal m 2) 1)) m)"""
+    posterior, found = fit(source, None)
+    for name, sd in [("observe1", 1), ("observe2", 2)]:
+        assert found[name].values == pytest.approx(stats.norm(posterior["m"], sd).logpdf(1))

@@ -111,6 +111,10 @@ def infer(
             size = f"{interrupt.posterior.chains} × {interrupt.posterior.draws:,} draws"
             remark(printable(f"interrupted: {size} saved in {output}"))
         raise KeyboardInterrupt from None
+    except KeyboardInterrupt:
+        if output:
+            remark("interrupted before there were draws to save")
+        raise
     try:
         if posterior.reason:
             remark(printable(f"auto chose {posterior.engine}: {posterior.reason}"))

@@ -7,7 +7,7 @@ from foppl.compiler.builtins.builtin import BUILTINS, Faulty, builtin, number, s
 from foppl.compiler.builtins.grids import broadcast, from_grid, spell_shape, to_grid
 from foppl.compiler.symbolic.nodes import Scalar
 from foppl.compiler.symbolic.operations import dot
-from foppl.compiler.values import Value, describe
+from foppl.compiler.values import Fault, Value, describe
 from foppl.grammar import limits
 
 
@@ -38,6 +38,19 @@ def _diagonal(vector: Value) -> Value:
     return from_grid(square)
 
 
+def _lines(grid: np.ndarray) -> list[list[Scalar] | Fault]:
+    """A fault spoils only its own row, as a NaN that is only known in a run does."""
+    lines: list[list[Scalar] | Fault] = []
+    for line in np.atleast_2d(grid):
+        try:
+            lines += rows_of(line, "mat-mul")
+        except Faulty as faulty:
+            if faulty.fault.refusal:
+                raise
+            lines.append(faulty.fault)
+    return lines
+
+
 @builtin("mat-mul")
 def _multiply(a: Value, b: Value) -> Value:
     left, right = matrix_of(a, "mat-mul"), matrix_of(b, "mat-mul")
@@ -45,10 +58,18 @@ def _multiply(a: Value, b: Value) -> Value:
         shapes = f"{spell_shape(left)} by {spell_shape(right)}"
         hint = "the first needs as many columns as the second has rows; see `mat-transpose`"
         raise Faulty(f"`mat-mul` cannot multiply {shapes}", hint)
-    rows, columns = rows_of(left, "mat-mul"), rows_of(right.T, "mat-mul")
+    rows, columns = _lines(left), _lines(right.T)
     limits.ELEMENTS.check(len(rows) * len(columns))
     limits.spend(len(rows) * len(columns) * right.shape[0])
-    entries = (checked("mat-mul", dot(row, column), (a, b)) for row in rows for column in columns)
+
+    def entry(row: list[Scalar] | Fault, column: list[Scalar] | Fault) -> Value:
+        if isinstance(row, Fault):
+            return row
+        if isinstance(column, Fault):
+            return column
+        return checked("mat-mul", dot(row, column), (a, b))
+
+    entries = (entry(row, column) for row in rows for column in columns)
     product = np.fromiter(entries, object, len(rows) * len(columns))
     return from_grid(product.reshape(left.shape[:-1] + right.shape[1:])[()])
 

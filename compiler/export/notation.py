@@ -71,6 +71,15 @@ def _operands(node: Node) -> Sequence[Scalar]:
     return node.args
 
 
+def _splices(part: Scalar, is_last: bool) -> bool:
+    """Whether an `and` or an `or` inside its like can lose its brackets. A constant at its end
+    would hide what follows, and so drop arcs when the text is read back.
+    """
+    while not is_last and isinstance(part, Node) and _connective(part):
+        part = _operands(part)[-1]
+    return isinstance(part, Node)
+
+
 def _spell_node(node: Node, args: Sequence[str]) -> str:
     op = node.op
     if op is COMPONENTS:
@@ -88,7 +97,10 @@ def _spell_node(node: Node, args: Sequence[str]) -> str:
         return f"(log-sum-exp [{' '.join(args)}])"
     if name := _connective(node):
         opening = f"({name} "
-        spliced = (arg[len(opening) : -1] if arg.startswith(opening) else arg for arg in args)
+        spliced = (
+            text[len(opening) : -1] if text.startswith(opening) and _splices(part, last) else text
+            for text, part, last in zip(args, _operands(node), (False, True), strict=True)
+        )
         return f"{opening}{' '.join(spliced)})"
     return f"({op.name} {' '.join(args)})"
 

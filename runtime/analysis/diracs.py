@@ -1,7 +1,9 @@
 """Conditioning on a continuous expression, by solving c·x + r = 0 for one latent x."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import product
 
 from foppl.compiler.families import Distribution
 from foppl.compiler.symbolic.nodes import (
@@ -20,9 +22,10 @@ from foppl.compiler.symbolic.operations import DOT, IF, maximum, minimum
 from foppl.compiler.symbolic.ranges import HUGE, range_of
 from foppl.compiler.vertex import Vertex
 from foppl.grammar.errors import FopplError
-from foppl.runtime.analysis.vertices import ancestry, is_continuous
+from foppl.runtime.analysis.vertices import ancestry, finite_values, is_continuous
 
 _Line = tuple[Scalar, Scalar]  # c and r
+MOST_CASES = 256  # of the finite latents in a slope, to go through
 _FLAT = (IF, maximum, minimum)  # can be constant over a stretch
 
 
@@ -69,7 +72,8 @@ def solve(observations: Iterable[Vertex]) -> Solutions:
             if not (blockers or boundedness(x)):
                 break  # nothing beats one with no bounds to run into
         if not options:
-            raise refusal(vertex, "it is not c·x + r for any one continuous latent x")
+            reason = "it is not c·x + r for any one continuous latent x, with c never zero"
+            raise refusal(vertex, reason)
         x, (slope, rest), blockers = min(options, key=lambda o: (len(o[2]), boundedness(o[0])))
         solutions.values[x], solutions.slopes[vertex] = divide(-rest, slope), slope
         solutions.detached.update(blockers)
@@ -87,6 +91,13 @@ def _may_vanish(slope: Scalar) -> bool:
     """A slope that is zero on some runs leaves x free on those. One zero among reals does not."""
     lo, hi, *_ = range_of(slope)
     nodes = walk([slope])
+    finite = {v: finite_values(v) for v in nodes if isinstance(v, Vertex) and not v.size}
+    values = {
+        v: [found.least + i for i in range(found.size)] for v, found in finite.items() if found
+    }
+    if lo <= 0 <= hi and values and math.prod(map(len, values.values())) <= MOST_CASES:
+        cases = (zip(values, case, strict=True) for case in product(*values.values()))
+        return any(_may_vanish(*substitute([slope], dict(case))) for case in cases)
     smooth = nodes and all(
         is_continuous(node) if isinstance(node, Vertex) else not (node.op.jumps or node.op in _FLAT)
         for node in nodes

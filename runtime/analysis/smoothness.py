@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 
-from foppl.compiler.families import DIRAC
+from foppl.compiler.families import DIRAC, Distribution
+from foppl.compiler.families.family import LOG_PROB
 from foppl.compiler.symbolic import operations as ops
 from foppl.compiler.symbolic.arrays import PICK
 from foppl.compiler.symbolic.nodes import Node, Scalar, walk
 from foppl.compiler.symbolic.ranges import range_of
 from foppl.compiler.vertex import Vertex
-from foppl.runtime.analysis.vertices import distributions_of, is_continuous
+from foppl.runtime.analysis.vertices import distributions_in, distributions_of, is_continuous
 
 _Arguments = tuple[Scalar, ...]
 
@@ -45,6 +46,10 @@ class Smoothness:
                 jumping and not jumping.isdisjoint(node.args)
             ):
                 jumping.add(node)
+            if node.op is LOG_PROB:
+                link, x = node.args
+                if any(self._has_edge(distribution, x) for distribution in distributions_in(link)):
+                    jumping.add(node)
             if switching and not switching.isdisjoint(node.args):
                 switching.add(node)
 
@@ -54,23 +59,21 @@ class Smoothness:
             return vertex.kind != "sample" or not vertex.is_plainly_valid()
         if vertex.link in self.jumping or vertex.value in self.jumping:
             return True
-        for distribution in distributions_of(vertex):
-            family = distribution.family
-            if family.jumps and not self.varying.isdisjoint((vertex, distribution, vertex.value)):
-                return True
-            if vertex.value is None:
-                continue
-            if not family.has_fixed_support and self.varying & {
-                *walk(family.bounds(*distribution.args))
-            }:
-                return True
-            if (
-                isinstance(vertex.value, Node)
-                and vertex.value in self.varying
-                and not range_of(vertex.value).within(distribution.sure_support())
-            ):
-                return True
-        return False
+        if vertex.value is None:
+            stepped = (d for d in distributions_of(vertex) if d.family.jumps)
+            return any(vertex in self.varying or d in self.varying for d in stepped)
+        return any(self._has_edge(d, vertex.value) for d in distributions_of(vertex))
+
+    def _has_edge(self, distribution: Distribution, x: Scalar) -> bool:
+        """Whether the density at `x` has a step, or an end of its support, that can be crossed."""
+        family, varying = distribution.family, self.varying
+        if family.jumps and not varying.isdisjoint((distribution, x)):
+            return True
+        if not (
+            family.has_fixed_support or varying.isdisjoint(walk(family.bounds(*distribution.args)))
+        ):
+            return True
+        return x in varying and not range_of(x).within(distribution.sure_support())
 
     def pins(self, vertex: Vertex) -> bool:
         """Whether the vertex observes a `dirac` of a continuous expression."""

@@ -42,11 +42,13 @@ def _values_in(known: Range, most: int) -> Values | None:
 
 def distributions_of(vertex: Vertex) -> list[Distribution]:
     """The vertex's distribution, or the several that a random family is chosen from."""
-    if isinstance(vertex.link, Distribution):
-        return [vertex.link]
-    if vertex.kind == "factor":
-        return []
-    shell = walk([vertex.link], lambda node: node.op is PICK or bool(node.shape))
+    return [] if vertex.kind == "factor" else distributions_in(vertex.link)
+
+
+def distributions_in(link: Scalar) -> list[Distribution]:
+    if isinstance(link, Distribution):
+        return [link]
+    shell = walk([link], lambda node: node.op is PICK or bool(node.shape))
     return [arg for node in shell for arg in node.args if isinstance(arg, Distribution)]
 
 

@@ -8,7 +8,7 @@ from foppl.compiler.families.noise import Noise
 from foppl.compiler.symbolic import operations as ops
 from foppl.compiler.symbolic import stable
 from foppl.compiler.symbolic.arrays import Array, pick, table
-from foppl.compiler.symbolic.nodes import Op, Scalar, divide, is_nan, total, where
+from foppl.compiler.symbolic.nodes import Op, Scalar, divide, total, where
 from foppl.compiler.symbolic.ranges import range_of
 from foppl.compiler.vertex import Vertex
 from foppl.runtime.analysis.model import Model
@@ -193,6 +193,8 @@ def without_faults(model: Model, terms: Mapping[Vertex, Scalar]) -> dict[Vertex,
     """
     anywhere = bool(model.solutions.values) or any(map(may_stray, model.latents))
     return {
-        vertex: where(is_nan(term), -ops.INF, term) if anywhere or may_fault(vertex) else term
+        vertex: where(term < ops.INF, term, -ops.INF)
+        if anywhere or vertex.kind == "factor" or may_fault(vertex)
+        else term
         for vertex, term in terms.items()
     }

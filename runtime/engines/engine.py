@@ -1,5 +1,7 @@
 """What an engine is."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -11,7 +13,7 @@ from foppl.runtime.driver import Driver
 from foppl.runtime.kernels.kernel import Kernel
 from foppl.runtime.native.batches import Recorder
 from foppl.runtime.native.machine import Task
-from foppl.runtime.results.draws import Draws, Layout
+from foppl.runtime.results.draws import Draws, Layout, largest_block
 from foppl.runtime.results.posterior import Fit
 from foppl.runtime.settings import Settings
 
@@ -34,6 +36,7 @@ class Engine:
         self.model, self.settings = model, settings
         self.remarks: list[str] = []  # what it did for this model, a few words each
         self.details: list[str] = []  # the same, of less note
+        self.so_far: Callable[[], Fit | None] = lambda: None  # what a stopped run had made
         self._recorders: list[tuple[int, Recorder]] = []
 
     def run(self, driver: Driver) -> Fit:
@@ -44,18 +47,15 @@ class Engine:
         tables = draws.reals[task.number], draws.small[task.number]
         recorder = self.report.recorder(task.rng, *tables, watched)
         self._recorders.append((task.number, recorder))
-        self._draws = draws
+        self.so_far = partial(self._recorded, draws)
         return recorder
 
-    def so_far(self) -> Fit | None:
-        """The draws that the chains had made when they were stopped."""
-        if not any(recorder.row for _, recorder in self._recorders):
-            return None
-        lengths = np.zeros(len(self._draws.reals), int)
+    def _recorded(self, draws: Draws) -> Fit | None:
+        lengths = np.zeros(len(draws.reals), int)
         for chain, recorder in self._recorders:
             lengths[chain] = max(lengths[chain], recorder.row)
-        warning = "the fit was interrupted, and these are the draws that it had made"
-        return Fit(self._draws.largest_block(lengths), self.layout.columns, warnings=[warning])
+        kept = Draws(largest_block(draws.reals, lengths), largest_block(draws.small, lengths))
+        return Fit(kept, self.layout.columns) if lengths.any() else None
 
     def unsuited(self, vertex: Vertex, reason: str, instead: str) -> Unsuited:
         error = vertex.error(f"the engine `{self.name}` cannot fit `{vertex.name}`: {reason}")

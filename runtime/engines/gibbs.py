@@ -30,6 +30,8 @@ STARTS = 6  # for each chain
 SWEEPS_A_START = 12
 LARGEST_JOINT_MOVE = 24  # inputs, unless a constraint ties more
 ARCHIVED = 32  # states of each chain in each round of warm-up
+MOST_FAR_TRIES = 4000
+STEPS_FOR_FAR_STATES = 2_000_000
 ROUNDS = (0.0, 0.1, 0.2, 0.4, 1.0)  # where they end, as shares of the whole
 OPERATIONS_A_STEP = 150  # of a blanket, over the several times that an update runs it
 
@@ -96,7 +98,7 @@ class Gibbs(Engine):
         )
 
         # Joint moves follow differences between states that the chains have been in.
-        archive = starts
+        archive = starts = np.vstack([starts, *self._far_states(driver.own)])
         for number, part in enumerate(np.diff(np.multiply(ROUNDS, warmup).astype(int)).tolist()):
             visited = np.array(driver.map(partial(self._warm_up, archive, part), sweeps))
             archive = np.vstack([starts, *visited])
@@ -131,6 +133,12 @@ class Gibbs(Engine):
         )
         stats, acceptance = {"lp": log_densities}, accepted if self.from_prior else None
         return Fit(draws, self.layout.columns, sample_stats=stats, acceptance=acceptance)
+
+    def _far_states(self, task: Task) -> list[np.ndarray]:
+        """Under `auto`: ends for joint moves, in parts of the posterior that no chain starts in."""
+        tries = min(STEPS_FOR_FAR_STATES // (self.kernel.plan.steps + 1), MOST_FAR_TRIES)
+        wanted = self.runs > 1 and self.sweeps.groups and tries > 2 * ARCHIVED
+        return [self.starts.likely(task, 2 * ARCHIVED, tries)] if wanted else []
 
     def _warm_up(self, archive: np.ndarray, count: int, sweep: Sweep) -> np.ndarray:
         sweep.archive, sweep.archived = archive, len(archive)

@@ -26,7 +26,7 @@ from foppl.runtime.engines.walkers import Walker
 from foppl.runtime.kernels.functions import Function
 from foppl.runtime.native import chains
 from foppl.runtime.native.batches import Recorder
-from foppl.runtime.results.advice import spell_sites, trajectory_warnings
+from foppl.runtime.results.advice import jump_warning, spell_sites, trajectory_warnings
 from foppl.runtime.results.draws import Draws
 from foppl.runtime.results.posterior import Fit
 from foppl.runtime.settings import Settings
@@ -47,7 +47,7 @@ class Nuts(SmoothEngine):
         self.fixed_step = settings.step_size or settings.proposal_scale
         self.target_accept = settings.target_accept or TARGET_ACCEPT
         self.searching = not (model.first_jump or settings.init or self.fixed_step)
-        self.warnings: list[str] = []
+        self.warnings = [jump_warning(model.first_jump.name)] if model.first_jump else []
         super().__init__(model, settings)
 
     def prepare(self, knots: Mapping[Vertex, np.ndarray] = {}) -> None:

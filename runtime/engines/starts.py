@@ -121,6 +121,13 @@ class Starts:
             raise OptionError("no possible run has the values in `init`", hint=hint)
         raise impossible(self.target.model, task)
 
+    def likely(self, task: Task, count: int, tries: int) -> np.ndarray:
+        """Up to `count` of some tries, each taken with a chance in proportion to its density."""
+        points = self._candidates(task, tries)
+        scores = self._densities(task, points) + task.rng.gumbel(size=tries)
+        chosen = np.argsort(-scores)[:count]
+        return np.asarray(points[chosen[scores[chosen] > -np.inf]])
+
     @cached_property
     def _search(self) -> Search:
         return Search(self.target, self.given.keys())

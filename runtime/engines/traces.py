@@ -27,7 +27,7 @@ from foppl.runtime.evaluator import Address, Evaluator
 from foppl.runtime.filling import fill
 from foppl.runtime.native.machine import Task
 from foppl.runtime.prior import impossible
-from foppl.runtime.results.draws import Draws, Layout
+from foppl.runtime.results.draws import Draws, Layout, check_room, largest_block
 from foppl.runtime.results.posterior import Fit
 from foppl.runtime.runs import Addresses, draw_value
 from foppl.runtime.settings import Settings
@@ -82,11 +82,18 @@ class _TraceEngine(Engine):
         log_weight = Evaluator(self.program, self.model.graph.data, choose).log_weight
         return _Trace(choices, log_weight if log_weight < math.inf else -math.inf)
 
-    def allocate(self, chains: int, count: int) -> tuple[Draws, np.ndarray]:
-        """The draws, and the latents' values to report them from: NaN where a run has none."""
-        return self.layout.allocate(chains, count), np.full(
-            (chains, count, self.target.size), math.nan
-        )
+    def allocate(self, chains: int, count: int) -> np.ndarray:
+        """For the latents' values in each draw: NaN where a run has none."""
+        check_room(chains * count * (self.layout.bytes_a_draw + 8 * self.target.size + 64))
+        return np.full((chains, count, self.target.size), math.nan)
+
+    def reported(self, points: np.ndarray) -> Draws:
+        """On a driver of its own, since Ctrl-C may have stopped the fit's."""
+        chains, count, size = points.shape
+        draws, driver = self.layout.allocate(chains, count), Driver(self.settings)
+        flat = points.reshape(chains * count, size)
+        driver.supervise(lambda: fill(draws, self.kernel, flat, driver))
+        return draws
 
     def store(self, trace: _Trace, point: np.ndarray) -> None:
         for (address, _, _), choice in trace.choices.items():
@@ -99,15 +106,24 @@ class TraceWeighting(_TraceEngine):
 
     def run(self, driver: Driver) -> Fit:
         count = self.settings.draws or self.layout.default_draws(PARTICLES)
-        (particles, [points]), log_weights = self.allocate(1, count), np.empty(count)
+        points, log_weights = self.allocate(1, count), np.empty(count)
         [task] = driver.tasks(1, count)  # threads would only take turns in Python
+
+        def fit() -> Fit | None:
+            if not (done := task.control.done):
+                return None
+            particles = self.reported(points[:, :done])
+            return weighted_fit(particles, self.layout.columns, log_weights[:done])
+
+        self.so_far = fit
         for row in range(count):
             driver.check()
             trace = self.execute(Noise(task.rng), {})
-            self.store(trace, points[row])
-            log_weights[row], task.control.done = trace.log_weight, row
-        fill(particles, self.kernel, points, driver)
-        return weighted_fit(self.model, particles, self.layout.columns, log_weights, driver)
+            self.store(trace, points[0, row])
+            log_weights[row], task.control.done = trace.log_weight, row + 1
+        if whole := fit():
+            return whole
+        raise impossible(self.model, driver.own)
 
 
 class TraceMetropolis(_TraceEngine):
@@ -119,8 +135,14 @@ class TraceMetropolis(_TraceEngine):
         settings = self.settings
         count = settings.chain_draws
         warmup = settings.most_warmup
-        draws, points = self.allocate(settings.chains, count)
+        points, lengths = self.allocate(settings.chains, count), np.zeros(settings.chains, int)
         accepted = 0
+
+        def fit() -> Fit:
+            draws = self.reported(largest_block(points, lengths))
+            return Fit(draws, self.layout.columns, acceptance=accepted / int(lengths.sum()))
+
+        self.so_far = lambda: fit() if lengths.any() else None
         for task in driver.tasks(settings.chains, warmup + count):
             trace = self._first_trace(task, driver)
             for row in range(-warmup, count):
@@ -130,8 +152,8 @@ class TraceMetropolis(_TraceEngine):
                 if row >= 0:
                     accepted += trace is not before
                     self.store(trace, points[task.number, row])
-        fill(draws, self.kernel, points.reshape(settings.chains * count, -1), driver)
-        return Fit(draws, self.layout.columns, acceptance=accepted / (settings.chains * count))
+                    lengths[task.number] += 1
+        return fit()
 
     def _first_trace(self, task: Task, driver: Driver) -> _Trace:
         for _ in range(MOST_FIRST_RUNS // FIRST_RUNS):

@@ -47,22 +47,28 @@ class LikelihoodWeighting(Engine):
 
     def run(self, driver: Driver) -> Fit:
         count = self.settings.draws or self.layout.default_draws(PARTICLES)
-        particles = self.layout.allocate(1, math.ceil(count / self.copies) * self.copies)
-        runs = particles.reals.shape[1] // self.copies
-        log_weights = fill(particles, self.kernel, np.empty((runs, 0)), driver)
-        particles = Draws(particles.reals[:, :count], particles.small[:, :count])
-        if self.copies > 1:
-            log_weights = particles.reals[0, :, 0]
-            log_weights = np.where(log_weights < math.inf, log_weights, -math.inf)
-        return weighted_fit(self.model, particles, self.layout.columns, log_weights, driver)
+        runs = math.ceil(count / self.copies)
+        particles, sums = self.layout.allocate(1, runs * self.copies), np.full(runs, math.nan)
+
+        def fit_of(rows: np.ndarray | slice) -> Fit | None:
+            kept = particles.resampled(rows)
+            logs = kept.reals[0, :, 0] if self.copies > 1 else sums[rows]
+            return weighted_fit(
+                kept, self.layout.columns, np.where(logs < math.inf, logs, -math.inf)
+            )
+
+        self.so_far = lambda: fit_of(np.repeat(sums == sums, self.copies))
+        fill(particles, self.kernel, np.empty((runs, 0)), driver, sums)
+        if fit := fit_of(slice(count)):
+            return fit
+        raise impossible(self.model, driver.own)
 
 
-def weighted_fit(
-    model: Model, particles: Draws, columns: np.ndarray, log_weights: np.ndarray, driver: Driver
-) -> Fit:
-    count, greatest = len(log_weights), log_weights.max()
+def weighted_fit(particles: Draws, columns: np.ndarray, log_weights: np.ndarray) -> Fit | None:
+    """None if no particle is possible."""
+    count, greatest = len(log_weights), log_weights.max(initial=-math.inf)
     if greatest == -math.inf:
-        raise impossible(model, driver.own)
+        return None
     weights = log_weights - greatest
     np.exp(weights, out=weights)
     whole = float(weights.sum())

@@ -76,7 +76,9 @@ def _lay_out(dag: Dag) -> int:
 
 @native
 def _mix(mixed: int, word: int) -> int:
-    return (mixed ^ (mixed >> 29 & 0x7FFFFFFFF) ^ word ^ (word >> 32 & 0xFFFFFFFF)) * 0x2545F4914F6CDD1D + 1
+    return (
+        mixed ^ (mixed >> 29 & 0x7FFFFFFFF) ^ word ^ (word >> 32 & 0xFFFFFFFF)
+    ) * 0x2545F4914F6CDD1D + 1
 
 
 @native
@@ -105,7 +107,8 @@ def _first_with_key(dag: Dag, statement: int) -> int:
         place = (place + 1) & dag.last_place
     if dag.table[place] < 0:
         dag.table[place] = statement
-    return dag.table[place]
+    first: int = dag.table[place]
+    return first
 
 
 @routine

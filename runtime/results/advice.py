@@ -112,6 +112,13 @@ def approximation_warnings(pareto_k: float | None, settled: bool, modes: int) ->
         yield f"the posterior has several modes, and the approximation covers only one. {advice}"
 
 
+def jump_warning(name: str) -> str:
+    return (
+        f"the density of `{name}` jumps, so separated modes were not looked for, and the chains may"
+        " all have missed one. Compare with --engine auto"
+    )
+
+
 def many_modes_warning(most: int) -> str:
     return (
         f"the posterior has more than {most} separated modes, which is too many to weigh."

@@ -65,15 +65,15 @@ class Draws:
                     yield np.add(wanted, first), block[np.subtract(wanted, start)]
             first += width
 
-    def largest_block(self, lengths: np.ndarray) -> "Draws":
-        """The most draws that some of the chains have in common, when each has only so many."""
-        longest = np.argsort(-lengths, kind="stable")
-        count = int((lengths[longest] * np.arange(1, len(lengths) + 1)).argmax()) + 1
-        chains, length = np.sort(longest[:count]), lengths[longest[count - 1]]
-        return Draws(self.reals[chains, :length], self.small[chains, :length])
-
-    def resampled(self, chosen: np.ndarray) -> "Draws":
+    def resampled(self, chosen: np.ndarray | slice) -> "Draws":
         return Draws(self.reals[:, chosen], self.small[:, chosen])
+
+
+def largest_block(table: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The most draws that some of the chains have in common, when each has only so many."""
+    longest = np.argsort(-lengths, kind="stable")
+    count = int((lengths[longest] * np.arange(1, len(lengths) + 1)).argmax()) + 1
+    return np.asarray(table[np.sort(longest[:count]), : lengths[longest[count - 1]]])
 
 
 class Layout:

@@ -6,6 +6,7 @@ the observations on both sides, which is what leaving one out needs.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -29,6 +30,7 @@ from foppl.runtime.driver import Driver
 from foppl.runtime.kernels.kernel import Kernel
 from foppl.runtime.native.library import library
 from foppl.runtime.results.draws import check_room
+from foppl.runtime.results.observations import later_arms
 from foppl.runtime.settings import Settings
 
 
@@ -63,17 +65,12 @@ def _observations(vertices: list[Vertex]) -> dict[Vertex, list[Vertex]]:
 
     Sites that observe the same values in different arms of random `if`s count as one.
     """
-    sites = by_site(v for v in vertices if v.kind == "observe" or (v.kind == "factor" and v.index))
-    alike: dict[object, list[list[Vertex]]] = {}
-    for site, rows in sites.items():
-        in_arms = all(v.guard and v.kind == "observe" for v in rows)
-        key = tuple((v.index, _contents(v.value)) for v in rows) if in_arms else site
-        alike.setdefault(key, []).append(rows)
-    return {arms[0]: list(arms) for same in alike.values() for arms in zip(*same, strict=True)}
-
-
-def _contents(value: Scalar | None) -> object:
-    return value.args if getattr(value, "shape", ()) else value  # type: ignore[union-attr]
+    rows = [v for v in vertices if v.kind == "observe" or (v.kind == "factor" and v.index)]
+    firsts, arms = later_arms(rows), defaultdict(list)
+    for site in by_site(rows).values():
+        for vertex in site:
+            arms[firsts.get(vertex, vertex)].append(vertex)
+    return arms
 
 
 def _summable(model: Model, lowered: Lowered, terms: Mapping[Vertex, Scalar]) -> Order:
