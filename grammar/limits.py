@@ -32,7 +32,7 @@ FORMS = Limit(100_000_000, "forms evaluated while unrolling", "use smaller count
 OPERATIONS = Limit(
     200_000_000, "operations on elements", "use smaller vectors, or do less with them in loops"
 )
-CHAINS = Limit(2_500_000, "different chains of calls", "repeat with `loop` or `foreach`")
+CHAINS = Limit(1_000_000, "different chains of calls", "repeat with `loop` or `foreach`")
 ARCS = Limit(50_000_000, "arcs in a list", "--format foppl shows the graph without its arcs")
 BRACKETS = Limit(1_000, "brackets inside one another", "name the inner parts with `let`")
 NESTED_FORMS = Limit(
