@@ -190,7 +190,8 @@ class Unroller(Builder):
         return let
 
     def _if(self, form: core.If, scope: Scope) -> Closure:
-        test, then, otherwise = (self.closure(part, scope) for part in core.parts(form))
+        # A generator would recurse through C, whose depth Python 3.12 limits by itself.
+        test, then, otherwise = [self.closure(part, scope) for part in core.parts(form)]
         then_cost, otherwise_cost = self.budget.cost(form.then), self.budget.cost(form.otherwise)
 
         def arm(taken: object, frame: Frame) -> Value:

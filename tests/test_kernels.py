@@ -214,3 +214,9 @@ def test_statements_that_differ_only_in_where_a_constant_is_are_told_apart(pair)
 @pytest.mark.parametrize("seed", range(40))
 def test_statements_that_are_nearly_alike_are_told_apart(seed):
     assert_densities_agree(random_twins(seed), points=1)
+
+
+@pytest.mark.parametrize("rows", [14, 300])
+def test_zeros_of_both_signs_stay_apart(rows):
+    source = f"(let [m {Z}] (foreach [x xs] (observe (normal (tanh (/ m (* 0 x))) 1) x)) m)"
+    assert assert_densities_agree(source, {"xs": columns(rows)["xs"]})

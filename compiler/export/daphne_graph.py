@@ -117,7 +117,7 @@ class _GraphWriter(Lists):
             case PointMass():
                 return self.call("dirac", [self.value(term.point)])
             case Distribution():
-                return self.distribution(term, list(map(self.value, term.args)))
+                return self.distribution(term, self.values(term.args))
             case Choice():
                 return self.call("get", [self.value(term.cases), self.value(term.tag)])
             case Node():
@@ -144,7 +144,7 @@ class _GraphWriter(Lists):
         return None
 
     def vector(self, items: Sequence[Scalar]) -> Expression:
-        return self.call("vector", list(map(self.value, items)))
+        return self.call("vector", self.values(items))
 
     def operation(self, node: Node) -> Expression:
         op, operands = node.op, node.args
@@ -154,7 +154,7 @@ class _GraphWriter(Lists):
             return self.vector(operands)
         if op is ops.log_sum_exp and op.name in self.known:
             return self.call(op.name, [self.vector(operands)])
-        name, args = _RENAMED.get(op, op.name), list(map(self.value, operands))
+        name, args = _RENAMED.get(op, op.name), self.values(operands)
         if op is ops.IF and _are_truths(operands) and operands[0] is operands[2]:
             name, args = "and", args[:2]
         elif op is ops.IF and _are_truths(operands) and operands[0] is operands[1]:

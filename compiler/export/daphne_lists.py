@@ -1,7 +1,7 @@
 """Daphne's notation: an expression is a nested list, written out whole."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from foppl.compiler.cells import Nil
@@ -38,10 +38,14 @@ class Lists:
     def size(self, expression: Expression) -> int:
         return self._measures.get(id(expression), (1,))[0]
 
+    def values(self, values: Iterable[Value]) -> list[Expression]:
+        """`map` would recurse through C, whose depth Python 3.12 limits by itself."""
+        return [self.value(value) for value in values]
+
     def value(self, value: Value) -> Expression:
         match value:
             case Vector():
-                return self.call("vector", list(map(self.value, value)))
+                return self.call("vector", self.values(value))
             case Map():
                 pairs = value.to_dict().items()
                 return self.call(

@@ -128,7 +128,7 @@ class ProgramWriter(Lists):
                 return self.comprehension(rows)
             case core.Primitive(name) if name not in self.known:
                 raise refusal("this form", form.span)
-        args = list(map(self.form, core.parts(form)))
+        args = [self.form(part) for part in core.parts(form)]
         return self.applied(form, args)
 
     def applied(self, form: core.Expression, args: list[Expression]) -> Expression:

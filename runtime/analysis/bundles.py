@@ -73,7 +73,8 @@ class _Stacker:
         if isinstance(first, Node) and first.shape:
             raise _Irregular
         if (isinstance(first, Node) or type(first) is float) and items.count(first) == len(items):
-            return first
+            mixes_zeros = first == 0 and len(set(np.signbit(items))) > 1
+            return _column(items) if mixes_zeros else first
         kinds = set(map(type, items))
         if kinds <= {float, bool}:
             return _column(items)

@@ -18,7 +18,7 @@ from foppl.compiler.symbolic.nodes import (
     walk,
 )
 from foppl.runtime.kernels.plates import Plate
-from foppl.runtime.kernels.templates import SLOTS, Column, Templates
+from foppl.runtime.kernels.templates import SLOTS, Column, Templates, bits_of
 
 FEWEST_ROWS = 12
 WORTH_MERGING = 0.6  # of the rows are left, at most
@@ -67,7 +67,7 @@ def _groups(columns: list[Column], rows: int) -> tuple[np.ndarray, np.ndarray] |
     for column in columns:
         if column.stride:
             return None
-        values, codes = np.unique(column.entries, return_inverse=True)
+        values, codes = np.unique(bits_of(column.entries), return_inverse=True)
         _, firsts, group_of = np.unique(group_of * len(values) + codes, True, True)
         if len(firsts) > WORTH_MERGING * rows:
             return None

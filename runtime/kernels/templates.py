@@ -46,6 +46,11 @@ class Column(Node):
                 self.stride = step
 
 
+def bits_of(entries: np.ndarray) -> np.ndarray:
+    """To compare by: 0 and -0 are equal, but dividing by them is not."""
+    return entries.view(np.int64)
+
+
 def is_data(x: Scalar) -> bool:
     return not isinstance(x, Node) or x.op is DATA
 
@@ -68,10 +73,10 @@ class Templates:
         return found
 
     def data(self, entries: np.ndarray) -> Scalar:
-        first = float(entries[0])
-        if (entries == first).all() if first == first else np.isnan(entries).all():
-            return first
         entries = np.ascontiguousarray(entries, float)
+        first, bits = float(entries[0]), bits_of(entries)
+        if (bits == bits[0]).all() if first == first else np.isnan(entries).all():
+            return first
         return self._interned((DATA, entries.tobytes()), lambda: Column(DATA, entries))
 
     def slots(self, entries: np.ndarray) -> Column:
@@ -128,7 +133,7 @@ def _fold_rows(fold: Callable[..., Any], args: tuple[Scalar, ...]) -> np.ndarray
     rows: Any = slice(None)
     if sum(isinstance(arg, Column) for arg in args) == 1:  # counts and flags have few values
         varying = next(arg.entries for arg in args if isinstance(arg, Column))
-        _, firsts, rows = np.unique(varying, return_index=True, return_inverse=True)
+        _, firsts, rows = np.unique(bits_of(varying), return_index=True, return_inverse=True)
         columns = tuple(column[firsts] for column in columns)
     return np.asarray(np.fromiter(map(fold, *(column.tolist() for column in columns)), float)[rows])
 
