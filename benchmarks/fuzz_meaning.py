@@ -26,7 +26,7 @@ from random_programs import random_program
 
 import foppl
 
-SECONDS_A_SEED = 30
+SECONDS_A_SEED = 120  # nine engines, each of which may draw again for some seconds
 
 
 def _all_ways(source: str, seed: int) -> bool:
