@@ -198,3 +198,14 @@ def test_a_dirac_whose_slope_is_random_in_sign_but_never_zero():
 def test_an_infinite_log_weight_rules_its_run_out(engine):
     source = "(let [k (sample (discrete [1 1 1]))] (factor (/ 1 k)) {:one (= k 1)})"
     assert_moments(fit(source, engine), {"one": chance(1 / (1 + np.exp(-0.5)))})
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_random_walk_keeps_a_mode_that_it_falls_out_of(seed):
+    source = """(let [m (sample (normal 0 3)) t (sample (gamma 4 4))]
+                  (observe (normal (+ (abs m) (/ m t)) 0.2) 0.883) {:left (< m 0)})"""
+    m, t = np.meshgrid(midpoints(-15, 5, 2000)[0], midpoints(0, 8, 800)[0])
+    priors = stats.norm.pdf(m, 0, 3) * stats.gamma.pdf(t, 4, scale=0.25)
+    masses = priors * stats.norm.pdf(0.883, abs(m) + m / t, 0.2)
+    found = fit(source, "metropolis", seed=seed)["left"]
+    assert_mean(found, masses[m < 0].sum() / masses.sum())

@@ -120,3 +120,8 @@ that is zero or more
           in `see`, called at m.foppl:3:21
           at index 1 of the loop at m.foppl:3:1
           hint: check the data, or choose a family that can give this value""")
+
+
+def test_a_dirac_that_is_a_number_on_some_runs_cannot_observe_a_vector():
+    with pytest.raises(foppl.FopplError, match="split the value in different ways"):
+        foppl.compile("(observe (dirac (when (sample (flip 0.5)) 1)) [1 1])")

@@ -188,6 +188,8 @@ def batch_of(link: Value, value: Value, user: str) -> Batch | Fault | None:
         cases = first.cases if isinstance(first, Choice) else [first]
         families = [case for case in cases if isinstance(case, Distribution)]
         ranks = {d.family.support.rank for d in families if not isinstance(d, PointMass)}
+        mixed = (d.point for d in families if isinstance(d, PointMass) and type(d.point) is Choice)
+        ranks.update(*({0, 1} for point in mixed if any(map(is_number, point.cases))))
         if families and not ranks:
             values = to_grid(value, user, links.ndim)
         elif len(ranks) > 1 and depth_of(value) > min(ranks):

@@ -135,9 +135,9 @@ class Gibbs(Engine):
         return Fit(draws, self.layout.columns, sample_stats=stats, acceptance=acceptance)
 
     def _far_states(self, task: Task) -> list[np.ndarray]:
-        """Under `auto`: ends for joint moves, in parts of the posterior that no chain starts in."""
+        """Ends for joint moves, in parts of the posterior that no chain starts in."""
         tries = min(STEPS_FOR_FAR_STATES // (self.kernel.plan.steps + 1), MOST_FAR_TRIES)
-        wanted = self.runs > 1 and self.sweeps.groups and tries > 2 * ARCHIVED
+        wanted = self.sweeps.groups and not self.settings.init and tries > 2 * ARCHIVED
         return [self.starts.likely(task, 2 * ARCHIVED, tries)] if wanted else []
 
     def _warm_up(self, archive: np.ndarray, count: int, sweep: Sweep) -> np.ndarray:

@@ -146,6 +146,14 @@ class Preparation:
             gaps = (metric.whitened(other.metric.centre - metric.centre) for other in rivals)
             if all(np.linalg.norm(gap) > 2 + size**0.5 / 4 for gap in gaps):
                 found.append((warm_up.height + metric.log_determinant, tuning, walkers[0].point))
+        for mode in modes if engine.kind == chains.RANDOM_WALK else ():
+            # A random walk can fall out of a narrow mode while it adapts, and never return.
+            switches = mode.point[size : engine.target.size]
+            kept = [other for _, other, _ in found if np.array_equal(other.switches, switches)]
+            gaps = (t.metric.whitened(mode.point[:size] - t.metric.centre) for t in kept)
+            if all(np.linalg.norm(gap) > 4 + size**0.5 for gap in gaps):
+                mass = mode.height - size / 2 + mode.metric.log_determinant
+                found.append((mass, Tuning(mode.metric, kept[0].step, switches), mode.point))
         for walker in walkers:
             walker.chain.sweep.sites = len(engine.sweeps.slots)
         found.sort(key=lambda entry: -entry[0])
