@@ -13,7 +13,7 @@ from foppl.compiler.builtins.distributions import (
     as_distribution,
     batch_of,
     dirac_at,
-    is_missing_whole,
+    is_missing,
     matched_parts,
     point_of,
     presence,
@@ -148,7 +148,7 @@ class Builder:
         return vertex
 
     def _observe_one(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
-        if isinstance(value, Nil) or (type(value) is Vector and is_missing_whole(link, value)):
+        if is_missing(link, value):
             return self._sample_one(form, link, observed)
         if type(value) is Choice:
             _check_presence(form, value)

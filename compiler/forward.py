@@ -4,7 +4,7 @@ An `observe` gives its fresh draw to the forms after it. What the program works 
 column keeps its value from the fit, since the fitted latents have their meaning only with that.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from foppl.compiler.alternatives import vector_of
@@ -36,7 +36,7 @@ class _Statistic(NamedTuple):
 
 def summaries_of(program: core.Program, data: Mapping[str, Value]) -> Summaries:
     """What a later prediction must keep."""
-    if not any(map(_summarises, _forms(program))):
+    if not any(map(_summarises, core.forms_of(program))):
         return {}
     unroller = _Forward(program, data, {}, feeds_back=False)
     unroller.graph(program)
@@ -54,14 +54,6 @@ def unroll_forward(program: core.Program, data: Mapping[str, Value], fitted: Sum
         )
     graph.data = data
     return graph
-
-
-def _forms(program: core.Program) -> Iterator[core.Expression]:
-    pending = [program.result, *(x for _, x in program.statements)]
-    pending += [function.body for function in program.functions.values()]
-    while pending:
-        yield (form := pending.pop())
-        pending += core.parts(form)
 
 
 def _summarises(form: core.Expression) -> bool:
@@ -82,7 +74,7 @@ class _Forward(Unroller):
         self._statistics: dict[int, _Statistic] = {}  # by the id of the number
         self._has_statistics = any(
             _summarises(form) and form.name not in CATEGORIES
-            for form in _forms(program)
+            for form in core.forms_of(program)
             if isinstance(form, core.Primitive)
         )
         super().__init__(program, data)

@@ -3,6 +3,7 @@
 `foreach` and `loop` stay, because their counts may come from data.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -168,3 +169,17 @@ def parts(expression: Expression) -> list[Expression]:
         case Loop(count, initial, arguments, _, _, body):
             return [count, initial, *(value for _, value in arguments), body]
     return []
+
+
+def forms_in(*roots: Expression) -> Iterator[Expression]:
+    """The roots, and every expression inside them."""
+    pending = list(roots)
+    while pending:
+        yield (form := pending.pop())
+        pending += parts(form)
+
+
+def forms_of(program: Program) -> Iterator[Expression]:
+    """Those of its functions, its statements and its result."""
+    bodies = (function.body for function in program.functions.values())
+    return forms_in(*bodies, *(value for _, value in program.statements), program.result)

@@ -16,12 +16,11 @@ from foppl.compiler.builtins.distributions import (
     as_distribution,
     batch_of,
     constructor,
-    is_missing_whole,
+    is_missing,
     point_of,
     scored,
 )
 from foppl.compiler.builtins.grids import shaped
-from foppl.compiler.cells import Nil
 from foppl.compiler.families import DIRAC, Distribution
 from foppl.compiler.families.defined import Defined
 from foppl.compiler.families.family import log_prob
@@ -131,7 +130,7 @@ class Evaluator:
         for position, one, value in zip(positions, batch.links, batch.values, strict=True):
             loops: Address = tuple(step for index in position for step in (form, index))
             results.append(self.observe(one, value, (*path, *loops, form)))
-        has_gaps = any(map(_is_missing, batch.links, batch.values))
+        has_gaps = any(map(is_missing, batch.links, batch.values))
         return shaped(results, batch.shape) if has_gaps else observed
 
     def sample(self, value: Value, address: Address) -> Value:
@@ -146,7 +145,7 @@ class Evaluator:
         return Fault("this run has probability zero")
 
     def observe(self, value: Value, observed: Value, address: Address) -> Value:
-        if _is_missing(value, observed):
+        if is_missing(value, observed):
             return self.sample(value, address)
         distribution = self.distribution(value)
         pair = distribution if isinstance(distribution, Fault) else scored(distribution, observed)
@@ -176,10 +175,6 @@ class _Interpreted(Defined):
         aside = copy.copy(self.evaluator)
         aside.choose = lambda _, distribution: draw_value(distribution, noise)
         return _number(self._value(":draw", parameters, aside))
-
-
-def _is_missing(link: Value, value: Value) -> bool:
-    return isinstance(value, Nil) or (type(value) is Vector and is_missing_whole(link, value))
 
 
 def _number(value: Value) -> float:

@@ -1,6 +1,5 @@
 """The command that fits a model."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -10,12 +9,10 @@ from foppl.cli.shared import (
     Model,
     assignments,
     destination,
-    emit,
     load_model,
     option,
     remark,
-    show_plots,
-    warn,
+    show_and_save,
 )
 from foppl.grammar.errors import OptionError, printable
 
@@ -115,17 +112,9 @@ def infer(
         if output:
             remark("interrupted before there were draws to save")
         raise
-    try:
-        if posterior.reason:
-            remark(printable(f"auto chose {posterior.engine}: {posterior.reason}"))
-        for step in posterior.explanation if explain else ():
-            remark(f"- {printable(step)}")
-        emit(json.dumps(posterior.to_dict()) if as_json else posterior.text(whole))
-        if plot:
-            show_plots(posterior, whole, as_json)
-        warn(posterior.warnings)
-    finally:  # the draws outlast a failure to print, and Ctrl-C
-        save(posterior)
+    remarks = [f"auto chose {posterior.engine}: {posterior.reason}"] if posterior.reason else []
+    remarks += [f"- {step}" for step in posterior.explanation] if explain else []
+    show_and_save(posterior, save, remarks, as_json=as_json, whole=whole, plot=plot)
     if report:
         reporting.report(posterior, report)
     return posterior  # for the REPL

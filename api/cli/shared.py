@@ -1,6 +1,7 @@
 """The arguments that several commands take, and how they all print."""
 
 import gc
+import json
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -14,7 +15,8 @@ from foppl.grammar.limits import room_to_work
 
 if TYPE_CHECKING:
     from foppl.compiler.graph import Graph
-    from foppl.runtime.results.posterior import Named
+    from foppl.runtime.prediction.simulation import Simulation
+    from foppl.runtime.results.posterior import Posterior
 
 
 INTERRUPTED = 130  # the exit status after Ctrl-C
@@ -67,14 +69,26 @@ def warn(warnings: Iterable[str]) -> None:
         remark(f"warning: {printable(warning)}")
 
 
-def show_plots(draws: "Named", whole: bool, beside_json: bool) -> None:
-    from foppl.plotting import plot
+def show_and_save(
+    draws: "Posterior | Simulation",
+    save: Callable[[Any], None],
+    remarks: Iterable[str] = (),
+    *,
+    as_json: bool,
+    whole: bool,
+    plot: bool,
+) -> None:
+    try:
+        for text in remarks:
+            remark(printable(text))
+        emit(json.dumps(draws.to_dict()) if as_json else draws.text(whole))
+        if plot:
+            from foppl import plotting
 
-    plots = f"\n{plot(draws, whole=whole)}"
-    if beside_json:
-        remark(plots)
-    else:
-        emit(plots)
+            (remark if as_json else emit)(f"\n{plotting.plot(draws, whole=whole)}")
+        warn(draws.warnings)
+    finally:  # the draws outlast a failure to print, and Ctrl-C
+        save(draws)
 
 
 def load_model(model: "str | Graph", data: list[str] | None) -> "Graph":

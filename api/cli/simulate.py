@@ -1,6 +1,5 @@
 """The command that runs a model forward."""
 
-import json
 from typing import Annotated
 
 from foppl.cli.shared import (
@@ -9,10 +8,8 @@ from foppl.cli.shared import (
     Model,
     assignments,
     destination,
-    emit,
     option,
-    show_plots,
-    warn,
+    show_and_save,
 )
 
 
@@ -42,10 +39,4 @@ def simulate(
     save = destination(output, [model, *(data or ()), posterior])
     source = read_model(model, data) if isinstance(model, str) else model  # the REPL gives a graph
     simulation = simulate_model(source, data, posterior, fixed, draws, seed)
-    try:
-        emit(json.dumps(simulation.to_dict()) if as_json else simulation.text(whole))
-        if plot:
-            show_plots(simulation, whole, as_json)
-        warn(simulation.warnings)
-    finally:  # the draws outlast a failure to print, and Ctrl-C
-        save(simulation)
+    show_and_save(simulation, save, as_json=as_json, whole=whole, plot=plot)

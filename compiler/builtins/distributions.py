@@ -209,8 +209,10 @@ def batch_of(link: Value, value: Value, user: str) -> Batch | Fault | None:
     return Batch(shape, *columns) if shape else None
 
 
-def is_missing_whole(link: Value, value: Vector) -> bool:
-    """Whether it is an empty cell for each number of a distribution of vectors."""
+def is_missing(link: Value, value: Value) -> bool:
+    """Whether it is an empty cell, or one for each number of a distribution of vectors."""
+    if type(value) is not Vector:
+        return isinstance(value, Nil)
     fits = type(link) is Distribution and link.value_shape == (len(value),)
     return fits and all(isinstance(item, Nil) for item in value)
 

@@ -31,22 +31,13 @@ def refusal(what: str, span: Span | None) -> FopplError:
 
 def primitives_of(program: core.Program) -> set[str]:
     """Those that a reader knows: a few, and those that the source itself calls."""
-    roots = [function.body for function in program.functions.values()]
-    roots += [*(value for _, value in program.statements), program.result]
-    calls = (form for root in roots for form in _forms(root) if isinstance(form, core.Primitive))
+    calls = (form for form in core.forms_of(program) if isinstance(form, core.Primitive))
     return {*KNOWN, *(call.name for call in calls if not _is_sugar(call))}
 
 
 def _is_sugar(call: core.Primitive) -> bool:
     source, start, _ = call.span
     return call.name in SUGAR_PRIMITIVES and not source.text.startswith(f"({call.name}", start)
-
-
-def _forms(root: core.Expression) -> Iterator[core.Expression]:
-    pending = [root]
-    while pending:
-        yield (form := pending.pop())
-        pending += core.parts(form)
 
 
 class _LoopCounter(Unroller):
@@ -81,7 +72,7 @@ class ProgramWriter(Lists):
         self.needs: dict[str, list[str]] = {}
         outer = {*data, *(name for name, _ in program.statements)}
         for name, function in program.functions.items():
-            forms = list(_forms(function.body))
+            forms = list(core.forms_in(function.body))
             used = [form.name for form in forms if isinstance(form, core.Variable)]
             used = [x for x in used if x in outer and x not in function.parameters]
             used += [
@@ -187,5 +178,5 @@ class ProgramWriter(Lists):
     def effects(self, loop: AnyLoop) -> _Bindings:
         """A count may `sample` or `observe` on the way to its constant."""
         kinds = (core.Sample, core.Observe, core.Factor, core.Call)
-        acts = loop.count and any(isinstance(form, kinds) for form in _forms(loop.count))
+        acts = loop.count and any(isinstance(form, kinds) for form in core.forms_in(loop.count))
         return [("_", self.form(loop.count))] if loop.count and acts else []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from foppl.compiler.families.domains import Domain, between
@@ -264,14 +264,19 @@ class Distribution(Node):
         return select(valid, harmless.draw(noise), NAN)
 
 
-def log_prob(link: Scalar, x: Scalar) -> Scalar:
-    """The log density anywhere: -Inf outside the support, and a fault for invalid parameters."""
+def by_option(link: Scalar, function: Callable[[Scalar], Scalar]) -> Scalar:
+    """`function` of a link that is a fetch from a table of distributions, or a fault."""
     if not isinstance(link, Node):
         return NAN
-    if not isinstance(link, Distribution):  # a fetch from a table of distributions
-        options, index = link.args
-        assert isinstance(options, Node)
-        return pick(table(log_prob(option, x) for option in options.args), index)
+    options, index = link.args
+    assert isinstance(options, Node)
+    return pick(table(map(function, options.args)), index)
+
+
+def log_prob(link: Scalar, x: Scalar) -> Scalar:
+    """The log density anywhere: -Inf outside the support, and a fault for invalid parameters."""
+    if not isinstance(link, Distribution):
+        return by_option(link, partial(log_prob, x=x))
     valid = link.valid()
     if valid is False or (not isinstance(x, Node) and x != x):
         return NAN

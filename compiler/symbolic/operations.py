@@ -76,7 +76,7 @@ def _function(
     return op
 
 
-def _defined(name: str, definition: Callable[..., Scalar], **facts: Any) -> Op:
+def defined(name: str, definition: Callable[..., Scalar], **facts: Any) -> Op:
     """An operation that is written with others."""
     return Op(name, facts.pop("fold", definition), expand=definition, **facts)
 
@@ -134,8 +134,8 @@ remainder: Op = Op(
 _C_POWER = Op("c-pow", _ieee(math.pow, np.power), "@pow")
 
 # These two stand for their argument. The first has no derivative; the second drops NaN and ±Inf.
-frozen = _defined("frozen", lambda x: x, partials=lambda *_: (None,))
-finite_part = _defined(
+frozen = defined("frozen", lambda x: x, partials=lambda *_: (None,))
+finite_part = defined(
     "finite-part", lambda x: USUALLY(same(zero := x - x, zero), x, 0.0), partials=lambda *_: (1.0,)
 )
 
@@ -221,48 +221,46 @@ def _dot(*args: Scalar) -> Scalar:
     return total(map(operator.mul, args[:half], args[half:]))
 
 
-power: Op = _defined(
+power: Op = defined(
     "pow",
     lambda a, b: _unless_faulty((a, b), _C_POWER(a, b)),
     partials=lambda y, a, b: (b * power(a, b - 1.0), y * LOG(a)),
 )
-modulo = _defined("mod", _modulo, jumps=True)
-quotient: Op = _defined("quot", lambda a, b: truncate(divide(a, b)), jumps=True)
-nearest = _defined("round", lambda x: floor(x + 0.5), increasing=True, jumps=True)
-signum = _defined(
+modulo = defined("mod", _modulo, jumps=True)
+quotient: Op = defined("quot", lambda a, b: truncate(divide(a, b)), jumps=True)
+nearest = defined("round", lambda x: floor(x + 0.5), increasing=True, jumps=True)
+signum = defined(
     "signum",
     lambda x: where(x > 0, 1.0, where(x < 0, -1.0, frozen(x))),
     increasing=True,
     jumps=True,
 )
-minimum = _defined("min", _extreme(operator.lt), associative=True)
-maximum = _defined("max", _extreme(operator.gt), associative=True)
-sigmoid: Op = _defined(
+minimum = defined("min", _extreme(operator.lt), associative=True)
+maximum = defined("max", _extreme(operator.gt), associative=True)
+sigmoid: Op = defined(
     "sigmoid",
     _sigmoid,
     fold=_fold_sigmoid,
     partials=lambda y, x: (y * sigmoid(-x),),
     increasing=True,
 )
-softplus = _defined("softplus", _softplus, partials=lambda _, x: (sigmoid(x),), increasing=True)
-LOG1M = _defined(
+softplus = defined("softplus", _softplus, partials=lambda _, x: (sigmoid(x),), increasing=True)
+LOG1M = defined(
     "log1m",
     lambda x: log1p(-x),
     fold=lambda x: x.log1m if isinstance(x, Rounded) else log1p(-x),
 )
-logit = _defined("logit", lambda p: LOG(p) - LOG1M(p), increasing=True)
-log_sum_exp = _defined(
-    "log-sum-exp", _log_sum_exp, partials=_log_sum_exp_partials, associative=True
-)
-_GREATEST: Op = _defined(
+logit = defined("logit", lambda p: LOG(p) - LOG1M(p), increasing=True)
+log_sum_exp = defined("log-sum-exp", _log_sum_exp, partials=_log_sum_exp_partials, associative=True)
+_GREATEST: Op = defined(
     "greatest",
     lambda *args: reduce(lambda a, b: where(a < b, b, a), args),
     partials=lambda _, *args: [None] * len(args),
     associative=True,
 )
-DOT = _defined("dot", _dot)
+DOT = defined("dot", _dot)
 # A count times a log probability, where 0 × -Inf is 0.
-weighted = _defined(
+weighted = defined(
     "weighted",
     lambda n, log: where(same(n, 0.0), 0.0, n * log),
     partials=lambda _, n, log: (log, n),
@@ -280,7 +278,7 @@ def _comparison(name: str, holds: Callable[[Any, Any], Scalar]) -> Op:
     def compare(*args: Scalar) -> Scalar:
         return _unless_faulty(args, all_of(*(holds(a, b) for a, b in pairwise(args))))
 
-    return _defined(name, compare, jumps=True)
+    return defined(name, compare, jumps=True)
 
 
 IS_EQUAL = _comparison("=", same)
@@ -288,10 +286,10 @@ IS_LESS = _comparison("<", operator.lt)
 IS_AT_MOST = _comparison("<=", operator.le)
 IS_GREATER = _comparison(">", operator.gt)
 IS_AT_LEAST = _comparison(">=", operator.ge)
-NOT = _defined("not", lambda x: _unless_faulty([x], same(x, 0.0)), jumps=True)
-IF = _defined("if", lambda test, a, b: _unless_faulty([test], where(differs(test, 0.0), a, b)))
+NOT = defined("not", lambda x: _unless_faulty([x], same(x, 0.0)), jumps=True)
+IF = defined("if", lambda test, a, b: _unless_faulty([test], where(differs(test, 0.0), a, b)))
 # The conjunction of a guard. One false test decides it, even when the other is a fault.
-GUARD = _defined(
+GUARD = defined(
     "and",
     lambda a, b: where(any_of(same(a, 0.0), same(b, 0.0)), False, _unless_faulty((a, b), True)),
 )

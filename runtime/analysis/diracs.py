@@ -91,12 +91,11 @@ def _may_vanish(slope: Scalar) -> bool:
     """A slope that is zero on some runs leaves x free on those. One zero among reals does not."""
     lo, hi, *_ = range_of(slope)
     nodes = walk([slope])
-    finite = {v: finite_values(v) for v in nodes if isinstance(v, Vertex) and not v.size}
-    values = {
-        v: [found.least + i for i in range(found.size)] for v, found in finite.items() if found
-    }
-    if lo <= 0 <= hi and values and math.prod(map(len, values.values())) <= MOST_CASES:
-        cases = (zip(values, case, strict=True) for case in product(*values.values()))
+    scalars = (node for node in nodes if isinstance(node, Vertex) and not node.size)
+    finite = {vertex: values for vertex in scalars if (values := finite_values(vertex))}
+    if lo <= 0 <= hi and finite and math.prod(v.size for v in finite.values()) <= MOST_CASES:
+        choices = product(*(values.listed() for values in finite.values()))
+        cases = (zip(finite, choice, strict=True) for choice in choices)
         return any(_may_vanish(*substitute([slope], dict(case))) for case in cases)
     smooth = nodes and all(
         is_continuous(node) if isinstance(node, Vertex) else not (node.op.jumps or node.op in _FLAT)

@@ -21,6 +21,9 @@ class Values(NamedTuple):
     least: float
     size: int
 
+    def listed(self) -> list[float]:
+        return [self.least + step for step in range(self.size)]
+
 
 def is_continuous(vertex: Vertex) -> bool:
     return vertex.kind == "sample" and not vertex.distribution.family.discrete

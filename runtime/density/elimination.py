@@ -1,6 +1,6 @@
 """Summing finite latents out of a density, and drawing them back afterwards."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from foppl.compiler.families.discrete import draw_category
@@ -8,7 +8,7 @@ from foppl.compiler.families.noise import Noise
 from foppl.compiler.symbolic import operations as ops
 from foppl.compiler.symbolic import stable
 from foppl.compiler.symbolic.arrays import Array, pick, table
-from foppl.compiler.symbolic.nodes import Op, Scalar, divide, total, where
+from foppl.compiler.symbolic.nodes import Scalar, divide, total, where
 from foppl.compiler.symbolic.ranges import range_of
 from foppl.compiler.vertex import Vertex
 from foppl.runtime.analysis.model import Model
@@ -16,15 +16,10 @@ from foppl.runtime.analysis.vertices import is_continuous, may_fault, may_stray
 from foppl.runtime.density.factors import Factor, Scope
 from foppl.runtime.density.ordering import Order
 
-
-def _composite(name: str, formula: Callable[..., Scalar]) -> Op:
-    """One node for a formula in every step of a chain, as set-up costs by the node."""
-    return Op(name, formula, expand=formula)
-
-
-_WEIGHT = _composite("weight", lambda log, shift, x, share: x * share * ops.exp(log - shift))
-_SHARE = _composite("share", lambda whole: ops.frozen(divide(1.0, whole)))
-_LOG_SCALE = _composite("log-scale", lambda shift, whole: shift + ops.LOG(whole))
+# One node for each formula in every step of a chain, as set-up costs by the node.
+_WEIGHT = ops.defined("weight", lambda log, shift, x, share: x * share * ops.exp(log - shift))
+_SHARE = ops.defined("share", lambda whole: ops.frozen(divide(1.0, whole)))
+_LOG_SCALE = ops.defined("log-scale", lambda shift, whole: shift + ops.LOG(whole))
 
 
 class _Message(NamedTuple):

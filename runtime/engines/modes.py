@@ -165,9 +165,8 @@ def switches_of(model: Model) -> list[Vertex]:
     return switches
 
 
-def _values_of(switches: Sequence[Vertex]) -> list[np.ndarray]:
-    finite = filter(None, map(finite_values, switches))
-    return [least + np.arange(size) for least, size in finite]
+def _values_of(switches: Sequence[Vertex]) -> list[list[float]]:
+    return [values.listed() for values in map(finite_values, switches) if values]
 
 
 def find_modes(engine: SmoothEngine, driver: Driver) -> list[Mode]:

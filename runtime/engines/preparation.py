@@ -135,6 +135,10 @@ class Preparation:
         """
         engine, size = self.engine, self.engine.size
         found: list[tuple[float, Tuning, np.ndarray]] = []
+
+        def found_with(switches: np.ndarray) -> list[Tuning]:
+            return [tuning for _, tuning, _ in found if np.array_equal(tuning.switches, switches)]
+
         for walker in walkers:
             walker.chain.sweep.sites = 0  # for now, the switches stay as each mode has them
         for mode in modes:
@@ -142,14 +146,14 @@ class Preparation:
             warm_up, switches = self._warm_up(walkers), mode.point[size : engine.target.size]
             tuning = warm_up.run(Tuning(mode.metric, 1.0, switches), reframe=False)
             metric = tuning.metric
-            rivals = (other for _, other, _ in found if np.array_equal(other.switches, switches))
+            rivals = found_with(switches)
             gaps = (metric.whitened(other.metric.centre - metric.centre) for other in rivals)
             if all(np.linalg.norm(gap) > 2 + size**0.5 / 4 for gap in gaps):
                 found.append((warm_up.height + metric.log_determinant, tuning, walkers[0].point))
         for mode in modes if engine.kind == chains.RANDOM_WALK else ():
             # A random walk can fall out of a narrow mode while it adapts, and never return.
             switches = mode.point[size : engine.target.size]
-            kept = [other for _, other, _ in found if np.array_equal(other.switches, switches)]
+            kept = found_with(switches)
             gaps = (t.metric.whitened(mode.point[:size] - t.metric.centre) for t in kept)
             if all(np.linalg.norm(gap) > 4 + size**0.5 for gap in gaps):
                 mass = mode.height - size / 2 + mode.metric.log_determinant

@@ -27,7 +27,7 @@ from foppl.runtime.evaluator import Address, Evaluator
 from foppl.runtime.filling import fill
 from foppl.runtime.native.machine import Task
 from foppl.runtime.prior import impossible
-from foppl.runtime.results.draws import Draws, Layout, check_room, largest_block
+from foppl.runtime.results.draws import Draws, Layout, largest_block
 from foppl.runtime.results.posterior import Fit
 from foppl.runtime.runs import Addresses, draw_value
 from foppl.runtime.settings import Settings
@@ -84,7 +84,7 @@ class _TraceEngine(Engine):
 
     def allocate(self, chains: int, count: int) -> np.ndarray:
         """For the latents' values in each draw: NaN where a run has none."""
-        check_room(chains * count * (self.layout.bytes_a_draw + 8 * self.target.size + 64))
+        self.layout.check_room(chains * count, 8 * self.target.size)
         return np.full((chains, count, self.target.size), math.nan)
 
     def reported(self, points: np.ndarray) -> Draws:

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Collection, Hashable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from foppl.compiler.families import Distribution
+from foppl.compiler.families.family import by_option
 from foppl.compiler.families.noise import Noise
 from foppl.compiler.families.symmetric import LocationScale
 from foppl.compiler.graph import Graph
-from foppl.compiler.symbolic.arrays import is_constant, pick, reshaped, select, table
+from foppl.compiler.symbolic.arrays import is_constant, reshaped, select
 from foppl.compiler.symbolic.nodes import INPUT, Node, Scalar, is_nan, walk, where
-from foppl.compiler.symbolic.operations import NAN
 from foppl.compiler.vertex import Vertex, by_site, row_names
 from foppl.grammar.errors import counted
 from foppl.runtime.analysis.model import Model
@@ -170,12 +170,8 @@ class _Forward(Lowered):
 
 def _draw(vertex: Vertex, link: Scalar, surely_valid: bool = False) -> Scalar:
     """A fault, where the parameters are invalid."""
-    if not isinstance(link, Node):
-        return NAN
-    if not isinstance(link, Distribution):  # a fetch from a table of distributions
-        options, index = link.args
-        assert isinstance(options, Node)
-        return pick(table(_draw(vertex, option) for option in options.args), index)
+    if not isinstance(link, Distribution):
+        return by_option(link, partial(_draw, vertex))
     if not link.family.drawable:
         reason = "has no :draw" if link.family.proper else "is improper"
         message = f"`{vertex.name}` cannot be drawn: `{link.family.name}` {reason}"

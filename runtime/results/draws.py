@@ -106,8 +106,11 @@ class Layout:
     def default_draws(self, usual: int) -> int:
         return min(usual, max(BYTES_BY_DEFAULT // (self.bytes_a_draw + 1), 1000))
 
+    def check_room(self, count: int, bytes_beside_each: int = 0) -> None:
+        check_room(count * (self.bytes_a_draw + bytes_beside_each + 64))
+
     def allocate(self, chains: int, draws: int) -> Draws:
-        check_room(chains * draws * (self.bytes_a_draw + 64))
+        self.check_room(chains * draws)
         small_width = len(self.outputs) - self.real_width
         reals = np.empty((chains, draws, self.real_width))
         return Draws(reals, np.empty((chains, draws, small_width), np.int8))
