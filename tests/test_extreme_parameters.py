@@ -7,7 +7,7 @@ from typing import NamedTuple
 import mpmath as mp
 import numpy as np
 import pytest
-from number_checks import evaluated, gradient, native
+from number_checks import assert_values, evaluated, gradient, native
 
 from foppl.compiler.families import FAMILIES
 
@@ -244,6 +244,17 @@ CANCELLING = {
 }
 
 
+# Rows with one huge or tiny number, where nothing cancels.
+TO_ELEVEN_DIGITS = {
+    "student-t": [(1e15, 0, 1, 2), (1e300, 0, 1, 2), (3e4, 0, 1, 9), (1e-8, 0, 1, 1e200)],
+    "cauchy": [(0, 1, 1e200), (0, 1e-200, 1)],
+    "gamma": [(1e-300, 1, 1), (1e-3, 1e-3, 1e-300), (1e4, 1e4, 1.01)],
+    "beta": [(2, 1e15, 1e-15), (1e12, 0.5, 1 - 1e-12), (1e-200, 1e-200, 0.5)],
+    "binomial": [(5e7, 1e-7, 3), (5e7, 1 - 1e-7, 5e7 - 3), (1e15, 1e-15, 2), (5e7, 0.5, 2e7)],
+    "negative-binomial": [(1e15, 1 - 3e-15, 4), (1e-200, 0.5, 3), (0.5, 1e-14, 1e14)],
+}
+
+
 def exactly(function, row, columns):
     """The value, and its change for a relative change in each of the columns."""
     with mp.workdps(DIGITS):
@@ -278,3 +289,10 @@ def test_density_and_gradient(name):
         scales = abs(np.array(rows, float))[:, columns]
         errors = abs(gradient(form, rows, columns) * np.where(scales, scales, 1) - slopes)
         np.testing.assert_array_less(errors / (1e-6 * (1 + steepest) + rounding), 1)
+
+
+@pytest.mark.parametrize("name", TO_ELEVEN_DIGITS)
+def test_density_to_eleven_digits(name):
+    (template, log_density, *_), rows = EXTREMES[name], TO_ELEVEN_DIGITS[name]
+    expected = [exactly(log_density, row, [])[0] for row in rows]
+    assert_values(f"(log-prob {template})", rows, expected)
