@@ -47,10 +47,11 @@ FIRST_STEPS = 2  # of a `loop` are unrolled, since its state often starts as a c
 _FIELDS = tuple(vars(Builder()))
 
 
-def roll(program: core.Program, data: Mapping[str, Value]) -> Graph:
+def roll(program: core.Program, data: Mapping[str, Value], names_rows: bool = False) -> Graph:
     """The graph of `unroll`, whose vertices are made only if something asks for them."""
     check_names(program, data)
     evaluator = _RollingEvaluator(program, data)
+    evaluator.names_rows = names_rows
     token = ROLLER.set(evaluator)
     try:
         graph = evaluator.graph(program)
@@ -59,7 +60,7 @@ def roll(program: core.Program, data: Mapping[str, Value]) -> Graph:
     finally:
         ROLLER.reset(token)
     if graph is None:
-        return unroll(program, data)
+        return unroll(program, data, names_rows)
     is_rolled = evaluator.has_computed or VertexArray in map(type, graph.nodes)
     return UnrolledView(graph, partial(unroll, program, data)) if is_rolled else graph
 

@@ -39,6 +39,7 @@ from foppl.compiler.frontend.pitfalls import (
 from foppl.compiler.frontend.provenance import mark_data, pass_on
 from foppl.compiler.frontend.scope import check_names, outer_names
 from foppl.compiler.graph.alternatives import merge_arms, truth
+from foppl.compiler.graph.bindings import Named
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.labels import label_loop
 from foppl.compiler.graph.results import check_result
@@ -60,9 +61,12 @@ _TAKE_WHOLE_MATRICES = ("mvn", "mat-cholesky", "mat-solve")
 _LONGEST_REHEARSAL = 20_000  # calls
 
 
-def unroll(program: core.Program, data: Mapping[str, Value]) -> Graph:
+def unroll(program: core.Program, data: Mapping[str, Value], names_rows: bool = False) -> Graph:
+    """With `names_rows`, `Graph.named` also has what is bound inside loops."""
     check_names(program, data)
-    return Unroller(program, data).graph(program)
+    unroller = Unroller(program, data)
+    unroller.names_rows = names_rows
+    return unroller.graph(program)
 
 
 class Scope:
@@ -93,6 +97,8 @@ class Unroller(Builder):
         self.span = program.result.span  # of the statement that is being run
         self.warnings: dict[str, None] = {}
         self.tests = Tests()
+        self.named: list[Named] = []
+        self.names_rows = False
         self.by_row: set[core.Expression] = set()  # the arguments of `BY_ROW`
         mark_data(data.values())
         self.given_nothing: dict[core.Observe, None] = {}
@@ -118,7 +124,7 @@ class Unroller(Builder):
         for span in (form.span for form in self.given_nothing if form.span not in used):
             self.warnings.setdefault(f"{span}: nothing was observed, since this vector is empty")
         graph = self.finished(result, program.result.span, list(self.warnings), self.data)
-        graph.returned = returned_names(program)
+        graph.returned, graph.named = returned_names(program), self.named
         return graph
 
     def result(self) -> Value:
@@ -128,6 +134,7 @@ class Unroller(Builder):
                     self.define(name, value := self.run(expression))
                     if is_named(name):
                         self.note_binding(expression, [name], [value], 0)
+                        self.named.append(Named(name, expression, self.context, (), value))
                 result = self.run(self.program.result)
             check_result(result, self.program.result.span)
         except FopplError as error:
@@ -216,14 +223,19 @@ class Unroller(Builder):
 
     def _let(self, form: core.Let, scope: Scope) -> Closure:
         steps: list[tuple[Closure, int]] = []
+        named: list[tuple[str, core.Expression, int]] = []
         for group in binding_groups(form):
             steps += self.binding_steps(group, scope)
+            named += [(name, x, scope.slots[name][-1]) for name, x in group if is_named(name)]
         body = self.closure(form.body, scope)
         scope.unbind([name for name, _ in form.bindings])
 
         def let(frame: Frame) -> Value:
             for value, slot in steps:
                 frame[slot] = value(frame)
+            if self.names_rows or not self.indexes:
+                place = self.context, self.indexes
+                self.named += [Named(name, x, *place, frame[slot]) for name, x, slot in named]
             return body(frame)
 
         return let

@@ -6,16 +6,18 @@ In `x (+ 100 (sample d))` the name `x` is the sum, and the vertex is `x.sample`.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from typing import NamedTuple
 
 from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.labels import Axes, variable_labels
 from foppl.compiler.graph.results import Row, latent_place, named_rows, where_present
-from foppl.compiler.graph.sites import Site, make_names_distinct
+from foppl.compiler.graph.sites import Context, Site, make_names_distinct
 from foppl.compiler.graph.values import Choice, Map, Value, Vector, is_number
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.arrays import flattened, select
 from foppl.compiler.ir.nodes import Node, Scalar
 from foppl.compiler.ir.operations import NAN
+from foppl.grammar import core
 from foppl.grammar.reader import as_symbol
 
 # A predictor such as (+ (sample a) (* (sample b) x)) has a number for each row of data, and its
@@ -24,6 +26,16 @@ MAX_ROWS = 1000
 MAX_ROWS_A_DRAW = 2
 
 Index = tuple[int, ...]
+
+
+class Named(NamedTuple):
+    """One evaluation of a `def` or of a binding of a `let`."""
+
+    name: str
+    form: core.Expression
+    context: Context
+    indexes: Index
+    value: Value
 
 
 @dataclass(slots=True, eq=False)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from foppl.compiler.graph.arcs import Dependencies
+from foppl.compiler.graph.bindings import Named
 from foppl.compiler.graph.labels import Axes, result_labels, site_labels
 from foppl.compiler.graph.results import Returned, Row, result_nodes, result_rows
 from foppl.compiler.graph.values import Value
@@ -64,6 +65,7 @@ class Graph:
         self.variables: list[Row] = []  # of the bindings that are computed from draws in them
         self.variable_labels: dict[str, Axes] = {}
         self.returned: Returned = None
+        self.named: list[Named] = []  # outside loops, for the names in a drawing
         self.data: Mapping[str, Value] = {}  # for running the source again
         self.inputs: list[str] = []  # the files that it came from, which no output may replace
         self.compile_seconds = 0.0

@@ -21,6 +21,16 @@ from foppl.compiler.ir.nodes import Node, Scalar
 Axes: TypeAlias = list[list[Label] | None]
 
 
+def spell_level(levels: Sequence[Label] | None, position: int) -> str:
+    """A level that could be taken for another index gets a `=` before it."""
+    if levels is None or position >= len(levels):
+        return str(position)
+    level = levels[position]
+    text = str(level).lower() if isinstance(level, bool) else str(level)
+    is_index = text.isascii() and text.isdigit() and text == str(int(text))
+    return f"={text}" if is_index and text != str(position) else text
+
+
 def label(vector: Vector, levels: Levels) -> None:
     """Note that the vector has an element for each level, if it does."""
     if vector.levels is None and not vector.edits and len(vector) == len(levels.labels):

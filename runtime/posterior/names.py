@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foppl.compiler.graph.labels import Axes
+from foppl.compiler.graph.labels import Axes, spell_level
 from foppl.grammar.errors import FopplError, did_you_mean
 
 _INDEXED = re.compile(r"(.*)\[((?:0|[1-9][0-9]*)(?:,(?:0|[1-9][0-9]*))*)\]", re.DOTALL)
@@ -28,18 +28,8 @@ def labelled(names: Sequence[str], labels: Mapping[str, Axes]) -> dict[str, str]
     for name in names if labels else ():
         stem, index = split(name)
         if stem in labels and len(index) == len(labels[stem]):
-            found[name] = f"{stem}[{','.join(map(_spell_level, labels[stem], index))}]"
+            found[name] = f"{stem}[{','.join(map(spell_level, labels[stem], index))}]"
     return found
-
-
-def _spell_level(levels: Sequence[str | float] | None, position: int) -> str:
-    """A level that could be taken for another index gets a `=` before it."""
-    if levels is None or position >= len(levels):
-        return str(position)
-    level = levels[position]
-    text = str(level).lower() if isinstance(level, bool) else str(level)
-    is_index = text.isascii() and text.isdigit() and text == str(int(text))
-    return f"={text}" if is_index and text != str(position) else text
 
 
 def names_of_draws(
