@@ -4,6 +4,7 @@ import re
 import time
 from os import PathLike
 
+from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.roll import roll
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Value
@@ -31,13 +32,22 @@ def load(path: str | PathLike[str], data: Data = None) -> Graph:
     return graph
 
 
-def load_program(path: str | PathLike[str], data: Data) -> tuple[core.Program, dict[str, Value]]:
-    """With the values that it takes from the data. The JSON of a graph gives its flat program."""
+def load_program(
+    path: str | PathLike[str], data: Data, is_for_a_reader: bool = False
+) -> tuple[core.Program, dict[str, Value]]:
+    """With the values that it takes from the data. The JSON of a graph gives its flat program.
+
+    A reader of an export may have functions of its own, so for one those are no error.
+    """
     from foppl.compiler.export.flat import foppl_source
 
     model = read_model(path, data)
     with room_to_work():
         program = parse(foppl_source(model) if isinstance(model, Graph) else model)
+        if is_for_a_reader:
+            calls = (form for form in core.forms_of(program) if isinstance(form, core.Primitive))
+            names = frozenset(call.name for call in calls)
+            program.foreign = names.difference(BUILTINS, program.families)
         return program, bind_data(data, program)
 
 

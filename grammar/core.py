@@ -71,6 +71,7 @@ class Sample:
     distribution: "Expression"
     holder: Holder
     span: Span
+    label: str | None = None  # as in (sample "label" d)
 
 
 @dataclass(slots=True, eq=False)
@@ -79,6 +80,7 @@ class Observe:
     value: "Expression"
     holder: Holder
     span: Span
+    label: str | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -142,6 +144,7 @@ class Program:
     result: Expression
     function_names: list[str]  # called or not
     families: dict[str, Family]  # as `functions`
+    foreign: frozenset[str] = frozenset()  # functions that only a reader of an export has
 
 
 def loop_names(loop: Foreach | Loop) -> list[str]:

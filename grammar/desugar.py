@@ -10,7 +10,7 @@ from foppl.grammar import core, habits, limits
 from foppl.grammar.core import Expression, Holder
 from foppl.grammar.errors import FIRST_ORDER_HINT, FopplError, Source, Span, counted
 from foppl.grammar.forms import Brackets, Form, Keyword, Literal, Symbol
-from foppl.grammar.reader import read
+from foppl.grammar.reader import as_symbol, read
 
 Bindings = list[tuple[str, Expression]]
 
@@ -18,6 +18,7 @@ Bindings = list[tuple[str, Expression]]
 SUGAR_PRIMITIVES = {"get", "drop", "vector", "hash-map", "concat-all"}
 _HIGHER_ORDER = {"fn", "fn*", "lambda", "letfn", "map", "mapv", "reduce", "filter", "apply"}
 _HIGHER_ORDER |= {"repeatedly", "partial", "comp", "recur"}
+_TAKE_LABELS = {"sample": 1, "observe": 2}  # and so many arguments after one
 _DEFINERS = ("defn", "defdist")
 _DEFDIST_HINT = "write (defdist name [parameter …] x :support [lo hi] :log-prob e :draw e)"
 
@@ -213,6 +214,10 @@ class _Desugarer:
                     message = "a map needs a value for each key, and this one is left over"
                     raise FopplError(message, items[-1].span, "write {:key value …}")
                 return core.Primitive("hash-map", self.arguments(items, holder), span)
+            case Brackets("(", [Symbol(name) as head, Literal(str(label)), *args], span) if len(
+                args
+            ) == _TAKE_LABELS.get(name):
+                return self.labelled(Brackets("(", [head, *args], span), label, holder)
             case Brackets("(", [Symbol(name), *args], span):
                 if name not in SPECIAL_FORMS:
                     habits.refuse_indexing(name, args)
@@ -228,6 +233,16 @@ class _Desugarer:
                 return self.expression(head, holder)
         hint = "a call looks like (+ 1 2), and a vector like [1 2]"
         raise FopplError("a `(` must be followed by the name of a function", form.span, hint)
+
+    def labelled(self, form: Brackets, label: str, holder: Holder) -> Expression:
+        """The label names the vertex, as a binding would."""
+        name = as_symbol(label)
+        draw = self.translate(form, holder if holder.name == name else Holder(name))
+        assert isinstance(draw, core.Sample | core.Observe)
+        draw.label = label
+        if holder.name == name:
+            return draw
+        return core.Let([(name, draw)], core.Variable(name, form.span), form.span)
 
     def arguments(self, forms: list[Form], holder: Holder) -> list[Expression]:
         ingredient = Holder(holder.name, direct=False)

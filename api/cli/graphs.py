@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +15,7 @@ from foppl.grammar.limits import SOURCE, room_to_work
 
 if TYPE_CHECKING:
     from foppl.compiler.graph.graph import Graph
+    from foppl.compiler.graph.values import Value
 
 _FLAT_SIZE = SOURCE._replace(unit="bytes of source, once it is flat", hint="use --format json")
 _SHORTEST_BINDING = len("      (factor 1)\n")  # without its name
@@ -43,12 +45,13 @@ def compile(
     ] = GraphFormat.TEXT,
 ) -> None:
     """Print the graph: its vertices V, arcs A, links P, observations Y and result E."""
+    if format is GraphFormat.DAPHNE:
+        emit(_daphne_json(model, data, is_graph=True))
+        return
     graph = load_model(model, data)
     warn(graph.warnings)
     if format is GraphFormat.JSON:
         emit(json.dumps(graph.to_dict()))
-    elif format is GraphFormat.DAPHNE:
-        emit(_daphne_graph(graph))
     else:
         emit(_flat_program(graph) if format is GraphFormat.FOPPL else str(graph))
 
@@ -61,16 +64,13 @@ def desugar(
     ] = CoreFormat.FOPPL,
 ) -> None:
     """Print the program in core forms, with loops of literal counts unrolled."""
-    from foppl.compiler.export.daphne_program import as_daphne_program
     from foppl.compiler.export.desugared import write_program
     from foppl.compiling import load_program
 
-    program, values = load_program(model, data)
-    with room_to_work():
-        if format is CoreFormat.DAPHNE:
-            emit(json.dumps(as_daphne_program(program, values)))
-        else:
-            emit(write_program(program))
+    if format is CoreFormat.DAPHNE:
+        emit(_daphne_json(model, data, is_graph=False))
+    else:
+        emit(write_program(load_program(model, data)[0]))
 
 
 def _flat_program(graph: "Graph") -> str:
@@ -83,14 +83,28 @@ def _flat_program(graph: "Graph") -> str:
     return text
 
 
-def _daphne_graph(graph: "Graph") -> str:
+def _daphne_json(model: "str | Graph", data: list[str] | None, is_graph: bool) -> str:
     from foppl.compiler.export.daphne_graph import as_daphne_graph
+    from foppl.compiler.export.daphne_program import as_daphne_program
+    from foppl.compiler.export.expansion import expanded
     from foppl.compiler.export.flat import foppl_source
+    from foppl.compiler.frontend.roll import roll
+    from foppl.compiler.frontend.scope import check_names, foreign_warnings
+    from foppl.compiling import load_program
     from foppl.grammar.desugar import parse
 
-    program = parse(foppl_source(graph))
     with room_to_work():
-        return json.dumps(as_daphne_graph(graph, program))
+        values: Mapping[str, Value]
+        if isinstance(model, str):
+            program, values = load_program(model, data, is_for_a_reader=True)
+        else:
+            program, values = parse(foppl_source(model)), model.data
+        check_names(program, values)
+        warn(foreign_warnings(program))
+        if is_graph and not program.foreign:
+            warn(roll(program, values).warnings)  # and its errors, which a reader would not give
+        write = as_daphne_graph if is_graph else as_daphne_program
+        return json.dumps(write(expanded(program, values)))
 
 
 def render(

@@ -1,202 +1,224 @@
-"""A graph as Daphne's JSON, in only those primitives that its readers know."""
+"""The book's translation of core forms to a graph, as the JSON of Daphne's `graph`.
 
-import math
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+Readers know only the primitives that a program calls, so a call on anything random stays as it
+was written. The compiler's own graph cannot serve, since it takes such calls apart.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain, cycle
 from typing import Any
 
-from foppl.compiler.distributions import FAMILIES, Distribution
-from foppl.compiler.export.daphne_lists import DEPTH, SIZE, Expression, Lists
-from foppl.compiler.export.daphne_program import ProgramWriter, refusal
-from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.values import Choice, PointMass, Structure, Value
-from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.ir import nodes
-from foppl.compiler.ir import operations as ops
-from foppl.compiler.ir.arrays import COMPONENTS, TABLE, Implicit, is_constant
-from foppl.compiler.ir.nodes import Node, Scalar
-from foppl.compiler.ir.ranges import range_of
+from foppl.compiler.distributions import FAMILIES
+from foppl.compiler.distributions.domains import REAL
+from foppl.compiler.export.daphne_lists import (
+    SIZE,
+    Call,
+    Expression,
+    Integer,
+    as_integer,
+    atom,
+    refusal,
+)
+from foppl.compiler.export.daphne_program import definition
+from foppl.compiler.frontend.builtins import BUILTINS
+from foppl.compiler.graph.alternatives import remembered, truth
+from foppl.compiler.graph.values import Fault, Map, Vector, from_key
+from foppl.compiler.ir.nodes import Node
 from foppl.grammar import core
-from foppl.grammar.errors import FopplError
+from foppl.grammar.errors import Span
+from foppl.grammar.limits import PastLimit
 
-_RENAMED = {
-    nodes.BELOW: "<",
-    nodes.AT_MOST: "<=",
-    nodes.same: "=",
-    nodes.BOTH: "and",
-    nodes.EITHER: "or",
-    nodes.WHERE: "if",
+Term = Any  # a constant, a `_Name`, a `Call`, or a vector or a map of terms
+
+# What the functions on collections need of each argument to be worked out now: a `c`ollection that
+# is written out, a constant `k`ey, or any `v`alue. The letters after the space repeat.
+_ROLES = {
+    name: roles
+    for roles, names in {
+        " v": "vector",
+        " kv": "hash-map",
+        "ck v": "get nth",
+        "c kv": "put assoc",
+        "c v": "append conj",
+        "v c": "cons",
+        "k v": "repeat",
+        "k c": "take drop",
+        "c k": "subvec remove dissoc contains?",
+        " c": "first second last rest tail butlast reverse concat vec keys vals",
+    }.items()
+    for name in names.split()
 }
-_COMPARISONS = ("<", "<=", ">", ">=", "=")
-_ASSOCIATIVE = ("+", "*", "and", "or", "min", "max")
+_ROLES |= dict.fromkeys(("count", "empty?", "nil?", "vector?"), " c")
+_GIVE_INTEGERS = {"count", "int", "signum"}
+_KEEP_INTEGERS = {"+", "-", "*", "/", "inc", "dec", "abs", "min", "max", "mod", "rem", "quot"}
+_KEEP_INTEGERS |= {"range", "sum", "prod", "cumsum", "sort"}
 
 
-class _Unknown(Exception):
-    """A primitive that readers do not know, and that cannot be written with those that they do."""
+class _Name(str):
+    """Of a vertex."""
 
 
-def as_daphne_graph(graph: Graph, program: core.Program) -> list[Any]:
-    """`program` is the graph's own."""
-    source = ProgramWriter(program, graph.data)
-    writer = _GraphWriter(graph, source.known)
-    names = writer.names
-    links, observed, size = {}, {}, 0
-    try:
-        for vertex, name in names.items():
-            writer.span = vertex.site.span
-            links[name] = writer.link(vertex)
-            SIZE.check(size := size + writer.size(links[name]), writer.span)
-            if vertex.value is not None:
-                observed[name] = writer.observed(vertex.value)
-        writer.span = graph.result_span
-        result = writer.value(graph.value)
-    except _Unknown as unknown:
-        raise refusal(f"the `{unknown}` that this compiles to", writer.span) from None
-    children: dict[str, list[str]] = {}
-    for parent, child in graph.dependencies:
-        children.setdefault(names[parent], []).append(names[child])
-    model = {"V": list(names.values()), "A": children, "P": links, "Y": observed}
-    return [_functions(source), model, result]
+def as_daphne_graph(program: core.Program) -> list[Any]:
+    """`program` comes from `expanded`."""
+    graph = _Translation(program.functions)
+    result = graph.written(graph.term(program.result, {}, None), program.result.span)
+    functions = {}
+    for name, function in program.functions.items():
+        with suppress(PastLimit):  # the graph calls none of them
+            functions[name] = ["fn", *definition(function)]
+    model = {"V": list(graph.links), "A": graph.children, "P": graph.links, "Y": graph.observed}
+    return [functions, model, result]
 
 
-def _functions(source: ProgramWriter) -> Mapping[str, Expression]:
-    """The graph calls none of them, so those that cannot be written are no reason to refuse it."""
-    try:
-        return {name: ["fn", parameters, body] for name, parameters, body in source.functions()}
-    except FopplError:
-        return {}
+class _Translation:
+    def __init__(self, functions: Mapping[str, core.Function]) -> None:
+        self.functions = functions
+        self.children: dict[str, list[str]] = {}
+        self.links: dict[str, Call] = {}
+        self.observed: dict[str, Expression] = {}
+        self.collections: dict[Vector | Map, Call] = {}
+        self.size = 0
+
+    def term(self, form: core.Expression, local: Mapping[str, Term], guard: Term) -> Term:
+        match form:
+            case core.Constant(value):
+                return value if value == value else atom(value, form.span)
+            case core.Variable(name):
+                return local[name]
+            case core.Let(bindings, body):
+                inner = dict(local)
+                for name, bound in bindings:
+                    inner[name] = self.term(bound, inner, guard)
+                return self.term(body, inner, guard)
+            case core.If():
+                return self.if_(form, local, guard)
+        args = [self.term(part, local, guard) for part in core.parts(form)]
+        match form:
+            case core.Call(name):
+                function = self.functions[name]
+                inner = dict(zip(function.parameters, args, strict=True))
+                return self.term(function.body, inner, guard)
+            case core.Primitive(name):
+                return self.primitive(name, args, form.span)
+            case core.Sample():
+                return self.sample(args[0], guard, form.span)
+            case core.Observe():
+                return self.observe(args[0], args[1], guard, form.span)
+        raise refusal("a `factor`", form.span)
+
+    def if_(self, form: core.If, local: Mapping[str, Term], guard: Term) -> Term:
+        test, span = self.term(form.test, local, guard), form.span
+        if not _is_symbolic(test):
+            return self.term(form.then if truth(test) else form.otherwise, local, guard)
+        guards = [test, self.call("not", [test], span)]
+        if guard is not None:
+            guards = [self.call("and", [guard, own], span) for own in guards]
+        then = self.term(form.then, local, guards[0])
+        return self.call("if", [test, then, self.term(form.otherwise, local, guards[1])], span)
+
+    def primitive(self, name: str, args: list[Term], span: Span) -> Term:
+        if name in ("and", "or") and not _is_symbolic(args[0]):
+            return args[1] if bool(truth(args[0])) == (name == "and") else args[0]
+        first, repeated = _ROLES.get(name, " k").split(" ")
+        roles = zip(chain(first, cycle(repeated)), args, strict=False)
+        is_known = all(
+            _is_constant(arg) if role == "k" else role == "v" or not _is_symbolic(arg)
+            for role, arg in roles
+        )
+        if name not in BUILTINS or name in FAMILIES or not is_known:
+            return self.call(name, args, span)
+        value = BUILTINS[name](*args)
+        if _has(value, Fault | Node) if name not in _ROLES else isinstance(value, Fault):
+            return self.call(name, args, span)
+        if name in _GIVE_INTEGERS or (name in _KEEP_INTEGERS and all(map(_are_integers, args))):
+            return _integers(value)
+        return value
+
+    def sample(self, distribution: Term, guard: Term, span: Span) -> _Name:
+        if guard is not None and isinstance(distribution, Call):
+            distribution = _valid_anywhere(distribution, guard, span)
+        return self.vertex("sample", self.call("sample*", [distribution], span), span)
+
+    def observe(self, distribution: Term, value: Term, guard: Term, span: Span) -> Term:
+        link = self.call("observe*", [distribution, value], span)
+        link = link if guard is None else Call("if", [guard, link, 1], span)
+        self.observed[self.vertex("observe", link, span)] = self.bare(value, span)
+        return value
+
+    def vertex(self, kind: str, link: Call, span: Span) -> _Name:
+        self.size += link.size
+        SIZE.check(self.size, span)
+        name = _Name(f"{kind}{len(self.links)}")
+        self.links[name] = link
+        for parent in dict.fromkeys(_names(link)):
+            self.children.setdefault(parent, []).append(name)
+        return name
+
+    def call(self, name: str, args: Sequence[Term], span: Span) -> Call:
+        return Call(name, [self.written(arg, span) for arg in args], span)
+
+    def written(self, term: Term, span: Span) -> Expression:
+        if not isinstance(term, Vector | Map):
+            return term if _is_symbolic(term) else atom(term, span)
+        if term not in self.collections:
+            if isinstance(term, Vector):
+                self.collections[term] = self.call("vector", term.to_list(), span)
+            else:
+                pairs = ((from_key(key), value) for key, value in term.to_dict().items())
+                self.collections[term] = self.call("hash-map", list(chain(*pairs)), span)
+        return self.collections[term]
+
+    def bare(self, term: Term, span: Span) -> Expression:
+        """Y holds values, and not expressions, so its vectors have no head."""
+        if isinstance(term, Vector) and _is_constant(term):
+            return [self.bare(item, span) for item in term]
+        return self.written(term, span)
 
 
-class _GraphWriter(Lists):
-    def __init__(self, graph: Graph, known: set[str]) -> None:
-        super().__init__()
-        self.known = known
-        self.spellings = {FAMILIES[name].name: name for name in sorted(known & FAMILIES.keys())}
-        self.names = {vertex: f"{vertex.kind}{i}" for i, vertex in enumerate(graph.nodes)}
-        self.written: dict[Value, Expression] = dict(self.names.items())
-        self.depth = 0
-
-    def link(self, vertex: Vertex) -> Expression:
-        if vertex.kind == "factor":
-            raise refusal("a `factor`, or a form that rules its run out", vertex.site.span)
-        if vertex.value is None:
-            return self.call("sample*", [self.prior(vertex)])
-        observe = self.call("observe*", [self.value(vertex.link), self.value(vertex.value)])
-        return self.call("if", [self.value(vertex.guard), observe, 1]) if vertex.guard else observe
-
-    def prior(self, vertex: Vertex) -> Expression:
-        """Readers draw every vertex, so where its guard is false it needs valid parameters."""
-        own = vertex.distribution
-        if not vertex.guard or own.surely_valid():
-            return self.value(own)
-        test = self.value(vertex.guard)
-        try:
-            test = self.call("or", [test, self.value(own.valid())])
-        except _Unknown:
-            self.depth = 0  # the default then stands in whenever the guard is false
-        pairs = zip(own.args, own.default().args, strict=True)
-        return self.distribution(own, [self.call("if", [test, *map(self.value, p)]) for p in pairs])
-
-    def observed(self, x: Scalar) -> Expression:
-        if isinstance(x, Node) and is_constant(x):
-            return list(map(self.observed, x.args))
-        return self.value(x)
-
-    def value(self, value: Value) -> Expression:
-        if not isinstance(value, Node | Structure):
-            return super().value(value)
-        if value not in self.written:
-            self.depth += 1
-            DEPTH.check(self.depth, self.span)
-            self.written[value] = self.term(value)
-            self.depth -= 1
-        return self.written[value]
-
-    def term(self, term: Node | Structure) -> Expression:
-        match term:
-            case PointMass():
-                return self.call("dirac", [self.value(term.point)])
-            case Distribution():
-                return self.distribution(term, self.values(term.args))
-            case Choice():
-                return self.call("get", [self.value(term.cases), self.value(term.tag)])
-            case Implicit():
-                return self.value(term.written_out())
-            case Node():
-                return self.idiom(term) or self.operation(term)
-        return super().value(term)
-
-    def distribution(self, distribution: Distribution, args: list[Expression]) -> Expression:
-        def call(name: str, parts: Sequence[Expression]) -> Expression:
-            return self.call(self.spellings.get(name, name), parts)
-
-        return distribution.family.written(args, call, self.value)
-
-    def idiom(self, node: Node) -> Expression:
-        """The source's own primitive, where compiling has taken it apart."""
-        match node.op, node.args:
-            case ops.exp, [
-                Node(op=nodes.SUBTRACT, args=[x, Node(op=ops.log_sum_exp) as total])
-            ] if "softmax" in self.known and x in total.args:
-                shares = self.call("softmax", [self.vector(total.args)])
-                return self.call("get", [shares, total.args.index(x)])
-            case ops.IS_EQUAL, [Node(op=ops.modulo, args=[x, 2.0]), 0.0 | 1.0 as rest]:
-                name = "odd?" if rest else "even?"
-                return self.call(name, [self.value(x)]) if name in self.known else None
-        return None
-
-    def vector(self, items: Sequence[Scalar]) -> Expression:
-        return self.call("vector", self.values(items))
-
-    def operation(self, node: Node) -> Expression:
-        op, operands = node.op, node.args
-        if op is COMPONENTS or (op in (ops.floor, ops.ceil) and range_of(operands[0]).whole):
-            return self.value(operands[0])
-        if op is TABLE:
-            return self.vector(operands)
-        if op is ops.log_sum_exp and op.name in self.known:
-            return self.call(op.name, [self.vector(operands)])
-        name, args = _RENAMED.get(op, op.name), self.values(operands)
-        if op is ops.IF and _are_truths(operands) and operands[0] is operands[2]:
-            name, args = "and", args[:2]
-        elif op is ops.IF and _are_truths(operands) and operands[0] is operands[1]:
-            name, args = "or", args[::2]
-        if op is ops.DOT:
-            half = len(args) // 2
-            name, args = (
-                "+",
-                [self.call("*", p) for p in zip(args[:half], args[half:], strict=True)],
-            )
-        elif op is nodes.NEGATE:
-            args = [0, *args]
-        elif name in _COMPARISONS:
-            name, args = "and", [self.call(name, pair) for pair in pairwise(args)]
-        return self.in_pairs(name, args) if name in _ASSOCIATIVE else self.primitive(name, args)
-
-    def in_pairs(self, name: str, args: Sequence[Expression]) -> Expression:
-        """Many readers take only two arguments. Halving keeps a long sum shallow."""
-        if len(args) == 1:
-            return args[0]
-        half = (len(args) + 1) // 2
-        return self.primitive(name, [self.in_pairs(name, x) for x in (args[:half], args[half:])])
-
-    def primitive(self, name: str, args: Sequence[Expression]) -> Expression:
-        call = self.call
-        if name in self.known:
-            return call(name, args)
-        match name, args:
-            case "not", [x]:
-                return call("if", [x, False, True])
-            case (("min" | "max"), [a, b]):
-                return call("if", [call("<" if name == "min" else ">", args), a, b])
-            case "tanh", [x]:
-                square = call("exp", [call("*", [2, x])])
-                return call("-", [1, call("/", [2, call("+", [square, 1])])])
-            case "log", [x] if "log10" in self.known:
-                return call("*", [call("log10", [x]), math.log(10)])
-        raise _Unknown(name)
+def _valid_anywhere(call: Call, guard: Term, span: Span) -> Call:
+    """Readers draw every vertex, so parameters that a guard may protect need a stand-in."""
+    family, args = FAMILIES.get(call[0]), call[1:]
+    if not (family and family.is_scalar and len(args) == len(family.parameters)):
+        return call
+    pairs = zip(args, family.parameters.values(), strict=True)
+    at_risk = [x for x, own in pairs if family.requirement or own is not REAL or type(x) is Call]
+    if set(_names(at_risk)).isdisjoint(_names(guard)):
+        return call
+    defaults = zip(args, family.defaults(0), strict=True)
+    return Call(call[0], [Call("if", [guard, *pair], span) for pair in defaults], span)
 
 
-def _are_truths(values: Sequence[Scalar]) -> bool:
-    """A reader's `and` and `or` may give only true or false."""
-    return all(known.whole and 0 <= known.lo <= known.hi <= 1 for known in map(range_of, values))
+def _names(expression: Expression) -> Iterator[_Name]:
+    pending = [expression]
+    while pending:
+        if isinstance(item := pending.pop(), _Name):
+            yield item
+        elif isinstance(item, list):
+            pending += reversed(item)
+
+
+def _is_symbolic(term: Term) -> bool:
+    return isinstance(term, _Name | Call)
+
+
+def _is_constant(term: Term) -> bool:
+    return not _has(term, _Name | Call)
+
+
+def _has(term: Term, kinds: Any) -> bool:
+    if isinstance(term, Map):
+        term = term.value_vector()
+    if not isinstance(term, Vector):
+        return isinstance(term, kinds)
+    return bool(remembered(term, kinds, lambda items: True in [_has(x, kinds) for x in items]))
+
+
+def _are_integers(term: Term) -> bool:
+    return all(map(_are_integers, term)) if isinstance(term, Vector) else type(term) is Integer
+
+
+def _integers(term: Term) -> Term:
+    if isinstance(term, Vector):
+        return Vector(list(map(_integers, term)))
+    return as_integer(term) if isinstance(term, float) else term

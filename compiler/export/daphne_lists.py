@@ -1,14 +1,12 @@
 """Daphne's notation: an expression is a nested list, written out whole."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from foppl.compiler.graph.cells import Nil
-from foppl.compiler.graph.values import Fault, Map, Value, Vector, from_key
 from foppl.grammar import limits
-from foppl.grammar.errors import Span
-from foppl.grammar.forms import Keyword
+from foppl.grammar.errors import FopplError, Span
+from foppl.grammar.forms import Atom, Keyword
 
 Expression: TypeAlias = Any  # a list, a string, a number, a boolean or None
 
@@ -18,54 +16,45 @@ SIZE = limits.Limit(10_000_000, "items in Daphne's JSON, which shares nothing", 
 DEPTH = limits.Limit(900, "lists inside one another in Daphne's JSON", _HINT)
 
 
-class Lists:
-    """Makes lists that may be shared, and keeps their measures as if they were not."""
+class Integer(float):
+    """A number that is written without a point. Readers make integer tensors of those."""
 
-    def __init__(self) -> None:
-        self._measures: dict[int, tuple[int, int, Expression]] = {}  # the list keeps its id alive
-        self.span: Span | None = None  # of what is being written
+    __slots__ = ()
 
-    def call(self, name: Expression, args: Sequence[Expression]) -> Expression:
-        whole, size, depth = [name, *args], 1 + len(args), 0
-        for item in whole:
-            if measure := self._measures.get(id(item)):
-                size, depth = size + measure[0], max(depth, measure[1])
-        SIZE.check(size, self.span)
-        DEPTH.check(depth + 1, self.span)
-        self._measures[id(whole)] = size, depth + 1, whole
-        return whole
 
-    def size(self, expression: Expression) -> int:
-        return self._measures.get(id(expression), (1,))[0]
+class Call(list[Expression]):
+    """A list that may be shared, and knows its measures as if it were not."""
 
-    def values(self, values: Iterable[Value]) -> list[Expression]:
-        """`map` would recurse through C, whose depth Python 3.12 limits by itself."""
-        return [self.value(value) for value in values]
+    __slots__ = ("depth", "size")
 
-    def value(self, value: Value) -> Expression:
-        match value:
-            case Vector():
-                return self.call("vector", self.values(value))
-            case Map():
-                pairs = value.to_dict().items()
-                return self.call(
-                    "hash-map", [self.value(x) for k, v in pairs for x in (from_key(k), v)]
-                )
-            case Keyword(word) | str(word):
-                return f'"{word}"'
-            case bool():
-                return value
-            case float():
-                return self._number(value)
-            case Fault():
-                return self._number(math.nan)
-        assert isinstance(value, Nil)
-        return None
+    def __init__(self, head: Expression, args: Sequence[Expression], span: Span) -> None:
+        super().__init__((head, *args))
+        inner = [item for item in args if isinstance(item, Call)]
+        self.size: int = len(self) + sum(item.size for item in inner)
+        self.depth: int = 1 + max((item.depth for item in inner), default=0)
+        SIZE.check(self.size, span)
+        DEPTH.check(self.depth, span)
 
-    def _number(self, x: float) -> Expression:
-        """JSON has no Inf or NaN, so they are written as products that give them."""
-        if math.isnan(x):
-            return self.call("*", [0, self._number(math.inf)])
-        if math.isinf(x):
-            return self.call("*", [math.copysign(1e308, x), 10])
-        return int(x) if x.is_integer() and abs(x) < 2**53 else float(x)
+
+def atom(value: Atom, span: Span) -> Expression:
+    """JSON has no Inf or NaN, so they are written as products that give them."""
+    match value:
+        case Keyword(word):
+            return word
+        case str():
+            return f'"{value}"'
+        case Integer():
+            return int(value)
+        case float() if math.isnan(value):
+            return Call("*", [0.0, atom(math.inf, span)], span)
+        case float() if math.isinf(value):
+            return Call("*", [math.copysign(1e308, value), 10.0], span)
+    return value
+
+
+def as_integer(x: float) -> float:
+    return Integer(x) if x.is_integer() and abs(x) < 2**53 else x
+
+
+def refusal(what: str, span: Span | None) -> FopplError:
+    return FopplError(f"Daphne's JSON has no way to write {what}", span, "use another --format")

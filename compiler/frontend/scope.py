@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from foppl.compiler.distributions import FAMILIES
 from foppl.compiler.frontend.builtins import BUILTINS, CONSTANTS
@@ -71,6 +71,14 @@ def function_suggestion(name: str, defined: list[str]) -> str | None:
         or did_you_mean(name, [*defined, *BUILTINS, *SPECIAL_FORMS, "def", "defn", "defdist"])
         or function_hint(name, or_near=True)
     )
+
+
+def foreign_warnings(program: core.Program) -> Iterator[str]:
+    """One may be a slip of the pen."""
+    for name in sorted(program.foreign):
+        suggestion = did_you_mean(name, [*program.function_names, *BUILTINS])
+        warning = f"`{name}` is no built-in, so the reader must define it"
+        yield f"{warning}; {suggestion}" if suggestion else warning
 
 
 def _value_suggestion(name: str, known: list[str]) -> str | None:
@@ -146,7 +154,7 @@ class _Checker:
         elif self.bound[name] or name in self.outer:
             message = f"`{name}` is a value, and FOPPL is first-order: a value cannot be called"
             raise FopplError(message, call.span, f"to fetch an element write (get {name} index)")
-        else:
+        elif name not in self.program.foreign:
             suggestion = function_suggestion(name, self.program.function_names)
             hint = suggestion or "define it with (defn name [x] body)"
             raise FopplError(f"unknown function `{name}`", call.span, hint)

@@ -3,7 +3,7 @@ from textwrap import dedent
 import pytest
 from book_programs import NAMES, SIZES
 from graph_checks import assert_desugared_round_trip, desugar
-from random_programs import random_program
+from random_programs import compiling_program
 from shared_data import data_for
 
 import foppl
@@ -66,12 +66,7 @@ def test_round_trip(source):
 
 @pytest.mark.parametrize("seed", range(100, 130))
 def test_random_program(seed):
-    source = random_program(seed, depth=3)
-    try:
-        foppl.compile(source)
-    except foppl.FopplError:
-        return  # a constant fault reaches a vertex or the result
-    assert_desugared_round_trip(source, points=1)
+    assert_desugared_round_trip(compiling_program(seed, depth=3), points=1)
 
 
 def test_other_loops_stay_and_need_no_data():

@@ -4,7 +4,7 @@ from textwrap import dedent
 import pytest
 from book_programs import NAMES, SIZES
 from graph_checks import assert_flat_round_trip
-from random_programs import random_program
+from random_programs import compiling_program
 
 import foppl
 from foppl.compiler.export.flat import as_program
@@ -45,12 +45,7 @@ def test_round_trip(form):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_random_program(seed):
-    source = random_program(seed, depth=3)
-    try:
-        foppl.compile(source)
-    except foppl.FopplError:
-        return  # a constant fault reaches a vertex or the result
-    assert_flat_round_trip(source, points=2)
+    assert_flat_round_trip(compiling_program(seed, depth=3), points=2)
 
 
 def test_layout_survives_pickling():

@@ -2,14 +2,15 @@
 
 import math
 import operator
+import re
 
 import numpy as np
 from scipy import special, stats
 
 ALWAYS = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
+    "+": lambda *terms: math.fsum(terms),
+    "-": lambda a, b=None: -a if b is None else a - b,
+    "*": lambda a, b: math.prod([float(a), float(b)]),
     "/": operator.truediv,
     "<": operator.lt,
     "<=": operator.le,
@@ -18,6 +19,8 @@ ALWAYS = {
     "=": operator.eq,
     "and": lambda a, b: bool(a and b),
     "or": lambda a, b: bool(a or b),
+    "not": operator.not_,
+    "rest": lambda items: items[1:],
     "exp": math.exp,
     "sqrt": math.sqrt,
     "abs": abs,
@@ -37,13 +40,13 @@ IF_THE_SOURCE_USES_THEM = {
     "dirichlet": lambda alphas: stats.dirichlet(alphas).logpdf,
     "mvn": lambda mean, covariance: stats.multivariate_normal(mean, covariance).logpdf,
     "log": math.log,
-    "not": operator.not_,
+    "halve": lambda x: x / 2,
+    "halves": lambda x: [x / 2, x / 2],
     "odd?": lambda x: x % 2 == 1,
     "count": len,
     "first": lambda items: items[0],
     "second": lambda items: items[1],
     "last": lambda items: items[-1],
-    "rest": lambda items: items[1:],
     "append": lambda items, x: [*items, x],
     "sum": sum,
     "softmax": lambda items: special.softmax(items).tolist(),
@@ -58,6 +61,7 @@ class Reader:
     """Scores one run, in which the `sample`s take `values` in order."""
 
     def __init__(self, source, values):
+        self.keywords = set(re.findall(r":(\w+)", source))
         own = {k: f for k, f in IF_THE_SOURCE_USES_THEM.items() if f"({k} " in source}
         self.primitives, self.functions = ALWAYS | own, {}
         self.values, self.log_joint = iter(values), 0.0
@@ -78,6 +82,8 @@ class Reader:
 
     def evaluate(self, expression, known):
         match expression:
+            case str() if expression in self.keywords:
+                return expression
             case str():
                 return expression[1:-1] if expression.startswith('"') else known[expression]
             case ["if", test, then, otherwise]:
@@ -91,7 +97,7 @@ class Reader:
     def apply(self, head, args):
         if head in ("sample", "sample*", "observe", "observe*"):
             log_density, value = args if len(args) == 2 else (*args, next(self.values))
-            self.log_joint += log_density(value)
+            self.log_joint += float(log_density(value))
             return value
         if head in self.functions:
             parameters, body = self.functions[head]

@@ -1,7 +1,11 @@
 """Seeded random programs that mix guards, random families, shared values and faults."""
 
 import random
+from contextlib import suppress
 
+import foppl
+
+_MAX_ATTEMPTS = 10
 # In a template, a capital letter stands for an expression of that kind; E is an empty vector.
 _TEMPLATES = {
     "N": [
@@ -101,3 +105,13 @@ def random_program(seed, depth=4):
     parts = " ".join(expression(kind, depth, [("c", "T")]) for kind in "NVN")
     step = "(defn step [_ x y] (if (> x 0) (sample (normal x 1)) y))"
     return f"{step}\n(let [c (sample (flip 0.5))] [{parts}])"
+
+
+def compiling_program(seed, depth):
+    """The first of a seed's programs in which no constant fault reaches a vertex or the result."""
+    for attempt in range(_MAX_ATTEMPTS):
+        source = random_program(seed + 1000 * attempt, depth)
+        with suppress(foppl.FopplError):
+            foppl.compile(source)
+            return source
+    raise AssertionError(f"none of {_MAX_ATTEMPTS} programs compiles; the last is {source}")

@@ -37,6 +37,8 @@ from foppl.grammar import limits
 
 _Function = Callable[..., Scalar]
 
+FUNCTIONS_OF_NUMBERS: set[str] = set()
+
 
 def checked(name: str, result: Scalar, args: tuple[Value, ...]) -> Scalar | Fault:
     """A constant NaN becomes a fault that can say where it came from."""
@@ -77,6 +79,7 @@ def numeric(
 
     parameters = ("x", "y")[:least] + (("…",) if most is None else ())
     BUILTINS[name] = Builtin(name, apply, parameters, least, most)
+    FUNCTIONS_OF_NUMBERS.add(name)
 
 
 def _quick(function: _Function) -> _Function:
