@@ -24,15 +24,24 @@ BINOMIAL = Op(
 _LARGEST_COUNT = 1e18
 
 
+class RowDraw(Node):
+    """In an expression over an axis: a draw for each row, where a plain node is one for all."""
+
+    __slots__ = ()
+
+    def with_args(self, args: tuple[Scalar, ...]) -> Scalar:
+        return RowDraw(self.op, args)
+
+
 class Noise:
     """Draws numbers from a NumPy generator or, without one, gives the nodes that will draw them."""
 
-    def __init__(self, rng: Any = None) -> None:
-        self.rng = rng
+    def __init__(self, rng: Any = None, by_row: bool = False) -> None:
+        self.rng, self._node = rng, RowDraw if by_row else Node
 
     def _draw(self, op: Op, *args: Scalar) -> Scalar:
         assert op.fold
-        return Node(op, args) if self.rng is None else op.fold(self.rng, *args)
+        return self._node(op, args) if self.rng is None else op.fold(self.rng, *args)
 
     def uniform(self) -> Scalar:
         return self._draw(UNIFORM)

@@ -8,7 +8,7 @@ import numpy as np
 
 from foppl.compiler.ir import nodes
 from foppl.compiler.ir import operations as ops
-from foppl.compiler.ir.nodes import DATA, Node, Op, Scalar, walk
+from foppl.compiler.ir.nodes import DATA, INPUT, Node, Op, Scalar, walk
 from foppl.compiler.ir.ranges import Range
 
 # (EACH_ROW x rows). As a term it is the sum of x over the rows, and as an output it is them all.
@@ -33,6 +33,20 @@ class Column(Node):
             step = int(entries[1] - entries[0]) if len(entries) > 1 else 0
             if len(entries) <= 2 or is_repeated(entries) or _has_stride(entries, step):
                 self.stride = step
+
+
+class Inputs(Node):
+    """An input for each row, in consecutive slots."""
+
+    __slots__ = ("rows",)
+
+    def __init__(self, rows: int) -> None:
+        super().__init__(INPUT)
+        self.rows = rows
+
+
+def width_of(inputs: Iterable[Node]) -> int:
+    return sum(node.rows if type(node) is Inputs else 1 for node in inputs)
 
 
 def _has_stride(entries: np.ndarray, step: int) -> bool:

@@ -1,6 +1,6 @@
-"""A recurrence along an axis, whose state is a few numbers."""
+"""A recurrence along an axis, whose state is a few numbers, and reading an axis from outside."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from foppl.compiler.ir.nodes import Node, Op, Scalar, walk
@@ -8,6 +8,8 @@ from foppl.compiler.ir.nodes import Node, Op, Scalar, walk
 STATE = Op("state")  # a number of the state that a row is given
 # (SCAN x …) is x, which reads the state of the scan whose parts follow.
 SCAN, SCAN_BACKWARDS = Op("scan"), Op("scan-backwards")
+# (READ each-row index): the value of one row or, with a column for the index, of one for each row.
+READ = Op("read")
 
 
 class Scan(NamedTuple):
@@ -36,3 +38,12 @@ class Scan(NamedTuple):
 
     def parts(self) -> list[Scalar]:
         return [*self.state, *self.initial, *self.updates]
+
+
+def before_reading(function: Callable[[Scalar], Scalar], read: Node) -> Node:
+    """A function of a `READ`, taken in the rows that it reads."""
+    loop, index = read.args
+    assert isinstance(loop, Node)
+    x, rows = loop.args
+    x, *parts = x.args if isinstance(x, Node) and x.op is SCAN else [x]
+    return Node(READ, (Node(loop.op, (Scan.of(parts).around(function(x)), rows)), index))

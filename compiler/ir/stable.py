@@ -1,7 +1,7 @@
 """Forms that keep their accuracy where the plain ones round to 0, 1 or Inf."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from foppl.compiler.ir.arrays import PICK, TABLE, derive, pick, select, table
 from foppl.compiler.ir.nodes import (
@@ -32,6 +32,7 @@ from foppl.compiler.ir.operations import (
     sqrt,
 )
 from foppl.compiler.ir.probabilities import Tails, log_difference, probability
+from foppl.compiler.ir.scans import READ, before_reading
 
 # How far the rules look into an expression. A bound keeps their cost constant a node.
 _DEPTH = 4
@@ -62,6 +63,8 @@ def log(x: Scalar, depth: int = _DEPTH) -> Scalar:
         return -softplus(-args[0])
     if op is PICK and isinstance(args[1], Node) and depth:
         return pick(derive(args[0], _of_each(log, depth - 1)), args[1])
+    if op is READ and isinstance(args[1], Node) and depth:
+        return before_reading(partial(log, depth=depth - 1), x)
     if op is IF and depth:
         return select(args[0], log(args[1], depth - 1), log(args[2], depth - 1))
     if args and has_log_form(x):
@@ -93,6 +96,8 @@ def log1m(x: Scalar, depth: int = _DEPTH) -> Scalar:
             return LOG(-expm1(args[0]))
         if op is PICK and isinstance(args[1], Node) and depth:
             return pick(derive(args[0], _of_each(log1m, depth - 1)), args[1])
+        if op is READ and isinstance(args[1], Node) and depth:
+            return before_reading(partial(log1m, depth=depth - 1), x)
         if op is IF and depth:
             return select(args[0], log1m(args[1], depth - 1), log1m(args[2], depth - 1))
         if op is SUBTRACT and _is_one(args[0]) and depth:

@@ -1,11 +1,13 @@
 """Rewriting the few nodes that a loop body cannot hold: tables, and very wide operations."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from foppl.compiler.ir.arrays import PICK, TABLE, Array
 from foppl.compiler.ir.calls import is_call
 from foppl.compiler.ir.nodes import ADD, Node, Op, Scalar, all_of, same, where
 from foppl.compiler.ir.operations import DOT, NAN, floor
+from foppl.compiler.ir.scans import READ
 from foppl.compiler.ir.tabulated import FLAT
 from foppl.compiler.loops.fills import Fill
 
@@ -21,6 +23,16 @@ RESULT = Op("result")  # (call, position): a name for a slot that the call fills
 LOAD = Op("load", llvm="load")
 
 
+@dataclass(eq=False, slots=True, repr=False, kw_only=True)
+class ValueOf(Op):
+    """Of a position: a name for the slot that the loop fills there."""
+
+    loop: Node
+
+    def __post_init__(self) -> None:
+        """It belongs to one kernel, so it is not registered."""
+
+
 def _fetch(block: Scalar, index: Scalar, size: Scalar) -> Scalar:
     present = all_of(block >= 0, index >= 0, index < size, same(index, floor(index)))
     return where(present, Node(LOAD, (where(present, block + index, 0.0),)), NAN)
@@ -33,7 +45,7 @@ def _choose(index: Scalar, *options: Scalar) -> Scalar:
     return value
 
 
-ILLEGAL = {TABLE, FLAT, PICK}
+ILLEGAL = {TABLE, FLAT, PICK, READ}
 FETCH = Op("fetch", expand=_fetch)
 CHOOSE = Op("choose", expand=_choose)
 
@@ -41,6 +53,7 @@ CHOOSE = Op("choose", expand=_choose)
 class Legaliser:
     def __init__(self) -> None:
         self.dot_lengths: set[int] = set()
+        self.values_of: dict[Scalar, ValueOf] = {}
 
     def rewritten(self, node: Node) -> Node:
         """A legal node for the same value, over the same arguments or over new nodes of them."""
@@ -50,6 +63,10 @@ class Legaliser:
         if op is FLAT:
             fill = Fill.of(args[0], tuple(map(int, args[1:])))  # type: ignore[arg-type]
             return Node(fill, tuple(Node(APART, (x,)) for x in fill.shared))
+        if op is READ:
+            loop, position = args
+            assert isinstance(loop, Node)
+            return Node(self.values_of.setdefault(loop, ValueOf("value", loop=loop)), (position,))
         if op is PICK:
             array, index = args
             assert isinstance(array, Array)

@@ -78,5 +78,19 @@ class Statements:
     levels: np.ndarray  # the longest path from an input
     root_numbers: list[int]
 
+    def last_read_of(self, groups: Sequence[Rows]) -> np.ndarray:
+        """For each statement: the position of the last of the groups that it depends on, or -1."""
+        last = np.full(len(self.levels), -1)
+        if not groups:
+            return last
+        for position, group in enumerate(groups):
+            last[group.numbers] = position
+        readers = np.concatenate([np.repeat(g.numbers, g.reads.shape[1]) for g in self.groups])
+        order, found = np.argsort(readers), last.tolist()
+        sources = np.concatenate([group.reads.ravel() for group in self.groups])
+        for reader, source in zip(readers[order].tolist(), sources[order].tolist(), strict=True):
+            found[reader] = max(found[reader], found[source])
+        return np.array(found)
+
 
 Partitioner = Callable[[Sequence[Node], Sequence[Node], Sequence[Node]], Statements]

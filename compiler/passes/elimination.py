@@ -145,9 +145,9 @@ class Elimination:
                 self._transitions[key] = [tuple(map(ops.exp, row)) for row in rows]
         return self._transitions[key]
 
-    def draws(self) -> dict[Scalar, Scalar]:
+    def draws(self, by_row: bool = False) -> dict[Scalar, Scalar]:
         """For each variable's node: a draw from its posterior given the other inputs."""
-        noise, sizes = Noise(), self.scopes.sizes
+        noise, sizes = Noise(by_row=by_row), self.scopes.sizes
         positions: dict[int, Scalar] = {}
         for step in reversed(self.steps):
             row: Scalar = 0.0

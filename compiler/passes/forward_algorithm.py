@@ -80,13 +80,14 @@ class ForwardAlgorithm:
 
     def draws(self) -> dict[Scalar, Scalar]:
         """For the first latent and for the array: a draw given the other inputs."""
-        noise, following, state = Noise(), Node(STATE), list(self.scan.state)
+        following, state = Node(STATE), list(self.scan.state)
         pairs = zip(state, (pick(table(row), following) for row in self.transitions), strict=True)
         if self.is_scaled:
             last, weights = state, [x * link for x, link in pairs]
         else:
             last, weights = weights_of(state), weights_of([x + link for x, link in pairs])
-        back = Scan([following], [draw_category(noise, last)], [draw_category(noise, weights)])
+        draws = draw_category(Noise(), last), draw_category(Noise(by_row=True), weights)
+        back = Scan([following], draws[:1], draws[1:])
         value = back.around(self.scan.around(following + self.latent.least), backwards=True)
         return {self.first.node: Node(AFTER_ROWS, (value, self.rows)), self.latent.node: value}
 

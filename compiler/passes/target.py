@@ -128,6 +128,7 @@ class Target:
 
     def drawn_back(self, outputs: Sequence[Scalar]) -> Sequence[Scalar]:
         """With a draw in place of each latent that was summed out."""
-        eliminations = filter(None, [self.elimination, *self._along_axes])
-        draws = {node: x for elimination in eliminations for node, x in elimination.draws().items()}
+        draws = self.elimination.draws() if self.elimination else {}
+        for each in self._along_axes:
+            draws |= each.draws(by_row=True) if isinstance(each, Elimination) else each.draws()
         return substitute(outputs, draws) if draws else outputs

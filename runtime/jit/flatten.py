@@ -21,6 +21,7 @@ from foppl.compiler.loops.legalise import (
     STORE,
     WIDEST,
     Legaliser,
+    ValueOf,
 )
 from foppl.compiler.loops.statements import READ
 from foppl.runtime.jit.partition import Dag
@@ -83,7 +84,7 @@ def flatten(inputs: Sequence[Node], roots: Sequence[Node]) -> Flat:
         np.frombuffer(codes, np.int64)[order],
         numbers(array("q", map(_serial, roots))),
     )
-    routines = [op for op in code_of if isinstance(op, Routine | Fill)]
+    routines = [op for op in code_of if isinstance(op, Routine | Fill | ValueOf)]
     alone = np.isin(sorted_codes, [code_of[op] for op in (STORE, BLOCK, APART, RESULT, *routines)])
     alone[: len(inputs)] = alone[root_numbers] = True
     dag = Dag(
