@@ -2,10 +2,13 @@
 
 import re
 import time
+from collections.abc import Mapping
+from functools import partial
 from os import PathLike
 
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.roll import roll
+from foppl.compiler.frontend.uses import uses_observed_values
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Value
 from foppl.data import Data, bind_data
@@ -13,7 +16,7 @@ from foppl.data.json_text import read_object
 from foppl.files import paths_in, read_source
 from foppl.grammar import core
 from foppl.grammar.desugar import parse
-from foppl.grammar.errors import OptionError, Source
+from foppl.grammar.errors import OptionError, Source, did_you_mean
 from foppl.grammar.limits import room_to_work
 
 _JSON_OBJECT = re.compile(r'\s*\{\s*"\w+"\s*:[\s\d\[{"]')  # no FOPPL map starts so
@@ -84,14 +87,35 @@ def check_graph(graph: object, function: str) -> None:
         raise OptionError(message, hint="make one with foppl.compile(source) or foppl.load(path)")
 
 
-def compile_source(source: Source, data: Data, is_draft: bool = False) -> Graph:
+def compile_source(
+    source: Source, data: Data, is_draft: bool = False, kept: Mapping[str, Value] | None = None
+) -> Graph:
+    """`kept` has values for the names that the data lacks."""
     with room_to_work():
         start = time.perf_counter()
         program = parse(source)
         parsed = time.perf_counter()
-        values = bind_data(data, program, is_draft=is_draft)
+        values = bind_data(data, program, (lambda _: None) if kept else None, is_draft=is_draft)
+        values = {**(kept or {}), **values}
         start += time.perf_counter() - parsed  # reading the data does not count as compiling
         graph = roll(program, values)
+        if uses_observed_values(program):
+            graph.find_symbolic = _symbolic
     graph.data, graph.compile_seconds = values, time.perf_counter() - start
-    graph.inputs = paths_in(data)
+    graph.inputs, graph.recompile = paths_in(data), partial(_with_data, source, values)
     return graph
+
+
+def _symbolic(graph: Graph) -> Graph:
+    from foppl.compiler.frontend.symbolic import from_source
+
+    return from_source(graph)
+
+
+def _with_data(source: Source, old: Mapping[str, Value], data: Data) -> Graph:
+    if not isinstance(data, Mapping) or old.keys() <= data.keys():
+        return compile_source(source, data)
+    for name in data.keys() - old.keys():  # a slip of the pen must not keep the old values
+        hint = did_you_mean(str(name), old) or f"its data are {', '.join(old)}"
+        raise OptionError(f"the program takes no `{name}` from the data", hint=hint)
+    return compile_source(source, data, kept=old)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foppl.cli.shared import DataFiles, Force, Model, emit, load_model, option, warn
+from foppl.cli.shared import DataFiles, Do, Force, Given, Model, emit, load_model, option, warn
 from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import SOURCE, room_to_work
 
@@ -43,12 +43,15 @@ def compile(
             help="text is for reading; foppl is a flat program; json can be opened again."
         ),
     ] = GraphFormat.TEXT,
+    given: Given = None,
+    do: Do = None,
 ) -> None:
     """Print the graph: its vertices V, arcs A, links P, observations Y and result E."""
     if format is GraphFormat.DAPHNE:
-        emit(_daphne_json(model, data, is_graph=True))
+        subject = load_model(model, data, given, do) if given or do else model
+        emit(_daphne_json(subject, data, is_graph=True))
         return
-    graph = load_model(model, data)
+    graph = load_model(model, data, given, do)
     warn(graph.warnings)
     if format is GraphFormat.JSON:
         emit(json.dumps(graph.to_dict()))
@@ -121,6 +124,8 @@ def render(
         ),
     ] = None,
     force: Force = False,
+    given: Given = None,
+    do: Do = None,
     unrolled: Annotated[bool, option("Draw every vertex, with no plates.", "--unrolled")] = False,
     only: Annotated[
         list[str] | None, option("Draw only these, with their Markov blanket.", metavar="NAME…")
@@ -148,7 +153,7 @@ def render(
     elif sys.stdout.isatty():
         hint = "name a file for it: -o graph.svg, or .png or .pdf; `compile` prints it as text"
         raise OptionError("a terminal cannot show the picture", hint=hint)
-    graph = load_model(model, data)
+    graph = load_model(model, data, given, do)
     warn(graph.warnings)
     picture = drawing.render(graph, format, unrolled=unrolled, only=[*(only or ()), *(names or ())])
     picture = stamped(picture, format)

@@ -5,8 +5,10 @@ from typing import Annotated
 
 from foppl.cli.shared import (
     DataFiles,
+    Do,
     DrawsFile,
     Force,
+    Given,
     Model,
     assignments,
     destination,
@@ -21,6 +23,8 @@ from foppl.grammar.errors import OptionError, printable
 def infer(
     model: Model,
     data: DataFiles = None,
+    given: Given = None,
+    do: Do = None,
     engine: Annotated[
         str,
         option(
@@ -87,7 +91,7 @@ def infer(
     save = destination(output, "posterior", inputs, force, log_likelihood)
     starts = assignments(init)
     try:
-        graph = load_model(model, data)
+        graph = load_model(model, data, given, do)
         if report or (output and output.lower().endswith(".nc")):
             graph.check_size()  # now, and not when the fit would be lost
         posterior = fitting.infer(

@@ -38,6 +38,13 @@ DataFiles = Annotated[
 DrawsFile = Annotated[
     str | None, option("Save the draws as .nc or .csv.", "-o", "--output", metavar="FILE")
 ]
+Given = Annotated[
+    list[str] | None, option("Condition on a value. Repeatable.", "--given", metavar="NAME=VALUE")
+]
+Do = Annotated[
+    list[str] | None,
+    option("Set a value, whatever its causes. Repeatable.", "--do", metavar="NAME=VALUE"),
+]
 Force = Annotated[bool, option("Replace a file that is not this kind of output.", "--force")]
 
 
@@ -94,16 +101,24 @@ def show_and_save(
         save(draws)
 
 
-def load_model(model: "str | Graph", data: list[str] | None) -> "Graph":
+def load_model(
+    model: "str | Graph",
+    data: list[str] | None,
+    given: list[str] | None = None,
+    do: list[str] | None = None,
+) -> "Graph":
     """The REPL runs these commands on a graph that it already has."""
     from foppl.compiling import load
 
-    if not isinstance(model, str):
-        return model
-    with room_to_work():
-        graph = load(model, data)
-        gc.freeze()  # it lives as long as the command, so the collector need never scan it
-    return graph
+    observed, fixed = assignments(given, "--given") or {}, assignments(do, "--do") or {}
+    for name in observed.keys() & fixed.keys():
+        raise OptionError(f"--given and --do both give `{name}`", hint="keep one of them")
+    if isinstance(model, str):
+        with room_to_work():
+            model = load(model, data)
+            gc.freeze()  # it lives as long as the command, so the collector need never scan it
+    graph = model.do(fixed) if fixed else model
+    return graph.condition(observed) if observed else graph
 
 
 def destination(

@@ -100,7 +100,7 @@ def may_rule_out(vertex: Vertex) -> bool:
         return False
     link, family = vertex.link, vertex.link.family
     if family is DIRAC:
-        return True
+        return not (link.is_constant() and link.args[0] == vertex.value)
     if isinstance(vertex.value, Node) and not range_of(vertex.value).within(link.sure_support()):
         return True
     if not (family.discrete or vertex.kind == "observe"):

@@ -22,6 +22,10 @@ _UNTAKEN = "##NaN"
 
 
 def as_program(graph: Graph) -> str:
+    return _program(graph.symbolic)
+
+
+def _program(graph: Graph) -> str:
     with room_to_work():
         writer = _Writer(graph, [])
         main = writer.expression(0)
@@ -32,7 +36,7 @@ def as_program(graph: Graph) -> str:
 def foppl_source(graph: Graph) -> Source:
     """The graph's own program, or its flat one if it came from Python or from JSON."""
     source = graph.result_span.source
-    return source if source.is_foppl else Source(f"{source.name}, as FOPPL", as_program(graph))
+    return source if source.is_foppl else Source(f"{source.name}, as FOPPL", _program(graph))
 
 
 def family_definitions(graph: Graph) -> list[str]:

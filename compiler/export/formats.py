@@ -13,7 +13,7 @@ from foppl.compiler.ir.ranges import range_of
 from foppl.grammar.errors import counted, display_width, printable
 from foppl.grammar.limits import room_to_work
 
-JSON_VERSION = 1
+JSON_VERSION = 2  # in version 1, no expression mentions an observed vertex
 
 _WIDEST_ALIGNED = 48  # one long cell must not push a whole column to the right
 _SIGNS = {"sample": "~", "observe": "~", "factor": ":"}
@@ -21,31 +21,32 @@ _SIGNS = {"sample": "~", "observe": "~", "factor": ":"}
 
 def as_dict(graph: Graph) -> dict[str, Any]:
     with room_to_work():
-        parents = _parents(graph)
+        labels = {"sites": graph.site_labels, "result": graph.result_labels}
+        graph = graph.symbolic
+        parents, plain = _parents(graph), graph.notation.plain
         return {
             "version": JSON_VERSION,
             "vertices": [
                 {
-                    "name": name,
+                    "name": vertex.name,
                     "kind": vertex.kind,
-                    "parents": parents.get(name, []),
+                    "parents": parents.get(vertex.name, []),
                     "link": graph.notation.text(vertex.link),
                     "guard": graph.notation.text(vertex.guard) if vertex.guard else None,
                     "line": vertex.site.span.line,
                 }
-                for name, vertex in graph.vertices.items()
+                for vertex in graph.nodes
             ],
             "arcs": [[parent, child] for child, names in parents.items() for parent in names],
-            "observed": dict(graph.observed),
+            "observed": {v.name: plain(v.value) for v in graph.nodes if v.value is not None},
             "definitions": dict(graph.definitions),
             "result": graph.result,
-            **{key: extra for key, extra in _extras(graph).items() if extra},
+            **{key: extra for key, extra in _extras(graph, labels).items() if extra},
         }
 
 
-def _extras(graph: Graph) -> dict[str, Any]:
+def _extras(graph: Graph, labels: dict[str, Any]) -> dict[str, Any]:
     """What only some graphs need, to be read back as they were."""
-    labels = {"sites": graph.site_labels, "result": graph.result_labels}
     # Nested `if`s and one `and` read alike, but differ where the first test is a fault.
     guards = dict.fromkeys(v.guard for v in graph.nodes if v.guard and v.guard.op is GUARD)
     text = graph.notation.text
@@ -55,6 +56,7 @@ def _extras(graph: Graph) -> dict[str, Any]:
         "variables": {row.name: text(row.value) for row in graph.variables},
         "returned": graph.returned if any(_names_in(graph.returned)) else None,
         "missing": [vertex.name for vertex in graph.latents if vertex.site.observes],
+        "structural": sorted(graph.structural),
         "tests": {text(g): list(map(text, tests)) for g in guards if (tests := _doubtful_tests(g))},
     }
 
@@ -76,18 +78,19 @@ def _doubtful_tests(guard: Scalar) -> list[Scalar]:
 
 def as_text(graph: Graph) -> str:
     with room_to_work():
-        return "\n\n".join(_sections(graph))
+        return "\n\n".join(_sections(graph.symbolic))
 
 
 def _parents(graph: Graph) -> dict[str, list[str]]:
     """Of each vertex that has any."""
-    names = {vertex: name for name, vertex in graph.vertices.items()}
+    names = {vertex: vertex.name for vertex in graph.nodes}
     listed = graph.dependencies.listed()
     return {names[child]: [names[parent] for parent in parents] for child, parents in listed}
 
 
 def _sections(graph: Graph) -> Iterator[str]:
-    parents, vertices, text = _parents(graph), graph.vertices, graph.notation.text
+    parents, text = _parents(graph), graph.notation.text
+    vertices = {vertex.name: vertex for vertex in graph.nodes}
     size = "1 vertex" if len(vertices) == 1 else f"{len(vertices):,} vertices"
     yield _section(
         f"V: {size}, in evaluation order",

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from foppl.compiler.export.expression_reader import ExpressionReader
 from foppl.compiler.export.formats import JSON_VERSION
+from foppl.compiler.frontend import symbolic
+from foppl.compiler.frontend.assigning import Assignment, rewritten
 from foppl.compiler.frontend.builder import Builder, Form
 from foppl.compiler.graph.atoms import exclude_densities_at_atoms
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.results import Returned, Row, check_result
+from foppl.compiler.graph.results import Returned, Row, check_result, result_nodes
 from foppl.compiler.graph.sites import Context, Site
 from foppl.compiler.graph.values import Fault, Levels, Value, Vector, is_number
 from foppl.compiler.ir.nodes import Node
@@ -27,6 +29,7 @@ _FIELDS = {"vertices": list, "observed": dict, "definitions": dict, "result": st
 _OPTIONAL_FIELDS = {
     "families": list,
     "missing": list,
+    "structural": list,
     "tests": dict,
     "labels": dict,
     "variables": dict,
@@ -45,10 +48,10 @@ def from_dict(stored: Mapping[str, Any], file: str) -> Graph:
     """Every number in `stored` is a float."""
     version = stored.get("version")
     if isinstance(version, float) and version > JSON_VERSION:
-        message = f"{file} is a graph of version {version:g}, and this foppl reads {JSON_VERSION}"
+        message = f"{file} is a graph of version {version:g}, too new for this foppl"
         raise FopplError(message, hint=f"upgrade foppl, or {AGAIN}")
-    if version != JSON_VERSION or "vertices" not in stored:
-        message = f"{file} is not a graph: it needs `version` {JSON_VERSION} and `vertices`"
+    if version not in range(1, JSON_VERSION + 1) or "vertices" not in stored:
+        message = f"{file} is not a graph: it needs `version` and `vertices`"
         raise FopplError(
             message, hint=f"a file of data goes after --data; if it is a graph, {AGAIN}"
         )
@@ -106,7 +109,7 @@ class _Restorer:
         for key, kind in (_FIELDS | _OPTIONAL_FIELDS).items():
             self.place = f"`{key}`"
             _require(isinstance(stored.get(key), kind), f"like {kind()!r}")
-            if key in ("definitions", "families", "missing", "variables"):
+            if key in ("definitions", "families", "missing", "structural", "variables"):
                 _texts(list(stored[key].values()) if kind is dict else stored[key])
         for position, vertex in enumerate(stored["vertices"]):
             self.place = f"vertex {position + 1}"
@@ -121,13 +124,19 @@ class _Restorer:
         result = self.reader.value(stored["result"])
         check_result(result, span)
         graph = Graph(self.builder.vertices, result, span, [])
-        exclude_densities_at_atoms(graph.nodes)
         self.place = "`variables`"
         graph.variables = [self.variable(*entry) for entry in stored["variables"].items()]
         self.place = "`returned`"
         graph.returned = _returned(stored.get("returned"))
         self.place = "`labels`"
         self.label(graph)
+        self.place, graph.structural = "`observed`", set(stored["structural"])
+        shown = [x for vertex in graph.nodes for x in vertex.expressions()]
+        shown += [*result_nodes(result), *(row.value for row in graph.variables)]
+        if graph.structural or symbolic.observed_under(shown):
+            twin, graph = graph, rewritten(graph, Assignment({}, intervenes=False))
+            graph.find_symbolic = partial(symbolic.from_twin, twin)
+        exclude_densities_at_atoms(graph.nodes)
         return graph
 
     def variable(self, name: str, text: str) -> Row:
@@ -155,6 +164,8 @@ class _Restorer:
         else:
             builder.factor(form, link)
         _require([vertex.site for vertex in builder.vertices[before:]] == [site], "one vertex")
+        if builder.vertices[-1].kind == "observe":
+            value = symbolic.as_value(builder.vertices[-1])
         self.reader.names[entry.name] = value
 
     def site_and_form(self, name: str, entry: _Entry) -> tuple[Site, Form]:

@@ -4,22 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from foppl.compiler.graph.arcs import Dependencies
 from foppl.compiler.graph.bindings import Named
 from foppl.compiler.graph.labels import Axes, result_labels, site_labels
 from foppl.compiler.graph.results import Returned, Row, result_nodes, result_rows
+from foppl.compiler.graph.separation import are_separated
 from foppl.compiler.graph.values import Value
-from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import count_of_vertices
+from foppl.compiler.ir.arrays import is_constant
 from foppl.compiler.ir.nodes import Node, walk
-from foppl.grammar.errors import FopplError, Span, counted, did_you_mean
+from foppl.grammar.errors import FopplError, OptionError, Span, counted, did_you_mean
 from foppl.grammar.limits import room_to_work
 
 if TYPE_CHECKING:
     from foppl.compiler.export.notation import Notation
     from foppl.compiler.frontend.summaries import Summaries
+
+_Item = TypeVar("_Item")
+_IMMUTABLE = "a graph cannot be changed; `condition`, `do` and `with_data` each give a new one"
+_READ_ONLY = frozenset(["vertices", "sites", "arcs", "links", "observed", "definitions"])
 
 
 class Arcs(Set[tuple[str, str]]):
@@ -29,11 +35,11 @@ class Arcs(Set[tuple[str, str]]):
         self._graph = graph
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
-        return ((parent.name, child.name) for parent, child in self._graph.dependencies)
+        return ((parent.name, child.name) for parent, child in self._graph.symbolic.dependencies)
 
     @cached_property
     def _count(self) -> int:
-        return sum(len(parents) for _, parents in self._graph.dependencies.all_parents())
+        return sum(len(parents) for _, parents in self._graph.symbolic.dependencies.all_parents())
 
     def __len__(self) -> int:
         return self._count
@@ -52,8 +58,21 @@ class Arcs(Set[tuple[str, str]]):
         return set(arcs)
 
 
+class ReadOnly(dict[str, _Item]):
+    """Unlike a `MappingProxyType`, it can be written as JSON and pickled."""
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise TypeError(_IMMUTABLE)
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
 class Graph:
-    """A compiled model. Expressions are shown as FOPPL text, with shared parts in `definitions`."""
+    """A compiled model: the book's G = (V, A, P, Y), and its result E. It cannot be changed."""
 
     def __init__(
         self, nodes: list[Vertex], value: Value, result_span: Span, warnings: list[str]
@@ -72,39 +91,54 @@ class Graph:
         # Of a Python model: its summaries of columns, and a way to build it with those of a fit.
         self.summaries: Summaries = {}
         self.rebuild: Callable[[Summaries], Graph] | None = None
+        self.recompile: Callable[[Any], Graph] | None = None  # with other data
+        self.find_symbolic: Callable[[Graph], Graph] | None = None  # unless it is that already
+        # Of a symbolic graph: the observed vertices that decided a size, or which vertices exist.
+        self.structural: Set[str] = frozenset()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _READ_ONLY:
+            raise AttributeError(_IMMUTABLE)
+        super().__setattr__(name, value)
 
     @cached_property
-    def vertices(self) -> dict[str, Vertex]:
-        """V, in evaluation order."""
-        return {vertex.name: vertex for vertex in self.nodes}
+    def vertices(self) -> Mapping[str, Vertex]:
+        """V: each `Vertex` by its name, in evaluation order, so that parents come first."""
+        return ReadOnly(self.symbolic._by_name)
 
     @cached_property
-    def arcs(self) -> Arcs:
-        """A."""
+    def arcs(self) -> Set[tuple[str, str]]:
+        """A: the `(parent, child)` pairs of names."""
         return Arcs(self)
 
     @cached_property
-    def links(self) -> dict[str, str]:
-        """P: each vertex's distribution, or a factor's log weight."""
-        return {vertex.name: self.notation.text(vertex.link) for vertex in self.nodes}
+    def links(self) -> Mapping[str, str]:
+        """P: each vertex's distribution, or a factor's log weight, as FOPPL text."""
+        return ReadOnly({v.name: self.notation.text(v.link) for v in self.symbolic.nodes})
 
     @cached_property
-    def observed(self) -> dict[str, Any]:
-        """Y: numbers, lists of numbers, and text where the value is random."""
-        observations = ((v.name, v.value) for v in self.nodes if v.value is not None)
-        return {name: self.notation.plain(value) for name, value in observations}
+    def observed(self) -> Mapping[str, Any]:
+        """Y: numbers, lists of numbers, and FOPPL text where the value is random."""
+        observed = {}
+        for vertex in (vertex for vertex in self.nodes if vertex.value is not None):
+            x: Any = vertex.value
+            x = x if is_constant(x) else self.symbolic.vertex(vertex.name).value
+            observed[vertex.name] = self.notation.plain(x)
+        return ReadOnly(observed)
 
     @property
     def result(self) -> str:
-        """E."""
+        """E, as FOPPL text."""
         return self.notation.result
 
-    @property
-    def definitions(self) -> dict[str, str]:
-        return self.notation.definitions
+    @cached_property
+    def definitions(self) -> Mapping[str, str]:
+        """The shared subexpressions that `links`, `observed` and `result` mention."""
+        return ReadOnly(self.notation.definitions)
 
     @property
     def latent(self) -> list[str]:
+        """The names of the `sample` vertices, in evaluation order."""
         return [vertex.name for vertex in self.latents]
 
     @cached_property
@@ -115,35 +149,93 @@ class Graph:
         return self.site_labels | of_result
 
     def parents(self, name: str) -> list[str]:
-        return [vertex.name for vertex in self.dependencies.parents(self.vertex(name))]
+        """The vertices that a vertex's expressions mention, observed ones included."""
+        graph = self.symbolic
+        return [vertex.name for vertex in graph.dependencies.parents(graph.vertex(name))]
 
     def children(self, name: str) -> list[str]:
-        return [vertex.name for vertex in self.dependencies.children(self.vertex(name))]
+        """The vertices that have this one as a parent."""
+        graph = self.symbolic
+        return [vertex.name for vertex in graph.dependencies.children(graph.vertex(name))]
 
     def markov_blanket(self, name: str) -> list[str]:
         """The vertex's parents, its children and their other parents."""
-        vertex = self.vertex(name)
-        children = self.dependencies.children(vertex)
+        vertex = self.symbolic.vertex(name)
+        children = self.symbolic.dependencies.children(vertex)
         links = [part for member in (vertex, *children) for part in member.dependencies()]
         members = walk([*children, *links])
         return [node.name for node in members if isinstance(node, Vertex) and node is not vertex]
 
+    def d_separated(
+        self, a: str | Iterable[str], b: str | Iterable[str], given: str | Iterable[str] = ()
+    ) -> bool:
+        """Whether the arcs show `a` and `b` to be independent once `given` is known.
+
+        Each is a vertex, a site, or several. An observed vertex counts as known only if it is in
+        `given`, so `given=graph.observed` asks about the posterior. A `factor` always counts.
+        """
+        graph = self.symbolic
+        return are_separated(graph.dependencies, *map(graph._named, (a, b, given)))
+
+    def condition(self, values: Mapping[str, Any]) -> Graph:
+        """A new graph in which these variables are observed, as if each `sample` were an `observe`.
+
+        A name is that of a vertex, a computed variable, or a site with an array, in which NaN
+        leaves a row as it is. The arms that the values rule out lose their vertices.
+        """
+        from foppl.compiler.frontend.assigning import assigned
+
+        with room_to_work():
+            return assigned(self, values, intervenes=False)
+
+    def do(self, values: Mapping[str, Any]) -> Graph:
+        """A new graph in which these variables are set, whatever their parents are: Pearl's do.
+
+        Names are as for `condition`. A vertex of one number stays, as an observed `dirac`.
+        """
+        from foppl.compiler.frontend.assigning import assigned
+
+        with room_to_work():
+            return assigned(self, values, intervenes=True)
+
+    def with_data(self, data: Any) -> Graph:
+        """The program compiled again, with any `condition` and `do` applied again.
+
+        A mapping replaces the names that it has, and keeps the others. A file or a frame replaces
+        all the data.
+        """
+        if self.recompile is None:
+            message = "only a graph that was compiled from FOPPL text can be given other data"
+            raise OptionError(message, hint="call the model, or load its program, with the data")
+        with room_to_work():
+            return self.recompile(data)
+
     def to_dict(self) -> dict[str, Any]:
+        """What `foppl compile --format json` prints, which `foppl.load` opens again."""
         from foppl.compiler.export.formats import as_dict
 
         return as_dict(self)
 
     def to_networkx(self) -> Any:
-        """A `networkx.DiGraph` whose nodes carry the fields of `to_dict`, and `observed`."""
-        import networkx
+        """A `networkx.DiGraph` of V and A, which networkx can write as GraphML, GEXF or GML.
 
-        stored = self.to_dict()
-        digraph = networkx.DiGraph(definitions=self.definitions, result=self.result)
-        for vertex in stored["vertices"]:
-            fields = {key: vertex[key] for key in ("kind", "link", "guard", "line")}
-            digraph.add_node(vertex["name"], **fields, observed=self.observed.get(vertex["name"]))
-        digraph.add_edges_from(stored["arcs"])
-        return digraph
+        A node has `kind`, `link` and `line`, and where they apply `guard`, and `observed` for a
+        number or `observed_text` for another value. The graph has `result`, and `definitions`
+        as JSON text.
+        """
+        from foppl.compiler.export.networks import as_digraph
+
+        return as_digraph(self)
+
+    def to_factor_graph(self) -> Any:
+        """A bipartite `networkx.Graph` of the latents, and a factor `p(NAME)` for each vertex.
+
+        A node's `kind` is `"variable"` or `"factor"`. A factor is joined to the latents that its
+        `vertex`'s `log_prob` depends on.
+        """
+        from foppl.compiler.export.networks import as_factor_graph
+
+        return as_factor_graph(self)
 
     def to_graphviz(self, *, unrolled: bool = False, only: Iterable[str] = ()) -> Any:
         """A `graphviz.Digraph`, which shows and saves itself without a system Graphviz."""
@@ -180,10 +272,38 @@ class Graph:
         """Refuse a graph that has too many vertices to list."""
 
     def vertex(self, name: str) -> Vertex:
-        if name not in self.vertices:
+        if name not in self._by_name:
             message = f"the graph has no vertex `{name}`"
-            raise FopplError(message, hint=did_you_mean(str(name), self.vertices))
-        return self.vertices[name]
+            raise FopplError(message, hint=did_you_mean(str(name), self._by_name))
+        return self._by_name[name]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Vertex]:
+        return {vertex.name: vertex for vertex in self.nodes}
+
+    @cached_property
+    def _by_site(self) -> dict[str, list[Vertex]]:
+        return {site.name: vertices for site, vertices in by_site(self.nodes).items()}
+
+    def _named(self, names: str | Iterable[str]) -> set[Vertex]:
+        """Each name is that of a vertex or of a site."""
+        names = [names] if isinstance(names, str) else names
+        return {v for name in names for v in self._by_site.get(name) or [self.vertex(name)]}
+
+    @property
+    def symbolic(self) -> Graph:
+        """The same vertices, of which the observed ones stand for their values in expressions.
+
+        Users see that form. In `nodes` the values are folded in as constants, as in the book.
+        """
+        return self._symbolic if self.find_symbolic else self
+
+    @cached_property
+    def _symbolic(self) -> Graph:
+        assert self.find_symbolic
+        self.check_size()
+        with room_to_work():
+            return self.find_symbolic(self)
 
     @cached_property
     def latents(self) -> list[Vertex]:
@@ -212,7 +332,7 @@ class Graph:
         from foppl.compiler.export.notation import Notation
 
         with room_to_work():
-            return Notation(self)
+            return Notation(self) if self.symbolic is self else self.symbolic.notation
 
     def expression_nodes(self) -> list[Node]:
         """Every node of the graph, vertices included, each after those that it uses."""
@@ -223,7 +343,8 @@ class Graph:
     def __reduce__(self) -> tuple[Any, ...]:
         # With the nodes first and in order, pickle never has to recurse down a long chain.
         fields = (self.nodes, self.value, self.result_span, self.warnings)
-        kept = ("data", "inputs", "compile_seconds", "summaries")
+        forms = ("recompile", "find_symbolic", "structural")
+        kept = (*forms, "data", "inputs", "compile_seconds", "summaries")
         names = ("variables", "variable_labels", "returned")
         state = {name: getattr(self, name) for name in (*kept, *names)}
         return _unpickle, (self.expression_nodes(), fields), state

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -97,6 +97,28 @@ def observed_subject(value: core.Expression) -> tuple[str, core.Variable | str |
 def is_inner_draw(name: str) -> bool:
     """Whether a site or a row is named as one that a variable is computed from."""
     return bool(_INNER_DRAW.fullmatch(name))
+
+
+def indexed(stem: str, index: tuple[int, ...]) -> str:
+    return f"{stem}[{','.join(map(str, index))}]" if index else stem
+
+
+def split_name(
+    name: str, labels: Mapping[str, Sequence[Sequence[str | float] | None]] | None = None
+) -> tuple[str, tuple[int, ...]]:
+    """The inverse of `indexed`. A level of a category may stand for its index."""
+    stem, _, rest = name.partition("[")
+    axes = itertools.chain((labels or {}).get(stem, ()), itertools.repeat(None))
+    index = []
+    for word, levels in zip(map(str.strip, rest.removesuffix("]").split(",")), axes, strict=False):
+        words = list(map(str, levels or ()))
+        if word.isascii() and word.isdigit():
+            index.append(int(word))
+        elif word.removeprefix("=") in words:
+            index.append(words.index(word.removeprefix("=")))
+        else:
+            return name, ()
+    return stem, tuple(index)
 
 
 class Claimant(Protocol):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from foppl.compiler.distributions import Distribution
-from foppl.compiler.graph.sites import Chain, Site
+from foppl.compiler.graph.sites import Chain, Site, indexed
 from foppl.compiler.ir.arrays import COMPONENTS, PICK, TABLE, is_constant
 from foppl.compiler.ir.nodes import Node, Op, Scalar
 from foppl.compiler.ir.ranges import hull
@@ -23,7 +23,7 @@ class Vertex(Node):
     with one test give one guard, so `arm` numbers the outermost random arm that holds the form.
     """
 
-    __slots__ = ("arm", "guard", "index", "kind", "link", "site", "value")
+    __slots__ = ("arm", "guard", "index", "kind", "link", "observed_tests", "site", "value")
 
     def __init__(
         self,
@@ -43,6 +43,7 @@ class Vertex(Node):
         self.site = site
         self.index = index
         self.arm = arm
+        self.observed_tests: tuple[Vertex, ...] = ()  # in its guard, in a symbolic graph
         if kind == "sample":
             distribution = self.distribution
             self.range = distribution.value_range()
@@ -58,7 +59,7 @@ class Vertex(Node):
 
     @property
     def name(self) -> str:
-        return self._indexed(self.index) if self.index else self.site.name
+        return indexed(self.site.name, self.index)
 
     @property
     def distribution(self) -> Distribution:
@@ -83,14 +84,11 @@ class Vertex(Node):
         """A name for each of its numbers."""
         if not self.value_shape:
             return [self.name]
-        return list(map(self._indexed, self.row_indexes()))
+        return [indexed(self.site.name, index) for index in self.row_indexes()]
 
     def row_indexes(self) -> list[tuple[int, ...]]:
         """The place of each of its numbers within its site."""
         return [self.index + place for place in itertools.product(*map(range, self.value_shape))]
-
-    def _indexed(self, index: tuple[int, ...]) -> str:
-        return f"{self.site.name}[{','.join(map(str, index))}]"
 
     def check_drawable(self) -> None:
         """For whatever draws from the prior."""
@@ -108,7 +106,7 @@ class Vertex(Node):
     def dependencies(self) -> list[Scalar]:
         """The expressions whose variables are the vertex's parents."""
         if self.guard and self.kind == "sample" and self.is_plainly_valid():
-            return [self.link]
+            return [self.link, *self.observed_tests]
         return self.expressions()
 
     def error(self, message: str, hint: str | None = None) -> FopplError:

@@ -25,7 +25,7 @@ def test_json():
         "line": 4,
     }
     assert stored | {"vertices": len(stored["vertices"])} == {
-        "version": 1,
+        "version": 2,
         "vertices": 4,
         "arcs": [["wet?", "observe1"], ["σ.sample", "observe1"], ["σ.sample", "factor1"]],
         "observed": {"observe1": 2.5},

@@ -108,7 +108,7 @@ def test_commands_open_it(saved, arguments, words):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2, and this foppl reads 1"),
+        ({"version": 3}, "version 3, too new"),
         ({"version": None}, "is not a graph"),
         ({"vertices": [{"name": "x"}]}, "broken at vertex 1"),
         ({"observed": {}}, r"broken at `y\[0\]`: it must be given a value"),

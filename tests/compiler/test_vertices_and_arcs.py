@@ -88,7 +88,7 @@ def test_a_random_family_is_one_guarded_vertex_for_each():
 
 def test_missing_data_is_latent():
     graph = foppl.compile(f"(foreach [y ys] (observe {D} y))", {"ys": [1.5, None]})
-    assert (graph.latent, graph.observed, graph.result) == (["y[1]"], {"y[0]": 1.5}, "[1.5 y[1]]")
+    assert (graph.latent, graph.observed, graph.result) == (["y[1]"], {"y[0]": 1.5}, "[y[0] y[1]]")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,263 @@
+"""Conditioning and intervening: a new graph in which some variables have given values."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from foppl.compiler.distributions import DIRAC, Distribution
+from foppl.compiler.frontend import symbolic
+from foppl.compiler.frontend.builtins.distributions import unsupported
+from foppl.compiler.graph.atoms import exclude_densities_at_atoms
+from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.results import latent_place
+from foppl.compiler.graph.sites import Context, Site, indexed, is_inner_draw, split_name
+from foppl.compiler.graph.substitution import Substitution, as_variable
+from foppl.compiler.graph.values import describe
+from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex_arrays import VertexArray
+from foppl.compiler.graph.view import UnrolledView
+from foppl.compiler.ir.arrays import Selection, flattened, is_constant, reshaped
+from foppl.compiler.ir.nodes import Node, Scalar, walk
+from foppl.compiler.ir.operations import NAN
+from foppl.compiler.ir.scans import Scan
+from foppl.grammar.errors import FopplError, OptionError, did_you_mean
+
+Index = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A number for each of some rows, such as `z[3]`, by their site or variable and index."""
+
+    numbers: Mapping[str, Mapping[Index, float]]
+    intervenes: bool
+
+    def __str__(self) -> str:
+        rows = ((indexed(s, i), x) for s, own in self.numbers.items() for i, x in own.items())
+        given = ", ".join(f"{name} = {describe(x)}" for name, x in rows)
+        return f"{'do' if self.intervenes else 'given'} {given}"
+
+
+def assigned(graph: Graph, values: Mapping[str, Any], intervenes: bool) -> Graph:
+    if not isinstance(values, Mapping):
+        message = f"the values must be a mapping from names, but are a {type(values).__name__}"
+        raise OptionError(message, hint='write {"rain": True}')
+    stems = {str(name).partition("[")[0] for name in values}
+    rolled = graph.rolled
+    stays_rolled = rolled is not graph and not any(
+        (type(v) is VertexArray and v.kind == "sample")
+        or ((v.guard or v.kind != "sample") and stems & {v.site.name, v.site.name.split(".")[0]})
+        for v in rolled.nodes
+    )
+    base = rolled if stays_rolled else graph
+    assignment = Assignment(_numbers(base, values), intervenes)
+    changed = [v for v, x in _targets(base, assignment).items() if _is_observed_otherwise(v, x)]
+    if changed:
+        base = graph.symbolic
+        _check_not_structural(changed, base)
+    new = rewritten(base, assignment)
+    new.find_symbolic = partial(_symbolic, graph, assignment)
+    new.recompile = graph.recompile and partial(_recompiled, graph.recompile, assignment)
+    return UnrolledView(new, partial(rewritten, graph, assignment)) if stays_rolled else new
+
+
+def _symbolic(original: Graph, assignment: Assignment, graph: Graph) -> Graph:
+    twin = rewritten(original.symbolic, assignment, folds=False)
+    twin.structural = original.symbolic.structural
+    return symbolic.from_twin(twin, graph)
+
+
+def _recompiled(recompile: Callable[[Any], Graph], assignment: Assignment, data: Any) -> Graph:
+    rows = {indexed(s, i): x for s, own in assignment.numbers.items() for i, x in own.items()}
+    return assigned(recompile(data), rows, assignment.intervenes)
+
+
+def _is_observed_otherwise(node: Node, x: Scalar) -> bool:
+    if not isinstance(node, Vertex) or node.value is None:
+        return False
+    return flattened(node.value, node.value_shape) != flattened(x, node.value_shape)
+
+
+def _check_not_structural(changed: list[Any], graph: Graph) -> None:
+    for vertex in changed:
+        if vertex.name in graph.structural:
+            message = f"the value of `{vertex.name}` decided a size, or which vertices there are"
+            hint = "give it its other value in the data, or in the graph where it is still latent"
+            raise OptionError(f"{message}, so it cannot be changed", hint=hint)
+
+
+# From the names that the user gives to nodes
+
+
+def _numbers(graph: Graph, values: Mapping[str, Any]) -> dict[str, dict[Index, float]]:
+    """NaN and None leave a row as it is."""
+    rows: dict[str, set[Index]] = {}
+    stems = {str(name).partition("[")[0] for name in values}
+    for vertex in graph.nodes:
+        if vertex.kind != "factor":
+            own = rows.setdefault(vertex.site.name, set())
+            own.update(vertex.row_indexes() if vertex.site.name in stems else ())
+    for row in graph.variables:
+        stem, index = split_name(row.name)
+        rows.setdefault(stem, set()).add(index)
+    numbers: dict[str, dict[Index, float]] = {}
+    for name, value in values.items():
+        stem, prefix = split_name(str(name), graph.site_labels)
+        candidates = [prefix] if prefix in rows.get(stem, ()) else sorted(rows.get(stem, ()))
+        under = [i[len(prefix) :] for i in candidates if i[: len(prefix)] == prefix]
+        if not under:
+            hint = None if stem in rows else did_you_mean(stem, rows)
+            names = f"the names are {', '.join(list(rows)[:12])}" if rows else None
+            raise OptionError(f"the graph has no variable `{name}`", hint=hint or names)
+        shape = tuple(max(axis) + 1 for axis in zip(*under, strict=False))
+        array = _array(name, value, shape)
+        for index in under:
+            if (x := array[index].item()) != x:
+                continue
+            if numbers.setdefault(stem, {}).setdefault(prefix + index, x) != x:
+                raise OptionError(f"`{indexed(stem, prefix + index)}` is given two values")
+    return numbers
+
+
+def _array(name: str, value: Any, shape: Index) -> np.ndarray:
+    try:
+        given = np.asarray(value)
+        if given.dtype.kind in "US" or given.shape not in (shape, ()):
+            raise ValueError
+        return np.broadcast_to(given if given.dtype == bool else given.astype(float), shape)
+    except (TypeError, ValueError):
+        wanted = f"numbers in the shape {'×'.join(map(str, shape))}" if shape else "one number"
+        hint = "give a category as its index" if isinstance(value, str) else None
+        raise OptionError(f"the value for `{name}` must be {wanted}", hint=hint) from None
+
+
+def _targets(graph: Graph, assignment: Assignment) -> dict[Node, Scalar]:
+    """The vertices and the computed variables that are given values."""
+    targets: dict[Node, Scalar] = {}
+    for vertex in graph.nodes:
+        if own := assignment.numbers.get(vertex.site.name):
+            numbers: list[Any] = list(map(own.get, vertex.row_indexes()))
+            if None not in numbers:
+                targets[vertex] = reshaped(numbers, vertex.value_shape)
+            elif set(numbers) != {None}:
+                raise OptionError(f"only part of the vector `{vertex.name}` is given")
+    for node, name, x in _computed(graph, assignment):
+        if not isinstance(node, Node) or (latent_place(node) and not isinstance(node, Vertex)):
+            raise OptionError(f"`{name}` is a constant or part of a vector, so it cannot be given")
+        draws = [] if assignment.intervenes else _draws_in_arms(node)
+        targets |= dict.fromkeys(draws or [node], x)
+    return targets
+
+
+def _computed(graph: Graph, assignment: Assignment) -> Iterator[tuple[Scalar, str, float]]:
+    for row in graph.variables:
+        stem, index = split_name(row.name)
+        if (x := assignment.numbers.get(stem, {}).get(index)) is not None:
+            node = row.value
+            if isinstance(node, Selection) and node.args[2] != node.args[2]:
+                node = node.args[1]  # without the NaN of the runs that do not bind it
+            yield node, row.name, x
+
+
+def _draws_in_arms(x: Scalar) -> list[Node]:
+    """Of a variable such as (if c (sample a) (sample b)), which is one draw on each run."""
+    arms = _arms(x)
+    draws = [arm for arm in arms if isinstance(arm, Vertex) and is_inner_draw(arm.site.name)]
+    is_drawn = all(arm in draws or arm != arm for arm in arms)
+    return [*draws] if is_drawn and all(draw.guard for draw in draws) else []
+
+
+def _arms(x: Scalar) -> list[Scalar]:
+    is_choice = isinstance(x, Selection) and x.args[0] not in x.args[1:]
+    return [end for arm in x.args[1:] for end in _arms(arm)] if is_choice else [x]  # type: ignore[union-attr]
+
+
+# The new graph
+
+
+def rewritten(graph: Graph, assignment: Assignment, folds: bool = True) -> Graph:
+    """Unless it `folds`, an observed vertex goes on standing for its value."""
+    targets, copy, nodes = _targets(graph, assignment), Substitution(), []
+    computed = [item for item in _computed(graph, assignment) if item[0] in targets]
+    computed = [item for item in computed if not isinstance(item[0], Vertex)]
+    if assignment.intervenes:
+        copy.known |= {node: x for node, _, x in computed}
+    for old in graph.nodes:
+        x = targets.get(old)
+        if assignment.intervenes and x is not None:
+            copy.known[old] = x
+            if isinstance(x, Node):
+                continue  # a `dirac` of a vector is no vertex
+            new = Vertex("observe", Distribution(DIRAC, (x,)), x, None, old.site, old.index)
+        elif (guard := copy.guard(old.guard)) is False:
+            copy.known[old] = NAN
+            continue
+        else:
+            new = _copied(old, copy, x, guard if isinstance(guard, Node) else None)
+        is_known = new.value is not None and is_constant(new.value)
+        if is_known and folds:
+            copy.known[old] = new.value
+        else:
+            copy.known[old] = as_variable(new) if is_known else new
+        nodes.append(new)
+    if not assignment.intervenes:
+        nodes += _constraints(graph, copy, computed)
+    if any(isinstance(node, Vertex) and node.guard for node in targets):
+        exclude_densities_at_atoms(nodes)
+    names = set() if assignment.intervenes else {name for _, name, _ in computed}
+    variables = [row for row in graph.variables if row.name not in names]
+    new_graph = copy.graph(graph, nodes, graph.value, variables)
+    if assignment.numbers:  # the text is no longer all of the model, so nothing may run it again
+        span = graph.result_span
+        source = replace(span.source, text=f"{span.source.text}\n; {assignment}", is_foppl=False)
+        new_graph.result_span = span._replace(source=source)
+    return new_graph
+
+
+def _copied(old: Vertex, copy: Substitution, given: Scalar | None, guard: Node | None) -> Vertex:
+    link, value = copy.scalar(old.link), old.value if given is None else given
+    value = None if value is None else copy.scalar(value)
+    if isinstance(link, Distribution) and not guard and (link is not old.link or given is not None):
+        _check(old, link, value)
+    kind = old.kind if given is None else "observe"
+    new = Vertex(kind, link, value, guard, old.site, old.index, old.arm if guard else 0)
+    if isinstance(old, VertexArray):
+        new = VertexArray(new, old.rows, old.index_at)
+        new.scan = Scan.of(list(map(copy.scalar, old.scan.parts())))
+    return new
+
+
+def _check(vertex: Vertex, link: Distribution, value: Scalar | None) -> None:
+    """As the compiler does for constants, since later passes take them to be valid."""
+    if link.valid() is False:
+        message = f"with these values, the parameters of `{vertex.name}` are not valid"
+        raise vertex.error(message, "give values for which the model is defined")
+    if value is not None and (fault := unsupported(link, value)):
+        hint = "give a value that it can take, or intervene with `do`"
+        raise vertex.error(f"for `{vertex.name}`, {fault.message}", hint)
+
+
+def _constraints(
+    graph: Graph, copy: Substitution, computed: list[tuple[Scalar, str, float]]
+) -> Iterator[Vertex]:
+    """To condition on a computed variable is to observe a `dirac` of it."""
+    sites: dict[str, Site] = {}
+    for node, name, x in computed:
+        draw = [node for node in walk([node]) if isinstance(node, Vertex)][-1]
+        stem, index = split_name(name)
+        if stem not in sites:
+            context = Context()
+            for _ in index:
+                context = Context(context, draw.site.span)
+            sites[stem] = Site(stem, 0, draw.site.span, context, observes=True)
+        row = next(row.value for row in graph.variables if row.name == name)
+        guard = row is node or copy.guard(row.args[0])  # type: ignore[arg-type, union-attr]
+        link = Distribution(DIRAC, (copy.scalar(node),))
+        if guard is True and link.supports(x) is False:
+            raise FopplError(f"`{name}` cannot have this value, given the others")
+        if guard:
+            test = guard if isinstance(guard, Node) else None
+            yield Vertex("observe", link, x, test, sites[stem], index, draw.arm if test else 0)

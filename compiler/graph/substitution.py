@@ -1,0 +1,88 @@
+"""Copying a graph with other values in place of some of its nodes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from foppl.compiler.distributions import DIRAC, Distribution
+from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.results import Row
+from foppl.compiler.graph.structures import structures
+from foppl.compiler.graph.values import Choice, Fault, Map, PointMass, Structure, Value, Vector
+from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex_arrays import rebuilt
+from foppl.compiler.ir.arrays import COMPONENTS, Array
+from foppl.compiler.ir.nodes import Node, Scalar, substitute
+from foppl.compiler.ir.operations import GUARD, NOT
+from foppl.compiler.ir.ranges import ANY_NUMBER
+
+_SHARED = ("variable_labels", "returned", "data", "compile_seconds", "summaries")
+
+
+class Substitution:
+    """`known` says what becomes of each node. What depends on constants alone is folded."""
+
+    def __init__(self) -> None:
+        self.known: dict[Any, Any] = {}
+
+    def scalar(self, x: Scalar) -> Scalar:
+        return substitute([x], self.known, _rebuilt)[0] if isinstance(x, Node) else x
+
+    def guard(self, guard: Node | None) -> Node | bool:
+        x = True if guard is None else self.scalar(guard)
+        return x if isinstance(x, Node) else bool(x) if x == x else Node(NOT, (x,))
+
+    def value(self, whole: Value) -> Value:
+        made: dict[Structure, Value] = {}
+
+        def image(x: Value) -> Value:
+            if isinstance(x, Structure):
+                return made[x]
+            return self.scalar(x) if isinstance(x, Node) else x
+
+        for structure, members in structures(whole).items():
+            images = list(map(image, members))
+            is_same = all(new is old for new, old in zip(images, members, strict=True))
+            made[structure] = structure if is_same else _with_members(structure, images)
+        return image(whole)
+
+    def graph(
+        self, like: Graph, nodes: list[Vertex], value: Value, variables: Iterable[Row]
+    ) -> Graph:
+        """Of new vertices, with the images of a result and of some variables."""
+        graph = Graph(nodes, self.value(value), like.result_span, list(like.warnings))
+        graph.variables = [row._replace(value=self.scalar(row.value)) for row in variables]
+        vars(graph).update({name: getattr(like, name) for name in _SHARED}, inputs=[*like.inputs])
+        return graph
+
+
+def _rebuilt(node: Node, args: tuple[Scalar, ...]) -> Scalar:
+    if node.op is COMPONENTS and isinstance(args[0], Vertex):
+        return Array(COMPONENTS, args, node.shape)
+    if node.op is GUARD:
+        for test, other in (args, args[::-1]):
+            if not isinstance(test, Node) and test == test:
+                return other if test else False
+    return rebuilt(node, args)
+
+
+def _with_members(structure: Structure, members: list[Any]) -> Value:
+    if isinstance(structure, PointMass):
+        return PointMass(*members)
+    if isinstance(structure, Map):
+        return Map(dict(zip(structure.to_dict(), members, strict=True)))
+    if isinstance(structure, Choice):
+        *cases, tag = members
+        if isinstance(tag, Node):
+            return Choice(tag, Vector(cases))
+        return cases[int(tag)] if tag == tag else Fault("the test that chooses this is a fault")
+    vector = Vector(members)
+    vector.name, vector.origin, vector.levels = structure.name, structure.origin, structure.levels
+    return vector
+
+
+def as_variable(observed: Vertex) -> Vertex:
+    """An observed vertex, made ready to stand for its value in an expression."""
+    link = observed.link
+    has_support = isinstance(link, Distribution) and link.family is not DIRAC
+    observed.range = observed.distribution.value_range() if has_support else ANY_NUMBER
+    return observed

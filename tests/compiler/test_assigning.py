@@ -1,0 +1,226 @@
+"""`condition`, `do`, `with_data`, d-separation and the factor graph."""
+
+import itertools
+import json
+import math
+import pickle
+import random
+
+import networkx
+import numpy as np
+import pytest
+from scipy import stats
+from typer.testing import CliRunner
+
+import foppl
+from foppl.cli import app
+
+LAWN = """(let [cloudy (sample (flip 0.5))
+      hose (sample (flip (if cloudy 0.1 0.5)))
+      rain %s]
+  (observe (flip (if (or hose rain) 0.9 0.05)) wet)
+  cloudy)"""
+RAINS = [
+    "(sample (flip (if cloudy 0.8 0.2)))",
+    "(if cloudy (sample (flip 0.8)) (sample (flip 0.2)))",
+]
+
+
+def exact(graph):
+    return foppl.infer(graph, "exact", seed=1)
+
+
+def first_mean(posterior):
+    return posterior.to_dict()["result"][0]["mean"]
+
+
+def cloudy_given(rain_weighs, rain):
+    def weight(cloudy):
+        hose, chance = (0.1, 0.8) if cloudy else (0.5, 0.2)
+        wet = 0.9 if rain else 0.9 * hose + 0.05 * (1 - hose)
+        return wet * ((chance if rain else 1 - chance) if rain_weighs else 1)
+
+    return weight(True) / (weight(True) + weight(False))
+
+
+@pytest.mark.parametrize("form", RAINS)
+@pytest.mark.parametrize("rain", [True, False])
+@pytest.mark.parametrize("method", ["condition", "do"])
+def test_a_network_against_enumeration(form, rain, method, tmp_path):
+    original = foppl.compile(LAWN % form, {"wet": True})
+    graph, wanted = getattr(original, method)({"rain": rain}), cloudy_given(method != "do", rain)
+    (tmp_path / "g.json").write_text(json.dumps(graph.to_dict()))
+    for same in (graph, foppl.load(tmp_path / "g.json"), pickle.loads(pickle.dumps(graph))):
+        assert first_mean(exact(same)) == pytest.approx(wanted)
+    assert first_mean(foppl.infer(graph, "trace-lw", seed=1)) == pytest.approx(wanted, abs=0.03)
+
+
+def test_conditioning_keeps_the_arcs_and_intervening_cuts_those_that_enter():
+    graph = foppl.compile(LAWN % RAINS[0], {"wet": True})
+    assert set(graph.condition({"hose": True}).arcs) == set(graph.arcs)
+    assert set(graph.do({"hose": True}).arcs) == set(graph.arcs) - {("cloudy", "hose")}
+    assert graph.latent == ["cloudy", "hose", "rain"]
+
+
+BODY = """m (sample (normal (* 2 x) 1))
+  k (if (> x 0) (sample (normal x 1)) 0)
+  _ (when (< x 0) (observe (normal m 1) 3))
+  _ (foreach [i [1 2]] (observe (normal (+ m (* i x)) (exp x)) i))
+  _ (factor (log-prob (normal x 1) m))"""
+
+
+@pytest.mark.parametrize("x", [-0.5, 0.7])
+def test_the_density_is_that_of_the_program_with_the_value_written_in(x):
+    graph = foppl.compile(f"(let [x (sample (normal 1 2)) {BODY}] m)")
+    written = foppl.compile(f"(let [x {x} {BODY}] m)")
+    wanted = foppl.log_prob(written, dict(zip(written.latent, [0.3, 1.1], strict=False)))
+    for new, extra in [
+        (graph.do({"x": x}), 0),
+        (graph.condition({"x": x}), stats.norm.logpdf(x, 1, 2)),
+    ]:
+        assert len(new.latent) == len(written.latent)
+        state = dict(zip(new.latent, [0.3, 1.1], strict=False))
+        assert foppl.log_prob(new, state) == pytest.approx(wanted + extra)
+
+
+def test_rows_of_a_site_by_name_by_label_and_by_array():
+    graph = foppl.compile(
+        """(let [a (foreach [_ (levels town)] (sample (normal 0 1)))]
+          (foreach [t (codes town)] (observe (normal (get a t) 1) 1)) a)""",
+        {"town": ["bath", "york", "hull"]},
+    )
+    for values in ({"a[2]": 3}, {"a[york]": 3}, {"a": [np.nan, None, 3]}):
+        given = graph.condition(values)
+        assert given.latent == ["a[0]", "a[1]"]
+        wanted = stats.norm.logpdf([0, 0, 3, 1, 1, -2]).sum()
+        assert foppl.log_prob(given, {"a[0]": 0, "a[1]": 0}) == pytest.approx(wanted)
+    assert given.with_data({"town": ["a", "b", "c", "d"]}).latent == ["a[0]", "a[1]", "a[3]"]
+
+
+def test_a_vector():
+    graph = foppl.compile("(let [w (sample (dirichlet [1 2])) z (sample (discrete w))] z)")
+    for method in (graph.condition, graph.do):
+        assert first_mean(exact(method({"w": [0.2, 0.8]}))) == pytest.approx(0.8)
+    assert graph.condition({"w": [0.2, 0.8]}).parents("z") == ["w"]
+
+
+def test_a_structural_equation():
+    graph = foppl.compile(
+        """(let [u (sample (normal 0 1)) x (+ u (sample (normal 0 1)))
+                 y (+ x u (sample (normal 0 0.1)))] y)"""
+    )
+    assert foppl.infer(graph.do({"x": 2}), seed=1)["y"].mean() == pytest.approx(2, abs=0.08)
+    assert foppl.infer(graph.condition({"x": 2}), seed=1)["y"].mean() == pytest.approx(3, abs=0.08)
+
+
+def test_another_value_for_an_observed_vertex_reaches_its_children():
+    graph = foppl.compile("(let [y (observe (poisson 3) 2) b (sample (flip (/ y 10)))] b)")
+    assert first_mean(exact(graph.do({"y": 7}))) == pytest.approx(0.7)
+    assert exact(graph.condition({"y": 7})).log_evidence == pytest.approx(
+        stats.poisson.logpmf(7, 3)
+    )
+
+
+def test_a_large_graph_stays_rolled():
+    x = np.linspace(0, 1, 5000)
+    source = """(let [b (sample (normal 0 1)) s (sample (exponential 1))]
+      (observe (normal (* b x) s) y) b)"""
+    graph = foppl.compile(source, {"x": x, "y": x**2})
+    for name, other, prior in [
+        ("s", "b", -0.5 + stats.norm.logpdf(0.5)),
+        ("b", "s", -0.5 + stats.norm.logpdf(0.5)),
+    ]:
+        given = graph.condition({name: 0.5})
+        wanted = stats.norm.logpdf(x**2, 0.5 * x, 0.5).sum() + prior
+        assert foppl.log_prob(given, {other: 0.5}) == pytest.approx(wanted)
+    assert "nodes" not in {*vars(graph), *vars(given)}
+    assert given.parents("y[4000]") == ["b", "s"]
+
+
+@pytest.mark.parametrize(
+    ("method", "values", "message"),
+    [
+        ("condition", {"sigmas": 1}, "no variable `sigmas`"),
+        ("condition", {"sigma": -1}, "for `sigma`, this `exponential` cannot give -1"),
+        ("do", {"sigma": -1}, r"the parameters of `z\[0\]` are not valid"),
+        ("do", {"z": [1, 2, 3]}, "must be numbers in the shape 2"),
+        ("do", {"sigma": "wide"}, "must be one number"),
+        ("do", {"z": [1, 2], "z[0]": 3}, "is given two values"),
+        ("do", {"w[0]": 0.5}, "only part of the vector `w`"),
+        ("do", {"n": 3}, "decided a size"),
+        ("do", ["sigma"], "must be a mapping"),
+    ],
+)
+def test_refusals(method, values, message):
+    graph = foppl.compile(
+        """(let [sigma (sample (exponential 1)) n (observe (poisson 1) 2)
+          w (sample (dirichlet [1 1])) z (foreach n [] (sample (normal 0 sigma)))] z)"""
+    )
+    with pytest.raises(foppl.FopplError, match=message):
+        getattr(graph, method)(values)
+
+
+def test_with_data_keeps_the_names_that_a_mapping_lacks():
+    graph = foppl.compile("(observe (normal (sample (normal 0 s)) 1) ys) 0", {"s": 2, "ys": [1]})
+    new = graph.with_data({"ys": [3, 4]})
+    assert (new.observed, new.links["sample1"]) == ({"ys[0]": 3, "ys[1]": 4}, "(normal 0 2)")
+    with pytest.raises(foppl.FopplError, match="takes no `yss`"):
+        graph.with_data({"s": 3, "yss": [3]})
+
+
+def test_a_graph_cannot_be_changed():
+    graph = foppl.compile(LAWN % RAINS[0], {"wet": True})
+    for mapping in (graph.observed, graph.links, graph.vertices, graph.definitions):
+        with pytest.raises(TypeError, match="cannot be changed"):
+            mapping["wet"] = False
+    with pytest.raises(AttributeError, match="cannot be changed"):
+        graph.observed = {}
+    assert json.dumps(graph.observed) == '{"wet": true}'
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_d_separation_agrees_with_networkx(seed):
+    choose, names, bindings = random.Random(seed), list("abcdfg"), []
+    for position, name in enumerate(names):
+        parents = " ".join(other for other in names[:position] if choose.random() < 0.4)
+        form = choose.choice(["(sample %s)", "(observe %s 1)"])
+        bindings.append(f"{name} {form % f'(normal (+ 0 {parents}) 1)'}")
+    graph = foppl.compile(f"(let [{' '.join(bindings)}] 0)")
+    network = graph.to_networkx()
+    for a, b in itertools.combinations(names, 2):
+        for given in ([], *itertools.combinations(set(names) - {a, b}, 2)):
+            assert graph.d_separated(a, b, given) == networkx.is_d_separator(
+                network, a, b, set(given)
+            )
+
+
+def test_a_factor_joins_its_parents():
+    graph = foppl.compile(
+        "(let [z (sample (normal [0 0] 1)) b (sample (normal 0 1))] (factor (* b (first z))))"
+    )
+    assert not graph.d_separated("z", "b")
+    assert graph.d_separated("z[1]", ["b", "z[0]"])
+
+
+def test_the_factor_graph():
+    network = foppl.compile(LAWN % RAINS[0], {"wet": True}).to_factor_graph()
+    assert {
+        name: set(network[name]) for name, kind in network.nodes(data="kind") if kind == "factor"
+    } == {
+        "p(cloudy)": {"cloudy"},
+        "p(hose)": {"cloudy", "hose"},
+        "p(rain)": {"cloudy", "rain"},
+        "p(wet)": {"hose", "rain"},
+    }
+
+
+@pytest.mark.parametrize("flag", ["--given", "--do"])
+def test_the_command_line(flag, tmp_path):
+    (model := tmp_path / "lawn.foppl").write_text((LAWN % RAINS[0]).replace("wet", "true"))
+    ran = CliRunner().invoke(app, ["infer", str(model), flag, "rain=false", "--json"])
+    mean = json.loads(ran.stdout)["result"][0]["mean"]
+    assert math.isclose(mean, cloudy_given(flag == "--given", False))
+    assert (
+        "rain     = false"
+        in CliRunner().invoke(app, ["compile", str(model), flag, "rain=false"]).stdout
+    )
