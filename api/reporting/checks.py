@@ -22,6 +22,8 @@ def check_figure(check: Check) -> h.Element:
         counted(count, "observation"),
         f"{percent(check.coverage)} within the middle 90% of their replicates",
     ]
+    if check.step > 1:
+        facts[0] += f", which are 1 in {check.step:,} of all"
     if not check.present.all():
         facts.append("each counts only on the runs that reach it")
     charts = [_one_by_one(check)]
@@ -59,8 +61,9 @@ def _one_by_one(check: Check) -> Chart:
         chart.segments(low, high, rows, rows, PALE, 6)
         chart.dots(observed, rows, ORANGE, 6)
         return chart
-    count = len(check.observed)
-    caption = "each observation" if len(shown) == count else f"1 observation in {shown[1]:,}"
+    count, shown = len(check.observed) * check.step, shown * check.step
+    step = shown[1] if len(shown) > 1 else 1
+    caption = "each observation" if step == 1 else f"1 observation in {step:,}"
     across = Scale(-0.5, count - 0.5, whole=True)
     chart = Chart(f"{caption}, in order", across, scale, width=_HALF_WIDTH, height=_HEIGHT)
     thickness = float(np.clip(300 / len(shown), 2, 7))

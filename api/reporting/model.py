@@ -11,6 +11,7 @@ from pygments.token import Token
 from foppl.compiler.drawing import CannotDraw, TooLarge, render
 from foppl.compiler.export.flat import as_program
 from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.vertex_arrays import count_of_vertices
 from foppl.grammar.errors import counted, printable
 
 MAX_LINES = 1000
@@ -44,7 +45,9 @@ def picture(graph: Graph) -> h.Node:
 
 
 def _sites(graph: Graph, error: CannotDraw) -> h.Node:
-    sites = Counter((vertex.site.name, _KINDS[vertex.kind]) for vertex in graph.nodes)
+    sites = Counter[tuple[str, str]]()
+    for vertex in graph.rolled.nodes:
+        sites[vertex.site.name, _KINDS[vertex.kind]] += count_of_vertices([vertex])
     rows = (
         h.tr[h.th[printable(name)], h.td[kind], h.td[f"{count:,}"]]
         for (name, kind), count in sites.most_common(MAX_SITES)

@@ -7,6 +7,7 @@ import htpy as h
 import numpy as np
 from markupsafe import Markup
 
+from foppl.compiler.graph.vertex_arrays import count_of_vertices
 from foppl.grammar.errors import FopplError, counted, printable
 from foppl.plotting.chart import ORANGE, PALE, swatch
 from foppl.plotting.figures import figures
@@ -73,8 +74,9 @@ def page(posterior: Posterior) -> str:
 
 
 def _facts(posterior: Posterior) -> h.Node:
-    observations = sum(vertex.kind == "observe" for vertex in posterior.graph.nodes)
-    latents = len(posterior.latent_names) - len(posterior.graph.variables)
+    graph = posterior.graph.rolled
+    observations = count_of_vertices([v for v in graph.nodes if v.kind == "observe"])
+    latents = len(posterior.latent_names) - len(graph.variables)
     size = f"{counted(latents, 'latent')}, {counted(observations, 'observation')}"
     reason = posterior.reason and printable(f"Chose {posterior.engine}: {posterior.reason}.")
     return [h.p[f"{size}; {posterior.facts}"], reason and h.p(".aside")[reason.replace("`", "")]]

@@ -9,9 +9,8 @@ import numpy as np
 from foppl.grammar.errors import printable
 from foppl.plotting.quantities import evenly
 from foppl.plotting.scales import LARGEST
-from foppl.runtime.posterior.observations import observed_numbers
 from foppl.runtime.posterior.posterior import Posterior
-from foppl.simulating import simulate
+from foppl.runtime.prediction.replicates import replicate
 
 MAX_REPLICATES = 500
 MIN_REPLICATES = 40
@@ -49,6 +48,7 @@ class Check:
     names: list[str] | None  # of the observations, when they come from several sites
     observed: np.ndarray
     replicates: np.ndarray  # (replicate, observation)
+    step: int = 1  # it has one in so many of the site's observations
 
     @cached_property
     def present(self) -> np.ndarray:
@@ -107,21 +107,14 @@ def _statistic(name: str, observed: np.ndarray, replicated: np.ndarray) -> Stati
 
 def predictive_checks(posterior: Posterior) -> list[Check]:
     """One for each site with several known values, and one for all those with a single value."""
-    if not any(observed_numbers(posterior.graph).values()):
-        return []
-    count = np.clip(MAX_NUMBERS // len(posterior.graph.nodes), MIN_REPLICATES, MAX_REPLICATES)
-    simulation = simulate(
-        posterior.graph, posterior=posterior, draws=int(count), seed=posterior.seed
-    )
-    data = {site: found for site, found in observed_numbers(simulation.graph).items() if found}
     checks, singles = list[Check](), list[Check]()
-    row_of = {name: row for row, name in enumerate(simulation.latent_names)}
-    for site, found in data.items():
-        values, rows = np.array(list(found.values())), [row_of[name] for name in found]
-        replicates = np.clip(simulation.numbered(np.array(rows))[0], -LARGEST, LARGEST)
+    for site in replicate(posterior, range(MIN_REPLICATES, MAX_REPLICATES + 1), MAX_NUMBERS):
+        values, replicates = site.observed, np.clip(site.replicates, -LARGEST, LARGEST)
         known = np.isfinite(values) & ~np.isnan(replicates).all(axis=0)
         if known.any():
-            check = Check(printable(site), None, values[known], replicates[:, known])
+            check = Check(
+                printable(site.name), None, values[known], replicates[:, known], site.step
+            )
             (checks if len(values) > 1 else singles).append(check)
     if singles:
         names = [check.title for check in singles]

@@ -67,6 +67,11 @@ class Draws:
                     yield np.add(wanted, first), block[np.subtract(wanted, start)]
             first += width
 
+    def pooled(self, chosen: np.ndarray) -> "Draws":
+        """As one chain, of draws that are numbered through all the chains."""
+        place = np.divmod(chosen, self.reals.shape[1])
+        return Draws(self.reals[place][None], self.small[place][None])
+
     def resampled(self, chosen: np.ndarray | slice) -> "Draws":
         return Draws(self.reals[:, chosen], self.small[:, chosen])
 

@@ -89,6 +89,14 @@ class Named:
         values[..., rows.ravel() < 0] = math.nan
         return values.reshape(values.shape[:2] + rows.shape)
 
+    def pooled(self, draws: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Shaped (draw, row), for draws that are numbered through the chains."""
+        return self._draws.pooled(draws).columns(self._columns[rows])[0]  # type: ignore[no-any-return]
+
+    def spread(self, count: int) -> np.ndarray:
+        """The numbers of so many draws, evenly through the chains."""
+        return np.asarray(np.arange(count) * (self.chains * self.draws) // count)
+
     def keys(self) -> list[str]:
         return list(self._names.stems)
 

@@ -1,0 +1,90 @@
+"""The numbers of a site in the order of their indexes, however its vertices divide them."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import chain, groupby
+
+import numpy as np
+
+from foppl.compiler.graph.sites import Site
+from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex_arrays import VertexArray
+from foppl.compiler.ir.arrays import flattened
+from foppl.compiler.ir.columns import Column
+from foppl.compiler.ir.nodes import Node, Scalar
+
+
+def width_of(vertex: Vertex) -> int:
+    """How many numbers it has."""
+    return vertex.rows if isinstance(vertex, VertexArray) else math.prod(vertex.value_shape)
+
+
+def known_numbers(vertex: Vertex) -> np.ndarray:
+    """Those of its observed value. One that is missing or random is NaN."""
+    if isinstance(vertex.value, Column):
+        return vertex.value.entries
+    if isinstance(vertex, VertexArray) or vertex.value is None:
+        return np.full(width_of(vertex), _constant(vertex.value))
+    return np.array(list(map(_constant, flattened(vertex.value, vertex.value_shape))))
+
+
+def _constant(x: Scalar | None) -> float:
+    return math.nan if x is None or isinstance(x, Node) else float(x)
+
+
+def _indexes(array: VertexArray) -> np.ndarray:
+    indexes = np.tile(np.array(array.index, np.int32), (array.rows, 1))
+    if array.index_at(array.rows - 1)[0] - array.index[0] == array.rows - 1:
+        indexes[:, 0] += np.arange(array.rows, dtype=np.int32)
+    else:
+        indexes[:, 0] = [array.index_at(row)[0] for row in range(array.rows)]
+    return indexes
+
+
+def indexed_names(stem: str, indexes: np.ndarray) -> list[str]:
+    if indexes.shape[1] == 1:
+        return [f"{stem}[{index}]" for index in indexes[:, 0].tolist()]
+    return [f"{stem}[{','.join(map(str, at))}]" if at else stem for at in indexes.tolist()]
+
+
+class SiteArray:
+    """`indexes` has a row for each number, in rising order."""
+
+    def __init__(self, site: Site, rank: int, vertices: list[Vertex]) -> None:
+        self.site, self.name, self.vertices = site, site.name, vertices
+        parts: list[np.ndarray] = []
+        for is_array, run in groupby(vertices, lambda vertex: isinstance(vertex, VertexArray)):
+            if is_array:
+                parts += map(_indexes, run)  # type: ignore[arg-type]
+            else:
+                listed = list(chain.from_iterable(vertex.row_indexes() for vertex in run))
+                parts.append(np.array(listed, np.int32).reshape(len(listed), rank))
+        indexes = np.concatenate(parts)
+        self._order = np.lexsort(indexes.T[::-1]) if rank and vertices[1:] else slice(None)
+        self.indexes: np.ndarray = indexes[self._order]
+
+    def __len__(self) -> int:
+        return len(self.indexes)
+
+    def gathered(self, of_vertex: Callable[[Vertex], Sequence[float] | np.ndarray]) -> np.ndarray:
+        """From something for each number of each vertex."""
+        return np.concatenate(list(map(of_vertex, self.vertices)))[self._order]
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        return self.gathered(known_numbers)
+
+    @property
+    def extents(self) -> tuple[int, ...]:
+        """The length of each axis."""
+        return tuple((self.indexes.max(axis=0, initial=-1) + 1).tolist())
+
+
+def site_arrays(vertices: Iterable[Vertex]) -> list[SiteArray]:
+    """A site that has both numbers and vectors gives one for each."""
+    groups: dict[tuple[Site, int], list[Vertex]] = {}
+    for vertex in vertices:
+        rank = len(vertex.index) + len(vertex.value_shape)
+        groups.setdefault((vertex.site, rank), []).append(vertex)
+    return [SiteArray(*key, own) for key, own in groups.items()]

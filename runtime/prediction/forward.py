@@ -1,0 +1,215 @@
+"""A graph as a kernel that runs it forward, from values for some of its vertices."""
+
+import operator
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import groupby
+from typing import TypeAlias
+
+import numpy as np
+
+from foppl.compiler.analysis.model import Model
+from foppl.compiler.distributions import Distribution
+from foppl.compiler.distributions.family import by_option
+from foppl.compiler.distributions.multivariate import MultivariateNormal
+from foppl.compiler.distributions.noise import Noise
+from foppl.compiler.distributions.symmetric import LocationScale
+from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex_arrays import Previous, VertexArray
+from foppl.compiler.ir.arrays import elements, flattened, reshaped, select, table
+from foppl.compiler.ir.columns import Column, rows_of
+from foppl.compiler.ir.nodes import INPUT, Node, Scalar, is_nan, where
+from foppl.compiler.ir.operations import NAN
+from foppl.compiler.ir.routines import TRIANGULAR_PRODUCT, TRIANGULAR_SOLVE
+from foppl.compiler.loops.templates import SLOTS
+from foppl.compiler.passes.coordinates import drawn
+from foppl.compiler.passes.lowering import Lowered
+from foppl.runtime.driver import Driver
+from foppl.runtime.filling import fill
+from foppl.runtime.jit.kernel import Kernel
+from foppl.runtime.jit.library import library
+from foppl.runtime.posterior.draws import Draws, check_room
+from foppl.runtime.posterior.observations import later_arms
+from foppl.runtime.posterior.site_arrays import SiteArray
+from foppl.runtime.settings import Settings
+
+Given: TypeAlias = Mapping[Vertex, np.ndarray]  # shaped (draw, number); what is NaN is drawn
+
+
+class Outputs:
+    """Numbers the columns of the expressions that are added. Equal ones share them."""
+
+    def __init__(self) -> None:
+        self.starts: dict[Scalar, int] = {}
+        self.width = 0
+
+    def add(self, expressions: Iterable[Scalar]) -> Sequence[int] | np.ndarray:
+        columns = []
+        for x in expressions:
+            if x not in self.starts:
+                self.starts[x], self.width = self.width, self.width + rows_of(x)
+            if rows_of(x) > 1:  # it is all that a vertex array has
+                return self.starts[x] + np.arange(rows_of(x))
+            columns.append(self.starts[x])
+        return columns
+
+    def of_site(self, site: SiteArray, numbers: Callable[[Vertex], list[Scalar]]) -> np.ndarray:
+        return site.gathered(lambda vertex: self.add(numbers(vertex))).astype(np.int64)
+
+
+class Forward(Lowered):
+    """The image of a vertex is the value that the forms after it get."""
+
+    def __init__(self, graph: Graph, given: Given, count: int, settings: Settings) -> None:
+        model = Model(graph, solve_diracs=False)
+        super().__init__(model, drawn, lazily=True)
+        self.given, self.count, self.settings = given, count, settings
+        self.arms = later_arms(graph.nodes)
+        self._others: dict[Vertex, list[Vertex]] = {}
+        for arm, first in self.arms.items():
+            self._others.setdefault(first, []).append(arm)
+        self._inputs: list[Node] = []
+        self._slots: dict[Vertex, range] = {}
+        self._faultless = True  # so far; ranges prove nothing once a vertex may be a fault
+        self._parents = {arg for node in model.nodes for arg in node.args if type(arg) is Vertex}
+        self._valid_shapes: dict[Hashable, bool] = {}
+        self._chains = {array.previous: array for array in model.latent_arrays}
+
+    def run(self, outputs: Outputs, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A table with a row for each draw, and the place in it of each of the columns."""
+        is_kept = np.zeros(outputs.width, bool)
+        is_kept[columns] = True
+        width = int(is_kept.sum())
+        check_room(8 * self.count * (width + 2 * len(self._inputs) + 8))
+        library()
+        kernel = Kernel(self._inputs, outputs=list(outputs.starts))
+        kernel.plan.output_slots = kernel.plan.output_slots[is_kept]
+        points = np.hstack([np.empty((self.count, 0)), *map(self.given.__getitem__, self._slots)])
+        draws = Draws(np.empty((1, self.count, width)), np.empty((1, self.count, 0), np.int8))
+        driver = Driver(self.settings)
+        driver.supervise(lambda: fill(draws, kernel, points, driver))
+        return draws.reals[0], (np.cumsum(is_kept) - 1)[columns]
+
+    def _lower(self, nodes: Iterable[Node]) -> None:
+        for is_leaf, run in groupby(nodes, lambda node: isinstance(node, Vertex | Previous)):
+            if not is_leaf:
+                super()._lower(run)
+            for node in run if is_leaf else ():
+                if node not in self._images:
+                    self._images[node] = self._value(node)
+
+    def _slots_of(self, vertex: Vertex) -> range:
+        if vertex not in self._slots:
+            first = len(self._inputs)
+            self._inputs += [Node(INPUT) for _ in range(self.given[vertex].shape[1])]
+            self._slots[vertex] = range(first, len(self._inputs))
+        return self._slots[vertex]
+
+    def _column(self, array: VertexArray) -> Column:
+        slots = self._slots_of(array)
+        return Column(SLOTS, np.arange(slots.start, slots.stop))
+
+    def _value(self, vertex: Node) -> Scalar:
+        if isinstance(vertex, Previous):
+            first, own = self._slots_of(vertex.first), self._column(self._chains[vertex]).entries
+            return Column(SLOTS, np.concatenate([first, own[:-1]]))
+        assert isinstance(vertex, Vertex)
+        if vertex not in self.given:
+            return self._fresh(vertex)
+        gaps = np.isnan(self.given[vertex])
+        if isinstance(vertex, VertexArray):
+            rows = self._column(vertex)
+            return _or_else(rows, self._fresh(vertex), rows) if gaps.any() else rows
+        numbers = [self._inputs[slot] for slot in self._slots_of(vertex)]
+        value = reshaped(numbers, vertex.value_shape)
+        if not gaps.any():
+            return value
+        known = int((~gaps.all(axis=0)).sum())
+        if 0 < known < len(numbers):
+            value = _continued(self.link(vertex), numbers[:known])
+        if not gaps[:, 0].any():
+            return value
+        # Its guard was false in the fit, but may be true here.
+        return _or_else(numbers[0], self._fresh(vertex), value)
+
+    def _fresh(self, vertex: Vertex) -> Scalar:
+        link = vertex.link
+        is_parent = vertex in self._parents
+        valid = self._faultless and isinstance(link, Distribution) and link.family.knows_its_domain
+        if valid and isinstance(link, Distribution):
+            shifts = not is_parent and isinstance(link.family, LocationScale)
+            if shifts and self._has_valid_shape(link):
+                image = self.link(vertex)
+                # This is NaN for a location that is not finite, and costs less than its range.
+                return image.draw(Noise()) + (image.args[-2] - image.args[-2])
+            valid = link.surely_valid()
+        self._faultless &= valid or not is_parent
+        return _draw(vertex, self.image(link), valid)
+
+    def _has_valid_shape(self, link: Distribution) -> bool:
+        """Whether the parameters but the location are surely valid. Rows mostly share them."""
+        args = (*link.args[:-2], 0.0, link.args[-1])
+        if (key := (link.family.name, args)) not in self._valid_shapes:
+            self._valid_shapes[key] = not link.fault and link.with_args(args).surely_valid()
+        return self._valid_shapes[key]
+
+    def shown(self, vertex: Vertex, afresh: Collection[Vertex] = ()) -> list[Scalar]:
+        """Its numbers, which are NaN while its guard is false, or those of the arm that was taken.
+
+        Those of `afresh` are drawn again, though the forms after them get what was given.
+        """
+        numbers: list[Scalar] = [NAN] * len(flattened(NAN, vertex.value_shape))
+        for arm in (vertex, *self._others.get(vertex, ())):
+            own = self._again(arm) if arm in afresh else self.numbers(arm)
+            if arm.guard:
+                own = list(map(partial(select, self.image(arm.guard)), own, numbers))
+            numbers = own
+        return self.by_row(vertex, numbers)
+
+    def by_row(self, vertex: Vertex, numbers: list[Scalar]) -> list[Scalar]:
+        """As outputs, where they are expressions over the axis of an array."""
+        return [self.each_row(vertex, *numbers)] if isinstance(vertex, VertexArray) else numbers
+
+    def _again(self, vertex: Vertex) -> list[Scalar]:
+        numbers, fresh = self.numbers(vertex), flattened(self._fresh(vertex), vertex.value_shape)
+        if isinstance(vertex, VertexArray):
+            return fresh
+        is_drawn = (np.isnan(column).all() for column in self.given[vertex].T)
+        return [x if own else y for x, y, own in zip(numbers, fresh, is_drawn, strict=True)]
+
+
+def _or_else(number: Scalar, if_nan: Scalar, otherwise: Scalar) -> Scalar:
+    return select(where(is_nan(number), 1.0, 0.0), if_nan, otherwise)
+
+
+def can_be_continued(vertex: Vertex) -> bool:
+    """Whether its last numbers can be drawn given its first."""
+    return isinstance(vertex.link, Distribution) and isinstance(
+        vertex.link.family, MultivariateNormal
+    )
+
+
+def _continued(link: Distribution, known: Sequence[Scalar]) -> Scalar:
+    """An `mvn` is μ + Lz with L lower triangular, so its first numbers fix those of z."""
+    assert isinstance(link.family, MultivariateNormal)
+    n, first = link.size, len(known)
+    means, factor = elements(link.args[0], n), link.family.factor(link.args[1])
+    offsets = table([*map(operator.sub, known, means), *[0.0] * (n - first)])
+    z = elements(TRIANGULAR_SOLVE(factor, offsets, n), first)
+    z += [Noise().normal() for _ in range(first, n)]
+    values = list(map(operator.add, means, elements(TRIANGULAR_PRODUCT(factor, table(z), n), n)))
+    return table([*known, *values[first:]])
+
+
+def _draw(vertex: Vertex, link: Scalar, surely_valid: bool = False) -> Scalar:
+    """A fault, where the parameters are invalid."""
+    if not isinstance(link, Distribution):
+        return by_option(link, partial(_draw, vertex))
+    if not link.family.drawable:
+        reason = "has no :draw" if link.family.proper else "is improper"
+        message = f"`{vertex.name}` cannot be drawn: `{link.family.name}` {reason}"
+        remedy = "give its `defdist` a :draw" if link.family.proper else "give it a proper prior"
+        others = "" if vertex.site.observes else ", or a value with --set or --posterior"
+        raise vertex.error(message, remedy + others)
+    return link.draw(Noise()) if surely_valid else link.draw_or_fault(Noise())
