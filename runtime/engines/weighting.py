@@ -5,7 +5,7 @@ from itertools import repeat
 
 import numpy as np
 
-from foppl.compiler.analysis.model import Model
+from foppl.compiler.analysis.model import Arrays, Model
 from foppl.compiler.ir.nodes import total
 from foppl.compiler.passes.coordinates import drawn
 from foppl.compiler.passes.lowering import Lowered, terms_by_site
@@ -26,16 +26,19 @@ LARGEST_TO_COPY = 250  # nodes
 
 class LikelihoodWeighting(Engine):
     name = "lw"
+    arrays = Arrays.EVIDENCE
 
     def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__(model, settings)
         # A small model has too few rows for a vector loop, so its kernel runs several particles.
-        self.copies = COPIES if len(model.nodes) <= LARGEST_TO_COPY else 1
+        self.copies = COPIES if len(model.nodes) <= LARGEST_TO_COPY and not model.arrays else 1
         lowered = [Lowered(model, drawn) for _ in range(self.copies)]
         terms = [[(v, term) for v, term in one.terms.items() if term != 0.0] for one in lowered]
         if self.copies == 1:
-            self.layout = Layout(model.graph, lowered[0])
-            self.kernel = Kernel(terms=terms_by_site(terms[0]), outputs=self.layout.outputs)
+            [one], [own] = lowered, terms
+            own += [(array, one.each_row(array, one.term(array))) for array in model.arrays]
+            self.layout = Layout(model.graph, one)
+            self.kernel = Kernel(terms=terms_by_site(own), outputs=self.layout.outputs)
             return
         sums = ([total(term for _, term in own)] for own in terms)
         layouts = list(map(Layout, repeat(model.graph), lowered, sums))

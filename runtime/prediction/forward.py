@@ -142,7 +142,7 @@ class Forward(Lowered):
             if shifts and self._has_valid_shape(link):
                 image = self.link(vertex)
                 # This is NaN for a location that is not finite, and costs less than its range.
-                return image.draw(Noise()) + (image.args[-2] - image.args[-2])
+                return image.draw(_noise(vertex)) + (image.args[-2] - image.args[-2])
             valid = link.surely_valid()
         self._faultless &= valid or not is_parent
         return _draw(vertex, self.image(link), valid)
@@ -202,6 +202,10 @@ def _continued(link: Distribution, known: Sequence[Scalar]) -> Scalar:
     return table([*known, *values[first:]])
 
 
+def _noise(vertex: Vertex) -> Noise:
+    return Noise(by_row=isinstance(vertex, VertexArray))
+
+
 def _draw(vertex: Vertex, link: Scalar, surely_valid: bool = False) -> Scalar:
     """A fault, where the parameters are invalid."""
     if not isinstance(link, Distribution):
@@ -212,4 +216,4 @@ def _draw(vertex: Vertex, link: Scalar, surely_valid: bool = False) -> Scalar:
         remedy = "give its `defdist` a :draw" if link.family.proper else "give it a proper prior"
         others = "" if vertex.site.observes else ", or a value with --set or --posterior"
         raise vertex.error(message, remedy + others)
-    return link.draw(Noise()) if surely_valid else link.draw_or_fault(Noise())
+    return (link.draw if surely_valid else link.draw_or_fault)(_noise(vertex))

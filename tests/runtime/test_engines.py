@@ -233,3 +233,12 @@ def test_auto_says_what_it_chose_and_why(source, engine, reason):
 
 def test_an_engine_that_is_asked_for_gives_no_reason():
     assert fit(known.line().source, "nuts", draws=20).reason is None
+
+
+def test_likelihood_weighting_takes_a_site_as_an_array():
+    y = np.linspace(-20, 22, 400)
+    graph = foppl.compile("(let [m (sample (normal 0 1))] (observe (normal m 20) y) m)", {"y": y})
+    posterior = foppl.infer(graph, "lw", seed=1)
+    assert "_unrolled" not in vars(graph)
+    row = posterior.summary()["m"]
+    assert [row["mean"], row["sd"]] == pytest.approx([0.5, 0.5**0.5], abs=0.01)
