@@ -34,6 +34,12 @@ class CoreFormat(StrEnum):
     DAPHNE = "daphne"
 
 
+class Style(StrEnum):
+    FORMULAS = "formulas"
+    NAMES = "names"
+    DATA = "data"
+
+
 def compile(
     model: Model,
     data: DataFiles = None,
@@ -130,6 +136,10 @@ def render(
     only: Annotated[
         list[str] | None, option("Draw only these, with their Markov blanket.", metavar="NAME…")
     ] = None,
+    style: Annotated[
+        Style,
+        typer.Option(help="names has no formulas; data adds the data and the named values."),
+    ] = Style.FORMULAS,
 ) -> None:
     """Draw the graph."""
     from foppl.compiler import drawing
@@ -155,7 +165,8 @@ def render(
         raise OptionError("a terminal cannot show the picture", hint=hint)
     graph = load_model(model, data, given, do)
     warn(graph.warnings)
-    picture = drawing.render(graph, format, unrolled=unrolled, only=[*(only or ()), *(names or ())])
+    only = [*(only or ()), *(names or ())]
+    picture = drawing.render(graph, format, unrolled=unrolled, only=only, style=style)
     picture = stamped(picture, format)
     if output is None:
         emit(picture)

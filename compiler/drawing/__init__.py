@@ -3,43 +3,71 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from foppl.compiler.drawing.captions import Captions
 from foppl.compiler.drawing.dot import as_digraph
 from foppl.compiler.drawing.effort import CannotDraw, TooLarge
 from foppl.compiler.drawing.figure import Figure
 from foppl.compiler.drawing.layout import Drawing
+from foppl.compiler.drawing.outline import outline_of
 from foppl.compiler.drawing.plate_view import plate_view
-from foppl.compiler.drawing.selection import select
-from foppl.compiler.drawing.unrolled_view import unrolled_view
+from foppl.compiler.drawing.selection import chosen_by
+from foppl.compiler.drawing.unrolled_view import check_unrollable, unrolled_view
+from foppl.compiler.frontend.roll import roll
+from foppl.compiler.frontend.unroll import unroll
 from foppl.compiler.graph.graph import Graph
+from foppl.grammar.desugar import parse
 from foppl.grammar.errors import OptionError
+from foppl.grammar.limits import room_to_work
 
-__all__ = ["FORMATS", "CannotDraw", "TooLarge", "render", "to_graphviz"]
+__all__ = ["FORMATS", "STYLES", "CannotDraw", "TooLarge", "render", "to_graphviz"]
 
 FORMATS = ("svg", "png", "pdf", "dot")
+STYLES = ("formulas", "names", "data")
 
 
-def to_graphviz(graph: Graph, *, unrolled: bool = False, only: Iterable[str] = ()) -> Drawing:
+def to_graphviz(
+    graph: Graph, *, unrolled: bool = False, only: Iterable[str] = (), style: str = "formulas"
+) -> Drawing:
     """The picture as a `graphviz.Digraph`, which shows and saves itself without a `dot` program.
 
-    `only` names sites or vertices, to be drawn with their Markov blanket and nothing else.
+    `only` has names as a summary prints them, to be drawn with their Markov blanket and nothing
+    else. The style `names` has no formulas. `data` adds shapes for the data, and for the
+    deterministic values that the program names.
     """
-    return as_digraph(_figure(graph, unrolled, [only] if isinstance(only, str) else list(only)))
+    if style not in STYLES:
+        hint = f"the styles are {', '.join(STYLES)}"
+        raise OptionError(f"a graph can't be drawn in the style `{style}`", hint=hint)
+    names = [only] if isinstance(only, str) else list(map(str, only))
+    with room_to_work():
+        figure = _figure(graph, unrolled, names, shows_data=style == "data")
+    return as_digraph(figure, has_captions=style != "names")
 
 
-def render(graph: Graph, format: str, *, unrolled: bool = False, only: Iterable[str] = ()) -> bytes:
+def render(
+    graph: Graph,
+    format: str,
+    *,
+    unrolled: bool = False,
+    only: Iterable[str] = (),
+    style: str = "formulas",
+) -> bytes:
     """The picture as a file's contents. `dot` is the source, with no positions, for editing."""
     if format not in FORMATS:
         hint = f"the formats are {', '.join(FORMATS)}"
         raise OptionError(f"a graph can't be drawn as `{format}`", hint=hint)
-    drawing = to_graphviz(graph, unrolled=unrolled, only=only)
+    drawing = to_graphviz(graph, unrolled=unrolled, only=only, style=style)
     return str(drawing.source).encode() if format == "dot" else drawing.laid_out(format)
 
 
-def _figure(graph: Graph, unrolled: bool, only: list[str]) -> Figure:
-    selection = select(graph, only)
-    if unrolled:
-        return unrolled_view(selection)
-    if selection.names_a_row:
-        with suppress(TooLarge):
-            return unrolled_view(selection)
-    return plate_view(selection)
+def _figure(graph: Graph, unrolled: bool, names: list[str], shows_data: bool) -> Figure:
+    chosen = [part for name in names for part in chosen_by(graph.rolled, name)]
+    source = graph.result_span.source
+    # A program keeps the names inside its loops only when asked.
+    program = parse(source) if shows_data and source.is_foppl else None
+    if unrolled or any(part.start for part in chosen):
+        with suppress(*() if unrolled else [TooLarge]):
+            check_unrollable(graph, chosen)
+            whole = unroll(program, graph.data, names_rows=True) if program else graph
+            return unrolled_view(Captions(graph, outline_of(whole, shows_data)), chosen)
+    rolled = (roll(program, graph.data, names_rows=True) if program else graph).rolled
+    return plate_view(Captions(graph, outline_of(rolled, shows_data)), chosen, shows_data)

@@ -1,6 +1,7 @@
 """A figure as DOT: how each thing looks, and how users' names are kept as plain text."""
 
 import html
+import math
 import re
 from collections import Counter
 from itertools import pairwise
@@ -27,11 +28,13 @@ _ROLES: dict[Role, dict[str, str]] = {
     "observed": {"fillcolor": _SHADE},
     "partly observed": {"fillcolor": f"{_SHADE};0.5:white"},
     "factor": {"shape": "box", "fillcolor": _SHADE, "margin": "0.1,0.06"},
+    "data": {"shape": "note", "fillcolor": "#f0f0f0", "margin": "0.1,0.04"},
+    "computed": {"shape": "box", "margin": "0.1,0.06"},
     "echo": {"color": "#aaaaaa", "fontcolor": _FAINT},
 }
 
 
-def as_digraph(figure: Figure) -> Drawing:
+def as_digraph(figure: Figure, has_captions: bool) -> Drawing:
     drawing = Drawing("model", graph_attr=_GRAPH, node_attr=_NODE, edge_attr=_EDGE)
     _arrange(drawing, figure)
     if not figure.shapes:
@@ -44,7 +47,7 @@ def as_digraph(figure: Figure) -> Drawing:
         look = _PLATE | {"label": frame.label, "labelloc": "b" if frame in entered else "t"}
         groups[frame] = graphviz.Digraph(f"cluster_{number}", graph_attr=look)
     for shape in figure.shapes:
-        groups[shape.frame].node(ids[shape], _label(shape), **_look(shape))
+        groups[shape.frame].node(ids[shape], _label(shape, has_captions), **_look(shape))
 
     joined = {(arrow.tail, arrow.head) for arrow in figure.arrows}
     for row in figure.rows:
@@ -107,18 +110,23 @@ def _text(text: str) -> str:
 
 
 def _wrapped(line: str) -> list[str]:
-    """A long line in two, cut near the middle and after a comma if there is one."""
+    """A long line in parts of about one length, cut after a comma or before a sign if it can be."""
     cuts = [at for at, character in enumerate(line) if character == " " and at > 1]
     if len(line) <= _LINE_WIDTH or not cuts:
         return [line]
-    cut = min(cuts, key=lambda at: abs(at - len(line) / 2) - 4 * (line[at - 1] == ","))
-    return [line[:cut], line[cut + 1 :]]
+    aim = len(line) / math.ceil(len(line) / _LINE_WIDTH)
+    cut = min(
+        cuts,
+        key=lambda at: abs(at - aim) - 4 * (line[at - 1] == "," or line[at + 1 : at + 3] == "+ "),
+    )
+    return [line[:cut], *_wrapped(line[cut + 1 :])]
 
 
-def _label(shape: Shape) -> str:
-    title = f"<i>{_text(shape.title)}</i>"
+def _label(shape: Shape, has_captions: bool) -> str:
+    value = f" = {shape.value}" if shape.value and has_captions else ""
+    title = f"<i>{_text(shape.title + value)}</i>"
     lines = [f"<b>{title}</b>" if shape.vector else title]
-    for line in shape.caption:
+    for line in shape.caption if has_captions else ():
         lines += [f'<font point-size="10">{_text(part)}</font>' for part in _wrapped(line)]
     cells = "".join(f"<tr><td>{line}</td></tr>" for line in lines)
     return f'<<table border="0" cellspacing="0" cellpadding="1">{cells}</table>>'

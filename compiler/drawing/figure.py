@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 # An echo is a site at another step of its chain, such as z[t−1] beside z[t].
-Role = Literal["latent", "observed", "partly observed", "factor", "echo"]
+Role = Literal["latent", "observed", "partly observed", "factor", "echo", "data", "computed"]
 
 
 @dataclass(eq=False)
@@ -22,6 +22,7 @@ class Shape:
     name: str
     title: str
     role: Role
+    value: str = ""  # that was observed
     caption: list[str] = field(default_factory=list)
     frame: Frame | None = None
     guarded: bool = False

@@ -1,51 +1,49 @@
 """A short formula for an expression: as much of it as fits, from the outside in."""
 
+import re
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from foppl.compiler.drawing.names import ELLIPSIS
-from foppl.compiler.drawing.site_rows import Rows
-from foppl.compiler.drawing.terms import TIGHTEST, UNNAMED, Column, Term
+from foppl.compiler.drawing.terms import TIGHTEST, Column, Term
 
-_WHOLE_WIDTH = 68
-_ABBREVIATED_WIDTH = 36
+_WHOLE_WIDTH = 100
+_ABBREVIATED_WIDTH = 56
 _MAX_OPENED = 20
+_ELLIPSES = re.compile(r"…((·| \+ )…)+")
 
-_Opened = dict[Term, list[Term]]  # the terms whose parts are shown
+_Opened = Mapping[Term, Sequence[Term]]  # the terms whose parts are shown
 
 
-def formula(rows: Rows, column: Column, constant: str) -> str:
-    """Constants that can't be written out are called `constant`, with more and more primes."""
-    root = rows.term(column)
-    parts = cache(lambda term: [p if isinstance(p, Term) else rows.term(p) for p in term.parts])
+def formula(column: Column, term_of: Callable[[Column], Term]) -> str:
+    root = term_of(column)
+    parts = cache(lambda term: [p if isinstance(p, Term) else term_of(p) for p in term.parts])
     text = _fitted(root, parts, _WHOLE_WIDTH)
-    if ELLIPSIS in text:
-        text = _fitted(root, parts, _ABBREVIATED_WIDTH)
-    first, *rest = text.split(UNNAMED)
-    return first + "".join(constant + "′" * primes + after for primes, after in enumerate(rest))
+    return _fitted(root, parts, _ABBREVIATED_WIDTH) if ELLIPSIS in text else text
 
 
 def _fitted(root: Term, parts: Callable[[Term], list[Term]], width: int) -> str:
-    opened: _Opened = {}
+    opened: dict[Term, list[Term]] = {}
     pending = deque([root])
     while pending and len(opened) < _MAX_OPENED:
         term = pending.popleft()
         opened[term] = parts(term)
-        if term is root or len(_text(root, opened)[0]) <= width:
+        if term is root or len(text_of(root, opened)[0]) <= width:
             pending += [part for part in opened[term] if part.parts]
         else:
             del opened[term]
-    return _text(root, opened)[0]
+    return text_of(root, opened)[0]
 
 
-def _text(term: Term, opened: _Opened) -> tuple[str, int]:
-    """The text, and how tightly it binds."""
+def text_of(term: Term, opened: _Opened | None = None) -> tuple[str, int]:
+    """The text, and how tightly it binds. By default all is shown, and each part is a term."""
+    shown = term.parts if opened is None else opened.get(term, ())
+    parts = [text_of(part, opened) for part in shown if isinstance(part, Term)]
     if term.binds is None:
-        return _text(opened[term][0], opened) if term in opened else (ELLIPSIS, TIGHTEST)
+        return parts[0] if parts else (ELLIPSIS, TIGHTEST)
     if not term.parts:
         return term.pattern, term.binds
-    parts = [_text(part, opened) for part in opened.get(term, ())]
     shows_nothing = all(text == ELLIPSIS for text, _ in parts)
     if not parts or (shows_nothing and not term.pattern.endswith(")")):
         return ELLIPSIS, TIGHTEST
@@ -54,4 +52,5 @@ def _text(term: Term, opened: _Opened) -> tuple[str, int]:
         for (text, binds), needs in zip(parts, term.needs, strict=False)
     ]
     before, *afters = term.pattern.split("{}")
-    return before + "".join(map(str.__add__, texts, afters)), term.binds
+    text = before + "".join(map(str.__add__, texts, afters))
+    return _ELLIPSES.sub(ELLIPSIS, text), term.binds

@@ -11,6 +11,7 @@ from typing import Any
 import graphviz
 
 from foppl.compiler.drawing.effort import CannotDraw
+from foppl.compiler.drawing.plate_labels import move_labels_clear, plates_of
 from foppl.grammar.errors import OptionError
 
 # Dots an inch, and the most inches a side, so that a huge picture can't take all the memory.
@@ -20,6 +21,7 @@ _LOADING_HINT = (
     " libx11-6 libxext6 libxrender1 libexpat1`), or write a .dot file, which needs none"
 )
 _DOT_OR_EMPTY = re.compile(rb"(//.*\s+)*(strict )?digraph\b|\Z")
+_WIDER_MARGINS = (24, 48, 96)  # points
 _STDERR = 2
 _GRAPHVIZ_IN_USE = threading.Lock()  # it keeps its state in globals
 
@@ -38,7 +40,7 @@ class Drawing(graphviz.Digraph):  # type: ignore[misc]
             graph = pygraphviz.AGraph(string=self.source)
             if format == "png":
                 graph.graph_attr.update({k: self.graph_attr.get(k, v) for k, v in _BITMAP.items()})
-            return bytes(graph.draw(format=format, prog=engine or self.engine))
+            return bytes(_with_positions(graph, engine or self.engine).draw(format=format))
 
     def pipe(
         self,
@@ -66,6 +68,21 @@ class Drawing(graphviz.Digraph):  # type: ignore[misc]
         target = Path(outfile or f"{source}.{format}")
         target.write_bytes(self.laid_out(format, engine))
         return str(target)
+
+
+def _with_positions(graph: Any, engine: str) -> Any:
+    """Plates get wider margins until each label has a place that no arrow crosses."""
+    source = graph.string()
+    for margin in _WIDER_MARGINS:
+        graph.layout(engine)
+        if move_labels_clear(graph):
+            return graph
+        graph = type(graph)(string=source)
+        for plate in plates_of(graph):
+            plate.graph_attr["margin"] = margin
+    graph.layout(engine)
+    move_labels_clear(graph)
+    return graph
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """How names and indexes are written in a picture."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from itertools import count
 
+from foppl.compiler.graph.labels import Axes, spell_level
 from foppl.compiler.graph.sites import Site
+from foppl.compiler.graph.vertex import Vertex
 from foppl.grammar.errors import printable
 
 ELLIPSIS = "…"
@@ -15,8 +17,8 @@ def short(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else name[:half] + ELLIPSIS + name[-half:]
 
 
-def indexed(site: Site, index: Sequence[object]) -> str:
-    return short(site.name) + (f"[{','.join(map(str, index))}]" if index else "")
+def indexed(name: str, index: Sequence[str]) -> str:
+    return short(name) + (f"[{','.join(index)}]" if index else "")
 
 
 def shifted(letter: str, by: int) -> str:
@@ -26,3 +28,26 @@ def shifted(letter: str, by: int) -> str:
 def free_letter(letters: str, taken: Container[str]) -> str:
     names = (f"{letter}{lap if lap > 1 else ''}" for lap in count(1) for letter in letters)
     return next(name for name in names if name not in taken)
+
+
+class Names:
+    """Those of one picture, in which a name means one thing."""
+
+    def __init__(self, taken: Iterable[str], labels: Mapping[str, Axes]) -> None:
+        self.taken, self._labels = set(taken), labels
+        self._constants: dict[Hashable, str] = {}
+        self._unused = (f"c{n if n > 1 else ''}" for n in count(1))
+
+    def of_constant(self, value: Hashable) -> str:
+        """A letter for a table or a column that has no name of its own."""
+        if value not in self._constants:
+            self._constants[value] = next(name for name in self._unused if name not in self.taken)
+        return self._constants[value]
+
+    def level(self, site: Site | None, axis: int, position: int) -> str:
+        axes = self._labels.get(site.name, []) if site else []
+        return short(spell_level(axes[axis] if axis < len(axes) else None, position))
+
+    def of_vertex(self, vertex: Vertex) -> str:
+        levels = [self.level(vertex.site, *place) for place in enumerate(vertex.index)]
+        return indexed(vertex.site.name, levels)

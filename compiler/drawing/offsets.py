@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter, sub
+from operator import sub
 
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.vertex import Vertex
@@ -11,10 +11,9 @@ from foppl.compiler.ir.nodes import Node, Scalar
 
 Offset = tuple[int, ...]  # the child's index less the parent's
 
-# For each site, the vertices that an expression mentions: the earliest, and the latest few.
-_Mentioned = dict[Site, tuple[Vertex, ...]]
+# For each site, the indexes that an expression mentions: the earliest, and the latest few.
+_Mentioned = dict[Site, tuple[tuple[int, ...], ...]]
 _LATEST = 4
-_by_serial = attrgetter("serial")
 
 
 @dataclass
@@ -35,9 +34,12 @@ def site_offsets(
     vertices: Sequence[Vertex], nodes: Sequence[Node]
 ) -> dict[tuple[Site, Site], Offsets]:
     """By (parent, child), for arcs among `vertices`. `nodes` are those under them."""
-    mentioned: dict[Scalar, _Mentioned] = {v: {v.site: (v,)} for v in vertices if v.index}
+    sites = {vertex.site for vertex in vertices if vertex.index}
+    mentioned: dict[Scalar, _Mentioned] = {}
     for node in nodes:
-        if found := [mentioned[arg] for arg in node.args if arg in mentioned]:
+        if isinstance(node, Vertex) and node.site in sites:
+            mentioned[node] = {node.site: (node.index,)}
+        elif found := [mentioned[arg] for arg in node.args if arg in mentioned]:
             mentioned[node] = found[0] if len(found) == 1 else _merged(found)
 
     offsets: dict[tuple[Site, Site], Offsets] = defaultdict(Offsets)
@@ -46,21 +48,21 @@ def site_offsets(
         if not (found and child.index):
             continue
         for site, parents in _merged(found).items():
-            steps = [tuple(map(sub, child.index, parent.index)) for parent in parents]
+            steps = [tuple(map(sub, child.index, index)) for index in parents]
             pair = offsets[site, child.site]
             pair.seen.update(steps)
             if len(steps) > _LATEST:
                 pair.gaps.add((steps[0], steps[1]))
-    return dict(offsets)
+    return offsets
 
 
 def _merged(parts: Iterable[_Mentioned]) -> _Mentioned:
     first, *others = parts
     merged = dict(first)
     for part in others:
-        for site, vertices in part.items():
-            known = merged.setdefault(site, vertices)
-            if known is not vertices:
-                earliest, *later = sorted({*known, *vertices}, key=_by_serial)
+        for site, indexes in part.items():
+            known = merged.setdefault(site, indexes)
+            if known is not indexes:
+                earliest, *later = sorted({*known, *indexes})
                 merged[site] = (earliest, *later[-_LATEST:])
     return merged

@@ -16,21 +16,29 @@ Sizes = dict[tuple[int, ...], int]  # by the indexes of the loops further out
 class Plate:
     outer: Plate | None
     sizes: Sizes
+    is_sampled: bool  # so that `sizes` has only some of the outer rows
 
     @property
     def rows(self) -> int:
+        if self.is_sampled and self.outer:
+            return self.outer.rows * min(self.sizes.values())
         return sum(self.sizes.values())
 
     @property
     def size(self) -> str:
         least, most = min(self.sizes.values()), max(self.sizes.values())
-        if self.outer and len(self.sizes) < self.outer.rows:
+        if self.outer and len(self.sizes) < self.outer.rows and not self.is_sampled:
             least = 0
         return str(most) if least == most else f"{least}…{most}"
 
+    def is_like(self, other: Plate) -> bool:
+        if self.is_sampled or other.is_sampled:
+            return self.outer is other.outer and self.size == other.size
+        return self.outer is other.outer and self.sizes == other.sizes
+
 
 def plates_around(
-    sites: dict[Site, list[Vertex]], offsets: dict[tuple[Site, Site], Offsets]
+    sites: dict[Site, list[Vertex]], offsets: dict[tuple[Site, Site], Offsets], sampled: set[Site]
 ) -> dict[Site, list[Plate]]:
     """Each site's plates, outermost first."""
     loops = {site: site.loops for site in sites}
@@ -48,13 +56,13 @@ def plates_around(
         for inside in members.values():
             outer = around[inside[0]][-1] if depth else None
             sizes = _sizes([vertex for site in inside for vertex in sites[site]], depth)
+            own = Plate(outer, sizes, not sampled.isdisjoint(inside))
             paired: dict[Plate, bool] = {}
             for other, steps in (arc for site in inside for arc in arcs[site]):
                 for plate in around[other][depth:]:
-                    alike = plate.outer is outer and plate.sizes == sizes
-                    in_step = alike and not any(map(any, steps.within(depth + 1)))
+                    in_step = plate.is_like(own) and not any(map(any, steps.within(depth + 1)))
                     paired[plate] = paired.get(plate, True) and in_step
-            plate = next(filter(paired.get, paired), None) or Plate(outer, sizes)
+            plate = next(filter(paired.get, paired), own)
             for site in inside:
                 around[site].append(plate)
     return around

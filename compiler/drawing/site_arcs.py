@@ -36,11 +36,10 @@ def site_arcs(
     sites: dict[Site, list[Vertex]], nodes: Sequence[Node], limits: Limits
 ) -> list[SiteArc]:
     order = list(sites)
-    marks: dict[Vertex, int] = {}
-    for position, rows in enumerate(sites.values()):
-        marks.update(dict.fromkeys(rows, 1 << position))
+    marks = {site: 1 << position for position, site in enumerate(order)}
     inputs = {site: _Inputs(len(rows[0].index)) for site, rows in sites.items()}
-    for child, parents in marked_parents(list(marks), nodes, marks):
+    children = [vertex for rows in sites.values() for vertex in rows]
+    for child, parents in marked_parents(children, nodes, lambda v: marks.get(v.site, 0)):
         found = inputs[child.site]
         found.every |= parents.every
         found.beyond_guard |= parents.beyond_guard

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from foppl.compiler.drawing.readings import Reading
 from foppl.compiler.ir import operations as ops
 from foppl.compiler.ir.nodes import Node, Scalar
 
 Column = Sequence[Scalar]  # an entry for each row, or just one if they are all the same
 
-UNNAMED = "\0"  # holds the place of a name for constants, given once the whole text is known
 TIGHTEST = 9
 MAX_PARTS = 4
 
@@ -38,7 +38,9 @@ class Term:
     pattern: str
     parts: Sequence[Column | Term] = ()
     binds: int | None = TIGHTEST  # None for a term that only stands for its one part
-    needs: Sequence[int] = (0,) * MAX_PARTS
+    needs: Sequence[int] = ()
+    hidden: Iterable[Column] = ()  # the parts that are too many to show
+    readings: Sequence[Reading] = ()  # the data in its own text
 
 
 def call(name: str, parts: Sequence[Column | Term]) -> Term:
@@ -49,7 +51,7 @@ def infix(name: str, parts: Sequence[Column | Term]) -> Term:
     sign, binds = INFIX[name]
     later = binds if name in ("+", "*", "and", "or") else binds + 1
     first = binds + 1 if name in ("pow", "=", "<", ">", "<=", ">=") else binds
-    return Term(sign.join(["{}"] * len(parts)), parts, binds, (first, *[later] * MAX_PARTS))
+    return Term(sign.join(["{}"] * len(parts)), parts, binds, (first, *[later] * len(parts)))
 
 
 def negation(test: Column) -> Term:

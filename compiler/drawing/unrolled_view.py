@@ -2,28 +2,42 @@
 
 from foppl.compiler.drawing.captions import Captions
 from foppl.compiler.drawing.chains import chain_rows, emission_parameters, written_out_rows
-from foppl.compiler.drawing.effort import Limits
+from foppl.compiler.drawing.effort import Limits, TooLarge
 from foppl.compiler.drawing.figure import Arrow, Figure
 from foppl.compiler.drawing.mentions import marked_parents, nodes_under, set_bits
-from foppl.compiler.drawing.selection import Selection
+from foppl.compiler.drawing.selection import Chosen, with_blanket
+from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.vertex_arrays import count_of_vertices
 
 _LIMITS = Limits(
     "vertices",
     "leave out --unrolled to draw it with plates, or draw a part of it with --only NAME",
 )
+_MAX_UNROLLED = 100_000  # vertices, which take a few seconds
 
 
-def unrolled_view(selection: Selection) -> Figure:
-    vertices = selection.vertices
+def check_unrollable(graph: Graph, chosen: list[Chosen]) -> None:
+    """Refuse a graph before its long sites are unrolled."""
+    count = count_of_vertices(graph.rolled.nodes)
+    if not chosen:
+        _LIMITS.check_shapes(count)
+    elif count - len(graph.rolled.nodes) > _MAX_UNROLLED:
+        message = f"this graph has {count:,} vertices, too many to draw some of them one by one"
+        raise TooLarge(message, hint="leave out --unrolled to draw it with plates")
+
+
+def unrolled_view(captions: Captions, chosen: list[Chosen]) -> Figure:
+    outline = captions.outline
+    named = [vertex for vertex in outline.vertices if any(part.has(vertex) for part in chosen)]
+    vertices = with_blanket(outline.vertices, named, lambda v: v) if chosen else outline.vertices
     _LIMITS.check_shapes(len(vertices))
     marks = {vertex: 1 << position for position, vertex in enumerate(vertices)}
-    masks = dict(marked_parents(vertices, nodes_under(vertices), marks))
+    masks = dict(marked_parents(vertices, nodes_under(vertices), lambda v: marks.get(v, 0)))
     _LIMITS.check_arrows(sum(mask.every.bit_count() for mask in masks.values()))
     parents = {child: [vertices[i] for i in set_bits(mask.every)] for child, mask in masks.items()}
 
-    captions = Captions(selection.sites)
     shapes = {vertex: captions.of_vertex(vertex) for vertex in vertices}
-    for vertex in selection.named:
+    for vertex in named:
         shapes[vertex].highlighted = True
 
     rows = chain_rows(parents)

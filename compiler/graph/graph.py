@@ -237,11 +237,13 @@ class Graph:
 
         return as_factor_graph(self)
 
-    def to_graphviz(self, *, unrolled: bool = False, only: Iterable[str] = ()) -> Any:
+    def to_graphviz(
+        self, *, unrolled: bool = False, only: Iterable[str] = (), style: str = "formulas"
+    ) -> Any:
         """A `graphviz.Digraph`, which shows and saves itself without a system Graphviz."""
         from foppl.compiler.drawing import to_graphviz
 
-        return to_graphviz(self, unrolled=unrolled, only=only)
+        return to_graphviz(self, unrolled=unrolled, only=only, style=style)
 
     def _repr_svg_(self) -> str | None:
         from foppl.compiler.drawing import CannotDraw, render

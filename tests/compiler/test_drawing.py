@@ -4,14 +4,14 @@ import sys
 from xml.etree import ElementTree
 
 import graphviz
+import numpy as np
 import pytest
+from pictures import SVG, Picture
 from shared_data import data_for
 
 import foppl
 from foppl.compiler.drawing import render, to_graphviz
 from foppl.grammar.errors import FopplError, OptionError
-
-SVG = "{http://www.w3.org/2000/svg}"
 
 REGRESSION = """
 (let [a (sample (normal 0 10)) b (sample (normal 0 2.5)) sd (sample (half-normal 1))]
@@ -35,46 +35,6 @@ RUNNING_SUM = """
 (loop n 0 step)"""
 
 
-class Picture:
-    """What a reader sees in the SVG."""
-
-    def __init__(self, source, data=None, **options):
-        self.graph = foppl.compile(source, data=data or {})
-        self.root = ElementTree.fromstring(render(self.graph, "svg", **options))
-        self.shapes, self.arrows = self._groups("node"), self._groups("edge")
-        self.plates = {self._lines(g)[0]: g for g in self._groups("cluster").values()}
-
-    def _groups(self, kind):
-        groups = self.root.iterfind(f".//{SVG}g[@class='{kind}']")
-        titled = ((group.findtext(f"{SVG}title"), group) for group in groups)
-        return {title.replace(":e->", "->").removesuffix(":w"): group for title, group in titled}
-
-    def _lines(self, group):
-        return [text.text for text in group.iter(f"{SVG}text")]
-
-    def text(self, name):
-        return " ".join(self._lines((self.shapes | self.arrows)[name]))
-
-    def outline(self, name):
-        return (self.shapes | self.arrows)[name].find(f"{SVG}*[@stroke]")
-
-    def is_dashed(self, name):
-        return "stroke-dasharray" in self.outline(name).attrib
-
-    def centre(self, name):
-        return tuple(float(self.outline(name).get(key)) for key in ("cx", "cy"))
-
-    def plates_around(self, name):
-        x, y = self.centre(name)
-        around = set()
-        for label, group in self.plates.items():
-            path = group.find(f"{SVG}path").get("d").replace("C", " ").lstrip("M")
-            xs, ys = zip(*(map(float, point.split(",")) for point in path.split()), strict=True)
-            if min(xs) < x < max(xs) and min(ys) < y < max(ys):
-                around.add(label)
-        return around
-
-
 def rows(n):
     return {"xs": list(range(n)), "ys": [0.5] * n}
 
@@ -84,7 +44,7 @@ def test_a_thousand_rows_are_one_shaded_shape_in_a_plate():
     (y,) = set(picture.shapes) - {"a", "b", "sd"}
     assert set(picture.arrows) == {f"{parent}->{y}" for parent in ("a", "b", "sd")}
     assert picture.text("b") == "b ~ normal(0, 2.5)"
-    assert picture.text(y) == f"{y}[i] ~ normal(a + b·c[i], sd)"
+    assert picture.text(y) == f"{y}[i] ~ normal(a + b·xs[i], sd)"
     assert picture.outline("a").get("fill") == "white" != picture.outline(y).get("fill")
     assert picture.plates_around(y) == {"i < 1000"}
     assert picture.plates_around("a") == set()
@@ -104,7 +64,7 @@ def test_nested_ragged_plates_and_missing_data():
     ("means", "mean", "one_plate"),
     [
         ("m", "m[i]", True),
-        ("(reverse m)", "m[c[i]]", False),
+        ("(reverse m)", "m[[2, 1, 0][i]]", False),
         ("(repeat 3 (first m))", "m[0]", False),
     ],
 )
@@ -330,3 +290,65 @@ sys.stdout.buffer.write(render(foppl.compile({AR2!r}), "svg"))"""
     environment = os.environ | {"PATH": ""}
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, env=environment)
     assert (done.stderr, done.stdout) == (b"", render(foppl.compile(AR2), "svg"))
+
+
+SCHOOLS = """
+(let [base (for [_ (levels school)] (sample (normal 0 1)))
+      share (sample (dirichlet [1 1]))
+      shifted (+ 100 (sample (normal 0 1)))]
+  (observe (normal (+ (get base (codes school)) (first share) shifted) 1) score)
+  {:gap (- (first base) (last base))})"""
+PUPILS = {"school": ["Elm, East", "Ash", "Ash", "7"], "score": [1, 2, 3, 4]}
+
+
+@pytest.mark.parametrize(
+    ("name", "highlighted"),
+    [
+        ("base[Ash]", {"base[1]"}),
+        ("base[1]", {"base[1]"}),
+        ("base[Elm, East]", {"base[2]"}),
+        ("base[=7]", {"base[0]"}),
+        ("share[1]", {"share"}),
+        ("shifted", {"shifted_sample"}),
+        ("gap", {"base"}),
+    ],
+)
+def test_only_takes_the_names_of_a_summary(name, highlighted):
+    picture = Picture(SCHOOLS, PUPILS, only=[name])
+    assert {x for x in picture.shapes if picture.outline(x).get("stroke-width")} == highlighted
+
+
+def test_vertices_are_named_by_their_categories():
+    picture = Picture(SCHOOLS, PUPILS, only=["base[Ash]"])
+    assert picture.text("base[1]").startswith("base[Ash] ~")
+    assert "base[Ash]" in picture.text("score[2]") and "score[0]" not in picture.shapes
+    with pytest.raises(FopplError, match=r"from `base\[=7\]` to `base\[Elm, East\]`"):
+        Picture(SCHOOLS, PUPILS, only=["base[Oak]"])
+
+
+def test_the_style_of_names_has_no_formulas():
+    plain, named = (Picture(HMM, {"n": 5}, style=style) for style in ("formulas", "names"))
+    assert set(plain.arrows) == set(named.arrows) and set(plain.plates) == set(named.plates)
+    assert {named.text(name) for name in ("start", "z", "y")} == {"start", "z[t]", "y[t]"}
+    with pytest.raises(OptionError, match="formulas, names, data"):
+        Picture(HMM, {"n": 5}, style="bare")
+
+
+def crowded_plates(seed):
+    """Each site is in a loop of its own, and reads some earlier ones."""
+    rng, bindings = np.random.default_rng(seed), []
+    for site in range(7):
+        parents = " ".join(f"(sum x{other})" for other in range(site) if rng.random() < 0.6)
+        draw = f"(sample (normal (+ 0 {parents}) 1))"
+        bindings.append(f"x{site} (foreach {rng.choice([2, 1000])} [] {draw})")
+    return f"(let [{' '.join(bindings)}] 1)"
+
+
+@pytest.mark.parametrize("style", ["formulas", "names"])
+@pytest.mark.parametrize("seed", range(6))
+def test_no_arrow_crosses_the_label_of_a_plate(seed, style):
+    picture = Picture(crowded_plates(seed), style=style)
+    points = np.concatenate([picture.points_along(arrow) for arrow in picture.arrows])
+    assert len(picture.label_boxes()) == 7
+    for low, high in picture.label_boxes():
+        assert not ((low < points) & (points < high)).all(axis=1).any()
