@@ -12,10 +12,7 @@ from foppl.compiler.drawing.outline import outline_of
 from foppl.compiler.drawing.plate_view import plate_view
 from foppl.compiler.drawing.selection import chosen_by
 from foppl.compiler.drawing.unrolled_view import check_unrollable, unrolled_view
-from foppl.compiler.frontend.roll import roll
-from foppl.compiler.frontend.unroll import unroll
 from foppl.compiler.graph.graph import Graph
-from foppl.grammar.desugar import parse
 from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import room_to_work
 
@@ -61,13 +58,8 @@ def render(
 
 def _figure(graph: Graph, unrolled: bool, names: list[str], shows_data: bool) -> Figure:
     chosen = [part for name in names for part in chosen_by(graph.rolled, name)]
-    source = graph.result_span.source
-    # A program keeps the names inside its loops only when asked.
-    program = parse(source) if shows_data and source.is_foppl else None
     if unrolled or any(part.start for part in chosen):
         with suppress(*() if unrolled else [TooLarge]):
             check_unrollable(graph, chosen)
-            whole = unroll(program, graph.data, names_rows=True) if program else graph
-            return unrolled_view(Captions(graph, outline_of(whole, shows_data)), chosen)
-    rolled = (roll(program, graph.data, names_rows=True) if program else graph).rolled
-    return plate_view(Captions(graph, outline_of(rolled, shows_data)), chosen, shows_data)
+            return unrolled_view(Captions(graph, outline_of(graph, True, shows_data)), chosen)
+    return plate_view(Captions(graph, outline_of(graph, False, shows_data)), chosen, shows_data)

@@ -55,6 +55,7 @@ def places_of(bindings: Iterable[Named]) -> Places:
     for named in bindings:
         own: Places = {}
         for index, node in _numbers(named.value, named.indexes):
+            node = named.images.get(node, node) if named.images else node
             if node in places or is_plain(node):
                 break
             own.setdefault(node, Place(named, index))
@@ -63,10 +64,10 @@ def places_of(bindings: Iterable[Named]) -> Places:
     return places
 
 
-def _numbers(value: Value, index: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Node]]:
+def _numbers(value: Value, index: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Any]]:
     """The random ones. A matrix that is one formula counts as one."""
     if matrix := whole_matrix(value):
-        yield index, matrix.args[0] if isinstance(matrix, Tabulated) else matrix  # type: ignore[misc]
+        yield index, matrix.args[0] if isinstance(matrix, Tabulated) else matrix
     elif isinstance(value, Vector):
         if isinstance(value.items, Computed):
             for part in value.items.parts:
@@ -95,6 +96,7 @@ def with_computed_vertices(vertices: list[Vertex], places: Places) -> list[Verte
         parts: list[Any] = [vertex.link, vertex.value, vertex.guard]
         link, value, guard = (known.get(x, x) for x in parts)
         copy = Vertex(vertex.kind, link, value, guard, vertex.site, vertex.index, vertex.arm)
+        copy.observed_tests = tuple(known[test] for test in vertex.observed_tests)
         known[vertex] = drawn[vertex] = copy
     return list(drawn.values())
 

@@ -1,6 +1,8 @@
 """Which vertices an expression mentions, summed up so that no arc is ever listed."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from foppl.compiler.graph.vertex import Vertex
@@ -39,10 +41,8 @@ def marked_parents(
     masks = masks_under(nodes, mark)
     for child in children:
         beyond_guard = masks.get(child.link, 0) | masks.get(child.value, 0)
-        guard = masks.get(child.guard, 0)
-        if guard and not any(part is child.guard for part in child.dependencies()):
-            guard = 0
-        yield child, Parents(beyond_guard | guard, beyond_guard)
+        every = reduce(or_, (masks.get(part, 0) for part in child.dependencies()))
+        yield child, Parents(every, beyond_guard)
 
 
 def set_bits(mask: int) -> Iterator[int]:

@@ -11,6 +11,8 @@ import numpy as np
 from foppl.compiler.drawing.computed import Places, places_of, with_computed_vertices
 from foppl.compiler.drawing.lags import MAX_LAGS
 from foppl.compiler.drawing.mentions import masks_under
+from foppl.compiler.frontend import symbolic
+from foppl.compiler.frontend.roll import roll
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.vertex import Kind, Vertex, by_site
@@ -18,7 +20,9 @@ from foppl.compiler.graph.vertex_arrays import VertexArray, count_of_vertices, r
 from foppl.compiler.ir.arrays import PICK
 from foppl.compiler.ir.columns import Column
 from foppl.compiler.ir.nodes import Node, Scalar, total, walk
+from foppl.grammar.desugar import parse
 
+_QUICK_TO_UNROLL = 20_000  # vertices
 _RUNS, _RUN_LENGTH = 4, 64  # rows come in runs, so that a lag finds its row
 
 
@@ -36,7 +40,24 @@ class Outline:
         return self.counts[site].total() or len(self.sites[site])
 
 
-def outline_of(graph: Graph, shows_computed: bool) -> Outline:
+def rolled_up(graph: Graph) -> int:
+    """How many more vertices it has once it is unrolled."""
+    return count_of_vertices(graph.rolled.nodes) - len(graph.rolled.nodes)
+
+
+def _form_to_draw(graph: Graph, unrolled: bool, names_rows: bool) -> Graph:
+    """Only an unrolled graph can have observed vertices in its expressions. A program keeps the
+    names inside its loops only if it is asked to."""
+    unrolled = unrolled or (bool(graph.find_symbolic) and rolled_up(graph) <= _QUICK_TO_UNROLL)
+    if not (names_rows and graph.is_as_written):
+        return graph.symbolic if unrolled else graph.rolled
+    if unrolled:
+        return symbolic.from_source(graph, names_rows)
+    return roll(parse(graph.result_span.source), graph.data, names_rows).rolled
+
+
+def outline_of(graph: Graph, unrolled: bool, shows_computed: bool) -> Outline:
+    graph = _form_to_draw(graph, unrolled, shows_computed)
     places = places_of(graph.named) if shows_computed else {}
     chains = {v.previous: v for v in graph.nodes if isinstance(v, VertexArray) and v.previous}
     vertices: list[Vertex] = []

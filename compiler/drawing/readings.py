@@ -82,7 +82,7 @@ class Sources:
         return {
             site: {v.index: v if v.value is None else v.value for v in rows}
             for site, rows in self._outline.sites.items()
-            if site.observes and rows[0].index
+            if rows[0].index and (site.observes or any(v.kind == "observe" for v in rows))
         }
 
     def cell(self, reading: Reading, index: Index) -> Any:

@@ -29,9 +29,10 @@ from foppl.grammar.desugar import parse
 from foppl.grammar.errors import FopplError
 
 
-def from_source(graph: Graph) -> Graph:
+def from_source(graph: Graph, names_rows: bool = False) -> Graph:
     """The symbolic form of a graph that was compiled from FOPPL text."""
     unroller = _SymbolicUnroller(parse(graph.result_span.source), graph.data)
+    unroller.names_rows = names_rows
     try:
         twin = unroller.twin()
     except FopplError:  # as when both arms of each `if` on an observed value are too many forms
@@ -96,6 +97,7 @@ def aligned(
     values = {row.name: row.value for row in twin.variables}
     variables = (row._replace(value=values.get(row.name, row.value)) for row in graph.variables)
     symbolic = copy.graph(graph, nodes, twin.value, variables)
+    symbolic.named = [named._replace(images=copy.known) for named in twin.named]
     decisive = {*fixed, *observed_under(vertex.guard or True for vertex in skipped)}
     symbolic.structural = {vertex.name for vertex in twins if twins[vertex] in decisive}
     return symbolic
@@ -133,6 +135,7 @@ class _SymbolicUnroller(Unroller):
         twin = Graph(self.vertices, self.result(), self.span, [])
         bindings = [binding for binding in self.bindings.values() if binding.sites]
         twin.variables, _ = settle_names(bindings, list(self.sites.values()), self.vertices)
+        twin.named = self.named
         return twin
 
     def _observe_one(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:

@@ -125,6 +125,7 @@ class Unroller(Builder):
             self.warnings.setdefault(f"{span}: nothing was observed, since this vector is empty")
         graph = self.finished(result, program.result.span, list(self.warnings), self.data)
         graph.returned, graph.named = returned_names(program), self.named
+        graph.is_as_written = True
         return graph
 
     def result(self) -> Value:

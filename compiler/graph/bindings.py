@@ -3,7 +3,7 @@
 In `x (+ 100 (sample d))` the name `x` is the sum, and the vertex is `x.sample`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import NamedTuple
@@ -36,6 +36,7 @@ class Named(NamedTuple):
     context: Context
     indexes: Index
     value: Value
+    images: Mapping[Node, Scalar] | None = None  # of its nodes, in a copy of its graph
 
 
 @dataclass(slots=True, eq=False)

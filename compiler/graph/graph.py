@@ -85,6 +85,7 @@ class Graph:
         self.variable_labels: dict[str, Axes] = {}
         self.returned: Returned = None
         self.named: list[Named] = []  # outside loops, for the names in a drawing
+        self.is_as_written = False  # whether its source and its data give just this graph
         self.data: Mapping[str, Value] = {}  # for running the source again
         self.inputs: list[str] = []  # the files that it came from, which no output may replace
         self.compile_seconds = 0.0

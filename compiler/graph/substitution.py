@@ -15,7 +15,7 @@ from foppl.compiler.ir.nodes import Node, Scalar, substitute
 from foppl.compiler.ir.operations import GUARD, NOT
 from foppl.compiler.ir.ranges import ANY_NUMBER
 
-_SHARED = ("variable_labels", "returned", "data", "compile_seconds", "summaries")
+_SHARED = ("variable_labels", "returned", "named", "data", "compile_seconds", "summaries")
 
 
 class Substitution:

@@ -352,3 +352,28 @@ def test_no_arrow_crosses_the_label_of_a_plate(seed, style):
     assert len(picture.label_boxes()) == 7
     for low, high in picture.label_boxes():
         assert not ((low < points) & (points < high)).all(axis=1).any()
+
+
+NETWORK = """
+(let [rain (observe (flip 0.2) true)
+      chance (if rain 0.9 0.1)
+      wet (sample (flip chance))
+      mud (when rain (sample (flip 0.5)))]
+  wet)"""
+
+
+@pytest.mark.parametrize("unrolled", [False, True])
+def test_an_observed_value_that_is_used_later_is_a_parent(unrolled):
+    picture = Picture(NETWORK, unrolled=unrolled)
+    assert set(picture.arrows) == {"rain->wet", "rain->mud"}
+    assert picture.is_dashed("rain->mud") and picture.text("wet") == "wet ~ flip(rain ? 0.9 : 0.1)"
+    detailed = Picture(NETWORK, unrolled=unrolled, style="data")
+    assert set(detailed.arrows) == {"rain->chance", "chance->wet", "rain->mud"}
+
+
+@pytest.mark.parametrize("style", ["formulas", "data"])
+def test_a_graph_that_is_conditioned_or_intervened_on(style):
+    graph = foppl.compile(REGRESSION, rows(5))
+    given, done = (Picture(g, style=style) for g in (graph.condition({"b": 2}), graph.do({"b": 2})))
+    assert given.text("b") == "b = 2 ~ normal(0, 2.5)" and done.text("b") == "b = 2 ~ dirac(2)"
+    assert "b->y" in given.arrows and "b->y" in done.arrows

@@ -10,7 +10,7 @@ import foppl
 from foppl.compiler.drawing import TooLarge, render
 from foppl.compiler.graph.view import UnrolledView
 
-both_lengths = pytest.mark.parametrize("n", [40, 3000])
+both_lengths = pytest.mark.parametrize("n", [40, 30_000])
 
 GARCH = """
 (defn step [t variance mu alpha]
