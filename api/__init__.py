@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from foppl.plotting import plot
     from foppl.python.expressions import where
     from foppl.python.namespaces import dist, math
+    from foppl.python.odes import ode
     from foppl.python.statements import factor, model, observe, sample
     from foppl.reporting import report
     from foppl.runtime.joint_density import grad_log_prob, log_prob
@@ -38,6 +39,7 @@ __all__ = [
     "math",
     "model",
     "observe",
+    "ode",
     "plot",
     "report",
     "run",
@@ -67,6 +69,7 @@ _MODULES = {
     "math": "python.namespaces",
     "model": "python.statements",
     "observe": "python.statements",
+    "ode": "python.odes",
     "run": "fitting",
     "sample": "python.statements",
     "save": "saving",

@@ -57,6 +57,12 @@ class Call:
     span: Span
 
 
+class Ode(Call):
+    """Its arguments are the start, the times, and those that its function takes after the state."""
+
+    __slots__ = ()
+
+
 @dataclass(slots=True, eq=False)
 class Primitive:
     """A call of a built-in, or of one of the program's own families."""

@@ -111,7 +111,7 @@ class _Desugarer:
     def declare(self, form: Brackets) -> None:
         match form.items:
             case [_, Symbol(name, span), _, _, *_]:
-                if name in self.definitions or name in SPECIAL_FORMS:
+                if name in self.definitions or name in SPECIAL_FORMS.keys() - {"ode"}:
                     raise FopplError(f"`{name}` is already defined", span, "choose another name")
                 self.definitions[name] = form
             case [Symbol("defdist"), *_]:
@@ -219,7 +219,7 @@ class _Desugarer:
             ) == _TAKE_LABELS.get(name):
                 return self.labelled(Brackets("(", [head, *args], span), label, holder)
             case Brackets("(", [Symbol(name), *args], span):
-                if name not in SPECIAL_FORMS:
+                if name not in SPECIAL_FORMS or name in self.definitions:
                     habits.refuse_indexing(name, args)
                     return self.call(name, self.arguments(args, holder), holder, span)
                 usage, least, most, rule = SPECIAL_FORMS[name]
@@ -378,7 +378,9 @@ class _Desugarer:
         function = args[2]
         if _head(function) in _HIGHER_ORDER:
             self.expression(function, holder)
-        if not isinstance(function, Symbol) or function.name in SPECIAL_FORMS:
+        if not isinstance(function, Symbol) or function.name in SPECIAL_FORMS.keys() - {
+            *self.definitions
+        }:
             _malformed("loop", "`loop` needs the name of a function here", function.span)
         count, initial, *extra = self.arguments([*args[:2], *args[3:]], holder)
         index, accumulator = self.fresh("i"), self.fresh("acc")
@@ -388,6 +390,18 @@ class _Desugarer:
         hint = "`loop` gives it the index, the value so far, and then any further arguments"
         body = self.call(function.name, passed, holder, function.span, hint)
         return core.Loop(count, initial, arguments, index, accumulator, body, span)
+
+    def ode(self, args: list[Form], holder: Holder, span: Span) -> Expression:
+        function = args[0]
+        if _head(function) in _HIGHER_ORDER:
+            self.expression(function, holder)
+        name = function.name if isinstance(function, Symbol) else ""
+        if name not in self.definitions or _head(self.definitions[name]) != "defn":
+            _malformed("ode", "`ode` needs the name of a `defn` here", function.span)
+        passed = self.arguments(args[1:], holder)
+        hint = "`ode` gives it the time, the state, and then any further arguments"
+        self.call(name, passed, holder, function.span, hint)
+        return core.Ode(name, passed, holder, span)
 
 
 def _family_parts(definition: Brackets) -> tuple[list[str], dict[str, Form]]:
@@ -460,4 +474,5 @@ SPECIAL_FORMS = {
     "foreach": _SpecialForm("(foreach count [name vector …] body …)", 2, None, _Desugarer.foreach),
     "for": _SpecialForm("(for [name vector …] body)", 2, None, _Desugarer.for_),
     "loop": _SpecialForm("(loop count initial function argument …)", 3, None, _Desugarer.loop),
+    "ode": _SpecialForm("(ode function start times argument …)", 3, None, _Desugarer.ode),
 }

@@ -26,6 +26,7 @@ from foppl.compiler.frontend.builtins.distributions import (
 )
 from foppl.compiler.frontend.builtins.grids import shaped
 from foppl.compiler.frontend.iteration import columns_of, count_of
+from foppl.compiler.frontend.unroll import Unroller
 from foppl.compiler.graph.alternatives import as_number, truth
 from foppl.compiler.graph.values import Fault, Value, Vector
 from foppl.compiler.ir.nodes import Scalar
@@ -51,7 +52,7 @@ class Evaluator:
     ) -> None:
         """`is_excluded` knows the densities that an arm which the run skips gives weight zero."""
         self.is_excluded = is_excluded
-        self.functions = program.functions
+        self.program, self.functions = program, program.functions
         self.families = {n: constructor(_Interpreted(f, self)) for n, f in program.families.items()}
         self.choose = choose
         self.log_weight = 0.0
@@ -86,6 +87,10 @@ class Evaluator:
                 value_of(then), value_of(otherwise)  # only to see whether the test guards anything
                 self.under_faulty_test = outer
                 return condition
+            case core.Ode(_, args):  # as a graph, the slopes show the solver where they jump
+                compiler = Unroller(self.program, {})
+                compiler.globals = self.globals
+                return compiler.solve(form, *map(value_of, args))
             case core.Call(name, args):
                 function = self.functions[name]
                 inner = dict(zip(function.parameters, [value_of(arg) for arg in args], strict=True))

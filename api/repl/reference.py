@@ -24,6 +24,7 @@ _MEANINGS = {
     "foreach": "Goes through the vectors side by side, and gives a vector. The count is optional.",
     "for": "Gives a vector, with the body's value for each combination of elements.",
     "loop": "Calls (function i value argument …) for each i below count, on the previous value.",
+    "ode": "The state at each time, where (function t state argument …) is its derivative.",
     "get": "The element at an index from 0, or at a key. The default is optional.",
     "range": "The numbers from start, without end. (range n) is 0 to n − 1.",
     "where": "Chooses element by element, and evaluates both alternatives.",

@@ -99,6 +99,8 @@ class _Writer:
         return text if name == "_" else Group("(", ["def", name, text], ")", header=2, indent=2)
 
     def head(self, form: core.Expression) -> str:
+        if isinstance(form, core.Ode):
+            return f"ode {self.function_names[form.name]}"
         if isinstance(form, core.Call):
             return self.function_names[form.name]
         return form.name if isinstance(form, core.Primitive) else type(form).__name__.lower()

@@ -50,6 +50,8 @@ _Bindings = list[tuple[str, core.Expression]]
 def expanded(program: core.Program, data: Mapping[str, Value]) -> core.Program:
     if family := next(iter(program.families.values()), None):
         raise refusal("a `defdist`", family.span)
+    if ode := next((x for x in core.forms_of(program) if isinstance(x, core.Ode)), None):
+        raise refusal("an `ode`", ode.span)
     budget = Budget(program)
     for _, form in [*program.statements, ("_", program.result)]:
         budget.charge_for(form)

@@ -23,19 +23,21 @@ from foppl.grammar.reader import CLOSERS, read
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\([^\s()\[\]{}"]*|[^\s,()\[\]{}"]+(?:\[[0-9,]+\])?|[^\s,]')
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?")
+_DEFN = re.compile(r"\(defn (slope_[0-9a-f]+) ")
 
 
 class ExpressionReader:
     """A graph can be far larger than a program may be, and needs none of a program's places."""
 
     def __init__(self, definitions: Mapping[str, str], families: list[str]) -> None:
-        self.names: dict[str, Value] = {}
+        self.names: dict[str, Value] = {name: name for name in _DEFN.findall("\n".join(families))}
         self._definitions, self._unread = definitions, iter(definitions.items())
         self._functions: dict[str, tuple[Callable[..., Value], int, int | None]] = {
             **{f"({name}": (own.apply, own.least, own.most) for name, own in BUILTINS.items()},
             **{f"({name}": function for name, function in _own_families(families).items()},
             "[": (BUILTINS["vector"].apply, 0, None),
             "{": (BUILTINS["hash-map"].apply, 0, None),
+            "(ode": (partial(_ode, families), 3, 4),
             "(not": (_not, 1, 1),
             "(if": (_if, 3, 3),
             "(and": (partial(_connect, lambda a, b: _if(a, b, a)), 1, None),
@@ -102,6 +104,15 @@ def _not(test: Value) -> Value:
 
 def _connect(pair: Callable[[Value, Value], Value], *tests: Value) -> Value:
     return reduce(pair, tests)
+
+
+def _ode(definitions: list[str], name: Value, *args: Value) -> Value:
+    """It is compiled by a program that makes just this call."""
+    if not (isinstance(name, str) and _DEFN.match(f"(defn {name} ")):
+        raise FopplError("`ode` needs the name of a function")
+    given = {f"arg{i}": arg for i, arg in enumerate(args)}
+    source = "\n".join([*definitions, f"(ode {name} {' '.join(given)})"])
+    return unroll(parse(Source("families", source)), given).value
 
 
 def _own_families(texts: list[str]) -> dict[str, tuple[Callable[..., Value], int, int]]:

@@ -10,9 +10,12 @@ from foppl.compiler.distributions.ordering import Ordered
 from foppl.compiler.export.blocks import Block, arrange, steps
 from foppl.compiler.export.layout import WIDEST_INDENT
 from foppl.compiler.export.notation import Notation, Term
+from foppl.compiler.export.slopes import as_function
 from foppl.compiler.frontend.defdist import Compiled
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.ir.nodes import Node
+from foppl.compiler.ir.odes import System, SystemOp
 from foppl.grammar.errors import Source
 from foppl.grammar.limits import room_to_work
 from foppl.grammar.reader import as_symbol
@@ -29,7 +32,7 @@ def _program(graph: Graph) -> str:
     with room_to_work():
         writer = _Writer(graph, [])
         main = writer.expression(0)
-        families = _families(writer.notation, writer.functions, set())
+        families = _definitions(graph, writer.notation, writer.functions, set())
         return "\n\n".join([*families, *writer.functions, main])
 
 
@@ -40,13 +43,22 @@ def foppl_source(graph: Graph) -> Source:
 
 
 def family_definitions(graph: Graph) -> list[str]:
-    """The `defdist` of each family of the program's own, and any `defn` that those need."""
+    """The `defdist` of each family of the program's own, and any `defn` that they or ODEs need."""
     functions: list[str] = []
     with room_to_work():
-        return [*_families(graph.notation, functions, set()), *functions]
+        return [*_definitions(graph, graph.notation, functions, set()), *functions]
 
 
-def _families(notation: Notation, functions: list[str], written: set[Family]) -> Iterator[str]:
+def _definitions(
+    graph: Graph, notation: Notation, functions: list[str], written: set[Family | System]
+) -> Iterator[str]:
+    for term in notation.operands:
+        if isinstance(term, Node) and type(op := term.op) is SystemOp and op.system not in written:
+            written.add(op.system)
+            parameters, slopes = as_function(op.system, graph.result_span)
+            writer = _Writer(slopes, functions)
+            yield from _definitions(slopes, writer.notation, functions, written)
+            yield f"(defn {op.system.name} {parameters}\n  {writer.expression(2, slopes.nodes)})"
     used = (term.family for term in notation.operands if isinstance(term, Distribution))
     for family in dict.fromkeys(used):
         while isinstance(family, Ordered | Excluded):
@@ -57,7 +69,7 @@ def _families(notation: Notation, functions: list[str], written: set[Family]) ->
             for key, formula in family.formulas.items():
                 writer = _Writer(formula.graph, functions)
                 lines.append(f"  {key} {writer.expression(len(key) + 3, formula.inputs)}")
-                yield from _families(writer.notation, functions, written)
+                yield from _definitions(formula.graph, writer.notation, functions, written)
             yield "\n".join(lines) + ")"
 
 

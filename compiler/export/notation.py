@@ -29,6 +29,7 @@ from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir import operations as ops
 from foppl.compiler.ir.arrays import COMPONENTS, PICK, TABLE, is_constant
 from foppl.compiler.ir.nodes import Node, Scalar, walk
+from foppl.compiler.ir.odes import SystemOp
 from foppl.compiler.ir.tabulated import TABULATED, Cells
 from foppl.grammar.reader import as_symbol, write_atom
 
@@ -93,6 +94,8 @@ def _spell_node(node: Node, args: Sequence[str]) -> str:
         return f"(where {' '.join(args)})"
     if op is TABLE:
         return f"[{' '.join(args)}]"
+    if isinstance(op, SystemOp):
+        return f"(ode {op.system.name} {' '.join(args)})"
     if op is ops.DOT:
         half = len(args) // 2
         return f"(dot [{' '.join(args[:half])}] [{' '.join(args[half:])}])"

@@ -56,7 +56,7 @@ def returned_names(program: core.Program) -> Returned:
 def _returned(
     form: core.Expression, functions: Mapping[str, core.Function], parameters: Collection[str]
 ) -> Returned:
-    while isinstance(form, core.Let | core.Call):
+    while isinstance(form, core.Let) or type(form) is core.Call:
         if isinstance(form, core.Call):
             function = functions[form.name]
             form, parameters = function.body, function.parameters

@@ -120,6 +120,11 @@ class _RollingEvaluator(Unroller, Roller):
 
         return summing if form in self._sums else settling
 
+    def solve(self, form: core.Ode, start: Value, times: Value, *args: Value) -> Value:
+        if self.axis:
+            raise Irregular
+        return super().solve(form, start, times, *args)
+
     def narrow(self, test: Scalar) -> Node | None:
         if isinstance(test, Column):
             raise by_value(test.entries != 0)

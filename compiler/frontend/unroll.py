@@ -27,6 +27,7 @@ from foppl.compiler.frontend.builtins.tabulating import MAX_PARTS, is_worth_a_fo
 from foppl.compiler.frontend.defdist import Compiled, Formula, inputs_of
 from foppl.compiler.frontend.iteration import columns_of, count_of
 from foppl.compiler.frontend.naming import Forms, binding_groups, is_named, returned_names
+from foppl.compiler.frontend.odes import solution
 from foppl.compiler.frontend.pitfalls import (
     BY_ROW,
     WATCHED_TESTS,
@@ -314,6 +315,20 @@ class Unroller(Builder):
             return value
 
         return call
+
+    def _ode(self, form: core.Ode, scope: Scope) -> Closure:
+        arguments = _gatherer([self.closure(arg, scope) for arg in form.args])
+        return lambda frame: self.solve(form, *arguments(frame))
+
+    def solve(self, form: core.Ode, start: Value, times: Value, *args: Value) -> Value:
+        body, locals_ = self.functions[form.name]
+        if self.draws.are_in(self.program.functions[form.name].body):
+            message = "the function of an `ode` cannot sample or weigh a run"
+            raise FopplError(message, form.span, "sample outside it, and pass the value in")
+        outer = self.enter(form)
+        value = solution(lambda t, state: body([t, state, *args, *locals_]), start, times)
+        self.context = outer
+        return self.placed(value, form.span) if isinstance(value, Fault) else value
 
     def _primitive(self, form: core.Primitive, scope: Scope) -> Closure:
         if form.name == "where":

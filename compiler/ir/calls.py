@@ -16,10 +16,10 @@ MAX_INLINE = 12
 class Routine(Op):
     """An operation that kernels do not see into. Its arguments are arrays, and then their sizes.
 
-    The native routine `name` takes LAPACK, the operands, the result and the sizes. Its adjoint,
-    `name_adjoint`, also takes the adjoints of the operands and of the result, before the sizes. It
-    adds to the operands', of which the first is null if that operand is constant. It may overwrite
-    the result's, and is only called for a result that is finite.
+    The native routine `name` takes its `context`, the operands, the result and the sizes. Its
+    adjoint, `name_adjoint`, also takes the adjoints of the operands and of the result, before the
+    sizes. It adds to the operands', of which the first is null if that operand is constant. It may
+    overwrite the result's, and is only called for a result that is finite.
     """
 
     operands: int
@@ -29,6 +29,7 @@ class Routine(Op):
     max_inline: int = MAX_INLINE
     folds: bool = True  # a native routine can read what `inline` gives
     has_adjoint: bool = True
+    context: str = "lapack"  # the symbol of a record that the kernel is linked with
     # Rows that differ only in the last operand can be one call. Its last two sizes are then the
     # number of rows, and the distance from one row's operand to the next.
     batches: bool = False

@@ -44,13 +44,16 @@ class CallWriter:
         if reverse and not routine.has_adjoint:
             return
         addresses = [writer.number(x) for x in (*operands, *plate.targets)]
-        args = ["ptr @lapack", *(self._pointer("%memory", address) for address in addresses)]
+        args = [
+            f"ptr @{routine.context}",
+            *(self._pointer("%memory", address) for address in addresses),
+        ]
         if reverse:
             adjoints = [self._pointer("%adjoints", address) for address in addresses]
             args += ["ptr null", *adjoints[1:]] if self._is_constant(operands[0]) else adjoints
         args += [f"i64 {self._integer(writer.number(size))}" for size in sizes]
         args += [f"i64 {count}", f"i64 {step}"] if routine.batches else []
-        self.module.declare("void", "@lapack", "", pure=False)
+        self.module.declare("void", f"@{routine.context}", "", pure=False)
         if reverse:
             with self.flow.when(self._is_finite(plate, writer, count)):
                 self.module.call("double", f"@{routine.name}_adjoint", args, pure=False)

@@ -1,18 +1,21 @@
 """A plan compiled to native code."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from foppl.compiler.ir.nodes import Node, Scalar
+from foppl.compiler.ir.calls import is_call
+from foppl.compiler.ir.nodes import INPUT, Node, Scalar, total
+from foppl.compiler.ir.odes import System, SystemRoutine
 from foppl.compiler.llvm.functions import Function, FunctionWriter
 from foppl.compiler.loops.plan import Plan
 from foppl.compiler.passes.lowering import terms_by_site
 from foppl.compiler.passes.target import Target
 from foppl.runtime.jit import llvm
 from foppl.runtime.jit.batches import Recorder, record_rows
-from foppl.runtime.jit.program import Program
+from foppl.runtime.jit.program import Context, Program
 from foppl.runtime.jit.rerolling import partition
 from foppl.runtime.jit.workspace import Control, Task, Workspace, generator_address
 
@@ -106,13 +109,19 @@ class Kernel:
         self.source = "\n".join([*declared, *module.lines])
         called = [name[1:] for name in module.declarations if not name.startswith("@llvm.")]
         optimise = len(module.lines) <= MAX_OPTIMISED_LINES
-        self._program = Program(self.source, optimise, functions, called)
+        self._program = Program(self.source, optimise, functions, called, self._systems())
         self._addresses, self._whole = self._program.addresses, functions[0]
         self._data = np.concatenate(module.data.columns)
         self._index = np.concatenate(module.index.columns)
         self._recorders: dict[Control, Recorder] = {}  # for `evaluate`, one for each task
         stages = self.plan.stages
         self._all_entries = np.array([(i, 0, s.steps) for i, s in enumerate(stages)], np.int64)
+
+    def _systems(self) -> dict[str, Context]:
+        """The right-hand side of each ODE is a kernel of its own."""
+        bodies = (plate.bodies[0] for stage in self.plan.stages for plate in stage.plates)
+        routines = {body.op for body in bodies if is_call(body)}
+        return {op.context: _compiled(op.system) for op in routines if type(op) is SystemRoutine}
 
     def workspace(
         self, rng: np.random.Generator | None = None, function: Function | None = None
@@ -165,3 +174,20 @@ class Kernel:
         recorder.gradient_slots, recorder.gradient_width, recorder.row = by, len(by), 0
         record_rows(recorder, np.ascontiguousarray(points), count, found.totals, task.control)
         return found
+
+
+@lru_cache(maxsize=32)  # the kernels of one fit share it
+def _compiled(system: System) -> Context:
+    from foppl.runtime.jit.odes import CompiledSlopes
+
+    time, *given = (Node(INPUT) for _ in system.inputs)
+    weights, outputs = [Node(INPUT) for _ in system.slopes], system.lowered([time, *given])
+    term = total(weight * slope for weight, slope in zip(weights, outputs, strict=False))
+    inputs, moving = [*given, time, *weights], system.n + system.active
+    kernel = Kernel(inputs, [[term]], outputs, ("forward", "gradient"), moving)
+    memory, slots = kernel.plan.memory, kernel.plan.output_slots
+    return CompiledSlopes(
+        kernel._program,
+        {"memory": memory, "data": kernel._data, "index": kernel._index, "outputs": slots},
+        {"n": system.n, "parameters": len(given) - system.n, "active": system.active},
+    )

@@ -111,6 +111,14 @@ def _overload_sampler(name: str) -> None:
     overload(getattr(workspace, name), _OPTIONS, strict=False)(lambda _: lambda rng: sampler(rng))
 
 
+def _overload_heap() -> None:
+    doubles = types.CPointer(types.float64)
+    calloc = types.ExternalFunction("calloc", doubles(types.int64, types.int64))
+    free = types.ExternalFunction("free", types.void(doubles))
+    overload(workspace.allocate, _OPTIONS, strict=False)(lambda _: lambda count: calloc(count, 8))
+    overload(workspace.release, _OPTIONS, strict=False)(lambda _: lambda memory: free(memory))
+
+
 def _teach_numba() -> None:
     register_model(_StructType)(models.OpaqueModel)
     infer_getattr(_Fields)
@@ -123,6 +131,7 @@ def _teach_numba() -> None:
     overload(workspace.shift, _OPTIONS, strict=False)(lambda *_: lambda at, by: shift(at, by))
     for name in ("uniform", "normal", "exponential"):
         _overload_sampler(name)
+    _overload_heap()
     for function, regroups in INLINE.items():
         fastmath = {"reassoc", "contract"} if regroups else False
         options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}

@@ -63,6 +63,15 @@ def shift(pointer: _Pointer, elements: int) -> _Pointer:
     raise NotImplementedError("only routines can call this")
 
 
+def allocate(count: int) -> Doubles:
+    """Zeros from the C library's heap, for room that only the routine knows the size of."""
+    raise NotImplementedError("only routines can call this")
+
+
+def release(allocated: Doubles) -> None:
+    raise NotImplementedError("only routines can call this")
+
+
 def uniform(rng: int) -> float:
     raise NotImplementedError("only routines can call this")
 

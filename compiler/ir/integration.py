@@ -1,0 +1,266 @@
+"""Adaptive steps for a system of ordinary differential equations, stiff or not.
+
+Python runs this for constants, and numba compiles it for kernels, so it only indexes flat arrays.
+The state is n numbers, and may be followed by columns of n sensitivities.
+
+`slope(system, t, state, size, out)` writes the derivatives of the first `size` numbers. It gives
+the *regime*: a number that changes wherever the right-hand side may jump.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+TOLERANCE = 1e-8  # of each step, relative to each component
+FADED = 1e-6  # of its peak: below that, a component's error is absolute
+ROUNDING = 2.0**-52
+MAX_STEPS = 50_000  # in all, besides `STEPS_A_TIME` for each time that is asked for
+STEPS_A_TIME = 50
+BISECTIONS = 30  # to find where the regime changes
+
+# A stiff step costs about as much as `STIFF_COST` explicit ones. One of twice that length is tried
+# after each `STEPS_TO_A_TRIAL` explicit steps, and the method is kept while it is the cheaper.
+STIFF_COST = 4.0
+STEPS_TO_A_TRIAL = 50
+ORDER = 6  # of the stiff method
+
+# Dormand and Prince (1980). Row i of A has i entries, and its last row gives the new state.
+_C = (0.0, 1 / 5, 3 / 10, 4 / 5, 8 / 9, 1.0, 1.0)
+_A = (
+    *(1 / 5,),
+    *(3 / 40, 9 / 40),
+    *(44 / 45, -56 / 15, 32 / 9),
+    *(19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729),
+    *(9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656),
+    *(35 / 384, 0.0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84),
+)
+_ERROR = (71 / 57600, 0.0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40)
+STAGES = len(_C)
+
+# What `progress` holds.
+_TIME, _STEP, _REGIME, _STEPS_LEFT, _EXPLICIT_STEPS, _MIN_STIFF_STEP = range(6)
+PROGRESS = 6
+
+
+class Solver(NamedTuple):
+    n: int
+    size: int  # of the state
+    tolerance: float
+    state: Any
+    trial: Any  # the state after the step that is being tried
+    rate: Any  # the derivative of `state`
+    trial_rate: Any
+    error: Any
+    stages: Any  # `STAGES` states
+    peaks: Any  # n
+    pivots: Any  # n
+    jacobian: Any  # n × n
+    factors: Any  # n × n
+    progress: Any
+
+
+def _explicit_step(s: Solver, slope: Any, system: Any, t: float, h: float) -> float:
+    size, regime = s.size, 0.0
+    for i in range(size):
+        s.trial_rate[i] = s.rate[i]
+    for stage in range(1, STAGES):
+        first = stage * (stage - 1) // 2
+        for i in range(size):
+            s.stages[(stage - 1) * size + i] = s.trial_rate[i]
+            mean = 0.0
+            for j in range(stage):
+                mean += _A[first + j] * s.stages[j * size + i]
+            s.trial[i] = s.state[i] + h * mean
+        regime = slope(system, t + _C[stage] * h, s.trial, size, s.trial_rate)
+    for i in range(size):
+        mean = _ERROR[STAGES - 1] * s.trial_rate[i]
+        for j in range(STAGES - 1):
+            mean += _ERROR[j] * s.stages[j * size + i]
+        s.error[i] = h * mean
+    return regime
+
+
+def _stiff_step(s: Solver, slope: Any, system: Any, t: float, h: float) -> float:
+    """Extrapolation of the linearly implicit Euler method (Hairer and Wanner 1996, IV.9).
+
+    Its order needs no exact Jacobian, so that of the state serves each column of sensitivities too.
+    """
+    size = s.size
+    _differentiate(s, slope, system, t)
+    for row in range(ORDER):
+        short = h / (row + 1)
+        _factor(s, short)
+        for i in range(size):
+            s.trial[i] = s.state[i]
+        for step in range(row + 1):
+            slope(system, t + (step + 1) * short, s.trial, size, s.trial_rate)
+            for first in range(0, size, s.n):
+                _solve(s, s.trial_rate, first)
+            for i in range(size):
+                s.trial[i] += short * s.trial_rate[i]
+        for i in range(size):
+            value = s.trial[i]
+            for column in range(row):
+                s.error[i] = (value - s.stages[column * size + i]) * (row - column) / (column + 1)
+                s.stages[column * size + i] = value
+                value += s.error[i]
+            s.stages[row * size + i] = s.trial[i] = value
+    regime: float = slope(system, t + h, s.trial, size, s.trial_rate)
+    return regime
+
+
+def _differentiate(s: Solver, slope: Any, system: Any, t: float) -> None:
+    """By differences, on the side where the regime stays."""
+    n, largest = s.n, _largest(s.peaks, s.n)
+    for j in range(n):
+        s.trial[j] = s.state[j]
+    for j in range(n):
+        gap = math.sqrt(ROUNDING) * max(abs(s.state[j]), FADED * (s.peaks[j] or largest or 1.0))
+        gap = max(gap, 1e-300)
+        s.trial[j] = s.state[j] + gap
+        if slope(system, t, s.trial, n, s.trial_rate) != s.progress[_REGIME]:
+            gap = -gap
+            s.trial[j] = s.state[j] + gap
+            slope(system, t, s.trial, n, s.trial_rate)
+        s.trial[j] = s.state[j]
+        for i in range(n):
+            s.jacobian[i * n + j] = (s.trial_rate[i] - s.rate[i]) / gap
+
+
+def _factor(s: Solver, h: float) -> None:
+    """I - hJ, by Gaussian elimination with partial pivoting."""
+    n, a = s.n, s.factors
+    for i in range(n * n):
+        a[i] = -h * s.jacobian[i]
+    for i in range(n):
+        a[i * n + i] += 1.0
+    for k in range(n):
+        pivot = k
+        for i in range(k + 1, n):
+            if abs(a[i * n + k]) > abs(a[pivot * n + k]):
+                pivot = i
+        s.pivots[k] = pivot
+        for j in range(k, n):
+            a[k * n + j], a[pivot * n + j] = a[pivot * n + j], a[k * n + j]
+        a[k * n + k] = 1.0 / (a[k * n + k] or math.nan)
+        for i in range(k + 1, n):
+            a[i * n + k] *= a[k * n + k]
+            for j in range(k + 1, n if a[i * n + k] else 0):
+                a[i * n + j] -= a[i * n + k] * a[k * n + j]
+
+
+def _solve(s: Solver, x: Any, first: int) -> None:
+    n, a = s.n, s.factors
+    for k in range(n):
+        pivot = first + int(s.pivots[k])
+        x[first + k], x[pivot] = x[pivot], x[first + k]
+        for i in range(k + 1, n):
+            x[first + i] -= a[i * n + k] * x[first + k]
+    for i in range(n - 1, -1, -1):
+        rest = x[first + i]
+        for j in range(i + 1, n):
+            rest -= a[i * n + j] * x[first + j]
+        x[first + i] = rest * a[i * n + i]
+
+
+def _largest(x: Any, n: int) -> float:
+    largest = 0.0
+    for i in range(n):
+        largest = max(largest, abs(x[i]))
+    return largest
+
+
+def _relative_error(s: Solver, tick: float) -> float:
+    """At most 1 if the step will do, whatever the units. It is infinite for a fault.
+
+    What comes of rounding the largest component, or the time to a `tick`, is no error.
+    """
+    noise, worst = ROUNDING * max(_largest(s.peaks, s.n), _largest(s.trial, s.n)) + 1e-300, 0.0
+    for i in range(s.n):
+        scale = max(abs(s.state[i]), abs(s.trial[i]), FADED * s.peaks[i])
+        for j in range(i, s.size, s.n):
+            if not abs(s.error[j]) + abs(s.trial[j]) + abs(s.trial_rate[j]) < math.inf:
+                return math.inf
+            allowed = s.tolerance * max(scale, abs(s.state[j]), abs(s.trial[j])) + noise
+            allowed += tick * abs(s.trial_rate[j] - s.rate[j])
+            worst = max(worst, abs(s.error[j]) / allowed)
+    return worst
+
+
+def _is_in_regime(s: Solver, slope: Any, system: Any, t: float, h: float) -> bool:
+    for i in range(s.n):
+        s.trial[i] = s.state[i] + h * s.rate[i]
+    return bool(slope(system, t + h, s.trial, s.n, s.trial_rate) == s.progress[_REGIME])
+
+
+def _step_to_jump(s: Solver, slope: Any, system: Any, t: float, h: float) -> float:
+    """A step that ends just before the regime changes, going by the tangent."""
+    if _is_in_regime(s, slope, system, t, h):
+        return h / 2
+    before = 0.0
+    for _ in range(BISECTIONS):
+        h /= 2
+        if _is_in_regime(s, slope, system, t, before + h):
+            before += h
+    return before or h
+
+
+def start(s: Solver, slope: Any, system: Any, times: Any, count: int) -> bool:
+    """From the `state` at the first time. False if the times go back, or anything is a fault."""
+    for i in range(count):
+        if not (abs(times[i]) < math.inf and times[i] >= times[max(i - 1, 0)]):
+            return False
+    s.progress[_TIME], s.progress[_STEP] = times[0], (times[count - 1] - times[0]) / 100
+    s.progress[_STEPS_LEFT] = MAX_STEPS + STEPS_A_TIME * count
+    s.progress[_EXPLICIT_STEPS] = s.progress[_MIN_STIFF_STEP] = 0.0
+    s.progress[_REGIME] = slope(system, times[0], s.state, s.size, s.rate)
+    for i in range(s.n):
+        s.peaks[i] = abs(s.state[i])
+        if not s.peaks[i] + abs(s.rate[i]) < math.inf:
+            return False
+    return True
+
+
+def advance(s: Solver, slope: Any, system: Any, end: float) -> bool:
+    """Take the `state` to a later time. False if that fails."""
+    progress, limit = s.progress, math.inf
+    while progress[_TIME] < end:
+        t, step = progress[_TIME], progress[_STEP]
+        shortest = max(4 * ROUNDING * abs(t), 1e-300)
+        progress[_STEPS_LEFT] -= 1
+        if progress[_STEPS_LEFT] < 0 or step < shortest:
+            return False
+        h, longer = min(step, max(limit, shortest), end - t), 2 * STIFF_COST * step
+        is_trial = progress[_EXPLICIT_STEPS] >= STEPS_TO_A_TRIAL and longer < min(limit, end - t)
+        if is_trial:
+            h, progress[_EXPLICIT_STEPS] = longer, 0.0
+        is_stiff = is_trial or 0 < progress[_MIN_STIFF_STEP] < step
+        if is_stiff:
+            regime = _stiff_step(s, slope, system, t, h)
+        else:
+            regime = _explicit_step(s, slope, system, t, h)
+            progress[_EXPLICIT_STEPS] += 1
+        error, limit = _relative_error(s, 4 * shortest), math.inf
+        if regime != progress[_REGIME] and error < math.inf:
+            if h > max(shortest, step * 2.0 ** (1 - BISECTIONS)):
+                limit = _step_to_jump(s, slope, system, t, h)
+                continue
+            error = 0.0  # so short a step may cross the jump
+        if is_trial and error > 1:
+            continue
+        if is_trial:
+            progress[_MIN_STIFF_STEP] = STIFF_COST * step
+        growth = min(max(0.9 * (error + 1e-10) ** (-1 / (ORDER if is_stiff else 5)), 0.1), 5.0)
+        progress[_STEP] = h * growth if error > 1 or h >= step else step
+        if error <= 1:
+            progress[_TIME], progress[_REGIME] = (end if h == end - t else t + h), regime
+            for i in range(s.size):
+                s.state[i], s.rate[i] = s.trial[i], s.trial_rate[i]
+            for i in range(s.n):
+                s.peaks[i] = max(s.peaks[i], abs(s.state[i]))
+    return True
+
+
+NATIVE = (
+    *(_explicit_step, _stiff_step, _differentiate, _factor, _solve, _largest, _relative_error),
+    *(_is_in_regime, _step_to_jump, start, advance),
+)

@@ -1,0 +1,163 @@
+"""The native form of `compiler/ir/odes.py`. Its adjoint solves the sensitivity equations."""
+
+import math
+from typing import Any, NamedTuple
+
+from foppl.compiler.ir import integration
+from foppl.compiler.ir.integration import PROGRESS, STAGES, TOLERANCE, Solver, advance, start
+from foppl.runtime.jit.program import Program
+from foppl.runtime.jit.structs import Doubles, Integers, Integers32, Struct, native, routine
+from foppl.runtime.jit.vectors import copy, inner
+from foppl.runtime.jit.workspace import allocate, call, is_given, release, shift
+
+# A gradient only steers the sampler, and at this tolerance it takes two thirds of the steps.
+GRADIENT_TOLERANCE = 1e-7
+
+for _function in integration.NATIVE:
+    native(_function)
+
+
+class Slopes(Struct):
+    """The kernel of a right-hand side, whose inputs are the state, the parameters, the time and a
+    weight for each slope. It gives the slopes and the regime, and its term is the weighted sum.
+    """
+
+    forward: int
+    gradient: int
+    memory: Doubles  # to copy, since threads share this record
+    slots: int
+    data: Doubles
+    index: Integers32
+    outputs: Integers
+    n: int
+    parameters: int
+    active: int
+
+
+class CompiledSlopes(NamedTuple):
+    program: Program
+    arrays: dict[str, Any]
+    sizes: dict[str, int]
+
+    def record(self) -> Slopes:
+        slots = len(self.arrays["memory"])
+        return Slopes(**self.program.addresses, **self.arrays, **self.sizes, slots=slots)
+
+
+class _Problem(NamedTuple):
+    slopes: Slopes
+    memory: Doubles
+    adjoints: Doubles
+    # Column c of the sensitivities is by input `first + c`, in units that make it like the state.
+    first: int
+    units: Doubles
+
+
+@native
+def _slope(problem: _Problem, t: float, state: Doubles, size: int, out: Doubles) -> float:
+    f, memory, adjoints = problem.slopes, problem.memory, problem.adjoints
+    n, weights = f.n, shift(memory, f.n + f.parameters + 1)
+    copy(memory, state, n)
+    memory[n + f.parameters] = t
+    if size == n:
+        call(f.forward, memory, adjoints, f.data, f.index, 0, 0, 0)
+    for i in range(n if size > n else 0):
+        weights[i] = 1.0
+        call(f.gradient, memory, adjoints, f.data, f.index, 0, 0, 0)
+        weights[i] = 0.0
+        for by in range(problem.first, n + f.active):
+            column = (1 + by - problem.first) * n
+            rate = adjoints[by] * problem.units[by] if by >= n else 0.0
+            for j in range(n):
+                rate += adjoints[j] * state[column + j]
+            out[column + i] = rate
+    for i in range(n):
+        out[i] = memory[f.outputs[i]]
+    return float(memory[f.outputs[n]])
+
+
+@native
+def _problem(f: Slopes, values: Doubles, first: int) -> _Problem:
+    """Its `memory` is to be released."""
+    memory = allocate(2 * f.slots + f.n + f.active)
+    copy(memory, f.memory, f.slots)
+    copy(memory, values, f.n + f.parameters)
+    units = shift(memory, 2 * f.slots)
+    for i in range(f.n + f.active):
+        units[i] = abs(values[i]) if 1e-100 < abs(values[i]) < 1e100 else 1.0
+    return _Problem(f, memory, shift(memory, f.slots), first, units)
+
+
+@native
+def _solver(n: int, size: int, tolerance: float, values: Doubles) -> Solver:
+    """Its `state` is to be released."""
+    state = allocate((5 + STAGES) * size + 2 * n * (n + 1) + PROGRESS)
+    copy(state, values, n)
+    peaks = shift(state, (5 + STAGES) * size)
+    return Solver(
+        n=n,
+        size=size,
+        tolerance=tolerance,
+        state=state,
+        trial=shift(state, size),
+        rate=shift(state, 2 * size),
+        trial_rate=shift(state, 3 * size),
+        error=shift(state, 4 * size),
+        stages=shift(state, 5 * size),
+        peaks=peaks,
+        pivots=shift(peaks, n),
+        jacobian=shift(peaks, 2 * n),
+        factors=shift(peaks, n * (n + 2)),
+        progress=shift(peaks, 2 * n * (n + 1)),
+    )
+
+
+@routine
+def ode(f: Slopes, times: Doubles, values: Doubles, path: Doubles, count: int, _: int) -> float:
+    n = f.n
+    problem, solver = _problem(f, values, 0), _solver(n, n, TOLERANCE, values)
+    solved = start(solver, _slope, problem, times, count)
+    for row in range(count):
+        solved = solved and advance(solver, _slope, problem, times[row])
+        copy(shift(path, row * n), solver.state, n)
+    for i in range(0 if solved else count * n):
+        path[i] = math.nan
+    release(problem.memory)
+    release(solver.state)
+    return 0.0
+
+
+@routine
+def ode_adjoint(
+    f: Slopes,
+    times: Doubles,
+    values: Doubles,
+    path: Doubles,
+    times_bar: Doubles,
+    values_bar: Doubles,
+    path_bar: Doubles,
+    count: int,
+    start_moves: int,
+) -> float:
+    n, first = f.n, 0 if start_moves else f.n
+    problem = _problem(f, values, first)
+    solver = _solver(n, n * (1 + n + f.active - first), GRADIENT_TOLERANCE, values)
+    for by in range(first, n):
+        solver.state[(1 + by) * n + by] = problem.units[by]
+    solved, first_rate = start(solver, _slope, problem, times, count), allocate(n)
+    copy(first_rate, solver.rate, n)
+    for row in range(count):
+        solved = solved and advance(solver, _slope, problem, times[row])
+        seed = shift(path_bar, row * n)
+        for by in range(first, n + f.active):
+            column = shift(solver.state, (1 + by - first) * n)
+            share = inner(seed, column, n) / problem.units[by] if solved else math.nan
+            values_bar[by] += share
+            if by < n and is_given(times_bar):
+                times_bar[0] -= share * first_rate[by]
+        if is_given(times_bar):
+            times_bar[row] += inner(seed, solver.rate, n)
+    release(problem.memory)
+    release(solver.state)
+    release(first_rate)
+    return 0.0
