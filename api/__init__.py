@@ -7,8 +7,13 @@ if TYPE_CHECKING:
 
     from foppl.comparing import compare
     from foppl.compiler.graph.graph import Graph
+    from foppl.compiler.views.distributions import DistributionView, Support
+    from foppl.compiler.views.expressions import ExpressionView
+    from foppl.compiler.views.sites import SiteView
+    from foppl.compiler.views.vertices import VertexView
     from foppl.compiling import compile, load
-    from foppl.fitting import infer, run
+    from foppl.densities import log_density
+    from foppl.fitting import infer
     from foppl.grammar.errors import FopplError
     from foppl.plotting import plot
     from foppl.python.expressions import where
@@ -16,17 +21,27 @@ if TYPE_CHECKING:
     from foppl.python.odes import ode
     from foppl.python.statements import factor, model, observe, sample
     from foppl.reporting import report
+    from foppl.running import run
     from foppl.runtime.joint_density import grad_log_prob, log_prob
     from foppl.runtime.posterior.posterior import Posterior
     from foppl.runtime.prediction.simulation import Simulation
+    from foppl.runtime.replaying import Run
+    from foppl.runtime.unconstrained import UnconstrainedDensity
     from foppl.saving import load_posterior, save
     from foppl.simulating import simulate
 
 __all__ = [
+    "DistributionView",
+    "ExpressionView",
     "FopplError",
     "Graph",
     "Posterior",
+    "Run",
     "Simulation",
+    "SiteView",
+    "Support",
+    "UnconstrainedDensity",
+    "VertexView",
     "compare",
     "compile",
     "dist",
@@ -35,6 +50,7 @@ __all__ = [
     "infer",
     "load",
     "load_posterior",
+    "log_density",
     "log_prob",
     "math",
     "model",
@@ -51,10 +67,17 @@ __all__ = [
 
 # For a small model, imports are most of the wait, so each name loads its module when first used.
 _MODULES = {
+    "DistributionView": "compiler.views.distributions",
+    "ExpressionView": "compiler.views.expressions",
     "FopplError": "grammar.errors",
     "Graph": "compiler.graph.graph",
     "Posterior": "runtime.posterior.posterior",
+    "Run": "runtime.replaying",
     "Simulation": "runtime.prediction.simulation",
+    "SiteView": "compiler.views.sites",
+    "Support": "compiler.views.distributions",
+    "UnconstrainedDensity": "runtime.unconstrained",
+    "VertexView": "compiler.views.vertices",
     "compare": "comparing",
     "compile": "compiling",
     "dist": "python.namespaces",
@@ -63,14 +86,15 @@ _MODULES = {
     "infer": "fitting",
     "load": "compiling",
     "load_posterior": "saving",
+    "log_density": "densities",
     "log_prob": "runtime.joint_density",
-    "plot": "plotting",
-    "report": "reporting",
     "math": "python.namespaces",
     "model": "python.statements",
     "observe": "python.statements",
     "ode": "python.odes",
-    "run": "fitting",
+    "plot": "plotting",
+    "report": "reporting",
+    "run": "running",
     "sample": "python.statements",
     "save": "saving",
     "simulate": "simulating",

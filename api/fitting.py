@@ -1,26 +1,14 @@
-"""Fitting a graph, and running a program once."""
+"""Fitting a graph."""
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from typing import Any
 
-import numpy as np
-
-from foppl.compiler.distributions import Distribution
-from foppl.compiler.distributions.noise import Noise
-from foppl.compiler.frontend.unroll import unroll
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.values import Value
-from foppl.compiling import as_source, check_graph
-from foppl.data import Data, bind_data
-from foppl.grammar.desugar import parse
-from foppl.grammar.limits import room_to_work
+from foppl.compiling import check_graph
 from foppl.progress import progress_bars
 from foppl.runtime import inference
-from foppl.runtime.evaluator import Address
-from foppl.runtime.infinite_weights import FiniteRun
 from foppl.runtime.posterior.posterior import Posterior
-from foppl.runtime.runs import Addresses, Run, draw_value, to_python
 from foppl.runtime.settings import Settings
 
 
@@ -51,23 +39,3 @@ def infer(
     check_graph(graph, "infer")
     with progress_bars(progress) as show:
         return inference.infer(graph, engine or "auto", Settings.given(locals(), show))
-
-
-def run(source: str, data: Data = None, *, seed: int | None = None) -> Run:
-    """Run the program once in the reference evaluator, drawing each `sample` from its prior."""
-    settings = Settings.given({"seed": seed})
-    noise, choices = Noise(np.random.default_rng(settings.seed)), {}
-    with room_to_work():
-        program = parse(as_source(source))
-        values = bind_data(data, program)
-        addresses = Addresses(unroll(program, values))
-
-        def choose(address: Address, distribution: Distribution) -> Value:
-            vertex = addresses.vertex(address, distribution)
-            vertex.check_drawable()
-            value = draw_value(distribution, noise)
-            choices[vertex.name] = to_python(value)
-            return value
-
-        evaluator = FiniteRun(program, values, choose, addresses.is_excluded)
-        return Run(to_python(evaluator.value), choices, evaluator.log_weight)

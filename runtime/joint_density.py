@@ -9,42 +9,57 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from foppl.compiler.analysis.model import Arrays, Model
+from foppl.compiler.distributions import Distribution
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.vertex import row_names
+from foppl.compiler.graph.vertex import Vertex, row_names
+from foppl.compiler.ir.arrays import reshaped
+from foppl.compiler.ir.nodes import all_of, is_nan, same, where
 from foppl.compiler.passes.coordinates import natural
-from foppl.compiler.passes.lowering import Lowered
+from foppl.compiler.passes.lowering import Lowered, Placement, scored
 from foppl.compiler.passes.target import Target
-from foppl.grammar.errors import FopplError
+from foppl.compiler.views.evaluation import Evaluator
+from foppl.compiler.views.states import lacking
 from foppl.grammar.limits import room_to_work
 from foppl.runtime.infinite_weights import refuse_infinite_weight_at
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.posterior.names import Names
 
 
+def _unless_skipped(vertex: Vertex, distribution: Distribution, lowered: Lowered) -> Placement:
+    """A latent that is NaN while its guard is false has no term. Nothing that counts reads it."""
+    placement = natural(vertex, distribution, lowered)
+    if vertex.guard is None:
+        return placement
+    is_skipped = all_of(is_nan(placement.inputs[0]), same(lowered.image(vertex.guard), 0.0))
+    value = reshaped([where(is_skipped, 1.0, x) for x in placement.inputs], vertex.value_shape)
+    return Placement(value, where(is_skipped, 0.0, scored(distribution, value)), placement.inputs)
+
+
 class _Joint:
     def __init__(self, graph: Graph) -> None:
         with room_to_work():
             model = Model(graph, solve_diracs=False, arrays=Arrays.EVIDENCE)
-            target = Target(model, Lowered(model, natural))
+            target = Target(model, Lowered(model, _unless_skipped))
             self.workspace = Kernel.of(target, "gradient").workspace()
         self.slots = target.slots
         self.names = Names(row_names(target.latents))
+        self.guarded = [row for vertex, rows in self.slots.items() if vertex.guard for row in rows]
         self.continuous = target.continuous
         self.rows = len(target.inputs)
         self.lock = threading.Lock()
 
-    def evaluate(self, values: Mapping[str, Any]) -> tuple[float, np.ndarray]:
+    def evaluate(self, values: Mapping[str, Any]) -> tuple[float, np.ndarray, list[int]]:
+        """With the rows of the guarded latents that have no value."""
         point, given = self.names.gather(values)
+        absent = [row for row in self.guarded if not given[row]]
+        point[absent], given[absent] = math.nan, True
         if not given.all():
-            missing = self.names.rows[int(np.argmin(given))]
-            hint = "give a value for each name in `graph.latent`"
-            raise FopplError(f"there is no value for the latent `{missing}`", hint=hint)
+            raise lacking(self.names.rows[int(np.argmin(given))])
         with self.lock:
             self.workspace.memory[: self.rows] = point
             total = self.workspace.run()
-            return -math.inf if math.isnan(total) else total, self.workspace.adjoints[
-                : self.rows
-            ].copy()
+            gradient = self.workspace.adjoints[: self.rows].copy()
+        return -math.inf if math.isnan(total) else total, gradient, absent
 
 
 _joints: WeakKeyDictionary[Graph, _Joint] = WeakKeyDictionary()
@@ -58,7 +73,10 @@ def _joint(graph: Graph) -> _Joint:
 
 def _evaluate(graph: Graph, values: Mapping[str, Any]) -> tuple[float, np.ndarray]:
     joint = _joint(graph)
-    total, gradient = joint.evaluate(values)
+    total, gradient, absent = joint.evaluate(values)
+    for vertex, rows in joint.slots.items() if absent and total == -math.inf else ():
+        if rows.start in absent and Evaluator(vertex.guard or True)(values)[0]:
+            raise lacking(vertex.name)
     if total == math.inf:
         point = joint.names.gather(values)[0].tolist()
         numbers = {graph.vertex(v.name): point[s.start : s.stop] for v, s in joint.slots.items()}
@@ -67,8 +85,10 @@ def _evaluate(graph: Graph, values: Mapping[str, Any]) -> tuple[float, np.ndarra
 
 
 def log_prob(graph: Graph, values: Mapping[str, Any]) -> float:
-    """The log joint density. A name is a vertex, as "z[3]", or a whole site, as "z" with an
-    array.
+    """The log joint density, on the latents' own scale. The first call on a graph compiles it.
+
+    A name is a vertex, as `"z[3]"`, or a whole site, as `"z"` with an array. A latent that the run
+    does not reach adds nothing if it is left out, or is NaN as in a posterior's draws.
     """
     return _evaluate(graph, values)[0]
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from foppl.compiler.distributions import Distribution
@@ -14,24 +13,21 @@ from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Fault, Map, Value, Vector
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.arrays import Array
+from foppl.compiler.ir.nodes import Scalar
 from foppl.grammar.forms import Keyword
 
 if TYPE_CHECKING:
     from foppl.runtime.evaluator import Address
 
 
-@dataclass(frozen=True)
-class Run:
-    value: Any
-    choices: dict[str, Any]  # each `sample` that ran, by the name of its vertex
-    log_weight: float
-
-
 def draw_value(distribution: Distribution, noise: Noise) -> Value:
-    x = distribution.draw(noise)
+    return as_value(distribution.draw(noise), distribution)
+
+
+def as_value(x: Scalar, distribution: Distribution) -> Value:
     if isinstance(x, Array):
         return _vector(x)
-    return bool(x) if distribution.family.boolean else x
+    return bool(x) if distribution.family.boolean and x in (0, 1) else x
 
 
 def _vector(array: Array) -> Vector:
@@ -61,15 +57,22 @@ class Addresses:
         return bool(self._excluded) and _address_key(address, distribution) in self._excluded
 
 
+def vertex_place(vertex: Vertex) -> Hashable:
+    spans = (*(context.span for context in vertex.site.context.nesting()), vertex.site.span)
+    return spans, vertex.index
+
+
+def address_place(address: "Address") -> Hashable:
+    spans = tuple(step.span for step in address if not isinstance(step, int))
+    return spans, tuple(step for step in address if isinstance(step, int))
+
+
 def _vertex_key(vertex: Vertex, distribution: Distribution) -> Hashable:
-    places = (*(context.span for context in vertex.site.context.nesting()), vertex.site.span)
-    return places, vertex.index, distribution.family.name, distribution.size
+    return vertex_place(vertex), distribution.family.name, distribution.size
 
 
 def _address_key(address: "Address", distribution: Distribution) -> Hashable:
-    places = tuple(step.span for step in address if not isinstance(step, int))
-    index = tuple(step for step in address if isinstance(step, int))
-    return places, index, distribution.family.name, distribution.size
+    return address_place(address), distribution.family.name, distribution.size
 
 
 def to_python(value: Value | Hashable) -> Any:

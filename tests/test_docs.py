@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -65,3 +66,9 @@ def test_the_snippets_run(page, tmp_path, monkeypatch):
         print(f"{page.name}:{line}")
         if language in RUNNERS:
             RUNNERS[language](re.sub(f"(?m)^{indent}", "", body), line, names)
+
+
+def test_the_api_reference_is_that_of_the_docstrings():
+    page = runpy.run_path(ROOT / "docs" / "make_api.py")["page"]()
+    written = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert written == page, "run `python docs/make_api.py`"

@@ -160,8 +160,8 @@ def assignments(texts: list[str] | None, flag: str = "--init") -> dict[str, Any]
 
 def _constant(text: str) -> Any:
     from foppl.compiling import as_source, compile
-    from foppl.fitting import run
     from foppl.grammar.reader import read
+    from foppl.running import run
 
     if (count := len(read(as_source(text)))) != 1:
         raise FopplError(f"it gives {count} values")

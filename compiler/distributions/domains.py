@@ -1,6 +1,7 @@
 """The sets that parameters and values must lie in."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from foppl.compiler.ir.arrays import derive
 from foppl.compiler.ir.nodes import Scalar, all_of, same
@@ -24,6 +25,11 @@ class Domain:
         if self.rank == 0:
             return between(x, *self.range[:3])
         return same(derive(x, self._all_hold), 1.0) if self.rank == 1 else True
+
+    def has(self, x: Any) -> bool:
+        """As `holds` for a constant, but quick, and false of one that has rounded to zero."""
+        lo, hi, whole, _ = self.range
+        return bool(lo <= x <= hi and not (whole and x % 1))
 
     def is_open_at(self, x: Scalar) -> bool:
         """Whether `x` is an infinite constant that the domain holds."""

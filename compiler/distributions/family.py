@@ -200,6 +200,19 @@ class Distribution(Node):
         in_domain = map(Domain.holds, domains, self.args)
         return all_of(*in_domain, self.family.consistent(*self.args))
 
+    def has_plain_parameters(self) -> bool:
+        """Of constants: whether a few comparisons show them to be valid."""
+        if self.family.requirement or not (self.family.is_scalar and self.family.knows_its_domain):
+            return False
+        return all(map(Domain.has, self.family.parameters.values(), self.args))
+
+    def quick_log_density(self, x: Any) -> Scalar | None:
+        """Of constants: `log_prob`, if a few comparisons show that it needs no other check."""
+        family = self.family
+        if family.has_fixed_support and self.has_plain_parameters() and family.support.has(x):
+            return family.log_density(x, *self.args)
+        return None
+
     def surely_valid(self) -> bool:
         """Whether the parameters' ranges show them to be valid, overflow aside."""
         if self._surely_valid is None:

@@ -6,13 +6,14 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.frontend.builtins.distributions import spell_call
 from foppl.compiler.graph.cells import Missing
+from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import result_nodes
 from foppl.compiler.graph.structures import structures
 from foppl.compiler.graph.values import (
@@ -27,14 +28,12 @@ from foppl.compiler.graph.values import (
 )
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir import operations as ops
-from foppl.compiler.ir.arrays import COMPONENTS, PICK, TABLE, is_constant
-from foppl.compiler.ir.nodes import Node, Scalar, walk
+from foppl.compiler.ir.arrays import COMPONENTS, PICK, TABLE, is_constant, table
+from foppl.compiler.ir.nodes import Node, Op, Scalar, walk
 from foppl.compiler.ir.odes import SystemOp
 from foppl.compiler.ir.tabulated import TABULATED, Cells
+from foppl.grammar.errors import Source, Span
 from foppl.grammar.reader import as_symbol, write_atom
-
-if TYPE_CHECKING:
-    from foppl.compiler.graph.graph import Graph
 
 Term: TypeAlias = Node | Structure
 
@@ -71,6 +70,27 @@ def _operands(node: Node) -> Sequence[Scalar]:
         case "or":
             return node.args[::2]
     return node.args
+
+
+def call_of(node: Node) -> tuple[str, Sequence[Scalar]]:
+    """The function and the arguments that its text has."""
+    if isinstance(node, Distribution):
+        node = node.family.written(node.args, _as_node, float)  # type: ignore[assignment]
+    args = _operands(node)
+    if node.op is ops.DOT:
+        args = table(args[: len(args) // 2]), table(args[len(args) // 2 :])
+    return _connective(node) or node.op.name, [table(args)] if node.op is ops.log_sum_exp else args
+
+
+def _as_node(name: str, args: Sequence[Scalar]) -> Scalar:
+    return Node(Op(name), tuple(args))
+
+
+def text_of(x: Scalar, names: Mapping[Any, str]) -> str:
+    """One expression, with a `let` for its shared parts. `names` has those of its leaves."""
+    notation = Notation(Graph([], x, Span(Source("", ""), 0, 0), []), [], names)
+    bindings = " ".join(f"{name} {text}" for name, text in notation.definitions.items())
+    return f"(let [{bindings}] {notation.result})" if bindings else notation.result
 
 
 def _splices(part: Scalar, is_last: bool) -> bool:
@@ -191,7 +211,7 @@ class Notation:
         fresh = (name for n in itertools.count(1) if (name := f"t{n}") not in taken)
         depths: dict[Value, int] = {}
         for term, operands in self.operands.items():
-            if isinstance(term, Vertex):
+            if term in self.names:
                 continue
             text = _spell(term, [self.text(operand) for operand in operands])
             depth = 1 + max([depths.get(operand, 0) for operand in operands], default=0)

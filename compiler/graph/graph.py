@@ -13,7 +13,7 @@ from foppl.compiler.graph.results import Returned, Row, result_nodes, result_row
 from foppl.compiler.graph.separation import are_separated
 from foppl.compiler.graph.values import Value
 from foppl.compiler.graph.vertex import Vertex, by_site
-from foppl.compiler.graph.vertex_arrays import count_of_vertices
+from foppl.compiler.graph.vertex_arrays import VertexArray, count_of_vertices
 from foppl.compiler.ir.arrays import is_constant
 from foppl.compiler.ir.nodes import Node, walk
 from foppl.grammar.errors import FopplError, OptionError, Span, counted, did_you_mean
@@ -22,6 +22,8 @@ from foppl.grammar.limits import room_to_work
 if TYPE_CHECKING:
     from foppl.compiler.export.notation import Notation
     from foppl.compiler.frontend.summaries import Summaries
+    from foppl.compiler.views.sites import SiteView
+    from foppl.compiler.views.vertices import VertexView
 
 _Item = TypeVar("_Item")
 _IMMUTABLE = "a graph cannot be changed; `condition`, `do` and `with_data` each give a new one"
@@ -46,7 +48,7 @@ class Arcs(Set[tuple[str, str]]):
 
     def __contains__(self, arc: object) -> bool:
         match arc:
-            case (str(parent), str(child)) if child in self._graph.vertices:
+            case (str(parent), str(child)) if child in self._graph._by_name:
                 return parent in self._graph.parents(child)
         return False
 
@@ -103,9 +105,21 @@ class Graph:
         super().__setattr__(name, value)
 
     @cached_property
-    def vertices(self) -> Mapping[str, Vertex]:
-        """V: each `Vertex` by its name, in evaluation order, so that parents come first."""
-        return ReadOnly(self.symbolic._by_name)
+    def vertices(self) -> Mapping[str, VertexView]:
+        """V: each vertex by its name, in evaluation order, so that parents come first."""
+        from foppl.compiler.views.vertices import VertexView
+
+        return ReadOnly({vertex.name: VertexView(vertex) for vertex in self.symbolic.nodes})
+
+    @cached_property
+    def sites(self) -> Mapping[str, SiteView]:
+        """Each `sample`, `observe` and `factor` form by its name, with all its rows as arrays.
+
+        Unlike `vertices`, it does not unroll a large graph.
+        """
+        from foppl.compiler.views.sites import sites_of
+
+        return ReadOnly(sites_of(self))
 
     @cached_property
     def arcs(self) -> Set[tuple[str, str]]:
@@ -140,7 +154,8 @@ class Graph:
     @property
     def latent(self) -> list[str]:
         """The names of the `sample` vertices, in evaluation order."""
-        return [vertex.name for vertex in self.latents]
+        latents = self.rolled.latents
+        return [n for v in latents for n in (v.row_names() if type(v) is VertexArray else [v.name])]
 
     @cached_property
     def labels(self) -> dict[str, Axes]:
@@ -148,6 +163,18 @@ class Graph:
         sites = {vertex.site.name for vertex in self.nodes}
         of_result = {name: axes for name, axes in self.result_labels.items() if name not in sites}
         return self.site_labels | of_result
+
+    def result_at(self, state: Mapping[str, Any]) -> dict[str, float]:
+        """The numbers of the result at a state, under the names that a summary gives them."""
+        names, evaluate = self._result_evaluator
+        return dict(zip(names, map(float, evaluate(state)), strict=True))
+
+    @cached_property
+    def _result_evaluator(self) -> tuple[list[str], Callable[[Any], Any]]:
+        from foppl.compiler.views.evaluation import Evaluator
+
+        rows = self.compact.rows
+        return [row.name for row in rows], Evaluator(*(row.value for row in rows))
 
     def parents(self, name: str) -> list[str]:
         """The vertices that a vertex's expressions mention, observed ones included."""
@@ -270,6 +297,11 @@ class Graph:
     def rolled(self) -> Graph:
         """The same model, in which the many rows of a site may be one `VertexArray`."""
         return self
+
+    @property
+    def compact(self) -> Graph:
+        """The symbolic graph, unless that would unroll some arrays."""
+        return self.symbolic if self.rolled is self else self.rolled
 
     def check_size(self) -> None:
         """Refuse a graph that has too many vertices to list."""

@@ -128,7 +128,7 @@ def _pairwise(function: np.ufunc) -> Callable[..., Any]:
 
 # Only those that give the very bits of `Op.fold`. NumPy's `log` may differ in the last, which the
 # `floor` of it would turn into another number.
-_ON_ARRAYS: dict[Op, Callable[..., Any]] = {
+ON_ARRAYS: dict[Op, Callable[..., Any]] = {
     nodes.ADD: _pairwise(np.add),
     nodes.MULTIPLY: _pairwise(np.multiply),
     nodes.SUBTRACT: np.subtract,
@@ -155,10 +155,10 @@ def fold_rows(op: Op, args: Sequence[Scalar]) -> Any:
     """The entries of an operation on columns and constants."""
     fold = op.fold
     assert fold
-    if op in _ON_ARRAYS:
+    if op in ON_ARRAYS:
         with np.errstate(all="ignore"):
             given = (x.entries if isinstance(x, Column) else float(x) for x in args)  # type: ignore[arg-type]
-            return np.asarray(_ON_ARRAYS[op](*given), float)
+            return np.asarray(ON_ARRAYS[op](*given), float)
     is_defined = op.fold is op.expand  # by other operations, which may be quick on arrays
     if not is_defined:
         return map_rows(fold, args)

@@ -1,6 +1,8 @@
 """A kernel with memory to run on, and the primitives that the toolchain gives to routines."""
 
 import ctypes
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeGuard, TypeVar
 
 import numpy as np
@@ -26,8 +28,12 @@ class Workspace(Struct):
 
     def run(self) -> float:
         """From Python: run every stage, and give the sum of the terms."""
-        arrays = self.words[:5].tolist()
-        return float(_KERNEL(self.whole)(*arrays, to_word(self.all_entries, Integers), self.stages))
+        return self.bound(self.whole)()
+
+    def bound(self, address: int) -> Callable[[], float]:
+        """`whole` or `forward` as a function that is quick to call, while the workspace lives."""
+        words = (*self.words[:5].tolist(), to_word(self.all_entries, Integers), self.stages)
+        return partial(_KERNEL(address), *map(ctypes.c_int64, words))
 
 
 class Control(Struct):

@@ -108,7 +108,8 @@ def test_load_takes_paths_and_names_them_in_errors(tmp_path):
     ("call", "message"),
     [
         (lambda: foppl.compile(Path("model.foppl")), "foppl.load"),
-        (lambda: foppl.run(GRAPH), "must be a string"),
+        (lambda: foppl.run(3), "must be a string"),
+        (lambda: foppl.run(GRAPH, {"y": 1}), "has its own data"),
         (lambda: foppl.run("1", seed=-1), "`seed` must be"),
         (lambda: foppl.infer(SOURCE), "needs a graph"),
     ],

@@ -54,18 +54,13 @@ def spell_call(name: str, args: Sequence[str]) -> str:
     return f"({' '.join((name, *args))})"
 
 
-def _holds(domain: Domain, x: float) -> bool:
-    known = domain.range
-    return known.lo <= x <= known.hi and not (known.whole and x % 1)
-
-
 def _outside(x: Scalar, domain: Domain) -> float | None:
     """A constant in `x` that the domain does not hold."""
     if isinstance(x, Node):
         if x.op is not TABLE:
             return None
         return next((bad for item in x.args if (bad := _outside(item, domain)) is not None), None)
-    return None if _holds(domain, x) or between(x, *domain.range[:3]) else x
+    return None if domain.has(x) or between(x, *domain.range[:3]) else x
 
 
 def constructor(family: Family, size: int = 0) -> Callable[..., Value]:
@@ -130,7 +125,7 @@ def constructor(family: Family, size: int = 0) -> Callable[..., Value]:
         """A short cut for what nearly every row of data needs."""
         for position, value in enumerate(values):
             if type(value) not in COMMON_NUMBERS or not (
-                isinstance(value, Node) or _holds(domains[position], value)
+                isinstance(value, Node) or domains[position].has(value)
             ):
                 return construct_any(*values)
         return Distribution(family, values)
@@ -367,7 +362,7 @@ def _scored_by_family(choice: Choice, value: Value) -> tuple[Scalar, Scalar] | F
 def unsupported(distribution: Distribution, x: Scalar) -> Fault | None:
     """The fault, if constants show that the distribution can never give `x`."""
     family = distribution.family
-    if type(x) is float and family.has_fixed_support and _holds(family.support, x):
+    if type(x) is float and family.has_fixed_support and family.support.has(x):
         return None  # a short cut for nearly every row of data
     if family is DIRAC and distribution.supports(x) is False:
         message = "this `dirac` cannot give the observed value: both are constant, and they differ"

@@ -1,0 +1,1 @@
+"""Read-only views of a graph, on which users write their own algorithms."""
