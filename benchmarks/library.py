@@ -1,9 +1,6 @@
-"""What each call on a graph costs, in processor time.
+"""What each call on a graph costs, in processor time."""
 
-python benchmarks/library.py [ROWS ...]
-"""
-
-import sys
+import argparse
 import time
 import timeit
 
@@ -53,7 +50,9 @@ def calls(rows):
 
 
 if __name__ == "__main__":
-    for rows in map(int, sys.argv[1:] or [10, 10_000, 1_000_000]):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", type=int, default=[10, 10_000, 1_000_000])
+    for rows in parser.parse_args().rows:
         print(f"{f'{rows:,} rows':30}{'first, µs':>14}{'later, µs':>14}")
         for name, call in calls(rows):
             print(f"{name:30}", *(f"{1e6 * x:13,.1f}" for x in seconds(call)))

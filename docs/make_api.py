@@ -12,9 +12,11 @@ PAGE = Path(__file__).with_name("api.md")
 HEAD = """# API reference
 
 Every name in `foppl`. [Python](python.md) and [Writing your own algorithm](algorithms.md) show
-them in use. `python docs/make_api.py` makes this page from the docstrings.
+them in use, and the first has [a posterior's attributes](python.md#posteriors).
+`python docs/make_api.py` makes this page from the docstrings.
 """
 INTERNAL = "# The rest is for the compiler"  # in the body of a class
+HIDDEN = re.compile("_[^_]|__init__|(numbered|pooled|spread|repeats|summary_by_weights)$")
 
 
 def signature(function, name):
@@ -37,7 +39,7 @@ def members(cls):
                     found.setdefault(name, (signature(node, name), ast.get_docstring(node)))
                 case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
                     found.setdefault(name, (f"{name}: {ast.unparse(node.annotation)}", text))
-    return [entry for name, entry in found.items() if not re.match("_[^_]|__init__", name)]
+    return [entry for name, entry in found.items() if not HIDDEN.match(name)]
 
 
 def section(name):

@@ -40,8 +40,8 @@ def _function(title: str, builtin: Builtin) -> Callable[..., Any]:
 
 
 class Namespace(ModuleType):
-    def __init__(self, title: str, names: Iterable[str]) -> None:
-        super().__init__(title)
+    def __init__(self, title: str, names: Iterable[str], doc: str) -> None:
+        super().__init__(title, doc)
         for name in names:
             if (spelt := name.replace("-", "_")).isidentifier():
                 setattr(self, spelt, _function(f"foppl.{title}.{spelt}", BUILTINS[name]))
@@ -57,8 +57,12 @@ class Namespace(ModuleType):
 
 _DISTRIBUTIONS = {*FAMILIES, "truncated", "ordered", "lkj-cholesky"}
 
-dist = Namespace("dist", _DISTRIBUTIONS)
-math = Namespace("math", BUILTINS.keys() - _DISTRIBUTIONS)
+dist = Namespace("dist", _DISTRIBUTIONS, "The families, for a Python model: `dist.half_normal(1)`.")
+math = Namespace(
+    "math",
+    BUILTINS.keys() - _DISTRIBUTIONS,
+    "The other built-ins, for a Python model: `math.exp(x)`.",
+)
 
 
 def in_python(hint: str) -> str:

@@ -12,7 +12,7 @@ from foppl.compiler.ir import stable
 from foppl.compiler.ir.arrays import PICK, TABLE
 from foppl.compiler.ir.columns import ON_ARRAYS, Column, users_of
 from foppl.compiler.ir.nodes import INPUT, Node, Op, Scalar, walk
-from foppl.compiler.ir.operations import NAN
+from foppl.compiler.ir.operations import IF, NAN
 from foppl.compiler.ir.scans import STATE
 from foppl.compiler.views.evaluation import Evaluator, Function, Steps, on_numbers
 from foppl.compiler.views.states import RowReader, State, as_python, indexes_of
@@ -133,7 +133,7 @@ def _is_of_one_site(node: Node) -> bool:
 def runs_on_arrays(roots: Sequence[Scalar]) -> bool:
     """A routine of linear algebra that differs by row does not."""
     nodes = _inner_nodes(in_stable_form(roots))
-    return all(node.op.fold or node.op in (TABLE, PICK) for node in nodes)
+    return all(node.op in (TABLE, PICK, IF) or (node.op.fold and not node.shape) for node in nodes)
 
 
 def _on_arrays(node: Node) -> Function:
