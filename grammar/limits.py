@@ -44,6 +44,7 @@ NESTED_FORMS = Limit(
 NESTED_VALUES = Limit(1_000, "vectors and maps inside one another", "collect values with `append`")
 ORDERED = Limit(1_000, "elements in one `ordered`", "take the `cumsum` of positive gaps instead")
 CORRELATED = Limit(100, "rows in one `lkj-cholesky`", "use a few latent factors instead")
+ZERO_SUM = Limit(100_000, "elements in one `zero-sum-normal` or `icar`", "use fewer, larger groups")
 SOURCE = Limit(20_000_000, "bytes of source", "keep bulk data in a data file")
 
 _RECURSION_LIMIT = 30_000  # enough for the limits above; much more would overflow the C stack

@@ -7,6 +7,7 @@ the log weight. A fault is a value; where one reaches any of those three, the we
 import copy
 import itertools
 import math
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ from foppl.compiler.frontend.builtins.distributions import (
     scored,
 )
 from foppl.compiler.frontend.builtins.grids import shaped
+from foppl.compiler.frontend.builtins.incomplete_rows import completed, is_incomplete
 from foppl.compiler.frontend.iteration import columns_of, count_of
 from foppl.compiler.frontend.unroll import Unroller
 from foppl.compiler.graph.alternatives import as_number, truth
@@ -100,7 +102,7 @@ class Evaluator:
             case core.Observe(distribution, observed):
                 return self.each(form, value_of(distribution), value_of(observed), path)
             case core.Factor(log_weight):
-                self.weigh(as_number(value_of(log_weight), "a log weight"))
+                self.factor(value_of(log_weight))
                 return None
             case core.Foreach(count, bindings, body):
                 given = count_of(form, value_of(count)) if count else None
@@ -120,6 +122,13 @@ class Evaluator:
                     inner[index_name] = float(index)
                     inner[accumulator] = self.evaluate(body, inner, (*path, form, index))
                 return inner[accumulator]
+
+    def factor(self, log_weight: Value) -> None:
+        if isinstance(log_weight, Vector):
+            for item in log_weight:
+                self.factor(item)
+        else:
+            self.weigh(as_number(log_weight, "a log weight"))
 
     def weigh(self, log_weight: Any) -> None:
         if self.under_faulty_test or isinstance(log_weight, Fault):
@@ -144,7 +153,7 @@ class Evaluator:
         for position, one, value in zip(positions, batch.links, batch.values, strict=True):
             loops: Address = tuple(step for index in position for step in (form, index))
             results.append(self.observe(one, value, (*path, *loops, form)))
-        has_gaps = any(map(is_missing, batch.links, batch.values))
+        has_gaps = any(map(operator.is_not, results, batch.values))
         return shaped(results, batch.shape) if has_gaps else observed
 
     def sample(self, value: Value, address: Address) -> Value:
@@ -161,6 +170,13 @@ class Evaluator:
     def observe(self, value: Value, observed: Value, address: Address) -> Value:
         if is_missing(value, observed):
             return self.sample(value, address)
+        if is_incomplete(value, observed):
+            return completed(
+                value,
+                observed,
+                lambda marginal, cells: self.observe(marginal, cells, address),
+                lambda conditional, cell: self.sample(conditional, (*address, cell)),
+            )
         distribution = self.distribution(value)
         pair = distribution if isinstance(distribution, Fault) else scored(distribution, observed)
         if isinstance(distribution, Distribution) and self.is_excluded(address, distribution):

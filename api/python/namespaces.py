@@ -6,8 +6,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from foppl.compiler.distributions import FAMILIES
-from foppl.compiler.frontend.builtins import BUILTINS, Builtin
+from foppl.compiler.frontend.builtins import BUILTINS, DISTRIBUTIONS, Builtin
 from foppl.compiler.frontend.summaries import CATEGORIES, KEPT, WATCHED
 from foppl.grammar.errors import did_you_mean
 from foppl.python.expressions import applied
@@ -55,12 +54,10 @@ class Namespace(ModuleType):
         raise AttributeError(f"foppl.{self.__name__} has no `{name}`; {hint}")
 
 
-_DISTRIBUTIONS = {*FAMILIES, "truncated", "ordered", "lkj-cholesky"}
-
-dist = Namespace("dist", _DISTRIBUTIONS, "The families, for a Python model: `dist.half_normal(1)`.")
+dist = Namespace("dist", DISTRIBUTIONS, "The families, for a Python model: `dist.half_normal(1)`.")
 math = Namespace(
     "math",
-    BUILTINS.keys() - _DISTRIBUTIONS,
+    BUILTINS.keys() - DISTRIBUTIONS,
     "The other built-ins, for a Python model: `math.exp(x)`.",
 )
 

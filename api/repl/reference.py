@@ -32,6 +32,13 @@ _MEANINGS = {
     "codes": "Each entry's index among the levels, from 0. The levels are optional.",
     "sd": "The standard deviation, dividing by n − 1.",
     "truncated": "The distribution between two ends, which may be ##-Inf or ##Inf.",
+    "censored": "A value at an end stands for all the mass beyond it.",
+    "mixture": "A draw from one of the distributions, chosen by the weights.",
+    "zero-sum-normal": "n independent normal draws, less their mean.",
+    "icar": "Values on n nodes that are alike along the edges, and sum to zero.",
+    "quantile": "The value below which a share p of the numbers lie.",
+    "b-spline": "A row of n cubic basis functions for each x. The reference is optional.",
+    "days": "The days from 1970-01-01 to each date.",
     "ordered": "The distribution of n sorted draws.",
     "lkj-cholesky": "The lower Cholesky factor of an n×n correlation matrix; eta = 1 is uniform.",
 }

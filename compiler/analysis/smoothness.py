@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from foppl.compiler.analysis.vertices import distributions_in, distributions_of, is_continuous
 from foppl.compiler.distributions import DIRAC, Distribution
 from foppl.compiler.distributions.family import LOG_PROB
+from foppl.compiler.distributions.mixture import Mixture
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir import operations as ops
 from foppl.compiler.ir.arrays import PICK
@@ -60,6 +61,10 @@ class Smoothness:
         if vertex.link in self.jumping or vertex.value in self.jumping:
             return True
         if vertex.value is None:
+            if vertex.kind == "sample" and isinstance(
+                family := vertex.distribution.family, Mixture
+            ):
+                return family.has_atoms or self._has_edge(vertex.distribution, vertex)
             stepped = (d for d in distributions_of(vertex) if d.family.jumps)
             return any(vertex in self.varying or d in self.varying for d in stepped)
         return any(self._has_edge(d, vertex.value) for d in distributions_of(vertex))
@@ -67,6 +72,8 @@ class Smoothness:
     def _has_edge(self, distribution: Distribution, x: Scalar) -> bool:
         """Whether the density at `x` has a step, or an end of its support, that can be crossed."""
         family, varying = distribution.family, self.varying
+        if isinstance(family, Mixture):
+            return any(self._has_edge(own, x) for own in family.distributions(*distribution.args))
         if family.jumps and not varying.isdisjoint((distribution, x)):
             return True
         if not (

@@ -1,6 +1,15 @@
 """The distribution families. Defining a subclass of `Family` in a module below registers it."""
 
-from foppl.compiler.distributions import continuous, discrete, improper, multivariate, positive  # noqa: F401
+from foppl.compiler.distributions import (  # noqa: F401
+    circular,
+    continuous,
+    discrete,
+    improper,
+    multivariate,
+    positive,
+    skewed,
+    wishart,
+)
 from foppl.compiler.distributions.family import FAMILIES, Distribution, Family
 
 DIRAC = FAMILIES["dirac"]  # known by identity, since a `defdist` may take its name

@@ -183,9 +183,13 @@ class Dirac(Family):
     name = "dirac"
     parameters = {"x": REAL}
     support = REAL
+    has_atoms = True
 
     def supports(self, x: Scalar, point: Scalar) -> Scalar:
         return same(x, point)
+
+    def is_atom(self, x: Scalar, point: Scalar) -> Scalar:
+        return True
 
     def log_density(self, x: Scalar, point: Scalar) -> Scalar:
         return 0.0

@@ -1,8 +1,8 @@
 """Families of one whole number."""
 
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
-from foppl.compiler.distributions.continuous import Interval
+from foppl.compiler.distributions.continuous import Beta, Interval
 from foppl.compiler.distributions.domains import (
     BIT,
     CHANCE,
@@ -11,6 +11,7 @@ from foppl.compiler.distributions.domains import (
     NON_NEGATIVE,
     POSITIVE,
     PROBABILITY,
+    REAL,
 )
 from foppl.compiler.distributions.family import Family
 from foppl.compiler.distributions.noise import Noise
@@ -36,12 +37,13 @@ from foppl.compiler.ir.operations import (
     floor,
     lgamma,
     log_sum_exp,
+    maximum,
     minimum,
     sigmoid,
     softplus,
     weighted,
 )
-from foppl.compiler.ir.probabilities import Tails
+from foppl.compiler.ir.probabilities import Tails, log1m_exp
 from foppl.compiler.ir.ranges import Range
 from foppl.compiler.ir.special import STIRLING_FROM, count_quantile, log_rising
 from foppl.compiler.ir.stable import log, log1m, log_odds
@@ -70,6 +72,11 @@ class Flip(Bernoulli):
     boolean = True
 
 
+def _log_choose(n: Scalar, k: Scalar) -> Scalar:
+    fewer = minimum(k, n - k)
+    return log_rising(n - fewer + 1.0, fewer) - lgamma(fewer + 1.0)
+
+
 class Binomial(Family):
     name = "binomial"
     parameters = {"n": COUNT, "p": PROBABILITY}
@@ -79,9 +86,7 @@ class Binomial(Family):
         return 0.0, n
 
     def log_density(self, x: Scalar, n: Scalar, p: Scalar) -> Scalar:
-        fewer = minimum(x, n - x)
-        ways = log_rising(n - fewer + 1.0, fewer) - lgamma(fewer + 1.0)
-        return ways + weighted(x, log(p)) + weighted(n - x, log1m(p))
+        return _log_choose(n, x) + weighted(x, log(p)) + weighted(n - x, log1m(p))
 
     def draw(self, noise: Noise, n: Scalar, p: Scalar) -> Scalar:
         return noise.binomial(n, p)
@@ -150,6 +155,90 @@ class NegativeBinomial(Family):
 
     def quantile(self, t: Scalar, r: Scalar, p: Scalar) -> Scalar:
         return count_quantile(r, 0.0, -log_odds(p), t)
+
+
+class GammaPoisson(Family):
+    """The negative binomial by its mean. Its variance is mean + mean²/shape."""
+
+    name = "gamma-poisson"
+    parameters = {"mean": NON_NEGATIVE, "shape": POSITIVE}
+    support = COUNT
+
+    def log_density(self, x: Scalar, mean: Scalar, shape: Scalar) -> Scalar:
+        return NegativeBinomial().log_density(x, shape, _success(mean, shape))
+
+    def draw(self, noise: Noise, mean: Scalar, shape: Scalar) -> Scalar:
+        return NegativeBinomial().draw(noise, shape, _success(mean, shape))
+
+    def log_tails(self, x: Scalar, mean: Scalar, shape: Scalar) -> Tails:
+        return NegativeBinomial().log_tails(x, shape, _success(mean, shape))
+
+    def quantile(self, t: Scalar, mean: Scalar, shape: Scalar) -> Scalar:
+        return NegativeBinomial().quantile(t, shape, _success(mean, shape))
+
+
+def _success(mean: Scalar, shape: Scalar) -> Scalar:
+    return sigmoid(log(shape) - log(mean))
+
+
+class BetaBinomial(Family):
+    name = "beta-binomial"
+    parameters = {"n": COUNT, "a": POSITIVE, "b": POSITIVE}
+    support = COUNT
+    peaked = False
+
+    def bounds(self, n: Scalar, a: Scalar, b: Scalar) -> tuple[Scalar, Scalar]:
+        return 0.0, n
+
+    def log_density(self, x: Scalar, n: Scalar, a: Scalar, b: Scalar) -> Scalar:
+        return _log_choose(n, x) + log_rising(a, x) + log_rising(b, n - x) - log_rising(a + b, n)
+
+    def draw(self, noise: Noise, n: Scalar, a: Scalar, b: Scalar) -> Scalar:
+        return noise.binomial(n, Beta().draw(noise, a, b))
+
+
+class OrderedLogistic(Family):
+    """How many of the cutpoints lie below eta plus a logistic error."""
+
+    name = "ordered-logistic"
+    parameters = {"eta": REAL, "cutpoints": REAL.of_rank(1)}
+    support = COUNT
+    requirement = "cutpoints in rising order"
+    peaked = False
+
+    def bounds(self, eta: Scalar, cutpoints: Scalar) -> tuple[Scalar, Scalar]:
+        return 0.0, float(cutpoints.shape[0]) if isinstance(cutpoints, Array) else 0.0
+
+    def consistent(self, eta: Scalar, cutpoints: Scalar) -> Scalar:
+        return derive(cutpoints, _is_rising) > 0
+
+    def surely_consistent(self, *_: Range) -> bool:
+        return False
+
+    def log_density(self, x: Scalar, eta: Scalar, cutpoints: Array) -> Scalar:
+        """σ(b) - σ(a) = σ(b)·σ(-a)·(1 - exp(a - b)), in which nothing cancels."""
+        last = cutpoints.shape[0] - 1.0
+        below, above = pick(cutpoints, maximum(x - 1.0, 0.0)), pick(cutpoints, minimum(x, last))
+        passed = where(x > 0, softplus(below - eta), 0.0)
+        stopped = where(x > last, 0.0, softplus(eta - above))
+        return pick(derive(cutpoints, _log_widths), x) - passed - stopped
+
+    def draw(self, noise: Noise, eta: Scalar, cutpoints: Array) -> Scalar:
+        return self.quantile(noise.logistic(), eta, cutpoints)
+
+    def log_tails(self, x: Scalar, eta: Scalar, cutpoints: Array) -> Tails:
+        return Tails.of_log_odds(pick(cutpoints, x) - eta)
+
+    def quantile(self, t: Scalar, eta: Scalar, cutpoints: Array) -> Scalar:
+        return total(where(c - eta < t, 1.0, 0.0) for c in elements(cutpoints, cutpoints.shape[0]))
+
+
+def _is_rising(items: list[Scalar]) -> Scalar:
+    return where(all_of(*(a <= b for a, b in pairwise(items))), 1.0, 0.0)
+
+
+def _log_widths(cutpoints: list[Scalar]) -> Scalar:
+    return table([0.0, *(log1m_exp(a - b) for a, b in pairwise(cutpoints)), 0.0])
 
 
 class UniformDiscrete(Interval):

@@ -41,6 +41,7 @@ class Family:
     drawable = True
     knows_its_domain = True  # `valid` finds every invalid parameter, and `defaults` are valid
     jumps = False  # its density may jump inside its support
+    has_atoms = False  # it is not discrete, yet some values have a probability
     boolean = False  # its draws are true and false
     peaked = True  # its mass lies around one value
 
@@ -97,6 +98,10 @@ class Family:
         """A mask: whether the value, which comes first, is one that the family can give."""
         x, *parameters = args
         return between(x, *self.bounds(*parameters), self.support.range.whole)
+
+    def is_atom(self, *args: Any, **kwargs: Any) -> Scalar:
+        """A mask, of the value and the parameters: whether `log_density` is of a probability."""
+        return self.discrete
 
     def defaults(self, size: int) -> tuple[Scalar, ...]:
         """Valid parameters, which stand in for invalid ones while a guard is false."""
@@ -241,15 +246,15 @@ class Distribution(Node):
         return all(map(is_constant, self.args))
 
     def value_range(self) -> Range:
-        """Where its draws lie. The ends of a continuous support are never drawn."""
+        """Where its draws lie. The ends of a continuous support are drawn only as atoms."""
         lo, hi = self.family.bounds(*self.args)
         least, most, *_ = self.family.support.range
         if lo is not least:
             least = max(least, range_of(lo).lo)
         if hi is not most:
             most = min(most, range_of(hi).hi)
-        if self.family.discrete:
-            return Range(least, most, whole=True)
+        if self.family.discrete or self.family.has_atoms:
+            return Range(least, most, self.family.discrete)
         return interior(least, most)
 
     def sure_support(self) -> Range:

@@ -3,7 +3,7 @@
 import operator
 from itertools import accumulate
 
-from foppl.compiler.distributions.continuous import LOG_ROOT_2_PI
+from foppl.compiler.distributions.continuous import LOG_PI, LOG_ROOT_2_PI
 from foppl.compiler.distributions.discrete import Weighted, log_shares
 from foppl.compiler.distributions.domains import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL
 from foppl.compiler.distributions.family import Family
@@ -16,11 +16,13 @@ from foppl.compiler.ir.operations import (
     absolute,
     exp,
     lgamma,
+    log1p,
     log_sum_exp,
     weighted,
 )
 from foppl.compiler.ir.ranges import Range
 from foppl.compiler.ir.routines import DIFFERENCE, IS_FACTOR, MAHALANOBIS, TRIANGULAR_PRODUCT
+from foppl.compiler.ir.special import log_rising
 from foppl.compiler.ir.stable import log
 
 SIMPLEX_TOLERANCE = 1e-6
@@ -119,6 +121,41 @@ class MultivariateNormal(Family):
         z = table(noise.normal() for _ in range(n))
         offsets = elements(TRIANGULAR_PRODUCT(self.factor(matrix), z, n), n)
         return table(map(operator.add, _items(mean), offsets))
+
+
+def squared_distance(offset: Scalar, covariance: Array) -> Scalar:
+    """Mahalanobis's."""
+    operands = dense(covariance), cholesky(covariance), offset
+    return pick(MAHALANOBIS(*operands, covariance.shape[0], True), 0.0)
+
+
+class MultivariateT(Family):
+    name = "multivariate-t"
+    parameters = {"df": POSITIVE, "mean": REAL.of_rank(1), "scale": REAL.of_rank(2)}
+    support = REAL.of_rank(1)
+    requirement = "a scale that is symmetric and positive definite"
+
+    def consistent(self, df: Scalar, mean: Array, scale: Array) -> Scalar:
+        return MultivariateNormal().consistent(mean, scale)
+
+    def surely_consistent(self, *_: Range) -> bool:
+        return False
+
+    def supports(self, x: Array, *_: Scalar) -> Scalar:
+        return self.support.holds(x)
+
+    def log_density(self, x: Array, df: Scalar, mean: Array, scale: Array) -> Scalar:
+        n = x.shape[0]
+        squares = squared_distance(DIFFERENCE(x, mean, n), scale)
+        normaliser = log_rising(0.5 * df, 0.5 * n) - 0.5 * n * (log(df) + LOG_PI)
+        kernel = -0.5 * (df + float(n)) * log1p(divide(squares, df))
+        return kernel + (normaliser - log_determinant_of_factor(scale))
+
+    def draw(self, noise: Noise, df: Scalar, mean: Array, scale: Array) -> Scalar:
+        n, half = mean.shape[0], 0.5 * df
+        stretch = exp(0.5 * (log(half) - noise.log_gamma(half)))
+        offsets = elements(MultivariateNormal().draw(noise, table([0.0] * n), scale), n)
+        return table(m + stretch * offset for m, offset in zip(_items(mean), offsets, strict=True))
 
 
 _LOG_DETERMINANT = Whole(lambda a: total(map(log, diagonal(dense(a), a.shape[0]))))

@@ -19,6 +19,7 @@ POISSON = _standard("poisson", "@draw_poisson")
 BINOMIAL = Op(
     "binomial", lambda rng, n, p: float(rng.binomial(int(n), p)), "@draw_binomial", random=True
 )
+VON_MISES = _standard("vonmises", "@random_vonmises")
 
 # NumPy counts in 64-bit integers. Past this size a count is normal to the precision of a double.
 _LARGEST_COUNT = 1e18
@@ -64,6 +65,9 @@ class Noise:
         small = shape < 1
         boosted = LOG(self._draw(GAMMA, where(small, shape + 1.0, shape)))
         return where(small, boosted - divide(self.exponential(), shape), boosted)
+
+    def von_mises(self, concentration: Scalar) -> Scalar:
+        return self._draw(VON_MISES, 0.0, where(concentration > 0, concentration, 0.0))
 
     def poisson(self, rate: Scalar) -> Scalar:
         countable = all_of(rate >= 0, rate < _LARGEST_COUNT)

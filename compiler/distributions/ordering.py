@@ -1,7 +1,7 @@
 """Several draws of a continuous family, sorted."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
@@ -61,15 +61,21 @@ class Ordered(Family):
         return total(terms) + math.lgamma(self.length + 1)
 
     def draw(self, noise: Noise, *parameters: Scalar) -> Scalar:
-        items = [self.base.draw(noise, *parameters) for _ in range(self.length)]
-        for i, j in _sorting_network(self.length):
-            items[i], items[j] = minimum(items[i], items[j]), maximum(items[i], items[j])
-        return table(items)
+        return table(
+            in_rising_order(self.base.draw(noise, *parameters) for _ in range(self.length))
+        )
 
 
 @lru_cache(maxsize=256)  # the evaluator makes the family of a `defdist` anew on each run
 def ordering_of(base: Family, length: int) -> Ordered:
     return Ordered(base, length)
+
+
+def in_rising_order(numbers: Iterable[Scalar]) -> list[Scalar]:
+    items = list(numbers)
+    for i, j in _sorting_network(len(items)):
+        items[i], items[j] = minimum(items[i], items[j]), maximum(items[i], items[j])
+    return items
 
 
 def _sorting_network(length: int) -> Iterator[tuple[int, int]]:

@@ -14,27 +14,30 @@ from foppl.compiler.ir.probabilities import Tails, log_difference
 from foppl.compiler.ir.ranges import HUGE, Range
 
 
-class Truncated(Family):
+class WithEnds(Family):
     """Its parameters are those of `base`, then the two ends. A discrete family's ends are whole."""
+
+    verb: str
 
     def __init__(self, base: Family) -> None:
         self.base = base
-        self.name = f"truncated {base.name}"
-        self.parameters = {**base.parameters, "lower end": LOWER_END, "upper end": UPPER_END}
+        self.name = f"{self.verb} {base.name}"
+        noun = "limit" if isinstance(base, WithEnds) else "end"
+        self.parameters = {
+            **base.parameters,
+            f"lower {noun}": LOWER_END,
+            f"upper {noun}": UPPER_END,
+        }
         self.support, self.boolean, self.peaked = base.support, base.boolean, base.peaked
-        self.requirement = "some probability between its ends"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return truncation_of, (self.base,)
 
     @cached_property
     def op(self) -> Op:
-        return Op("truncated")
+        return Op(self.verb)
 
     def written(
         self, args: Sequence[Text], call: Callable[..., Text], number: Callable[[float], Text]
     ) -> Text:
-        return call("truncated", [self.base.written(args[:-2], call, number), *args[-2:]])
+        return call(self.verb, [self.base.written(args[:-2], call, number), *args[-2:]])
 
     def defaults(self, size: int) -> tuple[Scalar, ...]:
         return *self.base.defaults(size), LOWER_END.default, UPPER_END.default
@@ -42,6 +45,14 @@ class Truncated(Family):
     def bounds(self, *parameters: Scalar) -> tuple[Scalar, Scalar]:
         *own, lo, hi = parameters
         return intersection(self.base.bounds(*own), (_settled(lo), _settled(hi)))
+
+
+class Truncated(WithEnds):
+    verb = "truncated"
+    requirement = "some probability between its ends"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return truncation_of, (self.base,)
 
     def consistent(self, *parameters: Scalar) -> Scalar:
         return all_of(self.base.consistent(*parameters[:-2]), self._log_mass(*parameters) > -INF)

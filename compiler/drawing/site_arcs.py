@@ -37,13 +37,13 @@ def site_arcs(
 ) -> list[SiteArc]:
     order = list(sites)
     marks = {site: 1 << position for position, site in enumerate(order)}
-    inputs = {site: _Inputs(len(rows[0].index)) for site, rows in sites.items()}
+    inputs = {site: _Inputs(len(site.loops)) for site in sites}
     children = [vertex for rows in sites.values() for vertex in rows]
     for child, parents in marked_parents(children, nodes, lambda v: marks.get(v.site, 0)):
         found = inputs[child.site]
         found.every |= parents.every
         found.beyond_guard |= parents.beyond_guard
-        for masks, step in zip(found.by_step, child.index, strict=True):
+        for masks, step in zip(found.by_step, child.index, strict=False):
             step = min(step, MAX_LAGS)
             masks[step] = masks.get(step, 0) | parents.every
     limits.check_arrows(sum(found.every.bit_count() for found in inputs.values()))

@@ -162,7 +162,7 @@ class Rows:
         site = firsts[0].site
         if any(vertex.site is not site for vertex in firsts):
             return Term(ELLIPSIS)
-        starts, ends = (zip(*(v.index for v in side), strict=True) for side in (firsts, lasts))
+        starts, ends = (zip(*(v.index for v in side), strict=False) for side in (firsts, lasts))
         index = [
             self._position(start, axis, site) if start == end else Term("·")
             for axis, (start, end) in enumerate(zip(starts, ends, strict=True))
@@ -172,7 +172,7 @@ class Rows:
 
     @cached_property
     def _axes(self) -> list[tuple[int, ...]]:
-        return list(zip(*self._indexes, strict=True))
+        return list(zip(*self._indexes, strict=False))
 
     def _position(
         self, positions: tuple[int, ...], own_axis: int, site: Site | None = None

@@ -117,6 +117,10 @@ class _Restorer:
         self.place, self.source = "`families`", _outline(entries, file)
         self.reader = ExpressionReader(stored["definitions"], stored["families"])
         self.missing = set(stored["missing"])
+        self.ranks: dict[str, int] = {}  # the fewest indexes that a vertex of each site has
+        for stem, _, index in (entry.name.partition("[") for entry in entries):
+            rank = index.count(",") + bool(index)
+            self.ranks[stem] = min(rank, self.ranks.get(stem, rank))
         for entry in entries:
             self.place = f"`{entry.name}`"
             self.add(entry)
@@ -171,6 +175,8 @@ class _Restorer:
     def site_and_form(self, name: str, entry: _Entry) -> tuple[Site, Form]:
         """The builder finds a vertex's site by its form."""
         rank = len(self.builder.indexes)
+        if entry.name in self.missing and rank == self.ranks[name] + 1:
+            rank -= 1  # a cell of a row that is partly missing
         if name not in self.sites:
             _require(as_symbol(name) == name, "a name that a program can have")
             start = self.source.line_starts[entry.line - 1]

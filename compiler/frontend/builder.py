@@ -22,6 +22,7 @@ from foppl.compiler.frontend.builtins.distributions import (
     unsupported,
 )
 from foppl.compiler.frontend.builtins.grids import shaped
+from foppl.compiler.frontend.builtins.incomplete_rows import completed, is_incomplete
 from foppl.compiler.frontend.pitfalls import check_not_swapped
 from foppl.compiler.graph.alternatives import as_number, merge_at, vector_of
 from foppl.compiler.graph.atoms import exclude_densities_at_atoms
@@ -202,6 +203,8 @@ class Builder:
     def _observe_one(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
         if is_missing(link, value):
             return self._sample_one(form, link, observed)
+        if is_incomplete(link, value):
+            return self._observe_in_part(form, link, value, observed)
         if type(value) is Choice:
             _check_presence(form, value)
         distribution = as_distribution(link, "observe")
@@ -211,6 +214,21 @@ class Builder:
         else:
             self._score(form, distribution, value, observed)
         return value
+
+    def _observe_in_part(self, form: Form, link: Value, row: Value, observed: str | None) -> Value:
+        indexes = self.indexes
+
+        def observe(marginal: Value, cells: Vector) -> None:
+            name = f"{observed or 'cells'}.observed"
+            self._score(form, as_distribution(marginal, "observe"), cells, name, len(cells))
+
+        def sample(conditional: Value, cell: int) -> Value:
+            self.indexes = (*indexes, cell)
+            return self._sample_one(form, conditional, observed)
+
+        whole = completed(link, row, observe, sample)
+        self.indexes = indexes
+        return whole
 
     def _parts(self, dirac: PointMass, value: Value) -> list[tuple[Value, Value]]:
         """The matched parts, where each needs a vertex. One that may be continuous is an equation
@@ -249,6 +267,14 @@ class Builder:
         self._add("observe", family, x, form, observed, variant)
 
     def factor(self, form: Form, value: Value) -> None:
+        if type(value) is Vector:
+            self.reserve(len(value), form.span)
+            outer, indexes, self.context = self.context, self.indexes, self.axis_context(form)
+            for index, item in enumerate(value):
+                self.indexes = (*indexes, index)
+                self.factor(form, item)
+            self.context, self.indexes = outer, indexes
+            return
         log_weight = as_number(value, "the log weight of `factor`")
         if isinstance(log_weight, Fault):
             self._impossible(form, log_weight)

@@ -26,6 +26,10 @@ CONVENTIONS = {
     "discrete": "it counts from 0, where Stan, JAGS and R count from 1",
     "uniform-discrete": "hi is left out, where Stan, PyMC and NumPyro include it",
     "mvn": "JAGS takes the precision matrix, the inverse of the covariance",
+    "gamma-poisson": "NumPyro's GammaPoisson takes the shape and a rate, shape/mean",
+    "ordered-logistic": "it counts from 0, where Stan counts from 1",
+    "wishart": "JAGS takes the inverse of the scale, and takes it first",
+    "skew-normal": "SciPy takes the skew first",
     "pareto": "PyMC and JAGS take the shape first",
 }
 CONVENTIONS |= {
@@ -90,8 +94,7 @@ _FAMILIES = {
     "(poisson (exp log-rate))": "poisson_log",
     "geometric": "geom",
     "negative-binomial": "neg_binomial nbinom negbin",
-    "(negative-binomial shape (/ shape (+ shape mean)))": "neg_binomial_2 NegativeBinomial2",
-    "(negative-binomial concentration (/ rate (+ rate 1)))": "GammaPoisson",
+    "gamma-poisson": "neg_binomial_2 NegativeBinomial2",
     "discrete": "CategoricalProbs choice",
     "(discrete (softmax logits))": "categorical_logit CategoricalLogits",
     "uniform-discrete": "DiscreteUniform discrete_range randint RandomInteger rand-int",
@@ -99,6 +102,8 @@ _FAMILIES = {
     "mvn-cholesky": "multi_normal_cholesky",
     "lkj-cholesky": "lkj lkj_corr lkj_corr_cholesky LKJCholeskyCov",
     "truncated": "truncate TruncatedDistribution",
+    "zero-sum-normal": "sum_to_zero_vector",
+    "icar": "car.normal icar_normal",
     "skew-normal": "skewnorm",
     "gumbel": "gumbel_r",
     "beta-binomial": "betabinom",
@@ -140,6 +145,9 @@ _FUNCTIONS = {
     "mean": "average avg",
     "sd": "std stdev",
     "prod": "product",
+    "quantile": "percentile",
+    "sort": "sorted sort_asc",
+    "b-spline": "bs",
     "cumsum": "cumulative_sum",
     "dot": "dot_product inprod",
     "mat-mul": "mmul %*%",
@@ -156,12 +164,11 @@ _FUNCTIONS = {
 _VALUES = {"true": "true", "false": "false", "nil": "nil none null na", "##Inf": "inf infinity"}
 
 # Families that may not be built in. Only those of one continuous number can be a `defdist`.
-_CONTINUOUS = """pareto gumbel skew-normal von-mises rayleigh frechet triangular kumaraswamy wald
+_CONTINUOUS = """rayleigh frechet triangular kumaraswamy wald
     inverse-gaussian invgauss logit-normal ex-gaussian exp-mod-normal log-logistic gompertz
     asymmetric-laplace genextreme genpareto lomax nakagami rice levy moyal"""
-_OTHERS = """beta-binomial ordered-logistic ordered-probit hypergeometric hypergeom skellam zipf
-    dirichlet-multinomial wishart inverse-wishart inv-wishart multivariate-t matrix-normal
-    zero-sum-normal icar mixture censored"""
+_OTHERS = """ordered-probit hypergeometric hypergeom skellam zipf dirichlet-multinomial
+    inverse-wishart inv-wishart matrix-normal"""
 
 
 def _by_name(table: dict[str, str]) -> dict[str, str]:

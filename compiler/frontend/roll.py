@@ -247,6 +247,17 @@ class _RollingEvaluator(Unroller, Roller):
         return is_plain and is_number(items.parts[0].value) and self.may_roll(len(terms))
 
     def factor(self, form: Form, value: Any) -> None:
+        if not self.indexes and (rows := rows_to_broadcast([value])):
+            outer, self.context = self.context, self.axis_context(form)
+
+            def row(index: int, cells: list[Value]) -> None:
+                self.indexes = (index,)
+                self.factor(form, cells[0])
+
+            made = self._over_rows(rows, [value], row, Cost(1, 1), form.span)
+            self.context = outer
+            if made is not None:
+                return None
         if type(value) is _Sum:
             with suppress(Irregular, Split), self.attempt(range(len(value.terms))) as axis:
                 return super().factor(form, axis.settled(gathered(value.terms, axis.rows)))

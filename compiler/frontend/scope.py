@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-from foppl.compiler.distributions import FAMILIES
-from foppl.compiler.frontend.builtins import BUILTINS, CONSTANTS
+from foppl.compiler.frontend.builtins import BUILTINS, CONSTANTS, DISTRIBUTIONS
 from foppl.grammar import core, habits
 from foppl.grammar.desugar import SPECIAL_FORMS, check_arity
 from foppl.grammar.errors import FIRST_ORDER_HINT, FopplError, counted, did_you_mean, folded
@@ -40,7 +39,7 @@ def _check_program(program: core.Program, checker: "_Checker") -> None:
     for function in program.functions.values():
         checker.check_under(function.parameters, function.body)
     for name, family in program.families.items():
-        if name in BUILTINS and name not in FAMILIES:
+        if name in BUILTINS and name not in DISTRIBUTIONS:
             raise FopplError(f"`{name}` is a built-in function", family.span, "choose another name")
         for part in family.parts.values():
             checker.check_under(part.parameters, part.body)

@@ -56,8 +56,9 @@ def options_of(link: Scalar) -> list[Distribution]:
     return [x for x in table.args if isinstance(x, Distribution)] if isinstance(table, Node) else []
 
 
-def _is_discrete(distribution: Distribution) -> bool:
-    return distribution.family.discrete or distribution.family is DIRAC
+def _is_discrete(distribution: Distribution, x: Scalar | None) -> bool:
+    """Whether it gives the value a probability, if anything, and not a density."""
+    return distribution.family.is_atom(x, *distribution.args) is not False
 
 
 def _random_observations(vertices: Sequence[Vertex]) -> list[Vertex]:
@@ -70,8 +71,9 @@ def _random_observations(vertices: Sequence[Vertex]) -> list[Vertex]:
 
 def has_mixed_alternatives(vertices: Sequence[Vertex]) -> bool:
     """Whether some of the observations that only some runs make are discrete, and some not."""
-    options = (option for v in _random_observations(vertices) for option in options_of(v.link))
-    return len(set(map(_is_discrete, options))) > 1
+    families = {own.family for v in _random_observations(vertices) for own in options_of(v.link)}
+    has_discrete = any(family.discrete or family.has_atoms for family in families)
+    return has_discrete and not all(family.discrete or family is DIRAC for family in families)
 
 
 def exclude_densities_at_atoms(
@@ -96,11 +98,11 @@ def exclude_densities_at_atoms(
         _compare_arms(tree, _Counts(0, 0), atoms, excluded)
     _check_always_atoms(atoms, excluded)
     _check_same_data(atoms, [v for v in paths if v in excluded and v not in atoms], data or {})
-    links: dict[Scalar, Scalar] = {}
+    links: dict[tuple[Scalar, Scalar | None], Scalar] = {}
     for vertex in excluded:
-        if vertex.link not in links:
-            links[vertex.link] = _excluding(vertex.link)
-        vertex.link = links[vertex.link]
+        if (key := (vertex.link, vertex.value)) not in links:
+            links[key] = _excluding(*key)
+        vertex.link = links[key]
 
 
 def _atoms(paths: dict[Vertex, _Path]) -> dict[Vertex, Distribution]:
@@ -111,7 +113,7 @@ def _atoms(paths: dict[Vertex, _Path]) -> dict[Vertex, Distribution]:
     ruled_out: set[_Path] = set()
     for vertex, path in paths.items():
         for position, option in enumerate(options_of(vertex.link)):
-            if _is_discrete(option):
+            if _is_discrete(option, vertex.value):
                 own = path + _choice_of(vertex.link, position)
                 if _can_give(option, vertex) and all(map(_can_be_taken, own)):
                     able.append((vertex, option, own))
@@ -170,7 +172,9 @@ def _compare_arms(
     """Gives the counts of the runs that meet an atom in the arm, and of those that meet a density,
     with the vertices where they do.
     """
-    continuous = [v for v in arm.vertices if not all(map(_is_discrete, options_of(v.link)))]
+    continuous = [
+        v for v in arm.vertices if not all(_is_discrete(own, v.value) for own in options_of(v.link))
+    ]
     excluded.update(vertex for vertex in continuous if vertex in atoms)
     discrete = sum(vertex in atoms for vertex in arm.vertices)
     dense = [vertex for vertex in continuous if vertex not in atoms]
@@ -276,15 +280,17 @@ def _cases(point: Scalar) -> Iterator[Scalar]:
         yield from table.args
 
 
-def _excluding(link: Scalar) -> Scalar:
+def _excluding(link: Scalar, x: Scalar | None) -> Scalar:
     if isinstance(link, Distribution):
-        if _is_discrete(link):
+        if _is_discrete(link, x):
             return link
         family = exclusion_of(link.family)
         return _in_place_of(link, Distribution(family, link.args, link.size, link.fault))
     if isinstance(link, Node) and link.op in (PICK, TABLE):
         count = 1 if link.op is PICK else len(link.args)
-        changed = link.with_args((*map(_excluding, link.args[:count]), *link.args[count:]))
+        changed = link.with_args(
+            (*(_excluding(own, x) for own in link.args[:count]), *link.args[count:])
+        )
         return _in_place_of(link, changed) if isinstance(changed, Node) else changed
     return link
 

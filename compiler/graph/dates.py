@@ -91,6 +91,11 @@ def is_date(label: str) -> bool:
     return bool(_parts(label))
 
 
+def has_year(label: str) -> bool:
+    parts = _parts(label)
+    return bool(parts and _years(parts))
+
+
 def _years(parts: _Parts) -> list[str]:
     return [parts.fields[order.index("y")] for order in parts.orders if "y" in order]
 

@@ -39,6 +39,20 @@ def log1p_square(z: Scalar) -> Scalar:
     return log1p(where(far, absolute(z), z * z)) * where(far, 2.0, 1.0)
 
 
+_BESSEL_SERIES = [math.factorial(k) ** -2.0 for k in range(38)]
+_BESSEL_EXPANSION = [math.comb(2 * k, k) ** 2 * math.factorial(k) / 32**k for k in range(21)]
+_BESSEL_FAR = 20.0  # where both give sixteen digits
+
+
+def log_scaled_bessel(x: Scalar) -> Scalar:
+    """log I₀(x) - x, for x ≥ 0: by the power series, or else by the asymptotic expansion."""
+    is_near = x < _BESSEL_FAR
+    near, far = where(is_near, x, 0.0), where(is_near, _BESSEL_FAR, x)
+    series = LOG(polynomial(0.25 * (near * near), _BESSEL_SERIES)) - near
+    expansion = LOG(polynomial(divide(1.0, far), _BESSEL_EXPANSION)) - 0.5 * LOG(math.tau * far)
+    return where(is_near, series, expansion)
+
+
 # A Chebyshev fit of (z + 5) exp(z²/2) Φ(-z) in powers of (z - 5)/(z + 5), good to 2e-17 for z ≥ 0.
 # fmt: off
 _SCALED_TAIL = (

@@ -19,6 +19,7 @@ from foppl.compiler.distributions.continuous import Normal
 from foppl.compiler.distributions.multivariate import MultivariateNormal
 from foppl.compiler.distributions.positive import LogNormal
 from foppl.compiler.distributions.symmetric import LocationScale
+from foppl.compiler.distributions.zero_sum import ZeroSumNormal
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.algebra import diagonal
 from foppl.compiler.ir.arrays import elements, table
@@ -28,7 +29,7 @@ from foppl.compiler.ir.ranges import Range, range_of
 from foppl.compiler.ir.routines import FEEDBACK, TRIANGULAR_SOLVE
 from foppl.compiler.ir.stable import log
 from foppl.compiler.ir.tabulated import TABULATED, varying
-from foppl.compiler.passes.coordinates import new_inputs, unconstrained
+from foppl.compiler.passes.coordinates import new_inputs, transform_for, unconstrained
 from foppl.compiler.passes.lowering import Lowered, Placement
 
 _STANDARD_NORMAL = Normal()
@@ -100,6 +101,11 @@ class Centring:
             return unconstrained(vertex, distribution, lowered)
         elif isinstance(family, MultivariateNormal):
             value, term = self._one_by_one(distribution)
+        elif isinstance(family, ZeroSumNormal) and family.dimension and self._varies(vertex):
+            [sd], count = distribution.args, family.dimension
+            placed = [self._standardised(0.0, sd, _STANDARD_NORMAL, []) for _ in range(count)]
+            value, _ = transform_for(distribution).apply([own.x for own, _ in placed])
+            term = total(term for _, term in placed)
         elif isinstance(family, LocationScale | LogNormal) and self._varies(vertex):
             *shape, loc, scale = distribution.args
             standard = family if isinstance(family, LocationScale) else _STANDARD_NORMAL
@@ -208,6 +214,8 @@ def standardised(distribution: Distribution, numbers: list[Scalar]) -> list[Scal
     if isinstance(family, MultivariateNormal):
         n, means, factor = distribution.size, *_mean_and_factor(distribution)
         return elements(TRIANGULAR_SOLVE(factor, table(map(operator.sub, numbers, means)), n), n)
+    if isinstance(family, ZeroSumNormal):
+        return [divide(x, *distribution.args) for x in transform_for(distribution).invert(numbers)]
     *_, loc, scale = distribution.args
     return [divide((log(numbers[0]) if isinstance(family, LogNormal) else numbers[0]) - loc, scale)]
 

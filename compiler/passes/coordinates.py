@@ -6,13 +6,29 @@ from itertools import accumulate, islice, pairwise
 
 from foppl.compiler.analysis.vertices import finite_values
 from foppl.compiler.distributions import Distribution
+from foppl.compiler.distributions.censoring import Censored
 from foppl.compiler.distributions.correlation import LkjCholesky
+from foppl.compiler.distributions.mixture import Mixture
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.distributions.ordering import Ordered
-from foppl.compiler.distributions.truncation import Truncated
+from foppl.compiler.distributions.truncation import WithEnds
+from foppl.compiler.distributions.wishart import Wishart, covariance_of
+from foppl.compiler.distributions.zero_sum import ZeroSum
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.ir.arrays import flattened, reshaped, table
-from foppl.compiler.ir.nodes import INPUT, Node, Scalar, any_of, divide, is_nan, total, where
+from foppl.compiler.ir.algebra import cholesky
+from foppl.compiler.ir.arrays import elements, flattened, reshaped, table
+from foppl.compiler.ir.nodes import (
+    INPUT,
+    Node,
+    Scalar,
+    all_of,
+    any_of,
+    divide,
+    is_nan,
+    same,
+    total,
+    where,
+)
 from foppl.compiler.ir.operations import INF, exp, log_sum_exp, sigmoid, softplus, sqrt, tanh
 from foppl.compiler.ir.ranges import ANY_NUMBER, HUGE, TINY, Range, range_of
 from foppl.compiler.ir.stable import log, log_odds
@@ -52,8 +68,16 @@ def tried(vertex: Vertex, distribution: Distribution, lowered: Lowered) -> Place
     return Placement(transform.apply(coordinates)[0], 0.0)
 
 
-def unconstrained(vertex: Vertex, distribution: Distribution, _: Lowered) -> Placement:
+def unconstrained(vertex: Vertex, distribution: Distribution, lowered: Lowered) -> Placement:
     """Inputs that may each change alone. Continuous ones may be any number at all."""
+    family, args = distribution.family, distribution.args
+    if isinstance(family, Censored) and family.has_atoms:
+        hidden = unconstrained(vertex, Distribution(family.base, args[:-2]), lowered)
+        return hidden._replace(value=family.recorded(hidden.value, *args))
+    if isinstance(family, Mixture) and family.has_atoms and not family.atoms(*args):
+        message = f"`{vertex.name}` cannot be fitted: its `mixture` has counts or censored values"
+        hint = "sample the component, as in (sample (get ds (sample (discrete weights))))"
+        raise vertex.error(f"{message} beside continuous ones", hint)
     transform = transform_for(distribution)
     inputs = new_inputs(transform.size)
     value, log_jacobian = transform.apply(inputs)
@@ -69,7 +93,7 @@ def unconstrained(vertex: Vertex, distribution: Distribution, _: Lowered) -> Pla
 
 
 class Transform:
-    """The identity on one number. Every transform of one number is increasing."""
+    """The identity on one number. The transform of a continuous number is increasing."""
 
     size = 1
 
@@ -218,6 +242,74 @@ class _Correlation(Transform):
         return coordinates
 
 
+class _Covariance(Transform):
+    """A matrix, from its Cholesky factor with the logs of the diagonal."""
+
+    def __init__(self, order: int) -> None:
+        self.order, self.size = order, order * (order + 1) // 2
+
+    def apply(self, coordinates: Sequence[Scalar]) -> tuple[Scalar, Scalar]:
+        remaining, n = iter(coordinates), self.order
+        rows = [list(islice(remaining, i + 1)) for i in range(n)]
+        log_jacobian = total((n + 1.0 - i) * row[-1] for i, row in enumerate(rows))
+        matrix = covariance_of([[*row[:-1], exp(row[-1])] for row in rows])
+        return matrix, log_jacobian + n * math.log(2)
+
+    def invert(self, numbers: list[Scalar]) -> list[Scalar]:
+        n = self.order
+        factor = elements(cholesky(reshaped(numbers, (n, n))), n * n)
+        return [x for i in range(n) for x in (*factor[i * n : i * n + i], log(factor[i * n + i]))]
+
+
+class _SumToZero(Transform):
+    """A reflection takes each part's coordinates to its plane, and so keeps lengths and volumes."""
+
+    def __init__(self, family: ZeroSum) -> None:
+        self.family, self.size = family, family.dimension
+
+    def apply(self, coordinates: Sequence[Scalar]) -> tuple[Scalar, Scalar]:
+        remaining, items = iter(coordinates), dict[int, Scalar]()
+        for *others, last in self.family.parts:
+            own, root = list(islice(remaining, len(others))), math.sqrt(len(others) + 1)
+            items[last] = total(own) * (-1 / root)
+            shift = items[last] * (1 / (root + 1))
+            items.update(zip(others, (u + shift for u in own), strict=True))
+        return table(items[i] for i in range(self.family.length)), 0.0
+
+    def invert(self, numbers: list[Scalar]) -> list[Scalar]:
+        coordinates: list[Scalar] = []
+        for *others, last in self.family.parts:
+            shift = numbers[last] * (1 / (math.sqrt(len(others) + 1) + 1))
+            coordinates += (numbers[i] - shift for i in others)
+        return coordinates
+
+
+class _WithAtoms(Transform):
+    """Each atom has a stretch of length 1 around zero, and `rest` has the line on either side."""
+
+    def __init__(self, rest: Transform, atoms: list[Scalar]) -> None:
+        self.rest, self.atoms, self.reach = rest, atoms, len(atoms) / 2
+
+    def apply(self, coordinates: Sequence[Scalar]) -> tuple[Scalar, Scalar]:
+        [u] = coordinates
+        value, log_jacobian = self.rest.apply([u + where(u < 0, self.reach, -self.reach)])
+        for k, atom in enumerate(self.atoms):
+            is_here = all_of(k - self.reach <= u, u <= k + 1 - self.reach)
+            copies = total(where(same(atom, other), 1.0, 0.0) for other in self.atoms)
+            value, log_jacobian = (
+                where(is_here, atom, value),
+                where(is_here, -log(copies), log_jacobian),
+            )
+        return value, log_jacobian
+
+    def invert(self, numbers: list[Scalar]) -> list[Scalar]:
+        [u] = self.rest.invert(numbers)
+        u = u + where(u < 0, -self.reach, self.reach)
+        for k, atom in enumerate(self.atoms):
+            u = where(same(numbers[0], atom), k + 0.5 - self.reach, u)
+        return [u]
+
+
 class _Counts(Transform):
     """Counts with a given sum: the last takes what the others leave."""
 
@@ -237,6 +329,19 @@ def transform_for(distribution: Distribution) -> Transform:
         return _Rising(transform_for(Distribution(family.base, distribution.args)), family.length)
     if isinstance(family, LkjCholesky):
         return _Correlation(family.order)
+    if isinstance(family, Wishart):
+        return _Covariance(distribution.size)
+    if isinstance(family, ZeroSum):
+        return _SumToZero(family)
+    if isinstance(family, Censored) and family.has_atoms:
+        return transform_for(Distribution(family.base, distribution.args[:-2]))
+    if isinstance(family, Mixture) and family.has_atoms:
+        return _WithAtoms(_within_bounds(distribution), family.atoms(*distribution.args))
+    return _within_bounds(distribution)
+
+
+def _within_bounds(distribution: Distribution) -> Transform:
+    family = distribution.family
     lo, hi = family.bounds(*distribution.args)
     if family.support.rank and family.discrete:
         return _Counts(distribution.size, hi)
@@ -246,7 +351,7 @@ def transform_for(distribution: Distribution) -> Transform:
         return Transform()
     lo = 0.0 if lo == TINY else lo
     has_lo, has_hi = lo > -HUGE, hi < HUGE
-    if not isinstance(family, Truncated):  # only its ends may be random and infinite
+    if not isinstance(family, WithEnds | Mixture):  # only their ends may be random and infinite
         has_lo, has_hi = has_lo is not False, has_hi is not False
     above = _either(has_hi, _Between(lo, hi), _Above(lo))
     return _either(has_lo, above, _either(has_hi, _Below(hi), Transform()))

@@ -17,6 +17,7 @@ _NUMPY_SAMPLERS = (
     ),
     "random_poisson",
     "random_binomial",
+    "random_vonmises",
 )
 
 _lock = threading.RLock()  # a target machine serves one thread at a time

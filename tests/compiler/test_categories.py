@@ -40,7 +40,7 @@ def test_values(source, value):
     ("source", "message"),
     [
         (f"(levels [{DRAW}])", "needs constant strings or numbers"),
-        ("(codes [[1]])", "needs constant strings or numbers"),
+        ("(codes [1 [1]])", "needs constant strings or numbers"),
         ('(codes site ["york" "bath"])', '"ely".* is not among the levels'),
         ("(codes [1] [1 1])", "must be distinct"),
         ('(levels "a")', "needs a vector"),

@@ -186,6 +186,55 @@ EXTREMES = {
         ],
         (2,),
     ),
+    "gamma-poisson": Extreme(
+        "(gamma-poisson {} {}) {}",
+        lambda mean, r, k: negative_binomial(r, r / (r + mean), k),
+        [(mean, r, k) for mean, r in product(SIZES[:4], SHAPES) for k in (0, 3, round(mean))],
+        (2,),
+    ),
+    "beta-binomial": Extreme(
+        "(beta-binomial {} {} {}) {}",
+        lambda n, a, b, k: (
+            log_beta(a + k, b + n - k) - log_beta(a, b) - log_beta(k + 1, n - k + 1) - mp.log(n + 1)
+        ),
+        [(n, a, b, k) for n, a, b in product([1, 900], SHAPES, SHAPES) for k in (0, n // 3, n)],
+        (0, 3),
+    ),
+    "ordered-logistic": Extreme(
+        "(ordered-logistic {} [{} {}]) 1",
+        lambda eta, a, b: mp.log(mp.sigmoid(b - eta) * mp.sigmoid(eta - a) * -mp.expm1(a - b)),
+        [(eta, 1e-9, 1e-9 + gap) for eta, gap in product([-1e8, -700, 0.5, 40], SIZES[1:4])],
+    ),
+    "skew-normal": Extreme(
+        "(skew-normal {} {} {}) {}",
+        lambda m, s, a, x: normal(m, s, x) + mp.log(2 * mp.ncdf(a * (x - m) / s)),
+        [(0, s, a, z * s) for s, a, z in product(SIZES[::2], [-1e6, 1e-9, 3], [-40, 1e-9, 700])],
+    ),
+    "gumbel": Extreme(
+        "(gumbel {} {}) {}",
+        lambda m, s, x: (m - x) / s - mp.exp((m - x) / s) - mp.log(s),
+        [(0, s, z * s) for s, z in product(SIZES, [-40, 1e-9, 1e20])],
+    ),
+    "pareto": Extreme(
+        "(pareto {} {}) {}",
+        lambda least, a, x: mp.log(a / x) + a * mp.log(least / x),
+        [(s, a, s * z) for s, a, z in product(SIZES[::2], SHAPES[:4], [1.001, 1e20])],
+    ),
+    "von-mises": Extreme(
+        "(von-mises {} {}) {}",
+        lambda m, k, x: k * mp.cos(x - m) - mp.log(2 * mp.pi * mp.besseli(0, k)),
+        list(product([1e-9, 40], [1e-100, 19, 21, 1e9, 1e15], [-3, 1e-7, 6])),
+    ),
+    "multivariate-t": Extreme(
+        "(multivariate-t {} [{}] [[{}]]) [{}]",
+        lambda df, m, square, x: student(df, m, mp.sqrt(square), x),
+        [(df, m, s * s, x) for df in DEGREES for m, s, x in PLACES[5:15:3]],
+    ),
+    "wishart": Extreme(
+        "(wishart {} [[{}]]) [[{}]]",
+        lambda df, scale, x: gamma(df / 2, HALF / scale, x),
+        [(2 * a, 0.5 / b, x) for a, b, x in GAMMAS if a > 1e-9],
+    ),
     "uniform-discrete": Extreme(
         "(uniform-discrete {} {}) {}",
         lambda lo, hi, k: -mp.log(hi - lo),
@@ -235,12 +284,13 @@ EXTREMES = {
 # The n for which a density is a difference of terms of size n log n, whose rounding it keeps.
 CANCELLING = {
     **dict.fromkeys(["gamma", "inverse-gamma", "chi-squared"], lambda shape, *_: shape),
-    **dict.fromkeys(["multinomial", "lkj-cholesky"], lambda n, *_: n),
+    **dict.fromkeys(["multinomial", "lkj-cholesky", "wishart", "beta-binomial"], lambda n, *_: n),
     "poisson": lambda rate, k: k,
     "beta": lambda a, b, x: min(a, b),
     "dirichlet": lambda a, b, x: max(a, b),
     "binomial": lambda n, p, k: min(k, n - k),
     "negative-binomial": lambda r, p, k: min(r, k),
+    "gamma-poisson": lambda mean, r, k: min(r, k),
 }
 
 

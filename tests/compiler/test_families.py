@@ -12,10 +12,10 @@ from number_checks import (
     assert_gradient,
     assert_values,
     both_draws,
-    call,
     evaluated,
     gradient,
     native,
+    spell,
 )
 from scipy import stats
 
@@ -44,6 +44,22 @@ def _categorical(*weights):
             return np.choose(k.astype(int), [a, b, c, d, e]) / (a + b + c + d + e)
 
     return Categorical(a=0, b=4)(*weights)
+
+
+def _ordered_logistic(eta, *cutpoints):
+    class OrderedLogistic(stats.rv_discrete):
+        def _argcheck(self, eta, a, b):
+            return a <= b
+
+        def _cdf(self, k, eta, a, b):
+            return stats.logistic.cdf(np.choose(np.int64(k), [a, b, a + INF]) - eta)
+
+        def _pmf(self, k, eta, a, b):
+            ends = [a - INF, a, b, a + INF]
+            lo, hi = (np.choose(np.int64(k) + side, ends) - eta for side in (0, 1))
+            return stats.logistic.cdf(hi) - stats.logistic.cdf(lo)
+
+    return OrderedLogistic(a=0, b=2)(eta, *cutpoints)
 
 
 def _half_t(df, scale):
@@ -86,6 +102,8 @@ SCALARS = {
     "inverse-gamma": Scalar(lambda shape, scale: stats.invgamma(shape, 0, scale), SHAPES),
     "chi-squared": Scalar(stats.chi2, [(1.0,), (0.4,), (90.0,)]),
     "weibull": Scalar(lambda shape, scale: stats.weibull_min(shape, 0, scale), SHAPES),
+    "gumbel": Scalar(stats.gumbel_r, PLACES),
+    "pareto": Scalar(lambda least, shape: stats.lomax(shape, least, least), SHAPES),
     "beta": Scalar(stats.beta, [(1.0, 1.0), (0.3, 2.0), (7.5, 1.4), (60.0, 300.0)]),
     "uniform-continuous": Scalar(lambda lo, hi: stats.uniform(lo, hi - lo), [(0, 1), (-3, 0.2)]),
     "bernoulli": Scalar(stats.bernoulli, CHANCES),
@@ -94,14 +112,16 @@ SCALARS = {
     "poisson": Scalar(stats.poisson, [*SCALES, (700.0,)]),
     "geometric": Scalar(lambda p: stats.geom(p, -1), CHANCES),
     "negative-binomial": Scalar(stats.nbinom, [(1.0, 0.5), (0.3, 0.02), (45.5, 0.7)]),
+    "gamma-poisson": Scalar(lambda mean, r: stats.nbinom(r, r / (r + mean)), SHAPES),
+    "ordered-logistic": Scalar(_ordered_logistic, [(0.5, -1, 1), (-3, -4, 0.1)]),
     "uniform-discrete": Scalar(stats.randint, [(0, 1), (-3, 4), (10, 900)], whole=(0, 1)),
     "discrete": Scalar(_categorical, [(1, 1, 1, 1, 1), (0.2, 5, 0.01, 2, 3)]),
 }
 
-CONTINUOUS_WITHOUT_AN_UPPER_END = [
+CONTINUOUS_WITHOUT_AN_END_BUT_ZERO = [
     name
     for name, (oracle, settings, _) in SCALARS.items()
-    if not FAMILIES[name].discrete and oracle(*settings[0]).support()[1] == INF
+    if not FAMILIES[name].discrete and oracle(*settings[0]).support() in [(0, INF), (-INF, INF)]
 ]
 
 
@@ -114,7 +134,52 @@ class Vector(NamedTuple):
     margins: list[tuple]  # weights for a sum of the elements, and the distribution of that sum
 
 
+def _wishart(df, a, b, c, x, y, z):
+    return stats.wishart.logpdf([[x, y], [y, z]], df, [[a, b], [b, c]])
+
+
+# With the families of one number that have no CDF.
 VECTORS = {
+    "skew-normal": Vector(
+        "(log-prob (skew-normal {} {} {}) {})",
+        lambda loc, scale, skew, x: stats.skewnorm.logpdf(x, skew, loc, scale),
+        [(0, 1, 0, 0.5), (1, 2, 4, 1), (1, 2, 4, -9), (-3, 0.2, -2, -3.1)],
+        [0, 1, 2, 3],
+        "(skew-normal 1 2 -3)",
+        [((1,), stats.skewnorm(-3, 1, 2))],
+    ),
+    "von-mises": Vector(
+        "(log-prob (von-mises {} {}) {})",
+        lambda mean, concentration, x: stats.vonmises.logpdf(x, concentration, mean),
+        [(0, 1e-3, 1), (3, 4, -3), (1, 19.9, 6), (9, 20.1, 2.5), (-1, 900, -1.1)],
+        [0, 1, 2],
+        "(von-mises (* 4 pi) 2)",
+        [((1,), stats.vonmises(2))],
+    ),
+    "beta-binomial": Vector(
+        "(log-prob (beta-binomial {} {} {}) {})",
+        lambda n, a, b, k: stats.betabinom.logpmf(k, n, a, b),
+        [(10, 2, 3, 4), (0, 1, 1, 0), (400, 0.3, 60, 400), (7, 50, 0.1, 0)],
+        [1, 2],
+        "(beta-binomial 12 0.5 2)",
+        [((1,), stats.betabinom(12, 0.5, 2))],
+    ),
+    "multivariate-t": Vector(
+        "(log-prob (multivariate-t {0} [{1} 0] [[{2} {3}] [{3} 1]]) [{4} {5}])",
+        lambda df, m, a, b, *x: stats.multivariate_t.logpdf(x, [m, 0], [[a, b], [b, 1]], df),
+        [(1, 0, 1, 0, 0.5, -1), (45, 3, 4, -1.9, 40, 2)],
+        list(range(6)),
+        "(multivariate-t 3 [1 -2] [[4 -1] [-1 1]])",
+        [((1, 0), stats.t(3, 1, 2)), ((1, 1), stats.t(3, -1, math.sqrt(3)))],
+    ),
+    "wishart": Vector(
+        "(log-prob (wishart {0} [[{1} {2}] [{2} {3}]]) [[{4} {5}] [{5} {6}]])",
+        _wishart,
+        [(2.5, 1, 0, 1, 2, 0.5, 1), (40, 4, -1.9, 1, 90, 2, 30)],
+        list(range(7)),
+        "(wishart 2.5 [[4 -1] [-1 1]])",
+        [((1, 0, 0, 0), stats.chi2(2.5, 0, 4)), ((1, 1, 1, 1), stats.chi2(2.5, 0, 3))],
+    ),
     "dirichlet": Vector(
         "(log-prob (dirichlet [{0} {1} {2}]) [{3} {4} (- 1 {3} {4})])",
         lambda a, b, c, x, y: stats.dirichlet.logpdf([x, y, 1 - x - y], [a, b, c]),
@@ -175,6 +240,9 @@ EDGES = {
     "weibull": [(1, 2, 0, -math.log(2)), (2, 2, 0, -INF), (0.5, 2, 0, INF)],
     "beta": [(1, 3, 0, math.log(3)), (3, 1, 1, math.log(3)), (2, 2, 1, -INF), (2, 2, 1.5, -INF)],
     "uniform-continuous": [(0, 1, 0, 0), (0, 1, 1, 0), (0, 1, 1.1, -INF), (1, 1, 1, NAN)],
+    "pareto": [(2, 3, 2, math.log(1.5)), (2, 3, 1.9, -INF)],
+    "gamma-poisson": [(0, 2, 0, 0), (0, 2, 1, -INF), (1, 0, 1, NAN)],
+    "ordered-logistic": [(0, 1, 1, 1, -INF), (0, -1, 1, 3, -INF), (0, 1, -1, 0, NAN)],
     "flip": [(0, 0, 0), (0, 1, -INF), (1, 1, 0), (1, 0, -INF), (0.5, 0.5, -INF), (1.1, 1, NAN)],
     "binomial": [(3, 1, 3, 0), (3, 0, 0, 0), (0, 0.5, 0, 0), (3, 1, 2, -INF), (3, 0.5, 4, -INF)],
     "poisson": [(0, 0, 0), (0, 1, -INF), (1, 0.5, -INF), (1, -1, -INF), (-1, 0, NAN)],
@@ -246,7 +314,7 @@ FAR_TAILS = {
 EXTREME_PLACES = [(0, 1e-200), (1e200, 1e190)]
 EXTREME_SCALES = [(1e-200,), (1e200,)]
 EXTREME_DRAWS = {
-    **dict.fromkeys(["normal", "laplace", "logistic", "cauchy"], EXTREME_PLACES),
+    **dict.fromkeys(["normal", "laplace", "logistic", "cauchy", "gumbel"], EXTREME_PLACES),
     **dict.fromkeys(["half-normal", "half-cauchy", "exponential"], EXTREME_SCALES),
     **dict.fromkeys(["bernoulli", "flip"], ((1e-200,), (1 - 1e-15,))),
     "student-t": [(1e12, 0, 1), (0.1, 0, 1e-100)],
@@ -259,6 +327,9 @@ EXTREME_DRAWS = {
     "beta": [(0.02, 5), (1e9, 3e9), (2, 1e15)],
     "uniform-continuous": [(-1e300, 1e300), (1, 1 + 1e-9)],
     "binomial": [(5e7, 0.3), (5e7, 1e-7), (5e7, 1 - 1e-7)],
+    "pareto": [(1e-200, 0.1), (1e200, 1e6)],
+    "gamma-poisson": [(3, 1e9), (1e4, 0.01)],
+    "ordered-logistic": [(1e9, 1e9 - 1, 1e9), (0, -700, 700)],
     "poisson": [(1e12,), (1e-200,)],
     "geometric": [(1e-9,), (1 - 1e-15,)],
     "negative-binomial": [(1e12, 1 - 3e-12), (0.01, 1e-6)],
@@ -281,12 +352,12 @@ EXTREME_VECTOR_DRAWS = [
 
 def template_of(name):
     holes = " ".join(["{}"] * len(SCALARS[name].settings[0])) if name in SCALARS else ""
-    holes = "{}" if name == "dirac" else holes
+    holes = {"dirac": "{}", "ordered-logistic": "{} [{} {}]"}.get(name, holes)
     return f"({name} [{holes}])" if name == "discrete" else f"({name} {holes})"
 
 
 def spelt(name, *setting):
-    return call(name, setting) if name == "discrete" else call(name, *setting)
+    return template_of(name).format(*map(spell, setting))
 
 
 def rows_of(name, levels):
@@ -339,6 +410,7 @@ def test_density(name):
     assert_values(form_of(name, "logpdf"), rows, expected, atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:overflow:RuntimeWarning:scipy")
 @pytest.mark.parametrize("name", SCALARS)
 def test_cdf(name):
     rows = rows_of(name, [1e-9, 0.01, 0.3, 0.5, 0.6, 0.99, 1 - 1e-9])
@@ -411,7 +483,7 @@ def test_quantile_inverts_the_cdf(name):
             assert_drawn_from(column, lambda x, f=cdf, a=start, b=end: (f(x) - a) / (b - a), whole)
 
 
-@pytest.mark.parametrize("name", CONTINUOUS_WITHOUT_AN_UPPER_END)
+@pytest.mark.parametrize("name", CONTINUOUS_WITHOUT_AN_END_BUT_ZERO)
 def test_quantile_far_into_both_tails(name):
     family = FAMILIES[name]
     for setting in SCALARS[name].settings:
@@ -427,7 +499,7 @@ def test_vector_family(name):
     assert_gradient(template, rows, smooth, np.vectorize(oracle))
     for draws in both_draws([drawn]):
         for weights, margin in margins:
-            assert_drawn_from(draws @ weights, margin.cdf, name == "multinomial")
+            assert_drawn_from(draws @ weights, margin.cdf, name in ("multinomial", "beta-binomial"))
 
 
 @pytest.mark.parametrize("name", EDGES)

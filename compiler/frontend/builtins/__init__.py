@@ -1,5 +1,6 @@
 """The built-in functions. The compiler and the reference evaluator both call these."""
 
+from foppl.compiler.distributions import FAMILIES
 from foppl.compiler.frontend.builtins import (  # noqa: F401
     arithmetic,
     categorical,
@@ -8,10 +9,17 @@ from foppl.compiler.frontend.builtins import (  # noqa: F401
     cumulative,
     distributions,
     matrices,
+    mixing,
+    ordering,
     predicates,
+    predictors,
     sized,
     solving,
 )
 from foppl.compiler.frontend.builtins.builtin import BUILTINS, CONSTANTS, Builtin
 
-__all__ = ["BUILTINS", "CONSTANTS", "Builtin"]
+# The built-ins that make distributions.
+DISTRIBUTIONS = {*FAMILIES, "truncated", "censored", "mixture", "ordered", "lkj-cholesky"}
+DISTRIBUTIONS |= {"zero-sum-normal", "icar"}
+
+__all__ = ["BUILTINS", "CONSTANTS", "DISTRIBUTIONS", "Builtin"]

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from foppl.compiler.frontend.axes.roller import over_items
 from foppl.compiler.frontend.builtins.builtin import (
     BUILTINS,
     Builtin,
     Faulty,
     builtin,
+    has_rows,
     number,
     numbers,
     spreading,
@@ -130,6 +132,8 @@ def _total(terms: list[Scalar] | np.ndarray) -> Scalar:
 
 @builtin("sum")
 def _sum(vector: Value) -> Value:
+    if has_rows(vector):
+        vector = Vector([BUILTINS["sum"](row) for row in vector])
     return checked("sum", _total(_terms(vector, "sum")), (vector,))
 
 
@@ -199,6 +203,9 @@ def _log_sum_exp(vector: Value) -> Value:
 
 @builtin("softmax")
 def _softmax(vector: Value) -> Value:
+    if has_rows(vector):
+        of_row = BUILTINS["softmax"].apply
+        return over_items(of_row, [vector]) or Vector(list(map(of_row, vector)))
     items = _some_numbers(vector, "softmax")
     normaliser = ops.log_sum_exp(*items)
     return Vector([checked("softmax", ops.exp(item - normaliser), (vector,)) for item in items])

@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 from foppl.compiler.graph.alternatives import as_number, for_each_case
 from foppl.compiler.graph.values import (
@@ -93,7 +93,7 @@ def builtin(
     def register(function: _Function) -> _Function:
         parameters = inspect.signature(function).parameters.values()
         variadic = any(p.kind is p.VAR_POSITIONAL for p in parameters)
-        spelt = tuple("…" if p.kind is p.VAR_POSITIONAL else p.name for p in parameters)
+        spelt = tuple("…" if p.kind is p.VAR_POSITIONAL else p.name.rstrip("_") for p in parameters)
         least = sum(p.default is p.empty for p in parameters) - variadic
         for name in names:
             most = None if variadic else len(spelt)
@@ -120,6 +120,10 @@ def vector(value: Value, name: str) -> Vector:
     if isinstance(value, Fault):
         raise Faulty(value)
     raise Faulty(f"`{name}` needs a vector, but is given {describe(value)}")
+
+
+def has_rows(value: Value) -> TypeGuard[Vector]:
+    return isinstance(value, Vector) and len(value) > 0 and isinstance(value[0], Vector)
 
 
 def numbers(value: Value, name: str) -> list[Scalar]:

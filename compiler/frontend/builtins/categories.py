@@ -3,11 +3,11 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
-from foppl.compiler.frontend.builtins.builtin import Faulty, builtin, vector
+from foppl.compiler.frontend.builtins.builtin import Faulty, builtin, has_rows, vector
 from foppl.compiler.graph import dates
 from foppl.compiler.graph.alternatives import remembered
 from foppl.compiler.graph.cells import Nil, Numeral, Text
@@ -19,6 +19,7 @@ from foppl.grammar.forms import Keyword
 
 _ITS_OWN: Any = object()
 _GIVE_LEVELS = "give the levels, as in (codes column levels)"
+_SHARED = "for columns that share their levels, write (codes [home away])"
 _ISO_HINT = f"write dates as 2024-01-31, or {_GIVE_LEVELS}"
 # Dates, and seasons such as 2012-13, for which the order of text is that of time
 _SORTABLE = (re.compile(r"\d{4}-\d\d(-\d\d( \d\d:\d\d:\d\d)?)?"), re.compile(r"\d{4}/\d\d"))
@@ -181,7 +182,7 @@ def code_book(levels: Vector, labels: list[Label] | None = None) -> dict[Hashabl
     """The code of each level, by its identity. This also labels the levels."""
     entries = distinct(levels, "codes")
     if len(entries) < len(levels):
-        raise Faulty("the levels given to `codes` must be distinct, and none may be nil")
+        raise Faulty("the levels given to `codes` must be distinct, and none may be nil", _SHARED)
     if labels is None:
         labels = list(map(label_of, entries))
         if any(isinstance(entry, Numeral) and entry.text for entry in entries):
@@ -190,9 +191,19 @@ def code_book(levels: Vector, labels: list[Label] | None = None) -> dict[Hashabl
     return {identity(entry): Code(index, levels.levels) for index, entry in enumerate(entries)}
 
 
+def columns_of_levels(columns: Sequence[Value], name: str = "levels") -> Vector:
+    """One column with the cells of all, which may also be given as one vector of columns."""
+    vectors = [vector(column, name) for column in columns]
+    if len(vectors) == 1 and not has_rows(vectors[0]):
+        return vectors[0]
+    parts = vectors[0] if len(vectors) == 1 else vectors
+    return Vector([cell for part in parts for cell in vector(part, name)])
+
+
 @builtin("levels")
-def _levels(column: Value) -> Value:
-    levels: Vector = remembered(vector(column, "levels"), "levels", _own_levels, "levels")
+def _levels(column: Value, *others: Value) -> Value:
+    cells = columns_of_levels([column, *others])
+    levels: Vector = remembered(cells, "levels", _own_levels, "levels")
     return levels
 
 
@@ -200,7 +211,9 @@ def _levels(column: Value) -> Value:
 def _codes(column: Value, levels: Value = _ITS_OWN) -> Value:
     entries = vector(column, "codes")
     if levels is _ITS_OWN:
-        levels = remembered(entries, "levels", _own_levels, "codes")
+        levels = remembered(columns_of_levels([entries], "codes"), "levels", _own_levels, "codes")
+    if has_rows(entries):
+        return Vector([_codes(own, levels) for own in entries])
     coded: Vector = remembered(entries, ("coded", levels), _coded, vector(levels, "codes"))
     return coded
 

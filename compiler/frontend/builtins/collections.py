@@ -346,6 +346,12 @@ def _rest(items: Value) -> Value:
     return _drop(1.0, vector(items, "rest"))
 
 
+@builtin("butlast")
+def _butlast(items: Value) -> Value:
+    whole = vector(items, "butlast")
+    return whole.window(0, max(len(whole) - 1, 0))
+
+
 @builtin("take")
 def _take(count: Value, items: Value) -> Value:
     whole = vector(items, "take")

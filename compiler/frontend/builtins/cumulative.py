@@ -1,8 +1,9 @@
-"""`cdf` and `truncated`. On vectors they work element by element."""
+"""`cdf`, `truncated` and `censored`. On vectors they work element by element."""
 
 from collections.abc import Callable
 
 from foppl.compiler.distributions import Distribution
+from foppl.compiler.distributions.censoring import censoring_of
 from foppl.compiler.distributions.cumulative import CDF, Cdf, cdf
 from foppl.compiler.distributions.truncation import Truncated, intersection, truncation_of
 from foppl.compiler.frontend.builtins.builtin import BUILTINS, Faulty, builtin, number
@@ -10,7 +11,7 @@ from foppl.compiler.frontend.builtins.distributions import as_distribution
 from foppl.compiler.frontend.builtins.grids import broadcast
 from foppl.compiler.graph.values import Fault, Keyed, Value, Vector, describe
 from foppl.compiler.ir.nodes import Node, Op, Scalar
-from foppl.compiler.ir.operations import ceil, floor
+from foppl.compiler.ir.operations import INF, ceil, floor
 from foppl.compiler.ir.ranges import range_of
 
 
@@ -46,9 +47,12 @@ def _cumulative(distribution: Distribution, x: Scalar) -> Value:
     return result if result == result else Fault("this CDF is not a number")
 
 
+def _ends(distribution: Distribution, lo: Scalar, hi: Scalar) -> tuple[Scalar, Scalar]:
+    return (_whole(ceil, lo), _whole(floor, hi)) if distribution.family.discrete else (lo, hi)
+
+
 def _cut(distribution: Distribution, lo: Scalar, hi: Scalar) -> Distribution:
-    family, own = distribution.family, distribution.args
-    ends = (_whole(ceil, lo), _whole(floor, hi)) if family.discrete else (lo, hi)
+    family, own, ends = distribution.family, distribution.args, _ends(distribution, lo, hi)
     if isinstance(family, Truncated):
         family, own, ends = family.base, own[:-2], intersection((own[-2], own[-1]), ends)
     cut = Distribution(truncation_of(family), (*own, *ends), distribution.size, distribution.fault)
@@ -66,6 +70,15 @@ def _is_surely_empty(cut: Distribution) -> bool:
     return (lo <= hi if cut.family.discrete else lo < hi) is False
 
 
+def _censor(distribution: Distribution, lo: Scalar, hi: Scalar) -> Distribution:
+    first, last = _ends(distribution, lo, hi)
+    family, fault = censoring_of(distribution.family), distribution.fault
+    if not fault and ((first <= last) is False or first == INF or last == -INF):
+        message = f"`censored` has no values between {describe(lo)} and {describe(hi)}"
+        fault = Fault(message, "put lo below hi; ##-Inf or ##Inf leaves a side open")
+    return Distribution(family, (*distribution.args, first, last), distribution.size, fault)
+
+
 @builtin("cdf", broadcasts=True)
 def _cdf(distribution: Value, x: Value) -> Value:
     return _apply("cdf", _cumulative, distribution, x=x)
@@ -74,3 +87,8 @@ def _cdf(distribution: Value, x: Value) -> Value:
 @builtin("truncated", broadcasts=True)
 def _truncated(distribution: Value, lo: Value, hi: Value) -> Value:
     return _apply("truncated", _cut, distribution, lo=lo, hi=hi)
+
+
+@builtin("censored", broadcasts=True)
+def _censored(distribution: Value, lo: Value, hi: Value) -> Value:
+    return _apply("censored", _censor, distribution, lo=lo, hi=hi)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from foppl.compiler.distributions import DIRAC, FAMILIES, Distribution, Family
@@ -51,7 +52,7 @@ from foppl.compiler.ir.ranges import range_of
 
 
 def spell_call(name: str, args: Sequence[str]) -> str:
-    return f"({' '.join((name, *args))})"
+    return f"[{' '.join(args)}]" if name == "vector" else f"({' '.join((name, *args))})"
 
 
 def _outside(x: Scalar, domain: Domain) -> float | None:
@@ -81,9 +82,17 @@ def constructor(family: Family, size: int = 0) -> Callable[..., Value]:
             return broadcast(
                 family.name, construct_valid if has_short_cut else construct_any, values
             )
-        pairs = zip(values, ranks, strict=True)
+        pairs = list(zip(values, ranks, strict=True))
+        if all(depth_of(value) <= rank for value, rank in pairs if rank):
+            numbers = [value for value, rank in pairs if not rank]
+            return broadcast(family.name, partial(construct_row, values), numbers)
         shape, columns = matched(family.name, [grid_of_parts(*p, family.name) for p in pairs])
         return shaped(map(construct_any, *columns), shape)
+
+    def construct_row(shared: Sequence[Value], *numbers: Value) -> Value:
+        """From one row's numbers, and the vectors and matrices that all rows share."""
+        own, pairs = iter(numbers), zip(shared, ranks, strict=True)
+        return construct_any(*(value if rank else next(own) for value, rank in pairs))
 
     def construct_one(*values: Value) -> Distribution:
         args: list[Scalar] = []
@@ -369,7 +378,7 @@ def unsupported(distribution: Distribution, x: Scalar) -> Fault | None:
         return Fault(message, "check the data, or observe a narrow `normal`")
     wanted = family.support.wording
     bad = _outside(x, family.support)
-    if bad is None and not isinstance(x, Node):
+    if bad is None and not isinstance(x, Node) and distribution.supports(x) is not True:
         lo, hi = family.bounds(*distribution.args)
         if not isinstance(lo, Node) and not between(x, lo, INF, whole=False):
             bad, wanted = x, f"at least {describe(lo)}"

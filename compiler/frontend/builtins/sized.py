@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from functools import cache
 
-from foppl.compiler.distributions import DIRAC, Distribution
+from foppl.compiler.distributions import Distribution, Family
 from foppl.compiler.distributions.correlation import lkj_of_order
 from foppl.compiler.distributions.ordering import ordering_of
-from foppl.compiler.frontend.builtins.builtin import FIRST, Faulty, builtin, size
+from foppl.compiler.distributions.zero_sum import icar_of, zero_sum_normal_of
+from foppl.compiler.frontend.builtins.builtin import FIRST, Faulty, builtin, size, vector
 from foppl.compiler.frontend.builtins.distributions import as_distribution, constructor
 from foppl.compiler.graph.values import Fault, Value, Vector, describe
 from foppl.grammar import limits
@@ -30,7 +31,7 @@ def _ordered(distribution: Value, n: Value) -> Value:
     base = as_distribution(distribution, "ordered")
     if not isinstance(base, Distribution):
         return base
-    if base.family.discrete or not base.family.is_scalar or base.family is DIRAC:
+    if base.family.discrete or base.family.has_atoms or not base.family.is_scalar:
         message = f"`ordered` needs a continuous family of one number, not `{base.family.name}`"
         raise Faulty(Fault(message, "use a family such as `normal` or `gamma`", refusal=True))
     length = _length(n, "ordered", limits.ORDERED)
@@ -38,10 +39,36 @@ def _ordered(distribution: Value, n: Value) -> Value:
 
 
 @cache
-def _lkj_constructor(order: int) -> Callable[..., Value]:
-    return constructor(lkj_of_order(order), order)
+def _constructor(family: Family, length: int) -> Callable[..., Value]:
+    return constructor(family, length)
 
 
 @builtin("lkj-cholesky", inspects=FIRST)
 def _lkj_cholesky(n: Value, eta: Value) -> Value:
-    return _lkj_constructor(_length(n, "lkj-cholesky", limits.CORRELATED))(eta)
+    order = _length(n, "lkj-cholesky", limits.CORRELATED)
+    return _constructor(lkj_of_order(order), order)(eta)
+
+
+@builtin("zero-sum-normal", inspects=FIRST)
+def _zero_sum_normal(n: Value, sd: Value) -> Value:
+    length = _length(n, "zero-sum-normal", limits.ZERO_SUM)
+    return _constructor(zero_sum_normal_of(length), length)(sd)
+
+
+@builtin("icar")
+def _icar(n: Value, from_: Value, to: Value) -> Value:
+    """An edge that is listed twice, as it may be from each of its ends, counts once."""
+    length = _length(n, "icar", limits.ZERO_SUM)
+    starts, ends = (
+        [size(x, "each node of `icar`") for x in vector(v, "icar")] for v in (from_, to)
+    )
+    if len(starts) != len(ends):
+        given = f"{len(starts)} and {len(ends)}"
+        raise Faulty(f"`icar` needs as many nodes in from as in to, but is given {given}")
+    if (last := max(starts + ends, default=0)) >= length:
+        message = f"`icar` of {length} nodes has no node {last}"
+        raise Faulty(message, "nodes are numbered from 0; for a list from 1, write (dec from)")
+    edges = {(min(edge), max(edge)) for edge in zip(starts, ends, strict=True) if len({*edge}) > 1}
+    if not edges:
+        raise Faulty("`icar` needs an edge between two different nodes")
+    return Distribution(icar_of(length, tuple(sorted(edges))), (), length)
