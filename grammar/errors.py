@@ -73,7 +73,8 @@ def printable(text: str) -> str:
     """`text` with control characters spelt out, so that a terminal shows them and obeys none."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    # Japanese names have the wide space, which nobody could overlook.
+    return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
 
 
 def counted(number: int, noun: str) -> str:

@@ -23,7 +23,7 @@ class Plots:
         return "\n\n".join([*map(as_text, shown), *ending]) or "Nothing to plot."
 
     def _repr_html_(self) -> str:
-        from foppl.plotting.figures import figures
+        from foppl.plotting.groups import figures
 
         return str(figures(self._groups))
 

@@ -8,6 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
+from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.labels import value_labels
 from foppl.grammar.errors import OptionError, printable
 from foppl.plotting.scales import Bins, drawable
 from foppl.runtime.posterior.names import Names, UnknownName, split
@@ -28,6 +30,7 @@ class Quantity:
     posterior: Named
     number: int  # among the latents and then the result
     row: Row
+    levels: Sequence[str] = ()  # that its values are the codes of
 
     @property
     def title(self) -> str:
@@ -46,7 +49,7 @@ class Quantity:
 
     @cached_property
     def bins(self) -> Bins:
-        return Bins.of(self.draws, BINS)
+        return Bins.of_codes(len(self.levels)) if self.levels else Bins.of(self.draws, BINS)
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -62,7 +65,9 @@ class Quantity:
         values = drawable(self.draws)
         if not values.size:
             return "no draw has a finite value"
-        return f"every draw is {values[0]:.6g}" if values.min() == values.max() else None
+        if values.min() < values.max():
+            return None
+        return f"every draw is {self.levels[int(values[0])] if self.levels else f'{values[0]:.6g}'}"
 
     @property
     def facts(self) -> str:
@@ -70,6 +75,8 @@ class Quantity:
             value = self.row[field]
             return f"{value:.3g}" if value and self.bins.scale.log else format_cell(self.row, field)
 
+        if self.levels:
+            return f"most likely {self.levels[int(self.shares.argmax())]}"
         if self.bins.single_numbers == range(2):
             return f"mean {spelt('mean')}"
         return f"mean {spelt('mean')}, 95% from {spelt('q2.5')} to {spelt('q97.5')}"
@@ -113,6 +120,11 @@ class Group:
         return len(self.members) > SHORT_VECTOR
 
     @property
+    def is_labelled(self) -> bool:
+        """Whether categories index it."""
+        return "label" in self.members[0].row
+
+    @property
     def worst(self) -> Quantity:
         return max(self.members, key=lambda member: (member.trouble, bool(member.row["sd"])))
 
@@ -125,11 +137,22 @@ def _sections(posterior: Named, summary: Summary) -> tuple[list[Quantity], list[
     """A simulation's observations count among its latents."""
     numbers = {name: number for number, name in enumerate(posterior.latent_names)}
     result = enumerate(summary.result, len(posterior.latent_names))
-    drawn = summary.observed + summary.latent
-    return (
-        [Quantity(posterior, number, row) for number, row in result],
-        [Quantity(posterior, numbers[row["name"]], row) for row in drawn],
-    )
+    drawn, repeats = summary.observed + summary.latent, posterior.repeats()
+    graph = getattr(posterior, "graph", None)
+    levels = level_names(graph) if graph else {}
+
+    def quantity(number: int, row: Row) -> Quantity:
+        latent = repeats.get(number, number) if levels else len(numbers)
+        site = split(posterior.latent_names[latent])[0] if latent < len(numbers) else None
+        return Quantity(posterior, number, row, levels.get(site or "", ()))
+
+    return [quantity(*pair) for pair in result], [quantity(numbers[r["name"]], r) for r in drawn]
+
+
+def level_names(graph: Graph) -> dict[str, list[str]]:
+    """Of the sites whose values are the codes of a few categories."""
+    found = value_labels(graph.rolled.nodes).items()
+    return {site: [printable(str(x)) for x in own] for site, own in found if len(own) <= BINS}
 
 
 def _grouped(quantities: list[Quantity]) -> list[Group]:

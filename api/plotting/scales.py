@@ -84,6 +84,10 @@ class Bins:
         count = math.ceil((high - low + 1) / width)
         return cls(Scale(low - 0.5, low - 0.5 + count * width, whole=True), count)
 
+    @classmethod
+    def of_codes(cls, count: int) -> "Bins":
+        return cls(Scale(-0.5, count - 0.5, whole=True), count)
+
     @property
     def single_numbers(self) -> range | None:
         """The value of each bin, if each holds one whole number."""

@@ -1,9 +1,11 @@
 """Histograms and autocorrelations in block characters."""
 
+from collections.abc import Sequence
 from itertools import zip_longest
 
 import numpy as np
 
+from foppl.grammar.errors import display_width
 from foppl.plotting.quantities import BINS, Quantity
 from foppl.plotting.scales import Scale
 
@@ -11,6 +13,7 @@ HEIGHT = 5
 _RISING = " ▁▂▃▄▅▆▇█"
 _WIDENING = " ▏▎▍▌▋▊▉█"
 _LEFT_WIDTH = BINS + 5
+_SHORTEST_BAR = 10
 
 
 def as_text(quantity: Quantity) -> str:
@@ -18,10 +21,12 @@ def as_text(quantity: Quantity) -> str:
     heading = f"{quantity.title}: {'; '.join(facts)}"
     if quantity.sameness:
         return heading
-    numbers = quantity.bins.few_numbers
-    left = _bars(numbers, quantity.shares) if numbers else _histogram(quantity)
+    values = quantity.levels or list(map(str, quantity.bins.few_numbers or ()))
+    left = _bars(values, quantity.shares) if values else _histogram(quantity)
     right = _autocorrelations(quantity) if quantity.posterior.chained else []
-    lines = (f"  {a:<{_LEFT_WIDTH}}{b}".rstrip() for a, b in zip_longest(left, right, fillvalue=""))
+    width = max(_LEFT_WIDTH, *(display_width(line) + 2 for line in left))
+    pairs = zip_longest(left, right, fillvalue="")
+    lines = (f"  {a}{' ' * (width - display_width(a))}{b}".rstrip() for a, b in pairs)
     return "\n".join([heading, *lines])
 
 
@@ -35,12 +40,12 @@ def _columns(shares: np.ndarray) -> list[str]:
     return ["".join(row) for row in zip(*_blocks(shares, HEIGHT, _RISING), strict=True)][::-1]
 
 
-def _bars(numbers: range, shares: np.ndarray) -> list[str]:
-    width = max(len(str(number)) for number in numbers)
-    bars = _blocks(shares / shares.max(), BINS - width - 8, _WIDENING)
+def _bars(values: Sequence[str], shares: np.ndarray) -> list[str]:
+    width = max(map(display_width, values))
+    bars = _blocks(shares / shares.max(), max(BINS - width - 8, _SHORTEST_BAR), _WIDENING)
     return [
-        f"{number:>{width}} {share:6.1%} {bar}"
-        for number, share, bar in zip(numbers, shares, bars, strict=True)
+        f"{' ' * (width - display_width(value))}{value} {share:6.1%} {bar}"
+        for value, share, bar in zip(values, shares, bars, strict=True)
     ]
 
 

@@ -36,11 +36,11 @@ def picture(graph: Graph) -> h.Node:
     points = float(re.findall(r'width="([0-9.]+)pt"', svg)[0])
     return [
         h.p(".aside")[
-            "White is latent, and grey is observed. An arrow leads to what depends on its source,"
-            " and a frame repeats what it holds."
+            "A shaded variable is observed, and the others are latent. An arrow leads to what"
+            " depends on its source, and a frame repeats what it holds."
         ],
         # It shrinks to fit the page for as long as its text stays legible.
-        h.div(".graph.scrolls")[h.div(style=f"min-width:{0.65 * points:.0f}px")[Markup(svg)]],
+        h.div(".graph.scrolls")[h.div(style=f"min-width:{points:.0f}px")[Markup(svg)]],
     ]
 
 

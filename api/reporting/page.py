@@ -10,9 +10,10 @@ from markupsafe import Markup
 from foppl.compiler.graph.vertex_arrays import count_of_vertices
 from foppl.grammar.errors import FopplError, counted, printable
 from foppl.plotting.chart import ORANGE, PALE, swatch
-from foppl.plotting.figures import figures
+from foppl.plotting.groups import figures
 from foppl.plotting.quantities import Group, all_groups, chosen
 from foppl.reporting.checks import check_figure
+from foppl.reporting.elements import elements
 from foppl.reporting.model import listing, picture
 from foppl.reporting.predictive import Check, predictive_checks
 from foppl.reporting.verdict import verdict
@@ -55,6 +56,7 @@ def page(posterior: Posterior) -> str:
     head = h.head[
         h.meta(charset="utf-8"),
         h.meta(name="viewport", content="width=device-width, initial-scale=1"),
+        h.meta(name="color-scheme", content="light dark"),
         h.meta(http_equiv="Content-Security-Policy", content=_POLICY),
         h.title[f"{title}: FOPPL report"],
         h.style[Markup(files(__package__).joinpath("page.css").read_text("utf-8"))],
@@ -153,11 +155,10 @@ def _densities(posterior: Posterior, groups: list[Group]) -> h.Node:
     else:
         guide = f"These come from {posterior.draws:,} independent draws, which have no traces."
     shown = chosen(groups, MAX_GROUPS)
-    more = f"… and {len(groups) - len(shown):,} more, which the summary lists."
     return [
         h.p(".aside")[f"The pale bars of a density lie outside its 95% interval. {guide}"],
         figures(shown),
-        len(groups) > len(shown) and h.p(".aside")[more],
+        elements(groups, shown),
     ]
 
 

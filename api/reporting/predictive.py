@@ -1,14 +1,17 @@
 """The data beside replicates of it that are drawn from the fitted model."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from foppl.compiler.graph.labels import Axes
 from foppl.grammar.errors import printable
-from foppl.plotting.quantities import evenly
+from foppl.plotting.quantities import evenly, level_names
 from foppl.plotting.scales import LARGEST
+from foppl.reporting.statistics import INTERVAL, Statistic, of_categories, of_numbers
+from foppl.runtime.posterior.names import labelled
 from foppl.runtime.posterior.posterior import Posterior
 from foppl.runtime.prediction.replicates import replicate
 
@@ -17,27 +20,6 @@ MIN_REPLICATES = 40
 MAX_NUMBERS = 5_000_000
 MIN_FOR_STATISTICS = 8  # observations
 MAX_SHOWN = 150
-INTERVAL = (0.05, 0.95)
-SURPRISE = 0.005  # a replicate's chance to be as far out as the data, on one side
-
-_STATISTICS: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
-    "mean": np.nanmean,
-    "sd": np.nanstd,
-    "minimum": np.nanmin,
-    "maximum": np.nanmax,
-}
-
-
-@dataclass
-class Statistic:
-    name: str
-    observed: float
-    low: float
-    high: float
-    as_far: int  # replicates that are at least as far out as the data, on its side
-    replicates: int
-    above: bool  # the data is on the high side
-    is_surprising: bool
 
 
 @dataclass
@@ -49,6 +31,8 @@ class Check:
     observed: np.ndarray
     replicates: np.ndarray  # (replicate, observation)
     step: int = 1  # it has one in so many of the site's observations
+    labels: Sequence[str] = ()  # of the observations of one site, if categories index it
+    levels: Sequence[str] = ()  # that its values are the codes of
 
     @cached_property
     def present(self) -> np.ndarray:
@@ -82,32 +66,15 @@ class Check:
         replicates = self.replicates[runs]
         skips = not self.present.all()
         data = np.where(self.present[runs], self.observed, np.nan) if skips else self.observed[None]
-        found = {name: (f(data, 1), f(replicates, 1)) for name, f in _STATISTICS.items()}
-        if (self.observed == 0).sum() > 1 and self.observed.min() == 0:
-            sizes = self.present[runs].sum(axis=1)
-            found["share of zeros"] = (data == 0).sum(1) / sizes, (replicates == 0).sum(1) / sizes
-        if set(np.unique(self.observed).tolist()) <= {0, 1} and np.nanmax(replicates) <= 1:
-            found = {"mean": found["mean"]}  # it settles the others
-        return [_statistic(name, *pair) for name, pair in found.items()]
-
-
-def _statistic(name: str, observed: np.ndarray, replicated: np.ndarray) -> Statistic:
-    excess = np.where(np.isclose(replicated, observed, rtol=1e-9, atol=0), 0, replicated - observed)
-    higher, lower = int((excess >= 0).sum()), int((excess <= 0).sum())
-    least, middle, most = np.quantile(excess, [INTERVAL[0], 0.5, INTERVAL[1]], method="nearest")
-    # Being past all of a few dozen replicates is no rarity, so it must also be well past them.
-    far = not 2 * least - middle <= 0 <= 2 * most - middle
-    low, high = np.quantile(replicated, INTERVAL, method="nearest")
-    as_far = min(higher, lower)
-    surprising = far and as_far < SURPRISE * len(excess)
-    return Statistic(
-        name, observed.mean(), low, high, as_far, len(excess), higher < lower, surprising
-    )
+        if self.levels:
+            return of_categories(data, replicates, self.levels)
+        return of_numbers(data, replicates)
 
 
 def predictive_checks(posterior: Posterior) -> list[Check]:
     """One for each site with several known values, and one for all those with a single value."""
     checks, singles = list[Check](), list[Check]()
+    levels = level_names(posterior.graph)
     for site in replicate(posterior, range(MIN_REPLICATES, MAX_REPLICATES + 1), MAX_NUMBERS):
         values, replicates = site.observed, np.clip(site.replicates, -LARGEST, LARGEST)
         known = np.isfinite(values) & ~np.isnan(replicates).all(axis=0)
@@ -115,7 +82,9 @@ def predictive_checks(posterior: Posterior) -> list[Check]:
             check = Check(
                 printable(site.name), None, values[known], replicates[:, known], site.step
             )
-            (checks if len(values) > 1 else singles).append(check)
+            check.labels = _labels(site.name, posterior.site_labels, known.sum())
+            check.levels = levels.get(site.name, ())
+            (checks if len(values) > 1 or check.levels else singles).append(check)
     if singles:
         names = [check.title for check in singles]
         observed = np.concatenate([check.observed for check in singles])
@@ -123,3 +92,11 @@ def predictive_checks(posterior: Posterior) -> list[Check]:
         title = names[0] if len(names) == 1 else "single observations"
         checks.append(Check(title, names, observed, replicates))
     return checks
+
+
+def _labels(site: str, labels: dict[str, Axes], count: int) -> list[str]:
+    """If it has one observation for each level of a category."""
+    axes = labels.get(site, [])
+    if [len(levels or ()) for levels in axes] != [count]:
+        return []
+    return list(map(printable, labelled([f"{site}[{i}]" for i in range(count)], labels).values()))

@@ -57,11 +57,7 @@ def _warning(text: str) -> h.Element:
 
 
 def _misfit(check: Check) -> str | None:
-    clauses = [
-        f"its {statistic.name} is {'higher' if statistic.above else 'lower'}"
-        for statistic in check.statistics
-        if statistic.is_surprising
-    ]
+    clauses = [statistic.finding for statistic in check.statistics if statistic.is_surprising]
     if not clauses:
         return None
     return f"`{check.title}` is unlike nearly all of its replicates: {', '.join(clauses)}"
@@ -87,7 +83,8 @@ def verdict(posterior: Posterior, checks: list[Check]) -> h.Node:
         heading = f"Read {counted(len(warnings), 'warning')} before using these numbers"
         on_fit = h.div(".notice.bad")[h.h2[heading], h.ul[map(_warning, warnings)]]
     else:
-        on_fit = h.div(".notice.good")[h.h2["The fit gave no warnings"], h.p[_assurance(posterior)]]
+        look = ".notice" if misfits else ".notice.good"
+        on_fit = h.div(look)[h.h2["The fit gave no warnings"], h.p[_assurance(posterior)]]
     on_model = h.div(".notice.bad")[
         h.h2["The model does not reproduce all of the data"],
         h.ul[(h.li[_prose(misfit)] for misfit in misfits[:MAX_MISFITS])],
@@ -97,4 +94,4 @@ def verdict(posterior: Posterior, checks: list[Check]) -> h.Node:
             ".",
         ],
     ]
-    return h.section("#warnings")[on_fit, on_model if misfits else None]
+    return h.section("#warnings")[[on_fit, on_model] if misfits else on_fit]

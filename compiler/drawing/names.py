@@ -10,11 +10,12 @@ from foppl.grammar.errors import printable
 
 ELLIPSIS = "…"
 _LONGEST_NAME = 40
+_LONGEST_LEVEL = 100  # levels often differ only in the middle
 
 
-def short(name: str) -> str:
-    name, half = printable(name), _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else name[:half] + ELLIPSIS + name[-half:]
+def short(name: str, most: int = _LONGEST_NAME) -> str:
+    name, half = printable(name), most // 2
+    return name if len(name) <= most else name[:half] + ELLIPSIS + name[-half:]
 
 
 def indexed(name: str, index: Sequence[str]) -> str:
@@ -46,7 +47,9 @@ class Names:
 
     def level(self, site: Site | None, axis: int, position: int) -> str:
         axes = self._labels.get(site.name, []) if site else []
-        return short(spell_level(axes[axis] if axis < len(axes) else None, position))
+        return short(
+            spell_level(axes[axis] if axis < len(axes) else None, position), _LONGEST_LEVEL
+        )
 
     def of_vertex(self, vertex: Vertex) -> str:
         levels = [self.level(vertex.site, *place) for place in enumerate(vertex.index)]

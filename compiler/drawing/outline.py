@@ -65,7 +65,7 @@ def outline_of(graph: Graph, unrolled: bool, shows_computed: bool) -> Outline:
     for vertex in graph.nodes:
         counts[vertex.site][vertex.kind] += count_of_vertices([vertex])
         if not isinstance(vertex, VertexArray):
-            vertices.append(vertex)
+            vertices.append(vertex if unrolled or not vertex.site.observes else _as_row(vertex))
         elif vertex.index:
             vertices += _sample(vertex, chains, places)
         else:
@@ -76,6 +76,13 @@ def outline_of(graph: Graph, unrolled: bool, shows_computed: bool) -> Outline:
         vertices = with_computed_vertices(vertices, places)
         sampled |= {vertex.site for vertex in vertices if sampled and not counts[vertex.site]}
     return Outline(vertices, counts, sampled)
+
+
+def _as_row(vertex: Vertex) -> Vertex:
+    """A missing cell of an observed vector has an index beyond those of its plates."""
+    index = vertex.index[: len(vertex.site.loops)] if vertex.kind == "sample" else vertex.index
+    fields = vertex.kind, vertex.link, vertex.value, vertex.guard, vertex.site
+    return vertex if index == vertex.index else Vertex(*fields, index)
 
 
 def sample_positions(rows: int) -> set[int]:

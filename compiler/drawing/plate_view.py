@@ -79,7 +79,8 @@ class _PlateView:
                     echo = self._echo(arc.parent, lag, tail)
                     tail = echoes[arc.parent].setdefault(lag, echo)
                 label = "" if lag else self._start_label(arc)
-                figure.arrows.append(Arrow(tail, shapes[arc.child], arc.from_guard, label))
+                if tail is not shapes[arc.child]:  # as among the missing cells of one vector
+                    figure.arrows.append(Arrow(tail, shapes[arc.child], arc.from_guard, label))
         for site, found in echoes.items():
             if found:
                 self._add_chain(figure, site, shapes[site], found)
@@ -151,7 +152,7 @@ class _PlateView:
             if 0 < (count := self.outline.counts[site].total()) < plate.rows:
                 shape.caption.append(f"in {count:,} of {plate.rows:,} rows")
         else:
-            shape = self.captions.of_vertex(*rows)
+            shape = self.captions.of_vertex(rows[0])
         shape.highlighted = site.name in self.named
         return shape
 

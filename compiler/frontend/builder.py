@@ -29,7 +29,7 @@ from foppl.compiler.graph.atoms import exclude_densities_at_atoms
 from foppl.compiler.graph.bindings import Binding, Variable, settle_names
 from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.labels import label_weights
+from foppl.compiler.graph.labels import label_values, label_weights
 from foppl.compiler.graph.sites import Chain, Context, Site
 from foppl.compiler.graph.structures import check_walkable
 from foppl.compiler.graph.values import (
@@ -194,6 +194,7 @@ class Builder:
             raise FopplError(message, form.span, "move the `sample` out of the `if`")
         if type(distribution) is Keyed:
             index = self._draw(form, distribution.indexes, _index_name(observed), variant)
+            label_values(self.vertices[-1].site, distribution)
             return drawn_value(distribution, index)
         vertex = self._add("sample", distribution, None, form, observed, variant)
         if distribution.family.support.rank:
@@ -264,7 +265,9 @@ class Builder:
             self._refuse_unless_guarded(form, fault)
         if type(x) is Code:
             label_weights(family, x)
-        self._add("observe", family, x, form, observed, variant)
+        site = self._add("observe", family, x, form, observed, variant).site
+        if type(x) is Code or type(distribution) is Keyed:
+            label_values(site, distribution if type(distribution) is Keyed else x)
 
     def factor(self, form: Form, value: Value) -> None:
         if type(value) is Vector:

@@ -13,9 +13,9 @@ from typing import TypeAlias
 from foppl.compiler.distributions import FAMILIES, Distribution
 from foppl.compiler.graph.results import Row, latent_place
 from foppl.compiler.graph.sites import Site
-from foppl.compiler.graph.values import Code, Label, Levels, Value, Vector
+from foppl.compiler.graph.values import Code, Keyed, Label, Levels, Value, Vector, describe
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.ir.arrays import COMPONENTS, TABLE, Array, elements
+from foppl.compiler.ir.arrays import COMPONENTS, TABLE, Array, elements, pick
 from foppl.compiler.ir.nodes import Node, Scalar
 
 Axes: TypeAlias = list[list[Label] | None]
@@ -50,6 +50,29 @@ def label_weights(link: Scalar, code: Code) -> None:
         ):
             label(Vector(list(elements(weights, link.size))), levels)
             levels.met.add(weights)
+
+
+def label_values(site: Site, source: Value) -> None:
+    """Its values are codes like this one, or the positions of a `categorical`'s keys."""
+    if isinstance(source, Code):
+        site.levels = source.levels.labels
+    elif isinstance(source, Keyed) and not site.levels:
+        site.levels = [key if isinstance(key, str) else describe(key) for key in source.keys]
+
+
+def value_labels(vertices: Iterable[Vertex]) -> dict[str, list[Label]]:
+    """The levels that the values of some sites are codes of, by the sites' names."""
+    firsts = {vertex.site: vertex for vertex in vertices}
+    found = {site.name: site.levels or _weighted_levels(v.link) for site, v in firsts.items()}
+    return {name: levels for name, levels in found.items() if levels}
+
+
+def _weighted_levels(link: Scalar) -> list[Label] | None:
+    """Of a `discrete` whose weights are a latent vector that has an element for each level."""
+    if not (isinstance(link, Distribution) and link.family is FAMILIES["discrete"]):
+        return None
+    place = latent_place(pick(link.args[0], 0.0))
+    return place and _fitting(place[0].labels.get(len(place[1]) - 1), link.size)
 
 
 def label_loop(

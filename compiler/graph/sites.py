@@ -73,6 +73,7 @@ class Site:
     observes: bool = False  # it is an `observe`, so its latents are missing data
     labels: dict[int, list[str | float] | None] = field(default_factory=dict)  # by axis
     holder: core.Holder | None = None  # the binding that it is named after
+    levels: list[str | float] | None = None  # that its values are the codes of
 
     @property
     def loops(self) -> list[Context]:

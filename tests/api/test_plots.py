@@ -113,7 +113,7 @@ def test_awkward_draws_give_well_formed_pictures(options):
     plots = foppl.plot(fit(source, **options))
     assert "same: every draw is 3" in str(plots) and "never: no draw has a finite" in str(plots)
     paths = ElementTree.fromstring(plots._repr_html_()).iter("path")
-    assert all(re.fullmatch(r"[MLHVhvz\d. ]*", path.get("d")) for path in paths)
+    assert all(re.fullmatch(r"[MLHVlhvz\d. -]*", path.get("d")) for path in paths)
 
 
 def test_labels_name_the_plots_and_stay_text():
@@ -125,6 +125,16 @@ def test_labels_name_the_plots_and_stay_text():
     assert str(foppl.plot(posterior, "effect[Ely]")).count("mean") == 1
     with pytest.raises(foppl.FopplError, match="did you mean `effect`"):
         foppl.plot(posterior, "efect")
+
+
+def test_a_latent_category_is_plotted_by_its_names():
+    source = """(let [p (sample (dirichlet [1 1])) next (sample (discrete p))]
+      (observe (discrete p) (codes town)) {:next next})"""
+    plots = foppl.plot(fit(source, {"town": ["Ely"] * 7 + ["Rye", None]}), "next", "town[8]")
+    bars = re.findall(r"(Ely|Rye) +([\d.]+)%", str(plots))
+    assert [name for name, _ in bars] == ["Ely", "Rye"] * 2
+    assert [float(share) for _, share in bars] == pytest.approx([80, 20] * 2, abs=3)
+    assert plots._repr_html_().count("<span>Rye</span>") == 2
 
 
 def test_the_command_plots_within_80_columns_and_keeps_json_clean():

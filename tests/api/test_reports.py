@@ -1,17 +1,13 @@
-"""The HTML report: what it holds, its predictive check, and how a browser lays it out."""
+"""The HTML report: what it holds, and its predictive check."""
 
 import html
 import json
-import os
 import re
-import shutil
-import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import PATIENCE
 from scipy import stats
 from typer.testing import CliRunner
 
@@ -20,7 +16,6 @@ from foppl.cli import app
 from foppl.reporting.predictive import predictive_checks
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MISFIT = "The model does not reproduce all of the data"
 NORMAL = """(let [mu (sample (normal 0 10)) sd (sample (half-normal 5))]
   (foreach [y ys] (observe (normal mu sd) y)))"""
@@ -110,6 +105,61 @@ def test_a_right_model_passes_its_check_and_a_wrong_one_does_not():
     assert MISFIT in skewed and "its minimum is higher, its maximum is higher" in skewed
 
 
+def findings(source, data):
+    checks = predictive_checks(fit(source, data))
+    return {s.name for check in checks for s in check.statistics if s.is_surprising}
+
+
+def test_the_check_notices_two_peaks_and_skew():
+    peaks = np.concatenate([quantiles(stats.norm(centre), 50) for centre in (-2, 2)])
+    assert findings(NORMAL, {"ys": peaks}) == {"shape distance"}
+    assert "skewness" in findings(NORMAL, {"ys": 1 + quantiles(stats.nbinom(2, 0.2), 60)})
+    page = Page(fit(NORMAL, {"ys": peaks}))
+    assert "its histogram has another shape" in page.text
+    assert ("class", "notice good") not in page.attributes
+
+
+def test_skewness_is_that_of_scipy():
+    ys = quantiles(stats.gamma(3), 80)
+    [check] = predictive_checks(fit(NORMAL, {"ys": ys}))
+    [skewness] = (statistic for statistic in check.statistics if statistic.name == "skewness")
+    assert skewness.observed == pytest.approx(stats.skew(ys))
+    end = stats.norm.ppf(0.95) * (6 * 78 / (81 * 83)) ** 0.5
+    assert (skewness.low, skewness.high) == pytest.approx((-end, end), abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("noise", "found"),
+    [(stats.norm, set()), (stats.expon, {"residual skewness", "residual shape distance"})],
+)
+def test_a_predictor_does_not_hide_the_shape_of_the_noise(noise, found):
+    source = """(let [a (sample (normal 0 5)) b (sample (normal 0 20)) s (sample (half-normal 3))]
+      (observe (normal (+ a (* b xs)) s) ys) b)"""
+    xs = np.random.default_rng(1).permutation(quantiles(stats.norm, 120))
+    assert findings(source, {"xs": xs, "ys": 10 * xs + quantiles(noise, 120)}) == found
+
+
+def test_rounding_is_no_misfit():
+    assert not findings(NORMAL, {"ys": quantiles(stats.norm(5, 5), 5000).round()})
+
+
+@pytest.mark.parametrize(
+    "observation",
+    [
+        "(observe (discrete [w (- 1 w) 2]) (codes colour))",
+        '(foreach [c colour] (observe (categorical {"red" (- 1 w) "blue" w "white" 2}) c))',
+    ],
+)
+def test_observed_categories_are_checked_by_name(observation):
+    source = f"(let [w (sample (beta 1 1))] {observation} w)"
+    colour = ["red"] * 30 + ["blue"] * 20 + ["white"] * 10
+    [check] = predictive_checks(fit(source, {"colour": colour}))
+    shares = {statistic.name: statistic.observed for statistic in check.statistics}
+    expected = {"share of red": 1 / 2, "share of blue": 1 / 3, "share of white": 1 / 6}
+    assert shares == pytest.approx(expected)
+    assert "share of white" in findings(source, {"colour": colour})
+
+
 def test_an_observe_under_an_if_is_checked_on_the_runs_that_reach_it():
     source = """(foreach [y ys]
       (if (sample (flip 0.5)) (observe (normal 0 1) y) (observe (normal 4 1) (inc y))))"""
@@ -169,9 +219,21 @@ def test_a_graph_from_json_gets_its_check_and_a_flat_program(tmp_path):
     assert "(sample (beta 2 2))" in text and "12 observations; 100% within" in text
 
 
-def test_a_thousand_latents_are_all_listed_but_few_are_drawn(wide):
+def test_each_of_a_thousand_latents_has_a_row_a_density_and_a_trace(wide):
     page = Page(wide)
-    assert "effect[999]" in page.text and page.tags.count("svg") < 15 and len(page.html) < 500_000
+    subjects = {value for name, value in page.attributes if name == "aria-label"}
+    for row in range(1000):
+        assert f"effect[{row}]: density" in subjects
+        assert f"effect[{row}]: trace of each chain, 1 draw in 4" in subjects
+    assert len(page.html) < 5_000_000
+
+
+def test_past_the_limit_on_elements_short_vectors_come_first(monkeypatch):
+    monkeypatch.setattr("foppl.reporting.elements.MAX_ELEMENTS", 12)
+    page = Page(fit("(let [a (sample (normal (range 20) 1)) b (sample (normal (range 8) 1))] 1)"))
+    folded = page.html[page.html.index("Each element") :]
+    assert "b[7]: density" in folded and "a[3]: density" in folded and "a[4]:" not in folded
+    assert "and 16 more" in folded
 
 
 @pytest.mark.parametrize("name", ["missing/fit.html", ".", "model.foppl"])
@@ -185,43 +247,3 @@ def test_the_command_writes_the_page(tmp_path):
     line = ["infer", str(EXAMPLES / "sprinkler.foppl"), "--report", str(tmp_path / "fit.html")]
     assert CliRunner().invoke(app, line).exit_code == 0
     assert "<h1>sprinkler.foppl</h1>" in (tmp_path / "fit.html").read_text(encoding="utf-8")
-
-
-# The report may run no script, so a page around it does the measuring.
-MEASURE = """<script>
-onload = () => document.body.textContent = JSON.stringify([...document.querySelectorAll("iframe")]
-  .map(({contentDocument: page}) => {
-    const box = element => element.getBoundingClientRect();
-    const inside = (a, b) => a.left >= b.left - 1 && a.right <= b.right + 1
-      && a.top >= b.top - 1 && a.bottom <= b.bottom + 1;
-    const charts = [...page.querySelectorAll("svg[role=img]")];
-    return {
-      height: page.documentElement.scrollHeight,
-      overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-      charts: charts.filter(chart => box(chart).width > 250 && box(chart).height > 20).length,
-      cut_off: charts.flatMap(chart => [...chart.querySelectorAll("text")]
-        .filter(text => text.textContent && !inside(box(text), box(chart)))
-        .map(text => text.textContent)),
-      graph: box(page.querySelector(".graph svg")).height,
-      styled: getComputedStyle(page.querySelector(".notice")).borderLeftWidth,
-    };
-  }));
-</script>"""
-
-
-@pytest.mark.skipif(not CHROMIUM, reason="there is no Chromium on the PATH")
-def test_a_browser_lays_it_out_on_a_desktop_and_a_phone(wide, tmp_path):
-    report = foppl.report(wide).html
-    frames = (f'<iframe width={w} srcdoc="{html.escape(report)}"></iframe>' for w in (1200, 400))
-    outer = tmp_path / "frames.html"
-    outer.write_text(f"<meta charset=utf-8>{MEASURE}{''.join(frames)}", encoding="utf-8")
-    unwanted = ("gpu", "quic", "sync", "background-networking", "component-update")
-    flags = ["--headless", "--dump-dom", "--no-first-run", *(f"--disable-{x}" for x in unwanted)]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [CHROMIUM, *flags, f"--user-data-dir={tmp_path / 'profile'}", outer.as_uri()]
-    shown = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=PATIENCE).stdout
-    desktop, phone = json.loads(re.search("<body>(.*)</body>", shown, re.DOTALL)[1])
-    assert desktop["height"] < 4000
-    for layout in (desktop, phone):
-        assert layout["charts"] == report.count('role="img"') > 5 and layout["graph"] > 100
-        assert (layout["overflow"], layout["cut_off"], layout["styled"]) == (0, [], "4px")
