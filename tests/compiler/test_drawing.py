@@ -377,3 +377,10 @@ def test_a_graph_that_is_conditioned_or_intervened_on(style):
     given, done = (Picture(g, style=style) for g in (graph.condition({"b": 2}), graph.do({"b": 2})))
     assert given.text("b") == "b = 2 ~ normal(0, 2.5)" and done.text("b") == "b = 2 ~ dirac(2)"
     assert "b->y" in given.arrows and "b->y" in done.arrows
+
+
+@pytest.mark.parametrize("rows", ["[nil 1]", "[[nil 1] [1 2] [nil nil] [3 nil]]"])
+def test_the_missing_cells_of_a_vector_are_part_of_its_site(rows):
+    picture = Picture(f"""(let [m (sample (normal [0 0] 1)) Y {rows}]
+                            (observe (mvn m [[1 0.5] [0.5 1]]) Y))""")
+    assert set(picture.arrows) == {"m->Y", "m->Y_observed"}
