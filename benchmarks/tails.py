@@ -22,7 +22,7 @@ def cases() -> dict[str, tuple[foppl.Graph, dict[str, np.ndarray]]]:
     y, precision = np.array([2.1, 0.4, 1.7]), 3.01
     truth = {"mu": stats.norm.ppf(SHARES, y.sum() / precision, precision**-0.5)}
     found = {"known sd": (foppl.compile(KNOWN_SD, {"y": y}), truth)}
-    for n in (10, 30, 100, 1000):
+    for n in (5, 10, 30, 100, 1000):
         y = np.random.default_rng(n).normal(3, 2, n)
         squares = n * y.var()
         truth = {

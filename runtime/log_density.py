@@ -12,6 +12,8 @@ import numpy as np
 from foppl.runtime.jit.workspace import Task
 from foppl.runtime.state import Blocks, State, evaluate_points
 
+TRIES = 16  # for a start: an evaluation costs far less than an optimisation
+
 
 class Indicator(NamedTuple):
     """A finite coordinate whose value decides how wide the posterior of some others is."""
@@ -31,6 +33,11 @@ class Coordinates(NamedTuple):
     ties: Sequence[Sequence[int]] = ()  # groups that a hard constraint may keep from moving alone
     indicators: Sequence[Indicator] = ()
     few_indicators: bool = True  # each combination of their values can be explored
+
+    @property
+    def held(self) -> list[int]:
+        """The indicators, if they are few: each mode then has its own values of them."""
+        return [indicator.slot for indicator in self.indicators if self.few_indicators]
 
     @property
     def size(self) -> int:
@@ -58,7 +65,8 @@ POSTERIOR = Weights()
 class LogDensity(Protocol):
     coordinates: Coordinates
     width: int  # of a point
-    cost: int  # of one gradient, in operations
+    cost: int  # of one gradient and a sampler's work around it, in operations
+    value_cost: int  # of the value alone
     is_smooth: bool  # in the continuous coordinates
     has_walls: bool  # it may be zero in places
 
@@ -74,8 +82,11 @@ class LogDensity(Protocol):
 class Explorable(LogDensity, Protocol):
     """With what exploration and warm-up need beside it."""
 
-    def starts(self, task: Task, count: int, tries: int) -> np.ndarray:
-        """Possible points from the prior, the data and elsewhere, each the best of some tries."""
+    def candidates(self, task: Task, count: int) -> np.ndarray:
+        """Points from the prior, the data and elsewhere, which may be impossible."""
+
+    def starts(self, task: Task, count: int, tries: int = TRIES) -> np.ndarray:
+        """Possible points, each the best of some candidates."""
 
     def prior_draws(self, task: Task, count: int) -> np.ndarray: ...
 

@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from foppl.runtime.adaptation.windows import Adapted, Windows
-from foppl.runtime.exploration.conditionals import UNIFORM_SD
 from foppl.runtime.mcmc.composition import LOG_DENSITY
-from foppl.runtime.mcmc.gaussian import Gaussian, Mixture
+from foppl.runtime.mcmc.gaussian import UNIFORM_SD, Gaussian, Mixture
 from foppl.runtime.mcmc.metric import estimate
 
 # A region reaches twice as far as the middle 90% of its draws, which for a normal is 3.3 sds. The

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foppl.runtime.adaptation.mode_jumps import Region
-from foppl.runtime.adaptation.windows import LAST_WINDOW, SPARE_WORK, Adapted, Windows
+from foppl.runtime.adaptation.windows import SPARE_WORK, WINDOW, Adapted, Windows
 from foppl.runtime.exploration.laplace import curvature_at
 from foppl.runtime.exploration.modes import Mode, negligible
 from foppl.runtime.exploration.survey import Survey
@@ -16,7 +16,6 @@ from foppl.runtime.mcmc.chain import Run, Tuning
 from foppl.runtime.mcmc.composition import LOG_DENSITY, STATISTICS
 from foppl.runtime.mcmc.gaussian import Gaussian
 
-START_TRIES = 8
 OVERDISPERSION = 2.0  # of the starts around the main mode
 MAX_MODES = 32
 LESSER_SHARE = 0.4  # of the length of the main mode's adaptation, for each other mode
@@ -42,7 +41,7 @@ class RegionFinder:
         if not self.survey.modes:
             return Regions([self._from_starts()], True)
         for chain in self.chains:
-            chain.hold(self.survey.held)
+            chain.hold(self.density.coordinates.held)
         is_cut_short = self._visit(self.survey.modes)
         for chain in self.chains:
             chain.hold(())
@@ -85,7 +84,7 @@ class RegionFinder:
         self._keep(moved[0], region)
         for _ in range(attempts):
             beyond = region.beyond(windows.modes)
-            is_other_model = beyond[:, self.survey.held].any(axis=1)
+            is_other_model = beyond[:, self.density.coordinates.held].any(axis=1)
             own = np.where(is_other_model, np.inf, np.minimum(beyond.sum(axis=1), FAR))
             region.hits += int(hits[(own == 0) & (distances > 0)].sum())
             distances = np.minimum(distances, own)
@@ -100,7 +99,7 @@ class RegionFinder:
     def _around(self, mode: Mode, is_main: bool) -> Region:
         metric = self._metric_at(mode)
         starts = self._scattered(mode.point, metric)
-        short = self._adapt(starts, metric, min(LAST_WINDOW, self.length))
+        short = self._adapt(starts, metric, min(WINDOW, self.length))
         points = short.draws.points.reshape(-1, self.density.width)
         outside = np.ones(len(points), bool)
         for region in self.regions:
@@ -124,7 +123,7 @@ class RegionFinder:
         if not (self.survey.are_maxima and region.beyond(mode.point[None])[0, self.together].any()):
             return
         metric, (points, statistics) = self._metric_at(mode), region.adapted.draws
-        draws = [self._scattered(mode.point, metric) for _ in range(LAST_WINDOW)]
+        draws = [self._scattered(mode.point, metric) for _ in range(WINDOW)]
         points, statistics = (
             np.stack(draws, axis=1),
             np.zeros((len(points), len(draws), STATISTICS)),
@@ -154,7 +153,7 @@ class RegionFinder:
 
     def _from_starts(self) -> Region:
         """With no exploration, as when the user gives the start."""
-        starts = self.density.starts(self.task, len(self.chains), START_TRIES)
+        starts = self.density.starts(self.task, len(self.chains))
         best = starts[evaluate(self.windows.state, starts).values.argmax(), None]
         starts = self.density.recentred(self.task, starts, best)
         metric = Gaussian.standard(len(self.together))

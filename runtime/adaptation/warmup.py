@@ -11,12 +11,13 @@ import numpy as np
 
 from foppl.runtime.adaptation.independence import independence_proposal
 from foppl.runtime.adaptation.mode_jumps import Region, jump_proposal
-from foppl.runtime.adaptation.regions import START_TRIES, RegionFinder
+from foppl.runtime.adaptation.regions import RegionFinder
 from foppl.runtime.adaptation.windows import SPARE_WORK, Windows
 from foppl.runtime.exploration.survey import Survey
 from foppl.runtime.mcmc.chain import Run, Tuning
 from foppl.runtime.mcmc.gaussian import Gaussian
 from foppl.runtime.posterior.summary import FIELDS, summarise_chains
+from foppl.runtime.state import WHOLE
 
 PILOT_SHARE = 0.3  # of warm-up, for measuring how well the finished sampler mixes
 MIN_PILOT = 50  # draws of a chain, to measure by
@@ -51,10 +52,10 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
     outcome = Outcome(len(regions) if is_complete else 1, rank=len(main.tuning.metric.factors))
 
     is_plain = main.is_settled and len(regions) == 1 and not len(moves.singles)
-    if is_plain and may_propose and (proposal := independence_proposal(windows, main)):
-        outcome.independence = True
+    if is_plain and may_propose and (found := independence_proposal(windows, main)):
+        outcome.independence, outcome.thinning = True, found[1]
         for chain in chains:
-            chain.propose_from(proposal)
+            chain.native.independence, chain.native.thinning = found[0].native(WHOLE), found[1]
     if is_plain and may_end:
         return outcome
 
@@ -67,7 +68,7 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
     if may_thin and draws.shape[2] >= MIN_PILOT:
         affordable = min(SPARE_WORK / windows.work(pilot), MAX_THINNING)
         wanted = math.ceil(MIN_EFFICIENCY / _efficiency(draws))
-        outcome.thinning = int(max(min(wanted, affordable), 1))
+        outcome.thinning *= int(max(min(wanted, affordable), 1))
     for chain in chains:
         chain.native.thinning = outcome.thinning
     return outcome
@@ -76,7 +77,7 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
 def _without_adapting(windows: Windows, length: int) -> None:
     moves, chains = windows.moves, windows.chains
     tuning = Tuning(Gaussian.standard(len(moves.together)), moves.method.step or 1.0)
-    starts = windows.density.starts(windows.driver.own, len(chains), START_TRIES)
+    starts = windows.density.starts(windows.driver.own, len(chains))
     for chain, start in zip(chains, starts, strict=True):
         chain.point = start
         chain.tune([tuning])
@@ -93,7 +94,7 @@ def _place(windows: Windows, regions: Sequence[Region], may_jump: bool) -> None:
         chain.point = own.points[(number + 1) * len(own.points) // len(windows.chains) - 1]
         chain.tune([region.adapted.tuning for region in (regions if jumps else [own])])
         if jumps:
-            chain.jump_between(jumps)
+            chain.native.mode_jumps = jumps.native(WHOLE)
 
 
 def _diagnosed(windows: Windows, pilot: Run) -> np.ndarray:

@@ -3,7 +3,7 @@ parameterisation, the metric and the step size.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -18,8 +18,7 @@ from foppl.runtime.mcmc.composition import ACCEPTANCE, DIVERGED, LOG_DENSITY, ST
 from foppl.runtime.mcmc.metric import estimate
 from foppl.runtime.settings import CHAIN_DRAWS
 
-FIRST_WINDOW = 20
-LAST_WINDOW = 40  # in which only the step size adapts
+WINDOW = 40  # iterations of the first, and of the last, in which only the step size adapts
 MAX_KEPT = 300  # points of each chain in a window
 MAX_KEPT_NUMBERS = 8_000_000
 # Adaptation may end after a window of so many draws in all, which mixed so well.
@@ -52,7 +51,7 @@ def _slowest_correlation(points: np.ndarray) -> float:
 
 
 def _window_sizes(total: int) -> Iterator[int]:
-    size = FIRST_WINDOW
+    size = WINDOW
     while total >= size:
         size = total if total < 3 * size else size
         yield size
@@ -76,6 +75,8 @@ class Windows:
             np.clip(MAX_KEPT_NUMBERS / len(chains) / (self.density.width + 1), 8, MAX_KEPT)
         )
         self.modes = np.empty((0, self.density.width))  # kept in the same parameterisation
+        # Is shown each window after the first that mixed slowly, and may end the warm-up.
+        self.if_slow: Callable[[Windows, Run], None] | None = None
 
     def run(self, count: int, kept: int) -> Run:
         runs = self.driver.map(lambda chain: chain.advance(count, kept), self.chains)
@@ -91,18 +92,20 @@ class Windows:
 
     def adapt(self, tuning: Tuning, length: int, may_end: bool, recentre: bool) -> Adapted:
         """If it `may_end`, it does so as soon as the chains mix about as well as they can."""
-        last, left = min(max(LAST_WINDOW, length // 10), length), length
+        last, left = min(max(WINDOW, length // 10), length), length
         search, settled = True, False
         for count in _window_sizes(length - last):
             window, tuning = self._window(tuning, count, count - count // 4, search)
             left, settled, before = left - count, self._is_settled(window), tuning.metric
+            if recentre and count > WINDOW and not settled and self.if_slow:
+                self.if_slow(self, window)
             tuning = self._learn(window, tuning, recentre)
             # The step size is searched for afresh when it has far to go.
             change = abs(np.log(tuning.metric.scales / before.scales)).max(initial=0.0)
             search = not settled and change > math.log(2)
             search |= abs(window.statistics[..., ACCEPTANCE].mean() - self.target) > 0.15
             if settled and may_end:
-                left = LAST_WINDOW
+                left = WINDOW
                 break
         window, tuning = self._window(tuning, left, left, search)
         return Adapted(tuning, window, settled and self._is_settled(window))
@@ -142,6 +145,13 @@ class Windows:
         """Of an ordinary number of draws that are made as these were, in operations."""
         iteration = (run.statistics[..., STEPS].mean() + 2) * self.density.cost + self.moves.work
         return float(len(self.chains) * CHAIN_DRAWS * iteration)
+
+    def work_to_mix(self, run: Run) -> float:
+        """The same for as many effective draws, if each draw depends only on the one before."""
+        rho = np.clip(
+            _slowest_correlation(run.points[..., : self.density.coordinates.size]), 0, 0.99
+        )
+        return float(self.work(run) * (1 + rho) / (1 - rho))
 
     def remember(self, points: np.ndarray) -> None:
         for chain in self.chains:

@@ -49,10 +49,11 @@ class KernelDensity:
         self.target, self.kernel, self.coordinates = target, kernel, coordinates
         self.width = len(target.inputs)
         self.cost = kernel.plan.work + CALL_COST + COORDINATE_COST * target.size
+        self.value_cost = kernel.plan.work // 2 + COORDINATE_COST
         self.is_smooth = not target.model.first_jump
         self.has_walls = any(map(may_rule_out, target.model.analysed)) or not self.is_smooth
         self._prior: Kernel | None = None
-        self._counters: list[np.ndarray] = []
+        self.counters: list[np.ndarray] = []
 
     def compile_prior(self) -> Kernel:
         """For any weights but the posterior's."""
@@ -65,7 +66,7 @@ class KernelDensity:
     def gradients(self) -> int:
         """How many have been taken."""
         position = list(State.fields).index("gradients")
-        return sum(int(words[position]) for words in self._counters)
+        return sum(int(words[position]) for words in self.counters)
 
     def state(
         self, task: Task, weights: Weights = POSTERIOR, blocks: Blocks | None = None
@@ -87,7 +88,7 @@ class KernelDensity:
             rng=joint.rng,
             control=task.control,
         )
-        self._counters.append(state.words)
+        self.counters.append(state.words)
         return state
 
     def blocks(self, groups: Sequence[Sequence[int]], tempered: bool = False) -> Blocks:

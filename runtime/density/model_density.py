@@ -20,6 +20,7 @@ from foppl.runtime.density.kernel_density import KernelDensity, coordinates_of
 from foppl.runtime.density.starts import Starts
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.workspace import Task
+from foppl.runtime.log_density import TRIES
 from foppl.runtime.posterior.draws import Layout
 
 PROBES, PROBE_DISTANCE = 24, 0.1  # for the likelihood's curvature around one point
@@ -78,6 +79,7 @@ class ModelDensity(KernelDensity):
         super().__init__(target, kernel, coordinates_of(target, indicators))
         slot_of = {node: slot for slot, node in enumerate(target.inputs[: target.continuous])}
         self.centred = np.array([slot_of[c.u] for c in centred], np.int64)
+        self.centring = centred
         self._by_hand = np.array([c.by_hand for c in centred], bool)
         self._starts = Starts(self, given, {c.u for c in centred})
         self.layout = Layout(target.model.graph, target.lowered)
@@ -90,7 +92,10 @@ class ModelDensity(KernelDensity):
     def vertices_at(self, slots: Collection[int]) -> set[Vertex]:
         return {self._vertex_at[slot] for slot in slots}
 
-    def starts(self, task: Task, count: int, tries: int) -> np.ndarray:
+    def candidates(self, task: Task, count: int) -> np.ndarray:
+        return self._starts.candidates(task, count)
+
+    def starts(self, task: Task, count: int, tries: int = TRIES) -> np.ndarray:
         return self._starts.find(task, count, tries)
 
     def prior_draws(self, task: Task, count: int) -> np.ndarray:
@@ -116,6 +121,10 @@ class ModelDensity(KernelDensity):
             likelihood = likelihood.refitted(z, loc, scale, gradient)
         outputs = seen.outputs if points is draws else self.kernel.evaluate(task, points).outputs
         return self._moved(points, outputs, likelihood)
+
+    def scales_at(self, task: Task, points: np.ndarray) -> np.ndarray:
+        """Of each centred coordinate."""
+        return np.split(self.kernel.evaluate(task, points).outputs, 4, axis=1)[2]
 
     def with_settings(self, task: Task, points: np.ndarray, settings: np.ndarray) -> np.ndarray:
         """The same values of the latents, under these settings."""

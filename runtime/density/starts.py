@@ -9,7 +9,7 @@ import numpy as np
 from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.vertices import is_continuous
 from foppl.compiler.distributions import Distribution
-from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.arrays import reshaped
 from foppl.compiler.ir.columns import Column
@@ -60,16 +60,17 @@ def given_values(model: Model, init: Mapping[str, Any] | None) -> dict[Vertex, S
 
 
 def _data_values(model: Model) -> np.ndarray:
-    """Some observed numbers and, as often, the scales and rates that they suggest."""
-    values = [vertex.value for vertex in (*model.arrays, *model.vertices)]
-    columns = [value.entries for value in values if isinstance(value, Column)]
-    columns.append(np.array([value for value in values if type(value) is float]))
-    seen = np.concatenate([column[:: len(column) // MAX_DATA_VALUES + 1] for column in columns])
-    if not len(seen):
-        return np.array([np.nan])
-    with np.errstate(all="ignore"):
-        scales = np.array([abs(seen).mean(), seen.std(), seen.var()])
-        return np.concatenate([seen, np.resize([*scales, *(1 / scales)], len(seen) // 2 + 1)])
+    """As many for each observed site: its numbers, and the scales and rates that they suggest."""
+    values = [np.array([np.nan])]
+    for vertices in by_site([*model.arrays, *model.vertices]).values():
+        parts = [v.value.entries if isinstance(v.value, Column) else v.value for v in vertices]
+        if parts := [part for part in parts if isinstance(part, float | np.ndarray)]:
+            seen = np.hstack(parts)
+            seen = np.resize(seen[:: len(seen) // MAX_DATA_VALUES + 1], MAX_DATA_VALUES)
+            with np.errstate(all="ignore"):
+                scales = np.array([abs(seen).mean(), seen.std(), seen.var()])
+                values += [seen, np.resize([*scales, *(1 / scales)], len(seen) // 2)]
+    return np.concatenate(values)
 
 
 def coordinates_at(target: Target, placed: Lowered, centred: Set[Node]) -> list[Scalar]:
@@ -130,8 +131,9 @@ class Starts:
     def from_prior(self, task: Task, count: int) -> np.ndarray:
         return self._drawn(task, np.full((count, len(self._suggested)), np.nan))
 
-    def _candidates(self, task: Task, kinds: np.ndarray) -> np.ndarray:
-        rng, suggested = task.rng, np.full((len(kinds), len(self._suggested)), np.nan)
+    def candidates(self, task: Task, count: int) -> np.ndarray:
+        kinds = np.arange(count) % len(KINDS)
+        rng, suggested = task.rng, np.full((count, len(self._suggested)), np.nan)
         takes = (kinds == DATA)[:, None] & (rng.random(suggested.shape) < 2 / 3)
         suggested[takes] = self._data[rng.integers(len(self._data), size=takes.sum())]
         points = self._drawn(task, suggested)
@@ -155,7 +157,7 @@ class Starts:
         found = np.empty((0, self.density.width))
         for more in ROUNDS:
             each = max(min(tries * more, MAX_NUMBERS // (count * size)), 1)
-            points = self._candidates(task, np.arange(count * each) % len(KINDS))
+            points = self.candidates(task, count * each)
             values = self._log_densities(task, points)
             best = values.reshape(count, each).argmax(axis=1) + np.arange(count) * each
             found = np.vstack([found, points[best[values[best] > -np.inf]]])

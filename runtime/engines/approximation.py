@@ -6,11 +6,10 @@ import numpy as np
 
 from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.vertices import may_rule_out
-from foppl.runtime.adaptation.regions import START_TRIES
 from foppl.runtime.density.model_density import for_gradients
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.density_engine import DensityEngine
-from foppl.runtime.exploration.modes import ModeSearch
+from foppl.runtime.exploration.survey import search_of
 from foppl.runtime.filling import fill
 from foppl.runtime.log_density import evaluate
 from foppl.runtime.mcmc.gaussian import Gaussian
@@ -42,9 +41,9 @@ class Approximation(DensityEngine):
         density, task, size = self.density, driver.own, self.density.coordinates.size
         count = self.settings.draws or self.layout.default_draws(DRAWS)
         draws = self.layout.allocate(1, count)
-        modes = ModeSearch(density, driver).run() if size and not self.settings.init else []
+        modes = search_of(density, driver).run() if size and not self.settings.init else []
         modes.sort(key=lambda mode: -mode.log_mass)
-        starts = modes[0].point[None] if modes else density.starts(task, 1, 4 * START_TRIES)
+        starts = modes[0].point[None] if modes else density.starts(task, 1)
         [start] = density.recentred(task, starts, starts)
         normal, warnings = self.approximate(driver, start)
 

@@ -9,13 +9,13 @@ import numpy as np
 from foppl.compiler.analysis.model import Model
 from foppl.grammar.errors import counted
 from foppl.runtime.adaptation.warmup import Outcome, warm_up
-from foppl.runtime.adaptation.windows import LAST_WINDOW, Windows
+from foppl.runtime.adaptation.windows import WINDOW, Windows
 from foppl.runtime.density.model_density import Given, ModelDensity, for_gradients
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.chain_warnings import many_modes_warning, trajectory_warnings
 from foppl.runtime.engines.density_engine import DensityEngine
-from foppl.runtime.exploration.modes import ModeSearch
-from foppl.runtime.exploration.survey import NOTHING, Survey, survey_of
+from foppl.runtime.engines.joint_trial import BetterCoordinates, JointTrial
+from foppl.runtime.exploration.survey import NOTHING, Survey, search_of, survey_of
 from foppl.runtime.jit.batches import record_rows
 from foppl.runtime.jit.workspace import Control
 from foppl.runtime.mcmc import composition
@@ -55,9 +55,14 @@ class ChainEngine(DensityEngine):
         survey, symmetry = NOTHING, None
         if self.explores and self.density.coordinates.size:
             survey, symmetry = explore_up_to_symmetry(self.density, driver)
-        windows, outcome = self._warm_up(driver, survey, symmetry)
+        try:
+            windows, outcome = self._warm_up(driver, survey, symmetry)
+        except BetterCoordinates as better:
+            self.density, self.kernel = better.density, better.density.kernel
+            self.details.append("the latents that share scales non-centred jointly")
+            windows, outcome = self._warm_up(driver, better.survey, None)
         if symmetry and not _holds_at_draws(symmetry, windows):
-            search, symmetry = ModeSearch(self.density, driver), None
+            search, symmetry = search_of(self.density, driver), None
             windows, outcome = self._warm_up(driver, survey_of(search, search.run()), None)
         moves, chains = windows.moves, windows.chains
         self._explain(moves, outcome, chains[0].task.control.done)
@@ -80,6 +85,8 @@ class ChainEngine(DensityEngine):
         tasks = driver.tasks(settings.chains, settings.max_warmup + settings.chain_draws)
         chains, align = list(map(moves.chain, tasks)), symmetry.align if symmetry else None
         windows = Windows(self.density, moves, chains, driver, align)
+        if survey.modes and len(self.density.centred) and not (symmetry or len(moves.singles)):
+            windows.if_slow = JointTrial(self.density, survey)
         return windows, warm_up(
             windows,
             survey,
@@ -171,7 +178,7 @@ class ChainEngine(DensityEngine):
 
 def _holds_at_draws(symmetry: Symmetry, windows: Windows) -> bool:
     """So far it was tested only around the modes. The draws also give a better pivot."""
-    run = windows.run(LAST_WINDOW, min(LAST_WINDOW, windows.max_kept))
+    run = windows.run(WINDOW, min(WINDOW, windows.max_kept))
     points = run.points.reshape(-1, windows.density.width)
     symmetry.pivot_on(points)
     return symmetry.holds_at(points, windows.driver.own.rng)

@@ -11,7 +11,6 @@ from foppl.compiler.graph.vertex import by_site
 from foppl.compiler.ir.arrays import flattened
 from foppl.compiler.ir.nodes import Scalar
 from foppl.grammar.errors import OptionError
-from foppl.runtime.adaptation.regions import START_TRIES
 from foppl.runtime.density.model_density import as_written, for_gibbs
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.chains import ChainEngine
@@ -76,7 +75,7 @@ class Gibbs(ChainEngine):
 
         tasks = driver.tasks(settings.chains, settings.max_warmup + settings.chain_draws)
         chains = [Chain(task, self.density.state(task), np.empty(0, int)) for task in tasks]
-        starts = self.density.starts(driver.own, len(chains), START_TRIES)
+        starts = self.density.starts(driver.own, len(chains))
         for chain, start in zip(chains, starts, strict=True):
             chain.native.prior_sweep = PriorSweep(
                 latents=len(latents),

@@ -10,7 +10,7 @@ from foppl.runtime.density.model_density import for_gradients
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.density_engine import DensityEngine
 from foppl.runtime.exploration.laplace import curvature_at
-from foppl.runtime.exploration.modes import ModeSearch
+from foppl.runtime.exploration.survey import search_of
 from foppl.runtime.exploration.tempering import Population, Tempering
 from foppl.runtime.filling import fill
 from foppl.runtime.log_density import evaluate
@@ -80,7 +80,7 @@ class Smc(DensityEngine):
         density, size = self.density, self.density.coordinates.continuous
         if not (size and density.is_smooth):
             return False
-        search = ModeSearch(density, driver)
+        search = search_of(density, driver)
         for mode in search.run():
             normal = curvature_at(search.state, driver.own.rng, mode.point, np.arange(size))
             # The ELBO of any normal is a lower bound on the log evidence.

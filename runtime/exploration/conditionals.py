@@ -12,25 +12,23 @@ import numpy as np
 
 from foppl.runtime.exploration.paths import spikes
 from foppl.runtime.jit.workspace import Task
-from foppl.runtime.log_density import LogDensity, evaluate
-from foppl.runtime.mcmc.gaussian import Gaussian, Mixture
+from foppl.runtime.log_density import Explorable, LogDensity, evaluate
+from foppl.runtime.mcmc.gaussian import UNIFORM_SD, Gaussian, Mixture
 from foppl.runtime.mcmc.gibbs import draw_conditionally
 from foppl.runtime.state import WHOLE, State, evaluate_along
 
-FIRST_SCANS = 24  # coordinates; the rest of a site is scanned if one of these has several parts
-NOTABLE_MASS = 0.002
-TRAPPING_MASS = 1e-6  # even so light a peak can hold a chain that starts in it
-FAR = 6.0  # in widths of the peak, which for a normal is 15 sds
-RISE = 3.0  # times the density in the dip before it, for a second peak
+FIRST_SCANS = 24  # coordinates; the rest of a site is scanned if one of these needs a proposal
+HINT_WORK, MAX_HINTS = 3e6, 256  # for trying a coordinate at the values that starts give it
+MIN_MASS = 1e-6  # even so light a peak can hold a chain that starts in it
+SLOW = 4.0  # an autocorrelation time; that of a normal is 0.3, and that of a Laplace 1.3
 MAX_PEAKS = 12
 BINS = 24
 STEPS = 3  # of a proposal, in each sweep
 MAX_GOVERNED = 8
 CONDITIONAL_DRAWS = 60  # of which the first half are dropped
-UNIFORM_SD = 12**-0.5  # of the unit interval that a whole number stands for
 
 # A grid around a point that has every scale, relative to the point's size.
-_OFFSETS = 1e-5 * 3.0 ** np.arange(18)
+_OFFSETS = np.geomspace(1e-5, 1e3, 18)
 _GRID = np.concatenate([-_OFFSETS[::-1], [0.0], _OFFSETS])
 
 
@@ -45,75 +43,87 @@ class _Lines:
         self.xs = xs = np.sort(xs, axis=1)
         logs = np.empty_like(xs)
         evaluate_along(state, slots, blocks, len(slots), xs, xs.shape[1], logs)
-        self.densities = densities = np.exp(logs - logs.max(axis=1, keepdims=True))
+        self.logs = logs = logs - logs.max(axis=1, keepdims=True)
         # The geometric mean keeps a peak from lending its height to a wide cell beside it.
-        self.masses = np.diff(xs) * np.sqrt(densities[:, 1:] * densities[:, :-1])
-        self.widths = self.masses.sum(axis=1)  # of the highest peak, if it had all the mass
-        self.tops = np.take_along_axis(xs, densities.argmax(axis=1)[:, None], axis=1)
-        # Whether each value lies beyond a dip, as seen from the highest peak.
-        right = np.minimum.accumulate(np.where(xs >= self.tops, densities, 1.0), axis=1)
-        left = np.minimum.accumulate(np.where(xs <= self.tops, densities, 1.0)[:, ::-1], axis=1)
-        self.risen = densities > RISE * np.minimum(right, left[:, ::-1])
+        self.heights = np.exp((logs[:, 1:] + logs[:, :-1]) / 2)
+        masses = np.diff(xs) * self.heights
+        self.widths = masses.sum(axis=1, keepdims=True)  # of the highest peak, if it had it all
+        self.masses = np.where(masses > MIN_MASS * self.widths, masses / self.widths, 0.0)
 
-    def share(self, cells: np.ndarray) -> np.ndarray:
-        return np.asarray((self.masses * cells).sum(axis=1) / self.widths)
+    def beyond_a_dip(self) -> np.ndarray:
+        """Whether the density at each value has doubled again, as seen from the highest peak."""
+        logs, is_left = self.logs, self.logs.argmax(axis=1)[:, None] > np.arange(self.xs.shape[1])
+        right = np.minimum.accumulate(np.where(is_left, 0.0, logs), axis=1)
+        left = np.minimum.accumulate(np.where(is_left, logs, 0.0)[:, ::-1], axis=1)[:, ::-1]
+        return np.asarray(logs > np.minimum(left, right) + np.log(2))
 
     def peaks(self) -> np.ndarray:
         """Of the first line, highest first."""
-        heights = np.pad(self.densities[0], 1).astype(np.float32)  # so rounding errors make no peak
-        before, here, after = heights[:-2], heights[1:-1], heights[2:]
-        is_peak = (here >= before) & (here > after)
-        return np.asarray(self.xs[0, is_peak][np.argsort(-here[is_peak])])
+        logs = np.pad(self.logs[0], 1, constant_values=-np.inf).astype(np.float32)  # no noise
+        is_peak = (logs[1:-1] >= logs[:-2]) & (logs[1:-1] > logs[2:])
+        return np.asarray(self.xs[0, is_peak][np.argsort(-logs[1:-1][is_peak])])
 
-    def far_cells(self) -> np.ndarray:
-        middles = (self.xs[:, 1:] + self.xs[:, :-1]) / 2
-        return np.asarray(abs(middles - self.tops) > FAR * self.widths[:, None])
+    def autocorrelation_times(self) -> np.ndarray:
+        """Of a diffusion whose steps are as wide as the highest peak.
+
+        That is 2 ∫ G²/p over the variance, where G(t) is the integral of (x - mean) p(x) up to t
+        (Bhattacharya 1982). A dip, a slab beside a spike and a heavy tail each make it long.
+        """
+        middles = (self.xs[:, 1:] + self.xs[:, :-1]) / (2 * self.widths)
+        middles -= (middles * self.masses).sum(axis=1, keepdims=True)
+        moments, count = middles * self.masses, np.cumsum(self.masses > 0, axis=1)
+        is_inside = (count > 0) & ((count < count[:, -1:]) | (self.masses > 0))
+        g = np.cumsum(moments, axis=1) - moments / 2
+        terms = g**2 * np.diff(self.xs) / self.widths / self.heights
+        return np.asarray(2 * terms.sum(axis=1, where=is_inside) / (middles * moments).sum(axis=1))
 
 
 def _scan(state: State, slots: np.ndarray, blocks: np.ndarray, points: np.ndarray) -> list[Mixture]:
     """The other points show where the other peaks may be."""
     evaluate(state, points[:1])
     lines = _Lines(state, slots, blocks, np.hstack([_grids(points[0, slots]), points[1:, slots].T]))
-    # A narrow peak has no mass to show until it has a grid of its own.
-    suspects = (lines.risen & (lines.densities > TRAPPING_MASS)).any(axis=1)
     proposals = []
-    for row in np.flatnonzero(suspects | (lines.share(lines.far_cells()) > NOTABLE_MASS)):
+    # A narrow peak has no mass to show until it has a grid of its own.
+    suspects = lines.beyond_a_dip().any(axis=1) | (lines.autocorrelation_times() > SLOW / 2)
+    for row in np.flatnonzero(suspects):
         where, xs = (state, slots[row : row + 1], blocks[row : row + 1]), np.unique(lines.xs[row])
         # Without the middles, of two peaks side by side the lower would pass for a slope.
         line = _Lines(*where, np.append(xs, (xs[1:] + xs[:-1]) / 2)[None])
-        xs = np.unique(np.append(line.xs, _grids(line.peaks()[:MAX_PEAKS])))
-        line = _Lines(*where, xs[None])
-        beyond_a_dip = line.share(line.risen[:, 1:] | line.risen[:, :-1])
-        if beyond_a_dip > TRAPPING_MASS or line.share(line.far_cells()) > NOTABLE_MASS:
-            proposals.append(_histogram(int(slots[row]), xs, line.masses[0] / line.widths[0]))
+        for _ in range(2):
+            line = _Lines(*where, np.union1d(line.xs, _grids(line.peaks()[:MAX_PEAKS]))[None])
+        # A peak that is narrower than the highest is harder to enter than a diffusion finds it.
+        if line.masses[line.beyond_a_dip()[:, 1:]].any() or line.autocorrelation_times() > SLOW:
+            proposals.append(_histogram(int(slots[row]), line))
     return proposals
 
 
-def _histogram(slot: int, xs: np.ndarray, masses: np.ndarray) -> Mixture:
+def _histogram(slot: int, line: _Lines) -> Mixture:
     """A normal for each run of cells. Other coordinates will move, so light cells count more."""
-    weights, widths = np.sqrt(masses), np.diff(xs)
-    kept = masses > TRAPPING_MASS
-    bins = (BINS * np.cumsum(weights) / weights.sum()).astype(int) + np.cumsum(~kept)
-    firsts = np.flatnonzero(kept)[np.unique(bins[kept], return_index=True)[1]]
-    lasts = np.flatnonzero(kept)[np.searchsorted(bins[kept], bins[firsts], side="right") - 1]
-    lows, highs = xs[firsts], xs[lasts] + widths[lasts]
-    components = map(Gaussian.diagonal, (lows + highs)[:, None] / 2, 0.6 * (highs - lows)[:, None])
-    shares = np.sqrt(np.add.reduceat(masses * kept, firsts))
-    return Mixture([slot], list(components), shares, steps=STEPS)
+    xs, weights, heights = line.xs[0], np.sqrt(line.masses[0]), line.heights[0].astype(np.float32)
+    is_valley = np.diff(np.sign(np.diff(heights, prepend=0, append=0))) > 0
+    bins = (BINS * np.cumsum(weights) / weights.sum()).astype(int) + np.cumsum(is_valley)
+    runs = [np.flatnonzero((bins == number) & (weights > 0)) for number in np.unique(bins)]
+    runs = [cells for cells in runs if len(cells)]
+    lows, highs = np.array([(xs[cells[0]], xs[cells[-1] + 1]) for cells in runs]).T[..., None]
+    components = list(map(Gaussian.diagonal, (lows + highs) / 2, (highs - lows) / 2))
+    shares = np.sqrt([line.masses[0, cells].sum() for cells in runs])
+    return Mixture([slot], components, shares, steps=STEPS)
 
 
 def scan_coordinates(
-    density: LogDensity, task: Task, points: np.ndarray, skipped: Sequence[int]
+    density: Explorable, task: Task, modes: np.ndarray, skipped: Sequence[int]
 ) -> list[Mixture]:
-    """Through the first of the points, which are modes."""
+    """Through the first of the modes."""
     coordinates = density.coordinates
     if not coordinates.continuous:
         return []
-    points = np.vstack([points[:1], spikes(density, task, points[0]), points[1:]])
     waiting = np.ones(coordinates.continuous, bool)
     waiting[list(skipped)] = False
     first = coordinates.spread_over_sites(FIRST_SCANS, coordinates.continuous)
+    hints = int(min(HINT_WORK / (len(first) * density.value_cost), MAX_HINTS))
     first, waiting[first] = first[waiting[first]], False
+    others = modes[1 :: len(modes) // MAX_HINTS + 1], density.candidates(task, hints)
+    points = np.vstack([modes[:1], spikes(density, task, modes[0]), *others])
     with np.errstate(all="ignore"):
         found = _scan(density.state(task), first, np.full(len(first), WHOLE), points)
         if found:

@@ -8,13 +8,13 @@ from foppl.runtime.jit.workspace import Task
 from foppl.runtime.log_density import Explorable, LogDensity, Weights, evaluate
 
 BRIEFLY = 30  # iterations
-PATHS, TRIES = 4, 8
-STAGES = (3, 10, 30, 100, 300, 1000)  # iterations between one look and the next
+PATHS = 4
+STAGES = [3**power for power in range(1, 7)]  # iterations between one look and the next
 
 
 def towards_the_data(density: LogDensity, task: Task, points: np.ndarray) -> np.ndarray:
-    """Optimised with the prior nearly flat."""
-    ends = points.copy()
+    """A few of the points, optimised with the prior nearly flat."""
+    ends = points[:PATHS].copy()
     maximise(density.state(task, Weights(prior=0.01)), ends, BRIEFLY)
     return ends
 
@@ -35,7 +35,7 @@ def best_on_paths(density: Explorable, task: Task) -> np.ndarray:
     optimiser still passes the mass on its way, as Pathfinder relies on (Zhang and others 2022). So
     the point of its paths is taken that has the most mass around it, by Laplace's approximation.
     """
-    state, points = density.state(task), density.starts(task, PATHS, TRIES)
+    state, points = density.state(task), density.starts(task, PATHS)
     best, greatest = points[0].copy(), -np.inf
     for iterations in STAGES:
         maximise(state, points, iterations)

@@ -4,21 +4,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foppl.runtime.driver import Driver
 from foppl.runtime.exploration.conditionals import indicator_proposals, scan_coordinates
+from foppl.runtime.exploration.maxima import MaximaSearch
 from foppl.runtime.exploration.modes import Mode, ModeSearch
+from foppl.runtime.exploration.sweeps import SweepSearch
+from foppl.runtime.log_density import Explorable
 from foppl.runtime.mcmc.gaussian import Mixture
-
-MAX_POINTS = 500  # at which other peaks of a conditional are looked for
 
 
 class Survey(NamedTuple):
     modes: list[Mode]  # highest first
     proposals: list[Mixture]  # for blocks of coordinates
-    held: list[int]  # the indicators, if they are few: each mode has its own values of them
     are_maxima: bool = False  # or else the modes are draws, and many may belong together
 
 
-NOTHING = Survey([], [], [])
+NOTHING = Survey([], [])
+
+
+def search_of(density: Explorable, driver: Driver) -> ModeSearch:
+    coordinates = density.coordinates
+    needs_gibbs = coordinates.continuous + len(coordinates.held) < coordinates.size
+    return (SweepSearch if needs_gibbs or not density.is_smooth else MaximaSearch)(density, driver)
 
 
 def survey_of(search: ModeSearch, modes: list[Mode]) -> Survey:
@@ -30,5 +37,5 @@ def survey_of(search: ModeSearch, modes: list[Mode]) -> Survey:
             mode.point, mode.gaussian = point, None
     proposals = [] if search.held else indicator_proposals(density, task, points[0])
     governed = [int(slot) for proposal in proposals for slot in proposal.slots[:-1]]
-    proposals += scan_coordinates(density, task, points[:: len(points) // MAX_POINTS + 1], governed)
-    return Survey(modes, proposals, search.held, not search.moves)
+    proposals += scan_coordinates(density, task, points, governed)
+    return Survey(modes, proposals, search.ends_at_maxima)

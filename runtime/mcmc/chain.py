@@ -17,7 +17,7 @@ from foppl.runtime.mcmc.joint_moves import Archive
 from foppl.runtime.mcmc.nuts import NoUTurn, Subtree
 from foppl.runtime.mcmc.random_walk import RandomWalk
 from foppl.runtime.mcmc.step_size import DualAveraging
-from foppl.runtime.state import WHOLE, State
+from foppl.runtime.state import State
 
 MAX_ENUMERATED = 5000  # values of a coordinate; past that it is slice sampled
 MAX_ENUMERATED_IF_PEAKED = 32
@@ -72,7 +72,7 @@ class Moves:
         # The discrete ones go first, or a mixture's means would be fitted to random labels.
         self.singles = np.concatenate([coordinates.continuous + np.flatnonzero(discrete), reals])
         self.groups = [[slot for slot in tie if by_gibbs[slot]] for tie in coordinates.ties]
-        everything = np.flatnonzero(by_gibbs)
+        everything = np.setdiff1d(np.flatnonzero(by_gibbs), coordinates.held)
         for group in (everything, reals) if len(reals) or method.kind == "gibbs" else ():
             if len(group) <= MAX_JOINT_MOVE:
                 self.groups.append(group.tolist())
@@ -196,12 +196,6 @@ class Chain:
         """Joint moves follow the differences between these."""
         if sweep := self.native.sweep:
             sweep.archive = Archive(points=points, count=len(points))
-
-    def jump_between(self, modes: Mixture) -> None:
-        self.native.mode_jumps = modes.native(WHOLE)
-
-    def propose_from(self, approximation: Mixture) -> None:
-        self.native.independence = approximation.native(WHOLE)
 
     def advance(self, count: int, kept: int) -> Run:
         """Fewer draws come back if the fit is stopped."""

@@ -8,6 +8,8 @@ import numpy as np
 from foppl.runtime.mcmc.mixture import Proposal
 from foppl.runtime.mcmc.normal import NativeNormal
 
+UNIFORM_SD = 12**-0.5  # of the unit interval that a whole number stands for
+
 
 class Gaussian(NamedTuple):
     """x = mean + L u, where L = diag(scales) (I + directionsᵀ diag(factors - 1) directions)."""
@@ -87,10 +89,6 @@ class Mixture:
         self.weights = np.asarray(weights) / np.sum(weights)
         self.correlation, self.steps = correlation, steps
         self._components = [component.native() for component in components]
-
-    def log_density(self, rows: np.ndarray) -> np.ndarray:
-        logs = [component.log_density(rows) for component in self.components]
-        return np.asarray(np.logaddexp.reduce(np.transpose(logs) + np.log(self.weights), axis=1))
 
     def native(self, block: int) -> Proposal:
         """For one chain."""

@@ -6,8 +6,9 @@ import numpy as np
 
 from foppl.runtime.density.model_density import ModelDensity
 from foppl.runtime.driver import Driver
-from foppl.runtime.exploration.modes import MAX_MAXIMA, SHALLOW, Mode, ModeSearch, negligible
-from foppl.runtime.exploration.survey import Survey, survey_of
+from foppl.runtime.exploration.maxima import MAX_MAXIMA, SHALLOW, MaximaSearch, coincide
+from foppl.runtime.exploration.modes import Mode, negligible
+from foppl.runtime.exploration.survey import Survey, search_of, survey_of
 from foppl.runtime.symmetry.groups import Map
 from foppl.runtime.symmetry.symmetry import Symmetry, dips, find_symmetry
 
@@ -16,7 +17,7 @@ FEW_COPIES = 12
 
 
 def explore_up_to_symmetry(density: ModelDensity, driver: Driver) -> tuple[Survey, Symmetry | None]:
-    search = ModeSearch(density, driver)
+    search = search_of(density, driver)
     modes = search.run()
     points, symmetry = np.array([mode.point for mode in modes]), None
     are_apart = modes[1:] and (dips(density, search.task, points[:1], points) > SHALLOW).any()
@@ -24,11 +25,11 @@ def explore_up_to_symmetry(density: ModelDensity, driver: Driver) -> tuple[Surve
     # its own tuning, so those stay apart even if they are copies.
     if (are_apart or search.failed) and not search.held:
         symmetry = find_symmetry(density, search.task, points)
-    if symmetry and search.moves:
+    if symmetry and not search.ends_at_maxima:
         modes = list(map(_moved, modes, symmetry.align(points)))
     elif symmetry:
         # Copies may have crowded other modes out of the first search.
-        modes = ModeSearch(density, driver, symmetry.align).run(modes)
+        modes = MaximaSearch(density, driver, symmetry.align).run(modes)
         greatest = max(mode.log_mass for mode in modes)
         rivals = [mode for mode in modes if mode.greatest_log_mass > greatest - RIVAL]
         modes += _copies(symmetry, rivals) if len(rivals) > 1 else []
@@ -66,6 +67,6 @@ def _orbits(symmetry: Symmetry, modes: list[Mode], changes: list[Map]) -> list[M
                 break
             image = symmetry.mapped(symmetry.task, mode.point[None], change)
             [point] = symmetry.under_settings_of(mode.point, image)
-            if not np.isclose([m.point for m in found], point, 1e-3, 1e-3).all(axis=1).any():
+            if not coincide(np.array([m.point for m in found]), point).any():
                 found.append(_moved(mode, point))
     return found[len(modes) :]

@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 
 from foppl.runtime.density.model_density import ModelDensity
-from foppl.runtime.exploration.modes import SHALLOW
+from foppl.runtime.exploration.maxima import SHALLOW
 from foppl.runtime.jit.workspace import Task
 from foppl.runtime.log_density import evaluate
 from foppl.runtime.posterior.warnings import format_sites

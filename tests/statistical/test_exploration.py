@@ -159,6 +159,10 @@ NARROW_MODES = {
     "a second frequency, beside a count": 103778,
     "a far cluster in clutter": 104964,
     "a second root, beside latents 100,000 times as wide": 200317,
+    "a cluster that is higher than the one that most starts reach": 304074,
+    "a plateau beside a cluster, among thirty other latents": 304104,
+    "a light slab around a spike, with no dip between": 302126,
+    "a heavy tail towards an outlier": 303826,
 }
 
 

@@ -1,0 +1,91 @@
+"""Partial non-centring of many latents together, for effects that the data tell apart badly: an
+intercept and its effects, groups within groups, the terms of a spline, the steps of a walk.
+
+It is `centring.py` with a matrix H in place of each τ. The likelihood of the deviations e = scale·z
+is taken as Gaussian, exp(hᵀe - ½eᵀHe). Latents that share a scale form a group. Each group is taken
+given those before it, with those after it integrated out at their usual scales. Its prior is the
+same in every direction, so it is turned to y = Uᵀe, whose likelihood has a diagonal precision τ and
+the information h - Cy from the groups before. Each y is then standardised as a single latent is.
+Any H and h give the same posterior.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from foppl.compiler.analysis.model import Model
+from foppl.compiler.distributions import Distribution
+from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.ir import stable
+from foppl.compiler.ir.arrays import elements, table
+from foppl.compiler.ir.nodes import Node, Scalar, divide, substitute, total
+from foppl.compiler.ir.operations import LOG, sqrt
+from foppl.compiler.ir.routines import FEEDBACK, PRODUCT
+from foppl.compiler.passes.lowering import Lowered, Placement
+
+
+class JointLikelihood(NamedTuple):
+    groups: Sequence[slice]
+    rotation: np.ndarray  # U, with a block for each group
+    precision: np.ndarray  # τ
+    information: np.ndarray  # h
+    coupling: np.ndarray  # C, which is zero but below the blocks
+
+    @classmethod
+    def of(
+        cls, hessian: np.ndarray, h: np.ndarray, groups: Sequence[slice], scales: np.ndarray
+    ) -> "JointLikelihood":
+        """By block elimination from the last group to the first. `scales` are the usual ones."""
+        rest, h = hessian.copy(), h.copy()
+        rotation, coupling, precision = np.zeros_like(rest), np.zeros_like(rest), np.zeros_like(h)
+        for own in reversed(groups):
+            before = slice(own.start)
+            values, rotation[own, own] = np.linalg.eigh(rest[own, own])
+            precision[own], turn = np.maximum(values, 0.0), rotation[own, own].T
+            coupling[own, before], h[own] = turn @ rest[own, before], turn @ h[own]
+            gain = coupling[own, before].T / (precision[own] + scales[own] ** -2)
+            rest[before, before] -= gain @ coupling[own, before]
+            h[before] -= gain @ h[own]
+        return cls(groups, rotation, precision, h, coupling @ rotation)
+
+    def coordinates(self, z: np.ndarray, scales: np.ndarray) -> np.ndarray:
+        """The inverse of `standardised`, on a row for each draw."""
+        y, variances = (z * scales) @ self.rotation, 1 / (self.precision + scales**-2)
+        means = variances * (self.information - y @ self.coupling.T)
+        return np.asarray((y - means) / np.sqrt(variances))
+
+    def standardised(
+        self, us: Sequence[Scalar], scales: Sequence[Scalar]
+    ) -> tuple[list[Scalar], Scalar]:
+        """The z of these coordinates, and the log Jacobian."""
+        size, numbers = len(us), (self.precision.tolist(), self.information.tolist())
+        shares, variances, alone = [], [], []
+        for u, scale, precision, information in zip(us, scales, *numbers, strict=True):
+            shares.append(w := divide(1.0, 1.0 + precision * scale * scale))
+            variances.append(w * scale * scale)
+            alone.append(variances[-1] * information + scale * sqrt(w) * u)
+        coupling = table(self.coupling.ravel().tolist())
+        y = elements(FEEDBACK(coupling, table(variances), table(alone), size), size)
+        deviations: list[Scalar] = []
+        for own in self.groups:
+            turn, count = table(self.rotation[own, own].ravel().tolist()), own.stop - own.start
+            deviations += elements(PRODUCT(turn, table(y[own]), count, count), count)
+        return list(map(divide, deviations, scales)), total(0.5 * LOG(w) for w in shares)
+
+
+def reparameterised(
+    model: Model, lowered: Lowered, inputs: dict[Node, Scalar], log_jacobian: Scalar
+) -> Lowered:
+    """With expressions in place of some inputs."""
+    first = next(v for v, own in lowered.inputs.items() if not inputs.keys().isdisjoint(own))
+    images = dict(inputs)
+
+    def rule(vertex: Vertex, _: Distribution, __: Lowered) -> Placement:
+        old = lowered.image(vertex), lowered.placed_terms[vertex]
+        value, term = substitute(old, images, stable.rebuild)
+        return Placement(
+            value, term + log_jacobian if vertex is first else term, lowered.inputs[vertex]
+        )
+
+    return Lowered(model, rule)

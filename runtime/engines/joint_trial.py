@@ -1,0 +1,58 @@
+"""Trying joint non-centring in the middle of a warm-up that is going slowly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foppl.runtime.adaptation.windows import SHORT_TRAJECTORY, WINDOW, Windows
+from foppl.runtime.density.joint_centring import JointCentring
+from foppl.runtime.density.model_density import ModelDensity
+from foppl.runtime.exploration.laplace import curvature_at
+from foppl.runtime.exploration.modes import Mode
+from foppl.runtime.exploration.survey import Survey
+from foppl.runtime.mcmc.chain import Moves, Run, Tuning
+from foppl.runtime.settings import CHAIN_DRAWS
+
+# Compiling takes as long as so many operations, and so many more for each node of the graph.
+COMPILING, COMPILING_A_NODE = 2e9, 1e5
+
+
+@dataclass
+class BetterCoordinates(Exception):
+    """Ends the warm-up, which starts again on this density."""
+
+    density: ModelDensity
+    survey: Survey
+
+
+class JointTrial:
+    """It is made at most once, and only if it could halve the time of the run."""
+
+    def __init__(self, density: ModelDensity, survey: Survey) -> None:
+        self.density, self.survey, self.is_made = density, survey, False
+
+    def __call__(self, windows: Windows, window: Run) -> None:
+        work, task = windows.work_to_mix(window), windows.driver.own
+        compiling = COMPILING + COMPILING_A_NODE * len(self.density.target.model.nodes)
+        if self.is_made or work < 2 * compiling:
+            return
+        joint = JointCentring(self.density, task, window.points.reshape(-1, self.density.width))
+        least = compiling + len(windows.chains) * CHAIN_DRAWS * SHORT_TRAJECTORY * joint.cost
+        if work < 2 * least or not joint.groups:
+            return
+        self.is_made = True
+        density, points = joint.applied(np.vstack([window.points[:, -1], windows.modes]))
+        moves = Moves(density, windows.moves.method)
+        chains = [moves.chain(chain.task) for chain in windows.chains]
+        for chain, point in zip(chains, points, strict=False):
+            chain.point = point
+        trial = Windows(density, moves, chains, windows.driver)
+        metric = curvature_at(trial.state, task.rng, points[0], moves.together)
+        draws = trial.adapt(Tuning(metric, 1.0), 2 * WINDOW, may_end=True, recentre=False).draws
+        if 2 * trial.work_to_mix(draws) < work:
+            density.counters += self.density.counters
+            modes = [
+                Mode(point, mode.value, mode.hits, mode.log_mass)
+                for mode, point in zip(self.survey.modes, points[len(chains) :], strict=False)
+            ]
+            raise BetterCoordinates(density, Survey(modes or [Mode(chains[0].point, 0.0)], []))

@@ -1,0 +1,73 @@
+"""Latents that the data tell apart badly are non-centred together, and keep their posterior."""
+
+import numpy as np
+import pytest
+from known_posteriors import midpoints
+from monte_carlo import assert_moments, weighted_moments
+from scipy import stats
+from scipy.special import softmax
+
+import foppl
+from foppl.compiler.analysis.model import Model
+from foppl.runtime.density.joint_centring import JointCentring
+from foppl.runtime.density.model_density import for_gradients
+from foppl.runtime.driver import Driver
+from foppl.runtime.log_density import evaluate
+from foppl.runtime.settings import Settings
+
+MODELS = {
+    "crossed": """(let [s (sample (half-normal 1)) t (sample (half-normal 1)) c (sample (flat))
+                        a (sample (repeat 14 (normal 0 s))) b (sample (repeat 3 (normal 0 t)))]
+                    (for [x a w b] (observe (flip (sigmoid (+ c x w))) true)) c)""",
+    "by hand, with heavy tails": """(let [s (sample (half-normal 1)) m (sample (normal 0 1))
+                        z (sample (repeat 5 (student-t 4 0 1)))]
+                    (observe (logistic (+ m (* s z)) 1) [1 2 0 1 4]) s)""",
+    "a scale that is itself centred": """(let [t (sample (half-normal 1))
+                        s (sample (log-normal 0 t)) a (sample (repeat 4 (normal 1 s)))]
+                    (observe (logistic (cumsum a) 1) [1 2 0 1]) s)""",
+    "summed labels": """(let [s (sample (half-normal 1)) a (sample (repeat 3 (normal 0 s)))]
+                    (foreach [x a, y [1 0 2]]
+                      (observe (logistic (if (sample (flip 0.3)) x 0) 1) y)) s)""",
+}
+
+
+@pytest.mark.parametrize("source", MODELS.values(), ids=MODELS)
+def test_the_density_changes_by_the_jacobian(source):
+    old, task = for_gradients(Model(foppl.compile(source)), {}), Driver(Settings(seed=1)).own
+    size, draws = old.coordinates.size, np.zeros((60, old.width))
+    draws[:, :size] = task.rng.normal(0, 0.5, (60, size))
+    draws = old.recentred(task, draws, draws)
+    steps = 1e-6 * np.eye(size, old.width)
+    points = np.vstack([draws[0], draws[0] + steps, draws[0] - steps])
+    new, moved = JointCentring(old, task, draws).applied(points)
+    _, log_determinant = np.linalg.slogdet((moved[1 : size + 1] - moved[size + 1 :]) / 2e-6)
+    before, after = (
+        evaluate(d.state(task), x[:1]).values for d, x in ((old, points), (new, moved))
+    )
+    assert before == pytest.approx(after + log_determinant, abs=1e-5)
+    results = (
+        d.report.evaluate(task, x[:1]).outputs[0, :size] for d, x in ((old, points), (new, moved))
+    )
+    assert next(results)[:4] == pytest.approx(next(results)[:4])
+
+
+def test_groups_within_a_few_groups_get_their_posterior():
+    """The noise is as good as normal, but no pass can integrate it out."""
+    rng, school = np.random.default_rng(0), np.arange(24)
+    y = rng.normal(0, 1, 4)[school // 6] + rng.normal(0, 0.5, 24)
+    source = """(let [s (sample (half-cauchy 10)) t (sample (half-normal 1))
+                      c (sample (normal 0 100))
+                      a (sample (repeat 4 (normal 0 s))) b (sample (repeat 24 (normal 0 t)))]
+                  (observe (student-t 1e7 (+ c (get a region) b) 0.01) y)
+                  {:log-s (log s) :t t})"""
+    posterior = foppl.infer(foppl.compile(source, {"y": y, "region": school // 6}), seed=1)
+    assert any("jointly" in line for line in posterior.explanation)
+    log_s, t = np.meshgrid(midpoints(-4, 6, 60)[0], midpoints(0.2, 1.3, 40)[0])
+    s, same = np.exp(log_s), np.equal.outer(school // 6, school // 6)
+    covariances = 1e4 + np.multiply.outer(s**2, same) + np.multiply.outer(t**2 + 1e-4, np.eye(24))
+    logs = -(np.linalg.inv(covariances) @ y @ y + np.linalg.slogdet(covariances)[1]) / 2
+    masses = softmax(logs + stats.halfcauchy.logpdf(s, scale=10) + log_s + stats.norm.logpdf(t))
+    assert posterior.warnings == []
+    assert_moments(
+        posterior, {"log-s": weighted_moments(log_s, masses), "t": weighted_moments(t, masses)}
+    )
