@@ -112,13 +112,14 @@ class Mixture(Family):
 
     def log_density(self, x: Scalar, *parameters: Scalar) -> Scalar:
         weights, parts = self._split(parameters)
-        has_mass = self.has_atoms and self.is_atom(x, *parameters)
-        terms = []
+        masses, densities = [], []
         for log_share, (family, own) in zip(_log_shares(weights), parts, strict=True):
-            term = log_share + family.log_density(x, *own)
-            term = where(family.is_atom(x, *own), term, where(has_mass, -INF, term))
-            terms.append(where(family.supports(x, *own), term, -INF))
-        return log_sum_exp(*terms)
+            term = where(family.supports(x, *own), log_share + family.log_density(x, *own), -INF)
+            is_atom = family.is_atom(x, *own)
+            masses += [] if is_atom is False else [where(is_atom, term, -INF)]
+            densities += [] if is_atom is True else [term]
+        mass, density = (_log_total(terms) for terms in (masses, densities))
+        return where(self.is_atom(x, *parameters), mass, density) if densities else mass
 
     def draw(self, noise: Noise, *parameters: Scalar) -> Scalar:
         weights, parts = self._split(parameters)
@@ -126,9 +127,13 @@ class Mixture(Family):
         return pick(table(family.draw(noise, *own) for family, own in parts), chosen)
 
 
+def _log_total(logs: list[Scalar]) -> Scalar:
+    return log_sum_exp(*logs) if logs[1:] else logs[0] if logs else -INF
+
+
 def _log_shares(weights: list[Scalar]) -> list[Scalar]:
     logs = list(map(log, weights))
-    normaliser = log_sum_exp(*logs)
+    normaliser = _log_total(logs)
     return [own - normaliser for own in logs]
 
 

@@ -150,6 +150,11 @@ class Axis:
             _require_within(x, link.family.support)
             if not link.family.has_fixed_support:
                 self._require(link.supports(x))
+            is_atom = link.family.is_atom(x, *link.args)
+            if isinstance(is_atom, Node) and self._is_of_data(is_atom):
+                atoms = folded(is_atom)  # a loop of their own spares each row the other formula
+                if isinstance(atoms, Column) and atoms.entries.min() < atoms.entries.max():
+                    raise by_value(atoms.entries)
 
     def _require(self, mask: Scalar) -> None:
         """As far as the data alone decide it."""
