@@ -19,6 +19,7 @@ from foppl.compiler.passes.lowering import Lowered, Placement, scored
 from foppl.compiler.passes.target import Target
 from foppl.compiler.views.evaluation import Evaluator
 from foppl.compiler.views.states import lacking
+from foppl.grammar.errors import FopplError
 from foppl.grammar.limits import room_to_work
 from foppl.runtime.infinite_weights import refuse_infinite_weight_at
 from foppl.runtime.jit.kernel import Kernel
@@ -43,6 +44,7 @@ class _Joint:
             self.workspace = Kernel.of(target, "gradient").workspace()
         self.slots = target.slots
         self.names = Names(row_names(target.latents))
+        self.latent_names = {*self.names.rows, *self.names.stems, *(v.name for v in self.slots)}
         self.guarded = [row for vertex, rows in self.slots.items() if vertex.guard for row in rows]
         self.continuous = target.continuous
         self.rows = len(target.inputs)
@@ -71,6 +73,17 @@ def _joint(graph: Graph) -> _Joint:
     return _joints[graph]
 
 
+def _of_latents(graph: Graph, values: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A state may also hold observed vertices, at their observed values."""
+    known = _joint(graph).latent_names
+    others = [name for name in values if name not in known and name in graph.observed]
+    for name in others:
+        if not np.array_equal(values[name], graph.observed[name]):
+            hint = "for another value, use graph.condition or graph.with_data"
+            raise FopplError(f"`{name}` is observed, and has another value", hint=hint)
+    return {name: values[name] for name in values.keys() - others} if others else values
+
+
 def _evaluate(graph: Graph, values: Mapping[str, Any]) -> tuple[float, np.ndarray]:
     joint = _joint(graph)
     total, gradient, absent = joint.evaluate(values)
@@ -90,7 +103,7 @@ def log_prob(graph: Graph, values: Mapping[str, Any]) -> float:
     A name is a vertex, as `"z[3]"`, or a whole site, as `"z"` with an array. A latent that the run
     does not reach adds nothing if it is left out, or is NaN as in a posterior's draws.
     """
-    return _evaluate(graph, values)[0]
+    return _evaluate(graph, _of_latents(graph, values))[0]
 
 
 def grad_log_prob(graph: Graph, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -99,7 +112,7 @@ def grad_log_prob(graph: Graph, values: Mapping[str, Any]) -> dict[str, Any]:
     They are NaN at a point of probability zero.
     """
     joint = _joint(graph)
-    total, gradient = _evaluate(graph, values)
+    total, gradient = _evaluate(graph, values := _of_latents(graph, values))
     if total == -math.inf:
         gradient[:] = math.nan
     derivatives = {}

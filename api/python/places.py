@@ -1,5 +1,6 @@
 """Places in the user's Python code."""
 
+import dis
 import inspect
 import itertools
 import linecache
@@ -18,12 +19,29 @@ def _is_users(frame: FrameType) -> bool:
     return frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES
 
 
-def caller() -> Span:
-    """The expression that the user's code is now evaluating."""
+def _users_frame() -> FrameType:
     frame = sys._getframe(1)
     while frame.f_back and not _is_users(frame):
         frame = frame.f_back
+    return frame
+
+
+def caller() -> Span:
+    """The expression that the user's code is now evaluating."""
+    frame = _users_frame()
     return _span_at(frame.f_code, frame.f_code.co_filename, frame.f_lasti)
+
+
+def is_result_dropped() -> bool:
+    """Whether the user's code, which is calling foppl, makes no use of what it will get back."""
+    frame = _users_frame()
+    return _is_popped(frame.f_code, frame.f_lasti)
+
+
+@lru_cache(maxsize=1024)
+def _is_popped(code: CodeType, offset: int) -> bool:
+    later = (step.opname for step in dis.get_instructions(code) if step.offset > offset)
+    return next(later, None) == "POP_TOP"
 
 
 def calls() -> list[Span]:

@@ -25,6 +25,7 @@ class Recorder(Builder):
         self.keeper = Keeper(fitted)
         self.argument_names = {id(value): name for name, value in arguments.items()}
         self.data: dict[str, Value] = {}  # the arguments that the graph was built from
+        self.uses_observed_values = False
         self.last_refusal: FopplError | None = None
         self._forms: dict[str, tuple[Form, Context]] = {}
         self._places: dict[tuple[str, tuple[int, ...]], Span] = {}

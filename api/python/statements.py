@@ -20,7 +20,7 @@ from foppl.grammar.errors import FopplError, Span
 from foppl.grammar.limits import room_to_work
 from foppl.python.expressions import Expression, exposed, lifted
 from foppl.python.namespaces import in_python
-from foppl.python.places import caller, definition, origin
+from foppl.python.places import caller, definition, is_result_dropped, origin
 from foppl.python.recording import RECORDER, Recorder, refusal
 
 _Arguments = ParamSpec("_Arguments")
@@ -73,6 +73,11 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
         graph = recorder.finished(result, span, recorder.keeper.warnings())
         graph.summaries = recorder.keeper.summaries()
         graph.data, graph.compile_seconds = recorder.data, time.perf_counter() - start
+        if recorder.uses_observed_values:
+            from foppl.python.rerunning import Rerun
+
+            copies = {name: _copy(x) for name, x in named.items()}
+            graph.find_symbolic = Rerun(functools.partial(function, *map(_copy, args), **copies))
         return graph
 
     return build
@@ -136,6 +141,7 @@ def observe(name: str, distribution: Any, value: Any) -> Any:
     """Condition on a value, or on each element of an array. None and NaN are missing data."""
     recorder = _recorder("observe")
     form = recorder.step_to(core.Observe, name)
+    recorder.uses_observed_values |= not is_result_dropped()
     return exposed(recorder.observe(form, lifted(distribution), lifted(value, name), None))
 
 

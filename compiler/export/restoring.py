@@ -135,9 +135,11 @@ class _Restorer:
         self.place = "`labels`"
         self.label(graph)
         self.place, graph.structural = "`observed`", set(stored["structural"])
+        if stored["version"] == 1:  # it does not say where an observed value is used
+            graph.structural = {vertex.name for vertex in graph.nodes if vertex.kind == "observe"}
         shown = [x for vertex in graph.nodes for x in vertex.expressions()]
         shown += [*result_nodes(result), *(row.value for row in graph.variables)]
-        if graph.structural or symbolic.observed_under(shown):
+        if symbolic.observed_under(shown):
             twin, graph = graph, rewritten(graph, Assignment({}, intervenes=False))
             graph.find_symbolic = partial(symbolic.from_twin, twin)
         exclude_densities_at_atoms(graph.nodes)

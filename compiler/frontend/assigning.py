@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from foppl.compiler.analysis.vertices import finite_values
 from foppl.compiler.distributions import DIRAC, Distribution
 from foppl.compiler.frontend import symbolic
 from foppl.compiler.frontend.builtins.distributions import unsupported
@@ -20,7 +21,7 @@ from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.graph.view import UnrolledView
 from foppl.compiler.ir.arrays import Selection, flattened, is_constant, reshaped
-from foppl.compiler.ir.nodes import Node, Scalar, walk
+from foppl.compiler.ir.nodes import Node, Scalar, substitute, walk
 from foppl.compiler.ir.operations import NAN
 from foppl.compiler.ir.scans import Scan
 from foppl.grammar.errors import FopplError, OptionError, did_you_mean
@@ -45,6 +46,7 @@ def assigned(graph: Graph, values: Mapping[str, Any], intervenes: bool) -> Graph
     if not isinstance(values, Mapping):
         message = f"the values must be a mapping from names, but are a {type(values).__name__}"
         raise OptionError(message, hint='write {"rain": True}')
+    values = dict(_without_words(graph.rolled, values))
     stems = {str(name).partition("[")[0] for name in values}
     rolled = graph.rolled
     stays_rolled = rolled is not graph and not any(
@@ -84,12 +86,31 @@ def _is_observed_otherwise(node: Node, x: Scalar) -> bool:
 def _check_not_structural(changed: list[Any], graph: Graph) -> None:
     for vertex in changed:
         if vertex.name in graph.structural:
-            message = f"the value of `{vertex.name}` decided a size, or which vertices there are"
+            message = f"the value of `{vertex.name}` may be built into the graph, as a size is"
             hint = "give it its other value in the data, or in the graph where it is still latent"
             raise OptionError(f"{message}, so it cannot be changed", hint=hint)
 
 
 # From the names that the user gives to nodes
+
+
+def _without_words(graph: Graph, values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The key that a `categorical` of a map is given, as the index that its vertex holds."""
+    for name, value in values.items():
+        prefix, word = f"{name}=", str(value).removeprefix(":")
+        tests = {
+            r.name[len(prefix) :]: r.value for r in graph.variables if r.name.startswith(prefix)
+        }
+        draws = [node for node in walk(tests.values()) if isinstance(node, Vertex)]
+        if len(draws) != 1 or not (finite := finite_values(draws[0])):
+            yield name, value
+            continue
+        test = tests.get(word, False)
+        indexes = [x for x in finite.listed() if substitute([test], {draws[0]: x})[0] == 1]
+        if len(indexes) != 1:
+            message = f"no one value of `{draws[0].name}` makes `{name}` {value!r}"
+            raise OptionError(message, hint=f"`{name}` can be {', '.join(tests)}")
+        yield draws[0].name, indexes[0]
 
 
 def _numbers(graph: Graph, values: Mapping[str, Any]) -> dict[str, dict[Index, float]]:
@@ -110,7 +131,7 @@ def _numbers(graph: Graph, values: Mapping[str, Any]) -> dict[str, dict[Index, f
         under = [i[len(prefix) :] for i in candidates if i[: len(prefix)] == prefix]
         if not under:
             hint = None if stem in rows else did_you_mean(stem, rows)
-            names = f"the names are {', '.join(list(rows)[:12])}" if rows else None
+            names = f"it has the draws and what holds one: {', '.join(list(rows)[:12]) or 'none'}"
             raise OptionError(f"the graph has no variable `{name}`", hint=hint or names)
         shape = tuple(max(axis) + 1 for axis in zip(*under, strict=False))
         array = _array(name, value, shape)
@@ -130,8 +151,7 @@ def _array(name: str, value: Any, shape: Index) -> np.ndarray:
         return np.broadcast_to(given if given.dtype == bool else given.astype(float), shape)
     except (TypeError, ValueError):
         wanted = f"numbers in the shape {'×'.join(map(str, shape))}" if shape else "one number"
-        hint = "give a category as its index" if isinstance(value, str) else None
-        raise OptionError(f"the value for `{name}` must be {wanted}", hint=hint) from None
+        raise OptionError(f"the value for `{name}` must be {wanted}") from None
 
 
 def _targets(graph: Graph, assignment: Assignment) -> dict[Node, Scalar]:

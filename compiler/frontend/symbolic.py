@@ -7,10 +7,11 @@ folded graph, so this one is made only when someone reads the arcs or the expres
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
+from typing import Any
 
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.distributions.excluded import Excluded
-from foppl.compiler.frontend.builder import Form
+from foppl.compiler.frontend.builder import Builder, Form
 from foppl.compiler.frontend.builtins.distributions import as_distribution, drawn_value
 from foppl.compiler.frontend.unroll import Closure, Frame, Scope, Unroller
 from foppl.compiler.graph.alternatives import vector_of
@@ -26,7 +27,7 @@ from foppl.compiler.ir.nodes import Node, Scalar, walk
 from foppl.compiler.ir.operations import NAN
 from foppl.grammar import core
 from foppl.grammar.desugar import parse
-from foppl.grammar.errors import FopplError
+from foppl.grammar.errors import FopplError, Span
 
 
 def from_source(graph: Graph, names_rows: bool = False) -> Graph:
@@ -34,13 +35,15 @@ def from_source(graph: Graph, names_rows: bool = False) -> Graph:
     unroller = _SymbolicUnroller(parse(graph.result_span.source), graph.data)
     unroller.names_rows = names_rows
     try:
-        twin = unroller.twin()
+        twin = unroller.twin(unroller.result(), graph.result_span)
     except FopplError:  # as when both arms of each `if` on an observed value are too many forms
-        return _without_arcs(graph)
+        return without_arcs(graph)
+    twin.named = unroller.named
     return aligned(graph, twin, _place, unroller.fixed)
 
 
-def _without_arcs(graph: Graph) -> Graph:
+def without_arcs(graph: Graph) -> Graph:
+    """For when the uses of the observed values cannot be found."""
     return aligned(graph, graph, id, (vertex for vertex in graph.nodes if vertex.kind == "observe"))
 
 
@@ -74,7 +77,7 @@ def aligned(
     shared = (k for k in own if len(own[k]) == len(theirs.get(k, ())))
     twins = {vertex: other for k in shared for vertex, other in zip(own[k], theirs[k], strict=True)}
     if not all(map(twins.__contains__, graph.latents)):
-        return _without_arcs(graph)
+        return without_arcs(graph)
     copy, matched = Substitution(), set(twins.values())
     skipped = [vertex for vertex in twin.nodes if vertex not in matched]
     for vertex in skipped:
@@ -114,28 +117,15 @@ def as_value(observed: Vertex) -> Value:
     return vector_of(Array(COMPONENTS, (observed,), shape)) if shape else observed
 
 
-class _SymbolicUnroller(Unroller):
-    """Where the language needs a constant, as for a size, it takes the observed values."""
+class SymbolicBuilder(Builder):
+    def __init__(self, *args: Any) -> None:
+        self.constants = Substitution()  # of observed values for their vertices
+        super().__init__(*args)
 
-    def __init__(self, program: core.Program, data: Mapping[str, Value]) -> None:
-        self.constants = Substitution()
-        self.fixed: set[Vertex] = set()
-        self._counts: set[core.Expression | None] = set()
-        self._of_one_kind: set[core.Expression] = set()  # that may not be random alternatives
-        for form in core.forms_of(program):
-            if isinstance(form, core.Foreach | core.Loop):
-                self._counts.add(form.count)
-            if isinstance(form, core.Foreach):
-                self._of_one_kind.update(vector for _, vector in form.bindings)
-            if isinstance(form, core.Observe):
-                self._of_one_kind.add(form.value)
-        super().__init__(program, data)
-
-    def twin(self) -> Graph:
-        twin = Graph(self.vertices, self.result(), self.span, [])
+    def twin(self, result: Value, span: Span) -> Graph:
+        twin = Graph(self.vertices, result, span, [])
         bindings = [binding for binding in self.bindings.values() if binding.sites]
         twin.variables, _ = settle_names(bindings, list(self.sites.values()), self.vertices)
-        twin.named = self.named
         return twin
 
     def _observe_one(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
@@ -150,6 +140,23 @@ class _SymbolicUnroller(Unroller):
         if type(distribution) is Keyed:
             return drawn_value(distribution, as_variable(vertex)) if constant != -1 else value
         return as_value(vertex) if vertex.value is value or vertex.value_shape else value
+
+
+class _SymbolicUnroller(SymbolicBuilder, Unroller):
+    """Where the language needs a constant, as for a size, it takes the observed values."""
+
+    def __init__(self, program: core.Program, data: Mapping[str, Value]) -> None:
+        self.fixed: set[Vertex] = set()
+        self._counts: set[core.Expression | None] = set()
+        self._of_one_kind: set[core.Expression] = set()  # that may not be random alternatives
+        for form in core.forms_of(program):
+            if isinstance(form, core.Foreach | core.Loop):
+                self._counts.add(form.count)
+            if isinstance(form, core.Foreach):
+                self._of_one_kind.update(vector for _, vector in form.bindings)
+            if isinstance(form, core.Observe):
+                self._of_one_kind.add(form.value)
+        super().__init__(program, data)
 
     def _fix(self, value: Value) -> Value:
         self.fixed.update(observed_under(result_nodes(value)))

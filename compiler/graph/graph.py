@@ -96,7 +96,7 @@ class Graph:
         self.rebuild: Callable[[Summaries], Graph] | None = None
         self.recompile: Callable[[Any], Graph] | None = None  # with other data
         self.find_symbolic: Callable[[Graph], Graph] | None = None  # unless it is that already
-        # Of a symbolic graph: the observed vertices that decided a size, or which vertices exist.
+        # Of a symbolic graph: the observed vertices whose values are built in, as a size is.
         self.structural: Set[str] = frozenset()
 
     def __setattr__(self, name: str, value: object) -> None:

@@ -122,8 +122,14 @@ class DistributionView(Immutable):
         return _support(self._link, *self._link.family.bounds(*self._link.args))
 
     def log_prob(self, x: Any) -> Any:
-        """The log density or mass. It is -Inf outside the support, and for invalid parameters."""
-        return score(self._link, as_constant(x, self._link.value_shape, "x"))
+        """The log density or mass of a value, or of each of an array of values.
+
+        It is -Inf outside the support, and for invalid parameters.
+        """
+        shape = self._link.value_shape
+        if not isinstance(x, float | int) and np.ndim(x) > len(shape):
+            return np.array(list(map(self.log_prob, x)))
+        return score(self._link, as_constant(x, shape, "x"))
 
     def sample(self, rng: np.random.Generator) -> Any:
         """A draw: a bool, an int, a float or an array. It is NaN for invalid parameters."""

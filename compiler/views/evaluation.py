@@ -1,15 +1,25 @@
 """Evaluating expressions at a state, by the folding that the compiler does on constants."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from typing import Any
 
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.ir.arrays import Element, Selection, elements, is_constant, pick, select, table
+from foppl.compiler.ir import stable
+from foppl.compiler.ir.arrays import (
+    COMPONENTS,
+    Element,
+    Selection,
+    elements,
+    is_constant,
+    pick,
+    select,
+    table,
+)
 from foppl.compiler.ir.calls import Call, Routine
 from foppl.compiler.ir.columns import users_of
 from foppl.compiler.ir.nodes import Node, Scalar, walk
-from foppl.compiler.ir.operations import NAN
+from foppl.compiler.ir.operations import NAN, NOT
 from foppl.compiler.ir.tabulated import CELLS
 from foppl.compiler.views.states import State, as_constant, lacking, look_up
 
@@ -76,7 +86,8 @@ class Evaluator:
 
     def __init__(self, *roots: Scalar) -> None:
         nodes = walk(roots)
-        varying = users_of(lambda node: isinstance(node, Vertex | Call), nodes)
+        # The compiler leaves a call, and the `not` of a faulty test, unfolded even on constants.
+        varying = users_of(lambda node: isinstance(node, Vertex | Call) or node.op is NOT, nodes)
         of_cells = set(users_of(lambda node: node.op is CELLS, nodes))
         self._steps = Steps(
             roots,
@@ -89,6 +100,15 @@ class Evaluator:
 
     def __call__(self, state: State) -> Any:
         return self._steps([read(state) for read in self._readers])
+
+
+def in_stable_form(x: Scalar, nodes: Iterable[Node]) -> Scalar:
+    """With these of its nodes rebuilt as a density's are, which writes out `log-prob` and `cdf`."""
+    known: dict[Scalar, Scalar] = {}
+    for node in nodes:
+        if node.op is not COMPONENTS:
+            known[node] = stable.rebuild(node, tuple(map(known.get, node.args, node.args)))
+    return known.get(x, x)
 
 
 def folded_calls(x: Scalar) -> Any:

@@ -8,13 +8,12 @@ import numpy as np
 
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import Previous, VertexArray, is_row_leaf
-from foppl.compiler.ir import stable
 from foppl.compiler.ir.arrays import PICK, TABLE
 from foppl.compiler.ir.columns import ON_ARRAYS, Column, users_of
 from foppl.compiler.ir.nodes import INPUT, Node, Op, Scalar, walk
 from foppl.compiler.ir.operations import IF, NAN
 from foppl.compiler.ir.scans import STATE
-from foppl.compiler.views.evaluation import Evaluator, Function, Steps, on_numbers
+from foppl.compiler.views.evaluation import Evaluator, Function, Steps, in_stable_form, on_numbers
 from foppl.compiler.views.states import RowReader, State, as_python, indexes_of
 
 _CHUNK = 16_384  # rows at a time, so that the intermediate values stay in the cache
@@ -32,12 +31,8 @@ def _inner_nodes(roots: Sequence[Scalar]) -> list[Node]:
     return [node for node in users_of(_differs_by_row, walk(roots)) if not is_row_leaf(node)]
 
 
-def in_stable_form(roots: Sequence[Scalar]) -> list[Scalar]:
-    """Also with each `log-prob` and `cdf` written out."""
-    known: dict[Scalar, Scalar] = {}
-    for node in _inner_nodes(roots):
-        known[node] = stable.rebuild(node, tuple(map(known.get, node.args, node.args)))
-    return list(map(known.get, roots, roots))
+def stable_by_row(x: Scalar) -> Scalar:
+    return in_stable_form(x, _inner_nodes([x]))
 
 
 def row_indexes(array: VertexArray) -> np.ndarray:
@@ -56,7 +51,7 @@ class RowEvaluator:
     def __init__(self, root: Scalar, array: VertexArray, chains: Chains) -> None:
         self._array, self._chains = array, chains
         self._rng: Any = None
-        [root] = in_stable_form([root])
+        root = stable_by_row(root)
         self._steps = Steps([root], _inner_nodes([root]), self._function_of)
         self._readers = list(map(self._reader, self._steps.inputs))
         self._scans = any(node.op is STATE for node in self._steps.inputs)
@@ -132,7 +127,7 @@ def _is_of_one_site(node: Node) -> bool:
 
 def runs_on_arrays(roots: Sequence[Scalar]) -> bool:
     """A routine of linear algebra that differs by row does not."""
-    nodes = _inner_nodes(in_stable_form(roots))
+    nodes = _inner_nodes(list(map(stable_by_row, roots)))
     return all(node.op in (TABLE, PICK, IF) or (node.op.fold and not node.shape) for node in nodes)
 
 

@@ -22,7 +22,7 @@ from foppl.compiler.views.distributions import (
     without_faults,
 )
 from foppl.compiler.views.expressions import ExpressionView, Immutable, of_site
-from foppl.compiler.views.on_arrays import in_stable_form, runs_on_arrays
+from foppl.compiler.views.on_arrays import runs_on_arrays, stable_by_row
 from foppl.compiler.views.parts import Layout, as_parts
 from foppl.compiler.views.states import State
 from foppl.compiler.views.vertices import VertexView, no_distribution
@@ -31,7 +31,7 @@ from foppl.grammar.limits import room_to_work
 
 def _usable_link(array: Vertex) -> Distribution:
     """With the stand-ins of a latent whose guard is false."""
-    link: Any = in_stable_form([array.link])[0]
+    link: Any = stable_by_row(array.link)
     if not (array.guard and array.kind == "sample"):
         return link  # type: ignore[no-any-return]
     is_kept = where(link.valid(), 1.0, array.guard)

@@ -6,11 +6,14 @@ from functools import cached_property
 from typing import Any
 
 from foppl.compiler.distributions import Distribution
+from foppl.compiler.distributions.family import log_prob
 from foppl.compiler.graph.graph import ReadOnly
 from foppl.compiler.graph.vertex import Kind, Vertex
+from foppl.compiler.ir.arrays import COMPONENTS, Array
+from foppl.compiler.ir.nodes import walk
 from foppl.compiler.ir.ranges import range_of
 from foppl.compiler.views.distributions import DistributionView, parameter_names, score
-from foppl.compiler.views.evaluation import Evaluator, folded_calls, reader
+from foppl.compiler.views.evaluation import Evaluator, folded_calls, in_stable_form, reader
 from foppl.compiler.views.expressions import ExpressionView, Immutable
 from foppl.compiler.views.states import State
 from foppl.grammar.errors import OptionError
@@ -115,13 +118,25 @@ class VertexView(Immutable):
         is_kept = link.has_plain_parameters() or folded_calls(link.valid()) or self._guard(state)[0]
         return link if is_kept else link.default()
 
+    def _in_stable_form(self, state: State) -> float:
+        """Plain arithmetic rounds a probability such as a difference of two sigmoids to zero."""
+        [term] = self._stable_term(state)
+        return float(term) if term == term else -math.inf
+
+    @cached_property
+    def _stable_term(self) -> Evaluator:
+        vertex, shape = self._vertex, self._vertex.value_shape
+        link = in_stable_form(vertex.link, walk([vertex.link], lambda node: bool(node.args)))
+        return Evaluator(log_prob(link, Array(COMPONENTS, (vertex,), shape) if shape else vertex))
+
     @cached_property
     def _log_prob(self) -> Callable[[State], float]:
         vertex, link, own = self._vertex, self._link, reader(self._vertex)
 
         def term(state: State) -> float:
             if vertex.kind != "factor":
-                return score(link(state)[0], own(state))
+                found = score(link(state)[0], own(state))
+                return found if found > -math.inf else self._in_stable_form(state)
             [log_weight] = link(state)
             return float(log_weight) if log_weight == log_weight else -math.inf
 
@@ -143,6 +158,9 @@ class VertexView(Immutable):
             return -math.inf if guard(state)[0] else 0.0
 
         return of_latent if vertex.kind == "sample" else of_evidence
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return VertexView, (self._vertex,)
 
     def __repr__(self) -> str:
         return repr(self._vertex)

@@ -9,6 +9,7 @@ import random
 import networkx
 import numpy as np
 import pytest
+from random_programs import random_program
 from scipy import stats
 from typer.testing import CliRunner
 
@@ -104,6 +105,17 @@ def test_a_vector():
     assert graph.condition({"w": [0.2, 0.8]}).parents("z") == ["w"]
 
 
+def test_a_category_by_its_key():
+    graph = foppl.compile(
+        """(let [sky (sample (categorical {:dry 3 :wet 1}))]
+          (sample (flip (if (= sky :wet) 0.9 0.1))))"""
+    )
+    given = exact(graph.condition({"sky": "wet"}))
+    assert (first_mean(given), given.log_evidence) == pytest.approx((0.9, math.log(0.25)))
+    with pytest.raises(foppl.FopplError, match="can be dry, wet"):
+        graph.do({"sky": "damp"})
+
+
 def test_a_structural_equation():
     graph = foppl.compile(
         """(let [u (sample (normal 0 1)) x (+ u (sample (normal 0 1)))
@@ -147,7 +159,7 @@ def test_a_large_graph_stays_rolled():
         ("do", {"sigma": "wide"}, "must be one number"),
         ("do", {"z": [1, 2], "z[0]": 3}, "is given two values"),
         ("do", {"w[0]": 0.5}, "only part of the vector `w`"),
-        ("do", {"n": 3}, "decided a size"),
+        ("do", {"n": 3}, "may be built into the graph"),
         ("do", ["sigma"], "must be a mapping"),
     ],
 )
@@ -224,3 +236,29 @@ def test_the_command_line(flag, tmp_path):
         "rain     = false"
         in CliRunner().invoke(app, ["compile", str(model), flag, "rain=false"]).stdout
     )
+
+
+@pytest.mark.parametrize("seed", [*range(30), 46, 132, 147, 269, 721])
+def test_a_random_program_keeps_its_density(seed, tmp_path):
+    try:
+        graph = foppl.compile(f"{random_program(seed)} 0")  # a result may become a fault
+    except foppl.FopplError:
+        return
+    rng, state = np.random.default_rng(seed), {}
+    for name in graph.latent:
+        state[name] = graph.vertices[name].distribution(state).sample(rng)
+    if foppl.log_prob(graph, state) == -math.inf:
+        return
+    terms = {name: vertex.log_prob(state) for name, vertex in graph.vertices.items()}
+    for name in [name for name in graph.latent if not graph.vertices[name].guard][:2]:
+        for method, cut in [("condition", None), ("do", name)]:
+            new = getattr(graph, method)({name: state[name]})
+            (tmp_path / "g.json").write_text(json.dumps(new.to_dict()))
+            for same in (foppl.load(tmp_path / "g.json"), new):
+                kept, rest = same.vertices.keys() - {cut}, {n: state[n] for n in same.latent}
+                assert all(terms[n] == 0 for n in terms.keys() - kept - set(graph.latent))
+                wanted = pytest.approx(sum(map(terms.get, kept)))
+                assert sum(vertex.log_prob(rest) for vertex in same.vertices.values()) == wanted
+            assert foppl.log_prob(new, rest) == wanted
+            likelihood = sum(terms[n] for n in kept - rest.keys())
+            assert foppl.run(new, choices=rest).log_weight == pytest.approx(likelihood)

@@ -112,3 +112,31 @@ def test_networkx_writes_the_graph_and_reads_it_back(format, tmp_path):
     assert set(again.edges) == set(graph.arcs)
     assert {name: node["link"] for name, node in again.nodes.items()} == graph.links
     assert again.nodes["y"]["observed"] == 2
+
+
+@foppl.model
+def chain(ys, shift):
+    rho, before = foppl.sample("rho", foppl.dist.normal(0, 1)), 0.0
+    for t, y in enumerate(ys):
+        before = foppl.observe(f"y[{t}]", foppl.dist.normal(rho * before + shift(before), 1), y)
+    return rho
+
+
+def test_a_python_model():
+    graph = chain([1.0, 2.0, 4.0], lambda before: 2 * before)
+    assert graph.parents("y[2]") == ["rho", "y[1]"]
+    wanted = stats.norm.logpdf([1, 1, 4], [0, 0, 21]).sum()
+    assert foppl.log_prob(graph.do({"y[1]": 7}), {"rho": 1}) == pytest.approx(wanted)
+
+
+def test_a_value_whose_uses_are_unknown_cannot_be_changed():
+    calls = iter(range(99))
+    for graph, name in [
+        (chain([1.0, 2.0], lambda before: 1 if before > 0 else 0), "y[0]"),
+        (chain([1.0, 2.0], lambda _: next(calls)), "y[0]"),
+        (pickle.loads(pickle.dumps(chain([1.0, 2.0], abs))), "y[0]"),
+        (foppl.load(Path(__file__).with_name("graph_format_1.json")), "seen"),
+    ]:
+        assert graph.children(name) == []
+        with pytest.raises(foppl.FopplError, match="may be built into the graph"):
+            graph.do({name: 5})

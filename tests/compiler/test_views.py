@@ -224,3 +224,20 @@ def test_a_site_shows_its_parts():
     assert site.parameters["sd"].evaluate(state) == 2
     with pytest.raises(foppl.FopplError, match=r"no value for the latent `a\[3\]`"):
         site.log_prob({"a": [0, 1, 2], "s": 1})
+
+
+def test_a_probability_that_plain_arithmetic_rounds_to_zero():
+    graph = foppl.compile(
+        "(let [x (sample (normal 0 1))] (observe (flip (- (sigmoid (+ x 1)) (sigmoid x))) true))"
+    )
+    wanted = -50 + math.log(1 - math.exp(-1))
+    assert graph.vertices["observe1"].log_prob({"x": 50}) == pytest.approx(wanted)
+
+
+def test_a_state_may_hold_observed_values():
+    graph = foppl.compile("(let [x (sample (normal 0 1)) y (observe (normal x 1) 2)] x)")
+    assert foppl.log_prob(graph, {"x": 1, "y": 2}) == foppl.log_prob(graph, {"x": 1})
+    with pytest.raises(foppl.FopplError, match="`y` is observed"):
+        foppl.log_prob(graph, {"x": 1, "y": 3})
+    grid = graph.vertices["y"].distribution({"x": 1}).log_prob([0, 1])
+    np.testing.assert_allclose(grid, stats.norm.logpdf([0, 1], 1))
