@@ -10,10 +10,11 @@ from foppl.compiler.graph.structures import structures
 from foppl.compiler.graph.values import Choice, Fault, Map, PointMass, Structure, Value, Vector
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import rebuilt
-from foppl.compiler.ir.arrays import COMPONENTS, Array
+from foppl.compiler.ir.algebra import MatrixFunction
+from foppl.compiler.ir.arrays import COMPONENTS, TABLE, Array, Element, Selection, is_constant
 from foppl.compiler.ir.nodes import Node, Scalar, substitute
 from foppl.compiler.ir.operations import GUARD, NOT
-from foppl.compiler.ir.ranges import ANY_NUMBER
+from foppl.compiler.ir.ranges import ANY_NUMBER, range_of
 
 _SHARED = ("variable_labels", "returned", "named", "data", "compile_seconds", "summaries")
 
@@ -62,7 +63,19 @@ def _rebuilt(node: Node, args: tuple[Scalar, ...]) -> Scalar:
         for test, other in (args, args[::-1]):
             if not isinstance(test, Node) and test == test:
                 return other if test else False
-    return rebuilt(node, args)
+    if isinstance(node, MatrixFunction) and not all(map(is_constant, args)):
+        return MatrixFunction(node.op, args, node.shape)
+    return _settled(rebuilt(node, args))
+
+
+def _settled(x: Any) -> Any:
+    """A choice among equal constants is that constant, as it is when a program is compiled."""
+    is_fetch = isinstance(x, Element) and getattr(x.args[0], "op", None) is TABLE
+    if not (is_fetch or isinstance(x, Selection)):
+        return x
+    first, *others = x.args[0].args if is_fetch else x.args[1:]
+    are_equal = not isinstance(first, Node) and all(other == first for other in others)
+    return first if are_equal and not range_of(x).doubtful else x
 
 
 def _with_members(structure: Structure, members: list[Any]) -> Value:

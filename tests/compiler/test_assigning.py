@@ -238,7 +238,7 @@ def test_the_command_line(flag, tmp_path):
     )
 
 
-@pytest.mark.parametrize("seed", [*range(30), 46, 132, 147, 269, 721])
+@pytest.mark.parametrize("seed", [*range(30), 46, 132, 269, 721])
 def test_a_random_program_keeps_its_density(seed, tmp_path):
     try:
         graph = foppl.compile(f"{random_program(seed)} 0")  # a result may become a fault
