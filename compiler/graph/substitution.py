@@ -68,14 +68,15 @@ def _rebuilt(node: Node, args: tuple[Scalar, ...]) -> Scalar:
     return _settled(rebuilt(node, args))
 
 
-def _settled(x: Any) -> Any:
+def _settled(whole: Scalar) -> Scalar:
     """A choice among equal constants is that constant, as it is when a program is compiled."""
+    x: Any = whole
     is_fetch = isinstance(x, Element) and getattr(x.args[0], "op", None) is TABLE
     if not (is_fetch or isinstance(x, Selection)):
-        return x
+        return whole
     first, *others = x.args[0].args if is_fetch else x.args[1:]
     are_equal = not isinstance(first, Node) and all(other == first for other in others)
-    return first if are_equal and not range_of(x).doubtful else x
+    return first if are_equal and not range_of(x).doubtful else whole
 
 
 def _with_members(structure: Structure, members: list[Any]) -> Value:

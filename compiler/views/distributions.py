@@ -152,9 +152,11 @@ class OfSite(DistributionView):
         super().__init__(next(iter(links.values())))
         self._links, self._layout = links, layout
 
-    def _values(self, pieces: Mapping[Vertex, Scalar], gap: float = NAN) -> Any:
-        layout = self._layout
-        return layout.assembled({p: layout.evaluator(p, x)({}) for p, x in pieces.items()}, gap)
+    def _evaluated(self, pieces: Mapping[Vertex, Scalar]) -> dict[Vertex, Any]:
+        return {part: self._layout.evaluator(part, x)({}) for part, x in pieces.items()}
+
+    def _values(self, pieces: Mapping[Vertex, Scalar]) -> Any:
+        return self._layout.assembled(self._evaluated(pieces))
 
     @property
     def parameters(self) -> Mapping[str, Any]:
@@ -183,7 +185,7 @@ class OfSite(DistributionView):
                 terms[part] = log_prob(link, Column(DATA, own))
             else:
                 terms[part] = DistributionView(link).log_prob(own)
-        return without_faults(self._values(terms, 0.0))
+        return self._layout.summed(self._evaluated(terms))
 
     def sample(self, rng: np.random.Generator) -> Any:
         draws = {
@@ -196,7 +198,3 @@ class OfSite(DistributionView):
         if not (family.discrete and (abs(whole) < 2**63).all()):
             return whole
         return whole.astype(bool if family.boolean else int)
-
-
-def without_faults(terms: Any) -> Any:
-    return np.where(np.isnan(terms), -math.inf, terms)[()]

@@ -1,6 +1,6 @@
 """A site as a few parts: arrays of rows that are alike, and single vertices."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ from foppl.compiler.ir.tabulated import Cells
 from foppl.compiler.views.evaluation import Evaluator
 from foppl.compiler.views.on_arrays import Chains, RowEvaluator, row_indexes
 from foppl.compiler.views.states import State, as_python, indexes_of
+from foppl.grammar.errors import OptionError
 
 _MAX_DEPTH = 12  # deeper than this, as in a running sum, each row has a formula of its own
 
@@ -101,7 +102,10 @@ class Layout:
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        return tuple((np.concatenate(list(self.indexes.values())).max(axis=0) + 1).tolist())
+        """A missing cell of a vector has one more index than its row."""
+        rank = min(len(part.index) for part in self.parts)
+        ends = [rows[:, :rank].max(axis=0) for rows in self.indexes.values()]
+        return tuple((np.max(ends, axis=0) + 1).tolist())
 
     def evaluator(self, part: Vertex, x: Scalar) -> Callable[[State], Any]:
         """For an array, the rows come first in what it gives."""
@@ -114,13 +118,30 @@ class Layout:
     def rows_of(self, part: Vertex, whole: np.ndarray) -> Any:
         return whole[tuple(self.indexes[part].T) if isinstance(part, VertexArray) else part.index]
 
-    def assembled(self, values: dict[Vertex, Any], gap: float = NAN) -> Any:
+    def check_one_rank(self, parts: Iterable[Vertex]) -> None:
+        if any(len(part.index) > len(self.shape) for part in parts):
+            message = f"`{self.parts[0].site.name}` has both whole vectors and cells of others"
+            raise OptionError(message, hint="go through its `names` in `graph.vertices`")
+
+    def summed(self, terms: dict[Vertex, Any]) -> Any:
+        """The log densities of each place, to which a fault gives -Inf."""
+        whole = np.zeros(self.shape)
+        for part, x in terms.items():
+            places = tuple(self.indexes[part].T[: len(self.shape)])
+            if places:
+                np.add.at(whole, places, x)
+            else:
+                whole += np.sum(x)
+        return np.where(np.isnan(whole), -np.inf, whole)[()]
+
+    def assembled(self, values: dict[Vertex, Any]) -> Any:
         """A number for a site that has no index."""
+        self.check_one_rank(values)
         if not self.shape:  # an array is then the terms of one `factor` of a `sum`
             [(part, x)] = values.items()
             return float(x.sum()) if isinstance(part, VertexArray) else x
         inner = max(np.shape(x)[isinstance(part, VertexArray) :] for part, x in values.items())
-        whole = np.full((*self.shape, *inner), gap)
+        whole = np.full((*self.shape, *inner), NAN)
         for part, x in values.items():
             is_array = isinstance(part, VertexArray)
             own = tuple(map(slice, np.shape(x)[is_array:]))

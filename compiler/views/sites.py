@@ -19,7 +19,6 @@ from foppl.compiler.views.distributions import (
     DistributionView,
     OfSite,
     parameter_names,
-    without_faults,
 )
 from foppl.compiler.views.expressions import ExpressionView, Immutable, of_site
 from foppl.compiler.views.on_arrays import runs_on_arrays, stable_by_row
@@ -143,7 +142,7 @@ class SiteView(Immutable):
     def log_prob(self, state: State) -> Any:
         """The term of each vertex, and 0 where there is none."""
         terms = {part: term(state) for part, term in self._terms.items()}
-        return without_faults(self._layout.assembled(terms, 0.0))
+        return self._layout.summed(terms)
 
     @cached_property
     def _terms(self) -> dict[Vertex, Callable[[State], Any]]:
@@ -161,6 +160,7 @@ class SiteView(Immutable):
         """
         if any(part.kind == "factor" for part in self._layout.parts):
             raise no_distribution(self._name, "factor")
+        self._layout.check_one_rank(self._layout.parts)
         links = {part: link(state) for part, link in self._links.items()}
         return OfSite(links, self._layout) if self.shape else DistributionView(*links.values())
 

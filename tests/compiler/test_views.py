@@ -241,3 +241,11 @@ def test_a_state_may_hold_observed_values():
         foppl.log_prob(graph, {"x": 1, "y": 3})
     grid = graph.vertices["y"].distribution({"x": 1}).log_prob([0, 1])
     np.testing.assert_allclose(grid, stats.norm.logpdf([0, 1], 1))
+
+
+def test_a_site_of_vectors_with_missing_cells():
+    graph = foppl.compile(
+        "(observe (mvn [0 0] [[1 0] [0 1]]) Y) 0", {"Y": [[1, None], [None, None]]}
+    )
+    found = graph.sites["Y"].log_prob({"Y": [[np.nan, 2], [3, 4]]})
+    np.testing.assert_allclose(found, [stats.norm.logpdf(2), stats.norm.logpdf([3, 4]).sum()])
