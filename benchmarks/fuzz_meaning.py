@@ -75,6 +75,7 @@ CHECKS: dict[str, tuple[Callable[[int], str], Callable[[str, int], int]]] = {
     "exact": (_finite, lambda source, _: density_checks.assert_exact_agrees(source)),
     "regressions": (random_models.random_regression, _axes),
     "axes": (random_models.random_axes, _axes),
+    "row-latents": (random_models.random_row_latents, _axes),
     "chains": (random_models.random_chain, _axes),
     "extreme-axes": (
         lambda seed: random_models.with_extremes(random_models.random_axes(seed), seed),

@@ -8,6 +8,7 @@ from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.vertices import is_continuous, may_fault
 from foppl.compiler.frontend.infinities import infinity_hint
 from foppl.compiler.graph.sites import Site
+from foppl.compiler.graph.vertex_arrays import with_examples
 from foppl.compiler.ir.nodes import Scalar, all_of, where
 from foppl.compiler.ir.operations import INF, absolute, maximum
 from foppl.compiler.passes.coordinates import tried
@@ -28,7 +29,7 @@ def fault_warnings(model: Model, task: Task) -> Iterator[str]:
     faults: dict[Site, list[Scalar]] = {}
     for vertex in suspects:
         faults.setdefault(vertex.site, []).append(lowered.fault(vertex))
-    continuous = filter(is_continuous, model.latents)
+    continuous = with_examples(filter(is_continuous, model.latents))
     moderate = all_of(*(is_moderate(v, x) for v in continuous for x in lowered.numbers(v)))
     outputs = [where(moderate, maximum(*flags), 0.0) for flags in faults.values()]
     for site, share in zip(faults, prior_runs(outputs, task).mean(axis=0), strict=True):

@@ -11,6 +11,7 @@ from foppl.compiler.frontend.jitter import JITTER_HINT, is_singular_by_rounding
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.algebra import MAT_CHOLESKY
 from foppl.compiler.ir.arrays import is_constant, select
+from foppl.compiler.ir.columns import width_of
 from foppl.compiler.ir.nodes import Node, Scalar, any_of, walk, where
 from foppl.compiler.passes.coordinates import natural, tried
 from foppl.compiler.passes.lowering import Lowered
@@ -108,7 +109,7 @@ def refuse_singular_draws(model: Model, posterior: Posterior) -> None:
     for vertex in model.graph.latents:
         own = lowered.inputs.get(vertex, ())
         inputs += own
-        rows += range(first, first + len(own))
+        rows += range(first, first + width_of(own))
         first += vertex.size or 1
     count = posterior.chains * posterior.draws
     points = posterior.numbered(np.array(rows, int)).reshape(count, len(rows))

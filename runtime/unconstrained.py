@@ -187,7 +187,10 @@ class UnconstrainedDensity:
             outputs = [
                 u
                 for vertex in latents
-                for u in transform_for(placed.distributions[vertex]).invert(placed.numbers(vertex))
+                for u in placed.outputs(
+                    vertex,
+                    transform_for(placed.distributions[vertex]).invert(placed.numbers(vertex)),
+                )
             ]
             row_of = {name: row for row, name in enumerate(self._names.rows)}
             return Kernel(inputs, outputs=outputs), np.array(

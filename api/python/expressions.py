@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NoReturn
@@ -9,11 +10,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from foppl.compiler.distributions import Distribution
+from foppl.compiler.frontend.axes.roller import is_flat
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.builtins.builtin import Faulty
 from foppl.compiler.frontend.builtins.grids import broadcast, from_grid, to_grid
 from foppl.compiler.frontend.pitfalls import is_vector_of_tests
+from foppl.compiler.graph import vertex_arrays
 from foppl.compiler.graph.cells import Column, Missing
+from foppl.compiler.graph.items import vector_of_numbers
 from foppl.compiler.graph.values import Choice, Fault, Keyed, Map, Value, Vector, describe
 from foppl.compiler.ir.nodes import Node
 from foppl.data.values import as_value
@@ -61,6 +65,11 @@ def _holds_expressions(thing: Any) -> bool:
     if not isinstance(thing, list | tuple):
         return type(thing) is Expression
     return not set(map(type, thing)) <= {float, int} and any(map(_holds_expressions, thing))
+
+
+def is_long_and_flat(value: Value) -> bool:
+    """Such a vector may be kept as one expression, which a grid would take apart."""
+    return type(value) is Vector and len(value) >= vertex_arrays.MIN_ROWS and is_flat(value)
 
 
 def exposed(value: Value) -> Any:
@@ -153,19 +162,19 @@ class Expression:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.grid.shape
+        return (len(self),) if is_long_and_flat(lifted(self)) else self.grid.shape
 
     @property
     def ndim(self) -> int:
-        return self.grid.ndim
+        return len(self.shape)
 
     @property
     def size(self) -> int:
-        return self.grid.size
+        return math.prod(self.shape)
 
     @property
     def T(self) -> Any:
-        return exposed(from_grid(self.grid.T)) if self.ndim else self
+        return exposed(from_grid(self.grid.T)) if self.ndim > 1 else self
 
     def _vector(self) -> Vector:
         value = lifted(self)
@@ -187,10 +196,19 @@ class Expression:
         if _holds_expressions(keys) or any(isinstance(part, float) for part in keys):
             return applied(partial(_fetched, keys=keys), self)
         try:
-            return exposed(from_grid(self.grid[key]))
+            return exposed(self._taken(key))
         except (IndexError, TypeError) as error:
             hint = "indexes are whole numbers from 0; `foppl.math.codes` numbers a category"
             raise refusal(f"this index does not fit: {error}", hint) from None
+
+    def _taken(self, key: Any) -> Value:
+        """NumPy finds the positions, and a long run of them is one gather."""
+        positions = np.arange(self.size).reshape(self.shape)[key]
+        is_long = positions.size >= vertex_arrays.MIN_ROWS or is_long_and_flat(self.value)
+        if positions.ndim != 1 or not is_long:
+            return from_grid(self.grid[key])
+        flat = self._vector() if self.ndim == 1 else from_grid(self.grid.ravel())
+        return BUILTINS["get"](flat, vector_of_numbers(positions.astype(float)))
 
     def __setitem__(self, key: Any, item: Any) -> NoReturn:
         raise refusal("an array of random values cannot be changed", "collect them in a list")

@@ -9,7 +9,16 @@ import numpy as np
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.builtins.grids import from_grid, to_grid
 from foppl.compiler.graph.values import Value, Vector
-from foppl.python.expressions import Expression, applied, call, each, exposed, lifted, where
+from foppl.python.expressions import (
+    Expression,
+    applied,
+    call,
+    each,
+    exposed,
+    is_long_and_flat,
+    lifted,
+    where,
+)
 from foppl.python.recording import refusal
 
 _SAME_NAMES = "floor ceil sqrt cbrt exp expm1 log log1p log10 sin cos tan sinh cosh tanh erf logit"
@@ -66,6 +75,8 @@ def _along(name: str, array: Any, axis: int | None = None, *, keepdims: bool = F
     """A built-in of a vector, on all the elements or on each line along an axis."""
 
     def apply(value: Value) -> Value:
+        if is_long_and_flat(value) and axis in (None, 0, -1) and not keepdims:
+            return BUILTINS[name](value)
         grid = to_grid(value, name)
         lines = grid.ravel() if axis is None else np.moveaxis(grid, axis, -1)
         results = np.empty(lines.shape[:-1], object)
@@ -80,7 +91,7 @@ def _along(name: str, array: Any, axis: int | None = None, *, keepdims: bool = F
 
 def _cumsum(array: Any, axis: int | None = None) -> Any:
     sums = _along("cumsum", array, axis)
-    return np.moveaxis(sums, -1, axis or 0)
+    return np.moveaxis(sums, -1, axis or 0) if sums.ndim > 1 else sums
 
 
 def _variance(array: Any, axis: int | None = None, *, ddof: float = 0) -> Any:

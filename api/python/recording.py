@@ -3,12 +3,18 @@
 import re
 from collections.abc import Mapping
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
-from foppl.compiler.frontend.builder import Builder, Form
+from foppl.compiler.frontend.axes.splits import NeedsUnrolling
+from foppl.compiler.frontend.builder import Form
+from foppl.compiler.frontend.rolling_builder import RollingBuilder
 from foppl.compiler.frontend.summaries import CATEGORIES, Keeper, Summaries
+from foppl.compiler.graph.expansion import expanded
+from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.sites import Context
 from foppl.compiler.graph.values import Value
+from foppl.compiler.graph.view import UnrolledView
 from foppl.grammar import core, limits
 from foppl.grammar.errors import FopplError, Span
 from foppl.grammar.reader import as_symbol
@@ -17,7 +23,7 @@ from foppl.python.places import caller, calls
 _INDEXED = re.compile(r"(.+?)\[([0-9]{1,9}(?:, ?[0-9]{1,9})*)\]")
 
 
-class Recorder(Builder):
+class Recorder(RollingBuilder):
     """A name such as `z[3]` makes a row of the site `z`, as a loop does in FOPPL."""
 
     def __init__(self, arguments: Mapping[str, Any], fitted: Summaries) -> None:
@@ -36,6 +42,15 @@ class Recorder(Builder):
         if name in CATEGORIES:  # `levels` and `codes` of one column must agree
             return self.keeper.category(name, re.sub(r"[\w.]*(levels|codes)\(", "(", key), column)
         return self.keeper.statistic(name, key, caller(), column)
+
+    def graph(self, result: Value, span: Span) -> Graph:
+        graph = self.finished(result, span, self.keeper.warnings())
+        graph.summaries, graph.data = self.keeper.summaries(), self.data
+        try:
+            self.check(graph)
+        except NeedsUnrolling:
+            return expanded(graph)
+        return UnrolledView(graph, partial(expanded, graph)) if self.is_rolled() else graph
 
     def step_to(self, kind: type[Form], name: str) -> Form:
         """Go to the place of a named vertex, and give the form that makes it."""

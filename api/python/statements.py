@@ -53,7 +53,7 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
         _watch_numpy(recorder, span, arguments)
         token = RECORDER.set(recorder)
         try:
-            with room_to_work():
+            with room_to_work(), recorder.rolling():
                 result = lifted(function(*args, **named), "the result")
                 check_result(result, span)
         except FopplError as error:
@@ -70,9 +70,9 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
             raise
         finally:
             RECORDER.reset(token)
-        graph = recorder.finished(result, span, recorder.keeper.warnings())
-        graph.summaries = recorder.keeper.summaries()
-        graph.data, graph.compile_seconds = recorder.data, time.perf_counter() - start
+        with room_to_work():
+            graph = recorder.graph(result, span)
+        graph.compile_seconds = time.perf_counter() - start
         if recorder.uses_observed_values:
             from foppl.python.rerunning import Rerun
 
@@ -127,7 +127,10 @@ def sample(name: str, distribution: Any, shape: int | tuple[int, ...] | None = N
 
 
 def _spread(recorder: Recorder, link: Value, shape: Any) -> Value:
-    grid = Expression(link).grid
+    expression = Expression(link)
+    if expression.ndim and expression.shape in (shape, (shape,)):
+        return link
+    grid = expression.grid
     try:
         spread = np.broadcast_to(grid, shape)
     except (TypeError, ValueError):

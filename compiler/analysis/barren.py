@@ -19,7 +19,7 @@ def barren_latents(vertices: Sequence[Vertex], kept: Iterable[Vertex] = ()) -> s
             roots.append(vertex)
         elif may_fault(vertex):
             roots += vertex.expressions()
-    needed = set(ancestry(roots, Vertex.expressions, lambda _: True))
+    needed = set(ancestry(roots, lambda vertex: vertex.expressions(), lambda _: True))
     return {vertex for vertex in vertices if vertex not in needed}
 
 

@@ -6,7 +6,6 @@ from functools import cached_property
 
 from foppl.compiler.analysis.diracs import Solutions, boundedness, solve
 from foppl.compiler.analysis.smoothness import Smoothness
-from foppl.compiler.analysis.stacking import stacked
 from foppl.compiler.analysis.vertices import is_continuous, may_fault
 from foppl.compiler.distributions import DIRAC
 from foppl.compiler.graph.graph import Graph
@@ -20,28 +19,28 @@ class Arrays(Enum):
 
     NONE = auto()
     EVIDENCE = auto()
-    ALL = auto()  # so the latent ones must be summed out
+    ALL = auto()  # so the finite ones must be summed out
 
 
 class Model:
-    """`graph` is the form of the `source` that it works on. `vertices` and `latents` leave out the
-    `arrays`.
-    """
+    """`graph` is the form of the `source` that it works on. `vertices` leaves out the `arrays`."""
 
     def __init__(self, graph: Graph, solve_diracs: bool = True, arrays: Arrays = Arrays.NONE):
         self.source, self._solves = graph, solve_diracs
-        has_latent_arrays = VertexArray in map(type, graph.rolled.latents)
-        is_rolled = arrays is Arrays.ALL or (arrays is Arrays.EVIDENCE and not has_latent_arrays)
-        self.graph = graph.rolled if is_rolled else graph
-        vertices = self.graph.nodes if arrays is Arrays.NONE else stacked(self.graph.nodes)
+        self.graph = graph.rolled if arrays is Arrays.ALL else graph
+        if arrays is Arrays.EVIDENCE:
+            self.graph = graph.rolled_evidence
+        vertices = self.graph.nodes
         self.arrays = [vertex for vertex in vertices if isinstance(vertex, VertexArray)]
-        self.latent_arrays = [array for array in self.arrays if array.kind == "sample"]
         self.vertices = [vertex for vertex in vertices if type(vertex) is Vertex]
         self.barren: Set[Vertex] = frozenset()
         self._collect_nodes()
 
     def _collect_nodes(self) -> None:
         self.vertices = [v for v in self.vertices if v not in self.barren or may_fault(v)]
+        self.arrays = [v for v in self.arrays if v not in self.barren or may_fault(v)]
+        self.latent_arrays = [array for array in self.arrays if array.kind == "sample"]
+        self.summed_arrays = [array for array in self.latent_arrays if not is_continuous(array)]
         # For an analysis, an array's examples stand for all its rows.
         self.analysed = [*self.vertices, *with_examples(self.arrays)]
         self.nodes = walk([*self.analysed, *(x for v in self.analysed for x in v.expressions())])
@@ -51,7 +50,8 @@ class Model:
         return self if is_whole else Model(self.source, self._solves)
 
     def without_latent_arrays(self) -> "Model":
-        return Model(self.source, self._solves, Arrays.EVIDENCE) if self.latent_arrays else self
+        has_arrays = VertexArray in map(type, self.graph.latents)
+        return Model(self.source, self._solves, Arrays.EVIDENCE) if has_arrays else self
 
     def without(self, barren: Set[Vertex]) -> "Model":
         """Of these latents, only the validity of their parameters is left in the density."""
@@ -59,8 +59,7 @@ class Model:
             return self
         model = Model.__new__(Model)
         model.source, model.graph, model._solves = self.source, self.graph, self._solves
-        model.arrays, model.latent_arrays = self.arrays, self.latent_arrays
-        model.vertices, model.barren = self.vertices, barren
+        model.vertices, model.arrays, model.barren = self.vertices, self.arrays, barren
         model._collect_nodes()
         return model
 
@@ -81,11 +80,11 @@ class Model:
 
     @cached_property
     def latents(self) -> list[Vertex]:
-        """Those that are left to infer."""
+        """Those that are left to infer, with the continuous arrays."""
         solved = self.solutions.values
         left = (v for v in self.graph.latents if v not in solved and v not in self.barren)
-        starts = {vertex for array in self.latent_arrays for vertex in array.start}
-        return [vertex for vertex in left if type(vertex) is Vertex and vertex not in starts]
+        summed = {vertex for array in self.summed_arrays for vertex in (array, *array.start)}
+        return [vertex for vertex in left if vertex not in summed]
 
     def jumps(self, vertex: Vertex) -> bool:
         if vertex in self.solutions.values:

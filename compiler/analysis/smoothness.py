@@ -7,10 +7,12 @@ from foppl.compiler.distributions import DIRAC, Distribution
 from foppl.compiler.distributions.family import LOG_PROB
 from foppl.compiler.distributions.mixture import Mixture
 from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex_arrays import PREVIOUS
 from foppl.compiler.ir import operations as ops
 from foppl.compiler.ir.arrays import PICK
 from foppl.compiler.ir.nodes import Node, Scalar, walk
 from foppl.compiler.ir.ranges import range_of
+from foppl.compiler.ir.scans import STATE
 
 _Arguments = tuple[Scalar, ...]
 
@@ -36,7 +38,9 @@ class Smoothness:
         self.switching: set[Scalar | None] = set()  # depends on a discrete latent
         varying, jumping, switching = self.varying, self.jumping, self.switching
         for node in nodes:
-            if type(node) is Vertex:
+            if node.op is STATE or node.op is PREVIOUS:
+                (varying if node.op is STATE else switching).add(node)
+            if isinstance(node, Vertex):
                 if node.kind == "sample":
                     (varying if is_continuous(node) else switching).add(node)
                 continue

@@ -58,14 +58,17 @@ def distributions_in(link: Scalar) -> list[Distribution]:
 def ancestry(
     roots: Iterable[Scalar], needs: Callable[[Vertex], list[Scalar]], enter: Callable[[Node], bool]
 ) -> list[Node]:
-    """As `walk`, but on through each vertex to what it needs."""
+    """As `walk`, but on through each vertex to what it needs, and through a row to its array."""
     seen: set[Node] = set()
     pending = list(roots)
     while pending:
         node = pending.pop()
         if isinstance(node, Node) and node not in seen and enter(node):
             seen.add(node)
-            pending += needs(node) if isinstance(node, Vertex) else node.args
+            if not isinstance(node, Vertex):
+                pending += node.args
+            else:
+                pending += node.row_of[:1] if node.row_of else needs(node)
     return sorted(seen, key=attrgetter("serial"))
 
 
@@ -75,8 +78,8 @@ def may_stray(latent: Vertex) -> bool:
     family = distribution.family
     if isinstance(family, Ordered):
         family = family.base
-    elif latent.size or family.discrete:
-        return bool(latent.size) and family.discrete  # the last count may be negative
+    elif latent.value_shape or family.discrete:
+        return bool(latent.value_shape) and family.discrete  # the last count may be negative
     return not (family.has_fixed_support or distribution.surely_valid())
 
 

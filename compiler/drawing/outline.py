@@ -50,10 +50,10 @@ def _form_to_draw(graph: Graph, unrolled: bool, names_rows: bool) -> Graph:
     names inside its loops only if it is asked to."""
     unrolled = unrolled or (bool(graph.find_symbolic) and rolled_up(graph) <= _QUICK_TO_UNROLL)
     if not (names_rows and graph.is_as_written):
-        return graph.symbolic if unrolled else graph.rolled
+        return graph.symbolic if unrolled else graph.without_reads
     if unrolled:
         return symbolic.from_source(graph, names_rows)
-    return roll(parse(graph.result_span.source), graph.data, names_rows).rolled
+    return roll(parse(graph.result_span.source), graph.data, names_rows).without_reads
 
 
 def outline_of(graph: Graph, unrolled: bool, shows_computed: bool) -> Outline:

@@ -66,7 +66,7 @@ class Sources:
     def __init__(self, graph: Graph, outline: Outline) -> None:
         self._outline = outline
         self._vectors: dict[str, Vector] = {}
-        named = [(x.name, x.value) for x in graph.rolled.named]
+        named = [(x.name, x.value) for x in graph.without_reads.named]
         for name, value in [*graph.data.items(), *named]:
             for title, vector in _constant_vectors(name, value):
                 self._vectors.setdefault(title, vector)

@@ -54,6 +54,7 @@ def assigned(graph: Graph, values: Mapping[str, Any], intervenes: bool) -> Graph
         or ((v.guard or v.kind != "sample") and stems & {v.site.name, v.site.name.split(".")[0]})
         for v in rolled.nodes
     )
+    stays_rolled = stays_rolled and not rolled.has_reads
     base = rolled if stays_rolled else graph
     assignment = Assignment(_numbers(base, values), intervenes)
     changed = [v for v, x in _targets(base, assignment).items() if _is_observed_otherwise(v, x)]

@@ -1,68 +1,63 @@
 """Core syntax to a graph in which a long loop or a broadcast is one vertex over an axis."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from foppl.compiler.analysis.vertices import finite_values, may_fault
+from foppl.compiler.analysis.vertices import may_fault
 from foppl.compiler.distributions import FAMILIES
-from foppl.compiler.frontend.axes.axis import MAX_OPTIONS, Axis, check_family
-from foppl.compiler.frontend.axes.gathering import Computed, gathered
+from foppl.compiler.frontend.axes.gathering import gathered
 from foppl.compiler.frontend.axes.latents import (
-    latent_arrays_in,
-    name_after,
-    start_of,
-    whole_latent,
+    finite_arrays_in,
 )
-from foppl.compiler.frontend.axes.roller import ROLLER, Body, Roller, rows_to_broadcast
-from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling, Split, by_value
-from foppl.compiler.frontend.axes.states import LAST, ChainState, State
+from foppl.compiler.frontend.axes.roller import rows_to_broadcast
+from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling, Split
+from foppl.compiler.frontend.axes.states import ChainState, State
+from foppl.compiler.frontend.axes.totals import is_one_part
 from foppl.compiler.frontend.budget import AnyLoop, Budget, Cost
-from foppl.compiler.frontend.builder import Builder, Form
+from foppl.compiler.frontend.builder import Form
 from foppl.compiler.frontend.builtins import BUILTINS
-from foppl.compiler.frontend.builtins.distributions import gives_numbers
 from foppl.compiler.frontend.defdist import Formula
+from foppl.compiler.frontend.rolling_builder import Latents, RollingBuilder
 from foppl.compiler.frontend.scope import check_names
 from foppl.compiler.frontend.unroll import Closure, Counts, Row, Scope, Step, Unroller, unroll
-from foppl.compiler.graph.atoms import has_mixed_alternatives
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.items import Numbers
+from foppl.compiler.graph.labels import label_loop
 from foppl.compiler.graph.sites import Context
-from foppl.compiler.graph.values import Value, Vector, is_number
-from foppl.compiler.graph.vertex import Kind, Vertex
+from foppl.compiler.graph.values import Value, Vector
+from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import MAX_PARTS, Previous, VertexArray
 from foppl.compiler.graph.view import UnrolledView
-from foppl.compiler.ir.columns import Column
-from foppl.compiler.ir.nodes import Node, Scalar, walk
 from foppl.grammar import core, limits
 from foppl.grammar.errors import Span
 
-MAX_ARRAYS_A_SITE = 4  # from the loops inside one row, since each is compiled as a loop
 MAX_FORMS_A_ROW = 10 * MAX_PARTS
 FIRST_STEPS = 2  # of a `loop` are unrolled, since its state often starts as a constant
-
-_FIELDS = tuple(vars(Builder()))
 
 
 def roll(program: core.Program, data: Mapping[str, Value], names_rows: bool = False) -> Graph:
     """The graph of `unroll`, whose vertices are made only if something asks for them."""
     check_names(program, data)
-    evaluator = _RollingEvaluator(program, data)
-    evaluator.names_rows = names_rows
-    token = ROLLER.set(evaluator)
-    try:
-        graph = evaluator.graph(program)
-    except NeedsUnrolling:
-        graph = None
-    finally:
-        ROLLER.reset(token)
+
+    def attempt(latents: Latents) -> tuple[Graph | None, _RollingEvaluator]:
+        evaluator = _RollingEvaluator(program, data)
+        evaluator.latents, evaluator.names_rows = latents, names_rows
+        with suppress(NeedsUnrolling), evaluator.rolling():
+            return evaluator.graph(program), evaluator
+        return None, evaluator
+
+    graph, evaluator = attempt(Latents.ALL)
+    if graph is None and evaluator.has_read:
+        graph, evaluator = attempt(Latents.FINITE)
     if graph is None:
         return unroll(program, data, names_rows)
-    is_rolled = evaluator.has_computed or VertexArray in map(type, graph.nodes)
-    return UnrolledView(graph, partial(unroll, program, data)) if is_rolled else graph
+    if not evaluator.is_rolled():
+        return graph
+    return UnrolledView(graph, partial(unroll, program, data), lambda: attempt(Latents.NONE)[0])
 
 
 class _Sum(NamedTuple):
@@ -71,15 +66,9 @@ class _Sum(NamedTuple):
     terms: Vector
 
 
-class _RollingEvaluator(Unroller, Roller):
+class _RollingEvaluator(Unroller, RollingBuilder):
     def __init__(self, program: core.Program, data: Mapping[str, Value]) -> None:
-        self.scalars = set()
-        self._first_vertex = 0  # of the attempt
-        self._may_draw = False  # whether the attempt may make a latent
-        self._row_bindings: set[Hashable] = set()  # those that lack the values of some rows
-        self._latent_bindings: dict[Hashable, VertexArray] = {}
         self._sums: set[core.Expression] = set()
-        self._has_stand_ins = False
         self._formulas = 0  # of `defdist`s, that are being compiled
         super().__init__(program, data, Budget(program, defers=True))
 
@@ -87,18 +76,12 @@ class _RollingEvaluator(Unroller, Roller):
         return not (self.indexes or self._formulas)
 
     def checkpoint(self) -> Callable[[], None]:
-        fields = {name: getattr(self, name) for name in _FIELDS}
-        fields["nameless"] = self.nameless.copy()
-        spent = (self.budget.forms, self.budget.vertices, self.budget.operations)
-        vertices, sites, unclaimed = len(self.vertices), len(self.sites), len(self.unclaimed)
-        self._first_vertex = vertices
+        budget, undo_graph = self.budget, super().checkpoint()
+        spent = (budget.forms, budget.vertices, budget.operations)
 
         def undo() -> None:
-            vars(self).update(fields)
-            self.budget.forms, self.budget.vertices, self.budget.operations = spent
-            del self.vertices[vertices:], self.unclaimed[unclaimed:]
-            while len(self.sites) > sites:
-                self.sites.popitem()
+            undo_graph()
+            budget.forms, budget.vertices, budget.operations = spent
 
         return undo
 
@@ -116,7 +99,8 @@ class _RollingEvaluator(Unroller, Roller):
             return self.axis.settled(apply(*args)) if self.axis else apply(*args)
 
         def summing(terms: Value) -> Any:
-            return _Sum(terms) if self._is_one_part(terms) else settling(terms)  # type: ignore[arg-type]
+            is_rolled = isinstance(terms, Vector) and self.may_roll(len(terms))
+            return _Sum(terms) if is_rolled and is_one_part(terms) else settling(terms)  # type: ignore[arg-type]
 
         return summing if form in self._sums else settling
 
@@ -125,80 +109,10 @@ class _RollingEvaluator(Unroller, Roller):
             raise Irregular
         return super().solve(form, start, times, *args)
 
-    def narrow(self, test: Scalar) -> Node | None:
-        if isinstance(test, Column):
-            raise by_value(test.entries != 0)
-        return super().narrow(test)
-
     def begin_loop(self, form: AnyLoop, count: int, counts: Counts) -> Context:
         if self.axis and count > MAX_PARTS:
             raise Irregular
         return super().begin_loop(form, count, counts)
-
-    def _add(
-        self,
-        kind: Kind,
-        link: Scalar,
-        value: Scalar | None,
-        form: Form,
-        observed: str | None = None,
-        variant: Hashable = None,
-    ) -> Vertex:
-        first = super()._add(kind, link, value, form, observed, variant)
-        if not (axis := self.axis):
-            return first
-        rows, inner = axis.rows, first.index[1:]
-        index_at = (lambda at: (int(rows[at]), *inner)) if first.index else (lambda _: ())
-        self.vertices[-1] = array = VertexArray(first, len(rows), index_at)
-        self._check(array, axis)
-        return array
-
-    def _check(self, array: VertexArray, axis: Axis) -> None:
-        if any(axis.settled(x) is not x for x in array.expressions()):
-            raise Irregular
-        made = self.vertices[self._first_vertex :]
-        latents = latent_arrays_in(array.expressions())
-        if latents[1:] or sum(v.site is array.site for v in made) > MAX_ARRAYS_A_SITE:
-            raise Irregular
-        if array.kind == "factor":
-            return
-        check_family(array.link, 0.0 if array.value is None else array.value)
-        link = array.distribution
-        is_chosen = array.guard or latents or Previous in map(type, walk([link]))
-        if is_chosen and not link.family.knows_its_domain:
-            raise Irregular  # its integral is checked against those of its rivals, row by row
-        if array.value is not None:
-            return axis.check_observed(link, array.value)
-        # Names and order are plain when one latent has every row of one loop, and it can be
-        # summed out row by row when it is finite and meets no other.
-        values = finite_values(array)
-        is_alone = self._may_draw and isinstance(axis.rows, range) and not latents
-        is_plain = len(array.index) == 1 and not (array.guard or array.site.observes)
-        if not (is_alone and is_plain and values and 1 < values.size <= MAX_OPTIONS):
-            raise Irregular
-        if sum(vertex.kind == "sample" for vertex in made) > 1:
-            raise Irregular
-        self._has_stand_ins = True
-
-    def note_binding(
-        self, form: core.Expression, names: list[str], values: Iterable[Value], first: int
-    ) -> None:
-        if self.indexes and not self.axis:
-            return super().note_binding(form, names, values, first)
-        values, sites = list(values), self.unclaimed[first:]
-        latent = whole_latent(values[0], bool(self.axis)) if len(values) == 1 else None
-        key = (self.context, form)
-        if latent and key in self.bindings and self.bindings[key].sites:
-            self._latent_bindings[key] = latent  # in a chain, whose first row has been unrolled
-        elif latent and sites == [latent.site]:
-            name_after(latent.site, names[0])
-            del self.unclaimed[first:]
-        elif not self.axis:
-            super().note_binding(form, names, values, first)
-        elif sites:
-            raise Irregular
-        else:
-            self._row_bindings.add(key)
 
     # What is rolled
 
@@ -206,58 +120,15 @@ class _RollingEvaluator(Unroller, Roller):
         if not (FAMILIES[form.name].is_scalar and rows_to_broadcast(args)):
             super().check_link(form, args)
 
-    def observe(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
-        rows = 0 if self.indexes else rows_to_broadcast([link, value])
-        if not (rows and gives_numbers(link)):
-            return super().observe(form, link, value, observed)
-        outer, self.context = self.context, self.axis_context(form)
-
-        def row(index: int, cells: list[Value]) -> Value:
-            self.indexes = (index,)
-            return self._observe_one(form, cells[0], cells[1], observed)
-
-        made = self._over_rows(rows, [link, value], row, Cost(1, 1), form.span)
-        self.context = outer
-        if made is None:
-            limits.VERTICES.check(rows, form.span)
-            return super().observe(form, link, value, observed)
-        items = made.items
-        is_given = isinstance(items, Numbers) and not items.others and type(value) is Vector
-        return value if is_given else made
-
-    def _over_rows(
-        self, rows: int, args: Sequence[Value], body: Body, each: Cost, span: Span
-    ) -> Vector | None:
-        with self._drawing():
-            made = self.over_rows(
-                rows, args, body, lambda n: self.budget.charge(each.times(n), span)
-            )
-        self.indexes = ()
-        return made
+    def pay(self, cost: Cost, span: Span) -> None:
+        self.budget.charge(cost, span)
 
     def _factor(self, form: core.Factor, scope: Scope) -> Closure:
         if isinstance(form.log_weight, core.Primitive) and form.log_weight.name == "sum":
             self._sums.add(form.log_weight)
         return super()._factor(form, scope)
 
-    def _is_one_part(self, terms: Value) -> bool:
-        if not (isinstance(terms, Vector) and isinstance(items := terms.items, Computed)):
-            return False
-        is_plain = len(items.parts) == 1 and not (items.singles or terms.edits)
-        return is_plain and is_number(items.parts[0].value) and self.may_roll(len(terms))
-
     def factor(self, form: Form, value: Any) -> None:
-        if not self.indexes and (rows := rows_to_broadcast([value])):
-            outer, self.context = self.context, self.axis_context(form)
-
-            def row(index: int, cells: list[Value]) -> None:
-                self.indexes = (index,)
-                self.factor(form, cells[0])
-
-            made = self._over_rows(rows, [value], row, Cost(1, 1), form.span)
-            self.context = outer
-            if made is not None:
-                return None
         if type(value) is _Sum:
             with suppress(Irregular, Split), self.attempt(range(len(value.terms))) as axis:
                 return super().factor(form, axis.settled(gathered(value.terms, axis.rows)))
@@ -276,12 +147,16 @@ class _RollingEvaluator(Unroller, Roller):
     ) -> Vector | None:
         if not self._may_roll_loop(form, rows, counts):
             return None
-        if not all(type(vector) is Vector and not vector.levels for vector in values):
+        if not all(type(vector) is Vector for vector in values):
             return None
-        outer = self.enter(form)
-        made = self._over_rows(rows, values, row, self._uncharged(form), form.span)
+        used = _variables_in(form.body)
+        cells = [
+            x if name in used else None for (name, _), x in zip(form.bindings, values, strict=True)
+        ]
+        outer, before = self.enter(form), len(self.vertices)
+        made = self.draw_rows(rows, cells, row, self._uncharged(form), form.span)
         self.context = outer
-        return made
+        return made and label_loop(made, values, self.vertices, before, 0)
 
     def _uncharged(self, form: AnyLoop) -> Cost:
         return Cost() if self.budget.is_prepaid(form) else self.budget.cost(form.body)
@@ -299,7 +174,7 @@ class _RollingEvaluator(Unroller, Roller):
             def row(index: int, cells: Sequence[Value]) -> Value:
                 return step(index, cells[0], None)
 
-            made = self._over_rows(rows, [indexes], row, self._uncharged(form), form.span)
+            made = self.draw_rows(rows, [indexes], row, self._uncharged(form), form.span)
             done, value = (rows, made[rows - 1]) if made else (0, initial)
         self.context, self.indexes = outer, ()
         return done, value
@@ -316,52 +191,43 @@ class _RollingEvaluator(Unroller, Roller):
 
     def _chain(self, rows: range, indexes: Vector, state: ChainState, step: Step) -> Value:
         previous = Previous(state.first)
-        latent_arrays_in(state.first.expressions())
-        with self.attempt(rows) as axis, self._drawing():
+        finite_arrays_in(state.first.expressions())
+        with self.attempt(rows) as axis, self.drawing():
             after = step(rows.start, gathered(indexes, rows), axis.settled(state.of(previous)))
-            made = self.vertices[self._first_vertex :]
+            made = self.vertices[self.first_vertex :]
             latent = next((vertex for vertex in made if vertex.kind == "sample"), None)
             if not (isinstance(latent, VertexArray) and state.is_of(latent, axis.settled(after))):
                 raise Irregular
-            if any({*latent_arrays_in(vertex.expressions())} - {latent} for vertex in made):
+            if any({*finite_arrays_in(vertex.expressions())} - {latent} for vertex in made):
                 raise Irregular
         latent.previous, undo = previous, self.checkpoint()
         step(rows.start, float(rows.start), state.value)  # a rehearsal, as for any other part
         undo()
         return state.of(latent.at(len(rows) - 1))
 
-    @contextmanager
-    def _drawing(self) -> Iterator[None]:
-        self._may_draw = True
-        try:
-            yield
-        finally:
-            self._may_draw = False
-
     def _reads_state(self, form: core.Loop) -> bool:
         if not isinstance(form.body, core.Call):
             return True
         function = self.program.functions[form.body.name]
-        variables = (x for x in core.forms_in(function.body) if isinstance(x, core.Variable))
-        return any(variable.name == function.parameters[1] for variable in variables)
+        return function.parameters[1] in _variables_in(function.body)
 
     def _scan(self, rows: range, indexes: Vector, state: State, step: Step) -> Value:
         """The state's ranges are guessed, and widened until a step stays inside them."""
         while True:
             undo = self.checkpoint()
-            with self.attempt(rows) as axis:
+            with self.attempt(rows) as axis, self.drawing():
                 after = step(rows.start, gathered(indexes, rows), state.symbolic())
-                scan, arrays = state.scan(axis.settled(after)), self.vertices[self._first_vertex :]
-                if scan and (latent_arrays_in(scan.parts()) or any(map(_is_unfit_to_scan, arrays))):
+                scan, arrays = state.scan(axis.settled(after)), self.vertices[self.first_vertex :]
+                if scan and (finite_arrays_in(scan.parts()) or any(map(_is_unfit_to_scan, arrays))):
                     raise Irregular
             if scan:
                 break
             undo()
-        scan = scan.needed_by([x for array in arrays for x in array.expressions()])
+        needed = scan.needed_by([x for array in arrays for x in array.expressions()])
         for array in arrays:
-            array.scan = scan  # type: ignore[attr-defined]
-        self._has_stand_ins = True
-        return state.last()
+            array.scan = needed  # type: ignore[attr-defined]
+        self.has_stand_ins = True
+        return state.last(scan, len(rows))
 
     def finished(
         self,
@@ -370,30 +236,16 @@ class _RollingEvaluator(Unroller, Roller):
         warnings: list[str],
         data: Mapping[str, Value] | None = None,
     ) -> Graph:
-        arrays = [vertex for vertex in self.vertices if type(vertex) is VertexArray]
-        sites = {array.site for array in arrays}
-        for key, latent in self._latent_bindings.items():
-            if latent in arrays:
-                binding = self.bindings.pop(key)
-                [variable], first = binding.variables, latent.previous and latent.previous.first
-                if binding.sites != [latent.site] or variable.values[0][2] is not first:
-                    raise NeedsUnrolling
-                name_after(latent.site, variable.name)
-        for key, binding in self.bindings.items():
-            if binding.sites and (key in self._row_bindings or sites.intersection(binding.sites)):
-                raise NeedsUnrolling  # to tell whether the binding's name is that of its site
-        if any(array.guard for array in arrays) and has_mixed_alternatives(self.vertices):
-            raise NeedsUnrolling
-        graph = super().finished(result, span, warnings, data)
-        own = set(self.vertices)
-        for node in graph.expression_nodes() if self._has_stand_ins else ():
-            if node.op is LAST or (isinstance(node, Vertex) and node not in own):
-                raise NeedsUnrolling
-        for array in arrays:
-            array.start = start_of(array.previous.first, graph) if array.previous else []
+        self.settle_bindings()
+        self.check(graph := super().finished(result, span, warnings, data))
         return graph
+
+
+def _variables_in(form: core.Expression) -> set[str]:
+    return {x.name for x in core.forms_in(form) if isinstance(x, core.Variable)}
 
 
 def _is_unfit_to_scan(array: Vertex) -> bool:
     """Only real rows could show how often a fault is met."""
-    return may_fault(array) or bool(latent_arrays_in(array.expressions()))
+    uses = [array] if array.kind == "sample" else array.expressions()
+    return may_fault(array) or bool(finite_arrays_in(uses))

@@ -13,7 +13,7 @@ from foppl.compiler.graph.results import Returned, Row, result_nodes, result_row
 from foppl.compiler.graph.separation import are_separated
 from foppl.compiler.graph.values import Value
 from foppl.compiler.graph.vertex import Vertex, by_site
-from foppl.compiler.graph.vertex_arrays import VertexArray, count_of_vertices
+from foppl.compiler.graph.vertex_arrays import Read, VertexArray, count_of_vertices
 from foppl.compiler.ir.arrays import is_constant
 from foppl.compiler.ir.nodes import Node, walk
 from foppl.grammar.errors import FopplError, OptionError, Span, counted, did_you_mean
@@ -301,7 +301,25 @@ class Graph:
     @property
     def compact(self) -> Graph:
         """The symbolic graph, unless that would unroll some arrays."""
-        return self.symbolic if self.rolled is self else self.rolled
+        return self.symbolic if self.without_reads is self else self.without_reads
+
+    @property
+    def without_reads(self) -> Graph:
+        """As `rolled`, for what takes a node's arguments for its whole meaning."""
+        return (
+            self.rolled_evidence
+            if self.rolled is not self and self.rolled.has_reads
+            else self.rolled
+        )
+
+    @cached_property
+    def has_reads(self) -> bool:
+        return Read in map(type, self.expression_nodes())
+
+    @property
+    def rolled_evidence(self) -> Graph:
+        """As `rolled`, but with a vertex for each latent, and with no `Read`."""
+        return self
 
     def check_size(self) -> None:
         """Refuse a graph that has too many vertices to list."""

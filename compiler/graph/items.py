@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from foppl.compiler.graph.values import Code, Levels, Value, Vector
-from foppl.compiler.graph.vertex_arrays import MIN_ROWS
+from foppl.compiler.graph.vertex_arrays import MIN_ROWS, VertexArray
 
 Kind: TypeAlias = Callable[[Any], float]
 
@@ -71,6 +71,14 @@ class Matrix(Sequence[Value]):
             row = self._rows[index] = Vector(self.entries[index].tolist())
             row.origin = "data"
         return self._rows[index]
+
+
+class OverAxis(Sequence[Value]):
+    """Elements that have one expression, which may hold latent arrays."""
+
+    def latent_arrays(self) -> list[VertexArray]:
+        """Those whose row i the element i is the first to use."""
+        raise NotImplementedError
 
 
 def vector_of_numbers(entries: np.ndarray, others: Mapping[int, Value] | None = None) -> Vector:

@@ -11,11 +11,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from foppl.compiler.distributions import FAMILIES, Distribution
+from foppl.compiler.graph.items import OverAxis
 from foppl.compiler.graph.results import Row, latent_place
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.values import Code, Keyed, Label, Levels, Value, Vector, describe
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.arrays import COMPONENTS, TABLE, Array, elements, pick
+from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.nodes import Node, Scalar
 
 Axes: TypeAlias = list[list[Label] | None]
@@ -94,6 +96,12 @@ def _label_axis(site: Site, axis: int, labels: list[Label]) -> None:
 
 def _aligned_axes(vector: Vector, met: set[Node]) -> Iterator[tuple[Site, int]]:
     """The axes of sites that run in step with the vector. Nodes in `met` are passed over."""
+    items = vector.items
+    is_whole = len(items) == len(vector) and not vector.edits
+    if isinstance(items, OverAxis) and is_whole and (arrays := items.latent_arrays()):
+        yield from ((array.site, 0) for array in arrays if array not in met)
+        met.update(arrays)
+        return
     uses: dict[Site, list[tuple[int, tuple[int, ...]]]] = defaultdict(list)
     for position, item in enumerate(vector):
         pending: list[Value] = [item]
@@ -119,7 +127,10 @@ def site_labels(vertices: Iterable[Vertex]) -> dict[str, Axes]:
     for vertex in vertices:
         if vertex.site.labels:
             last = [size - 1 for size in vertex.value_shape] if vertex.kind == "sample" else []
-            indexes[vertex.site].append((*vertex.index, *last))
+            index = (
+                vertex.index_at(vertex.rows - 1) if type(vertex) is VertexArray else vertex.index
+            )
+            indexes[vertex.site].append((*index, *last))
     found = {
         site.name: [
             _fitting(site.labels.get(axis), max(positions) + 1)

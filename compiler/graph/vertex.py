@@ -23,7 +23,17 @@ class Vertex(Node):
     with one test give one guard, so `arm` numbers the outermost random arm that holds the form.
     """
 
-    __slots__ = ("arm", "guard", "index", "kind", "link", "observed_tests", "site", "value")
+    __slots__ = (
+        "arm",
+        "guard",
+        "index",
+        "kind",
+        "link",
+        "observed_tests",
+        "row_of",
+        "site",
+        "value",
+    )
 
     def __init__(
         self,
@@ -43,6 +53,7 @@ class Vertex(Node):
         self.site = site
         self.index = index
         self.arm = arm
+        self.row_of: tuple[Any, int] | None = None  # a latent `VertexArray`, and a position in it
         self.observed_tests: tuple[Vertex, ...] = ()  # in its guard, in a symbolic graph
         if kind == "sample":
             distribution = self.distribution

@@ -1,6 +1,7 @@
 """The many vertices of one site as a single one over an axis."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,15 +12,18 @@ from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.arrays import PICK, Array, Element
 from foppl.compiler.ir.columns import Column, users_of
 from foppl.compiler.ir.nodes import Node, Op, Scalar, walk
+from foppl.compiler.ir.ranges import range_of
 from foppl.compiler.ir.scans import STATE, Scan
 
 MIN_ROWS = 200  # fewer are quick enough one by one
 MAX_PARTS = 1000  # of one row's expression
+# A loop of its own takes as long to compile as this many rows take to unroll.
+MIN_ROWS_A_LOOP = 5000
 ROWS_A_SOURCE = 4  # with fewer, rows have latents of their own, which the analyses must see
 _FIRST_ROWS = 3
 _SPREAD_ROWS = 16
 
-PREVIOUS = Op("previous")
+PREVIOUS, READ_ROWS = Op("previous"), Op("read-rows")
 
 
 class Previous(Node):
@@ -36,7 +40,8 @@ class VertexArray(Vertex):
     """Its link, value and guard are expressions over an axis, and so is a latent one itself.
 
     The only latents outside the axis that they depend on are continuous, since summing a discrete
-    one out takes each row's own term. No constant in them is a fault or outside its domain.
+    one out takes each row's own term. No constant in them is a fault or outside its domain. A
+    latent one has every row of a run, and no guard.
     """
 
     def __init__(
@@ -72,42 +77,48 @@ class VertexArray(Vertex):
         return users_of(is_row_leaf, walk(self.expressions()))
 
     def at(self, position: int) -> Vertex:
-        """One of its vertices.
+        """One of its vertices. That of a latent one stands for the row's value, wherever it is.
 
-        In a scan or a chain it is only like the real one: it follows the first latent, or its state
-        has come through a few rows with its own data. So it depends on all that the real one does.
+        In a scan or a chain its expressions are only like the real ones: it follows the first
+        latent or the first state, or a state that has come through a few rows with its own data.
         """
         if position not in self._vertices:
-            known = self._at(position, self.scan.initial)
-            for _ in range(len(self.scan.state) + 1 if self.scan.state else 0):
-                known = self._at(position, [known.get(x, x) for x in self.scan.updates])
-            link, value, guard = (
-                known.get(self.link, self.link),
-                known.get(self.value, self.value),
-                known.get(self.guard, self.guard),
-            )
-            guard, index = guard if isinstance(guard, Node) else None, self.index_at(position)
-            self._vertices[position] = Vertex(
-                self.kind, link, value, guard, self.site, index, self.arm
-            )
+            is_latent = self.kind == "sample"  # and so may be among its scan's updates
+            nodes = self._link_nodes if is_latent else self.nodes
+            self._vertices[position] = self._vertex(nodes, position, passes=not is_latent)
         return self._vertices[position]
 
-    def _at(self, position: int, numbers: Sequence[Scalar]) -> dict[Any, Any]:
-        state = dict(zip(self.scan.state, numbers, strict=True))
-        return replaced(self.nodes, lambda leaf: state.get(leaf, row_of(leaf, position)))
+    @cached_property
+    def _link_nodes(self) -> list[Node]:
+        return users_of(is_row_leaf, walk([self.link]))
+
+    def _vertex(self, nodes: list[Node], position: int, passes: bool) -> Vertex:
+        known = _in_row(nodes, self.scan, position, passes)
+        link, value, guard = (
+            known.get(self.link, self.link),
+            known.get(self.value, self.value),
+            known.get(self.guard, self.guard),
+        )
+        guard, index = guard if isinstance(guard, Node) else None, self.index_at(position)
+        vertex = Vertex(self.kind, link, value, guard, self.site, index, self.arm)
+        if self.kind == "sample":
+            vertex.row_of, vertex.range = (self, position), self.range
+        return vertex
 
     @cached_property
     def examples(self) -> list[Vertex]:
         """A few vertices that show an analysis each way that the rows use other nodes, and the
         extremes of their data.
         """
-        chosen = {*range(min(_FIRST_ROWS, self.rows))}
-        for node in self.nodes:
-            if isinstance(node, Column):
-                chosen |= {int(node.entries.argmin()), int(node.entries.argmax())}
-            elif node.op is PICK and isinstance(index := node.args[1], Column):
-                chosen.update(_two_rows_of_each(index, node.args[0].shape[0]))  # type: ignore[union-attr]
-        return list(map(self.at, sorted(chosen)))
+        positions = _example_positions(self.nodes, self.rows)
+        if self.kind == "sample" and self.scan.state:
+            return [self._vertex(self.nodes, position, passes=True) for position in positions]
+        return list(map(self.at, positions))
+
+    @cached_property
+    def series(self) -> "Series":
+        """Of a latent one: its values."""
+        return Series(self, self.rows, self.scan, [self.at(0)])
 
     def spread(self) -> list[Vertex]:
         """The examples, and a few more: among all rows, and among those at a column's extremes."""
@@ -119,6 +130,67 @@ class VertexArray(Vertex):
         return sorted(vertices, key=lambda vertex: vertex.index)
 
 
+@dataclass(eq=False)
+class Series:
+    """A number for each row of an axis, for what is outside that axis to read."""
+
+    value: Scalar
+    rows: int
+    scan: Scan
+    examples: list[Scalar]  # as those of an array
+    term: Scalar | None = None  # of running totals
+    is_sum: bool = False  # whether only the last of those is wanted
+
+    @classmethod
+    def each_of(cls, values: Sequence[Scalar], rows: int, scan: Scan) -> list["Series"]:
+        nodes = users_of(is_row_leaf, walk([*values, *scan.parts()]))
+        known = [_in_row(nodes, scan, at, passes=True) for at in _example_positions(nodes, rows)]
+        return [cls(x, rows, scan, [row.get(x, x) for row in known]) for x in values]
+
+    def expressions(self) -> list[Scalar]:
+        return [self.value, *self.scan.parts()]
+
+    def at(self, position: int) -> Scalar:
+        value = self.value
+        return value.at(position) if isinstance(value, VertexArray) else Read(self, position)
+
+
+class Read(Node):
+    """One row of a series or, with an array for the index, one for each row of another axis.
+
+    Its arguments are the series's examples. They show what it depends on, and not its value.
+    """
+
+    __slots__ = ("index", "source")
+
+    def __init__(self, source: Series, index: int | np.ndarray) -> None:
+        super().__init__(READ_ROWS, tuple(source.examples))
+        self.source, self.index, self.range = source, index, range_of(source.value)
+
+
+def _in_row(nodes: list[Node], scan: Scan, position: int, passes: bool) -> dict[Any, Any]:
+    """If the state `passes` through some rows, it depends on all that the real one does."""
+
+    def given(numbers: Sequence[Scalar]) -> dict[Any, Any]:
+        state = dict(zip(scan.state, numbers, strict=True))
+        return replaced(nodes, lambda leaf: state.get(leaf, row_of(leaf, position)))
+
+    known = given(scan.initial)
+    for _ in range(len(scan.state) + 1 if passes and scan.state else 0):
+        known = given([known.get(x, x) for x in scan.updates])
+    return known
+
+
+def _example_positions(nodes: list[Node], rows: int) -> list[int]:
+    chosen = {*range(min(_FIRST_ROWS, rows))}
+    for node in nodes:
+        if isinstance(node, Column):
+            chosen |= {int(node.entries.argmin()), int(node.entries.argmax())}
+        elif node.op is PICK and isinstance(index := node.args[1], Column):
+            chosen.update(_two_rows_of_each(index, node.args[0].shape[0]))  # type: ignore[union-attr]
+    return sorted(chosen)
+
+
 def _two_rows_of_each(index: Column, options: int) -> list[int]:
     """Where an index repeats, NumPy assigns the last value."""
     sources = index.entries.astype(np.int32)
@@ -128,6 +200,8 @@ def _two_rows_of_each(index: Column, options: int) -> list[int]:
 
 
 def is_row_leaf(node: Node) -> bool:
+    if type(node) is Read:
+        return isinstance(node.index, np.ndarray)
     return isinstance(node, Column | VertexArray | Previous) or node.op is STATE
 
 
@@ -136,6 +210,8 @@ def row_of(leaf: Node, position: int) -> Scalar:
         return leaf.kind(leaf.entries[position])
     if isinstance(leaf, Previous):
         return leaf.first
+    if isinstance(leaf, Read):
+        return leaf.source.at(leaf.index.item(position))  # type: ignore[union-attr]
     return leaf.at(position) if isinstance(leaf, VertexArray) else leaf
 
 
@@ -155,13 +231,25 @@ def replaced(nodes: Iterable[Node], by: Callable[[Node], Scalar]) -> dict[Any, A
     known: dict[Any, Any] = {}
     for node in nodes:
         args = node.args
-        known[node] = rebuilt(node, tuple(map(known.get, args, args))) if args else by(node)
+        is_leaf = not args or type(node) is Read
+        known[node] = by(node) if is_leaf else rebuilt(node, tuple(map(known.get, args, args)))
     return known
 
 
 def with_examples(vertices: Iterable[Vertex]) -> list[Vertex]:
     """In place of the arrays."""
     return [x for v in vertices for x in (v.examples if isinstance(v, VertexArray) else [v])]
+
+
+def series_read_by(nodes: Iterable[Node]) -> list[Series]:
+    """Those that some nodes read, and that those read in turn."""
+    found: dict[Series, None] = {}
+    pending = [node for node in nodes if type(node) is Read]
+    while pending:
+        if (series := pending.pop().source) not in found:
+            found[series] = None
+            pending += (node for node in walk(series.expressions()) if type(node) is Read)
+    return list(found)
 
 
 def count_of_vertices(vertices: Sequence[Vertex]) -> int:

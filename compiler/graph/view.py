@@ -8,7 +8,7 @@ from foppl.compiler.graph.labels import Axes
 from foppl.compiler.graph.results import Row
 from foppl.compiler.graph.values import Value
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.graph.vertex_arrays import count_of_vertices
+from foppl.compiler.graph.vertex_arrays import VertexArray, count_of_vertices
 from foppl.grammar import limits
 
 _LAZY = ("nodes", "value", "variables", "variable_labels")
@@ -19,13 +19,27 @@ class UnrolledView(Graph):
     node, but their latents and results have the same names, in the same order.
     """
 
-    def __init__(self, rolled: Graph, unroll: Callable[[], Graph]) -> None:
-        vars(self).update({name: x for name, x in vars(rolled).items() if name not in _LAZY})
-        self._rolled, self._unroll = rolled, unroll
+    def __init__(
+        self,
+        rolled: Graph,
+        unroll: Callable[[], Graph],
+        roll_evidence: Callable[[], Graph | None] = lambda: None,
+    ) -> None:
+        """`roll_evidence` gives None where that would be the unrolled graph."""
+        lazy = {*_LAZY, *vars(Graph)}
+        vars(self).update({name: x for name, x in vars(rolled).items() if name not in lazy})
+        self._rolled, self._unroll, self._roll_evidence = rolled, unroll, roll_evidence
 
     @property
     def rolled(self) -> Graph:
         return self._rolled
+
+    @cached_property
+    def rolled_evidence(self) -> Graph:
+        if not (VertexArray in map(type, self._rolled.latents) or self._rolled.has_reads):
+            return self._rolled
+        with limits.room_to_work():
+            return self._roll_evidence() or self
 
     @cached_property
     def _unrolled(self) -> Graph:

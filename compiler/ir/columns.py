@@ -49,6 +49,15 @@ def width_of(inputs: Iterable[Node]) -> int:
     return sum(node.rows if type(node) is Inputs else 1 for node in inputs)
 
 
+def slots_among(inputs: Sequence[Node], chosen: Sequence[Node]) -> np.ndarray:
+    """Those of the chosen inputs, in turn."""
+    widths = np.array([x.rows if type(x) is Inputs else 1 for x in inputs], np.int64)
+    position_of = {node: position for position, node in enumerate(inputs)}
+    positions = np.array([position_of[node] for node in chosen], np.int64)
+    counts, ends = widths[positions], np.cumsum(widths)[positions]
+    return np.asarray(np.repeat(ends - np.cumsum(counts), counts) + np.arange(counts.sum()))
+
+
 def _has_stride(entries: np.ndarray, step: int) -> bool:
     spans_it = entries[-1] - entries[0] == step * (len(entries) - 1)
     return bool(spans_it and (entries[1:] - entries[:-1] == step).all())

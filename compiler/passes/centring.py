@@ -21,6 +21,7 @@ from foppl.compiler.distributions.positive import LogNormal
 from foppl.compiler.distributions.symmetric import LocationScale
 from foppl.compiler.distributions.zero_sum import ZeroSumNormal
 from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.algebra import diagonal
 from foppl.compiler.ir.arrays import elements, table
 from foppl.compiler.ir.nodes import ADD, MULTIPLY, Node, Scalar, divide, total
@@ -29,13 +30,16 @@ from foppl.compiler.ir.ranges import Range, range_of
 from foppl.compiler.ir.routines import FEEDBACK, TRIANGULAR_SOLVE
 from foppl.compiler.ir.stable import log
 from foppl.compiler.ir.tabulated import TABULATED, varying
-from foppl.compiler.passes.coordinates import new_inputs, transform_for, unconstrained
+from foppl.compiler.passes.coordinates import inputs_for, transform_for, unconstrained
 from foppl.compiler.passes.lowering import Lowered, Placement
+from foppl.compiler.passes.scaled_arrays import ArrayUse, RowNodes
 
 _STANDARD_NORMAL = Normal()
 
 
 class Coordinate(NamedTuple):
+    """Those of an array are one, whose inputs and outputs each stand for all its rows."""
+
     u: Node
     precision: Node  # τ
     information: Node  # h
@@ -56,9 +60,9 @@ class _Shrunk(NamedTuple):
     w: Scalar
 
     @classmethod
-    def of(cls, scale: Scalar) -> "_Shrunk":
-        u, information = new_inputs(2)
-        [precision] = new_inputs(1, Range(0.0))
+    def of(cls, vertex: Vertex, scale: Scalar) -> "_Shrunk":
+        u, information = inputs_for(vertex, 2)
+        [precision] = inputs_for(vertex, 1, Range(0.0))
         return cls(u, precision, information, scale, divide(1.0, 1.0 + precision * scale * scale))
 
     def z(self, loc: Scalar) -> Scalar:
@@ -78,42 +82,70 @@ class Centring:
     """A rule like `unconstrained`, for latents whose location or scale is itself being inferred."""
 
     def __init__(self, model: Model, leaving: Collection[Vertex] = ()) -> None:
-        self.smoothness = model.smoothness
-        self.coordinates: list[Coordinate] = []
+        rows = RowNodes(model) if VertexArray in map(type, model.latents) else None
+        self.smoothness = rows.smoothness if rows else model.smoothness
+        self._coordinates: list[Coordinate] = []
+        self._arrays: dict[int, tuple[VertexArray, Lowered]] = {}  # by position in those
         self.eligible = {v for v in model.latents if v.guard is None and v not in leaving}
         if model.solutions.values:
             self.eligible.clear()
-        self.by_hand = dict(self._non_centred_by_hand(model))
+        standard = [
+            vertex
+            for vertex in model.latents
+            if vertex in self.eligible and isinstance(vertex.distribution.family, LocationScale)
+            if vertex.distribution.args[-2] == 0 and vertex.distribution.is_constant()
+        ]
+        single = [vertex for vertex in standard if type(vertex) is Vertex]
+        self.by_hand = dict(self._non_centred_by_hand(single, model))
+        self._arrays_by_hand = (
+            dict(rows.uses([*self.by_hand, *set(standard) - set(single)])) if rows else {}
+        )
         self._to_place = sorted(self.by_hand, key=lambda v: self.by_hand[v].turn, reverse=True)
+
+    @property
+    def coordinates(self) -> list[Coordinate]:
+        """Once all the latents are placed."""
+        coordinates = list(self._coordinates)
+        for position, (array, lowered) in self._arrays.items():
+            own = coordinates[position]
+            z, loc, scale, x = lowered.outputs(array, [own.z, own.loc, own.scale, own.x])
+            coordinates[position] = own._replace(z=z, loc=loc, scale=scale, x=x)
+        return coordinates
 
     def __call__(self, vertex: Vertex, distribution: Distribution, lowered: Lowered) -> Placement:
         use = self._use_of(vertex, lowered) if vertex in self.by_hand else None
-        family, first = distribution.family, len(self.coordinates)
+        if vertex in self._arrays_by_hand:
+            use = _use_of_array(self._arrays_by_hand[vertex], lowered)
+        family, first = distribution.family, len(self._coordinates)
         if use:
             assert isinstance(family, LocationScale)
             *shape, _, own_scale = distribution.args
             loc, scale = use
             coordinate, term = self._standardised(
-                loc, _times(own_scale, scale), family, shape, True
+                vertex, loc, _times(own_scale, scale), family, shape, True
             )
             value = _times(own_scale, coordinate.z)
         elif vertex not in self.eligible or vertex.link in self.smoothness.switching:
             return unconstrained(vertex, distribution, lowered)
         elif isinstance(family, MultivariateNormal):
-            value, term = self._one_by_one(distribution)
+            value, term = self._one_by_one(vertex, distribution)
         elif isinstance(family, ZeroSumNormal) and family.dimension and self._varies(vertex):
             [sd], count = distribution.args, family.dimension
-            placed = [self._standardised(0.0, sd, _STANDARD_NORMAL, []) for _ in range(count)]
+            placed = [
+                self._standardised(vertex, 0.0, sd, _STANDARD_NORMAL, []) for _ in range(count)
+            ]
             value, _ = transform_for(distribution).apply([own.x for own, _ in placed])
             term = total(term for _, term in placed)
         elif isinstance(family, LocationScale | LogNormal) and self._varies(vertex):
             *shape, loc, scale = distribution.args
             standard = family if isinstance(family, LocationScale) else _STANDARD_NORMAL
-            coordinate, term = self._standardised(loc, scale, standard, shape)
+            coordinate, term = self._standardised(vertex, loc, scale, standard, shape)
             value = coordinate.x if family is standard else exp(coordinate.x)
         else:
             return unconstrained(vertex, distribution, lowered)
-        return Placement(value, term, [coordinate.u for coordinate in self.coordinates[first:]])
+        if type(vertex) is VertexArray:
+            self._arrays[first] = vertex, lowered
+        return Placement(value, term, [coordinate.u for coordinate in self._coordinates[first:]])
 
     def _use_of(self, vertex: Vertex, lowered: Lowered) -> list[Scalar]:
         """Loc and scale may need later latents. Placing those in turn keeps the calls shallow."""
@@ -127,6 +159,7 @@ class Centring:
 
     def _standardised(
         self,
+        vertex: Vertex,
         loc: Scalar,
         scale: Scalar,
         family: LocationScale,
@@ -134,7 +167,7 @@ class Centring:
         by_hand: bool = False,
     ) -> tuple[Coordinate, Scalar]:
         """A coordinate, and its log density."""
-        shrunk = _Shrunk.of(scale)
+        shrunk = _Shrunk.of(vertex, scale)
         return self._placed(shrunk, shrunk.z(loc), loc, family, shape, by_hand)
 
     def _placed(
@@ -147,28 +180,24 @@ class Centring:
         by_hand: bool = False,
     ) -> tuple[Coordinate, Scalar]:
         u, precision, information, scale, w = shrunk
-        self.coordinates.append(
+        self._coordinates.append(
             Coordinate(u, precision, information, z, loc, scale, loc + scale * z, by_hand)
         )
-        return self.coordinates[-1], family.standard_log_density(z, *shape) + 0.5 * LOG(w)
+        return self._coordinates[-1], family.standard_log_density(z, *shape) + 0.5 * LOG(w)
 
-    def _one_by_one(self, distribution: Distribution) -> tuple[Scalar, Scalar]:
+    def _one_by_one(self, vertex: Vertex, distribution: Distribution) -> tuple[Scalar, Scalar]:
         """Each element of a normal vector is normal, given those before it, which move its loc."""
         n, means, factor = distribution.size, *_mean_and_factor(distribution)
-        shrunk = list(map(_Shrunk.of, diagonal(factor, n)))
+        shrunk = [_Shrunk.of(vertex, scale) for scale in diagonal(factor, n)]
         gains = table(each.w * each.scale * each.precision for each in shrunk)
         solved = elements(FEEDBACK(factor, gains, table(map(_Shrunk.z, shrunk, means)), n), 2 * n)
         placed = list(map(self._placed, shrunk, solved[:n], map(operator.add, means, solved[n:])))
         return table(coordinate.x for coordinate, _ in placed), total(term for _, term in placed)
 
-    def _non_centred_by_hand(self, model: Model) -> Iterator[tuple[Vertex, _Use]]:
+    def _non_centred_by_hand(
+        self, standard: list[Vertex], model: Model
+    ) -> Iterator[tuple[Vertex, _Use]]:
         """Latents around zero that are only ever used as in (+ loc (* scale z))."""
-        standard = [
-            vertex
-            for vertex in model.latents
-            if vertex in self.eligible and isinstance(vertex.distribution.family, LocationScale)
-            if vertex.distribution.args[-2] == 0 and vertex.distribution.is_constant()
-        ]
         users = _users(standard, model)
         scaled = {v: scale for v in standard if (scale := self._common_scale(v, users[v]))}
         single = {users[v][0] for v in scaled if len(users[v]) == 1}
@@ -206,6 +235,12 @@ class Centring:
         )
         ranges = list(map(range_of, scale))
         return list(scale) if smooth and all(r.lo > 0 and not r.doubtful for r in ranges) else None
+
+
+def _use_of_array(use: ArrayUse, lowered: Lowered) -> list[Scalar]:
+    for scan in use.scans:
+        lowered.other_scans |= dict.fromkeys(lowered.images(scan.state), scan)
+    return lowered.images([use.loc, use.scale])
 
 
 def standardised(distribution: Distribution, numbers: list[Scalar]) -> list[Scalar]:

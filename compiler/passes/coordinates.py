@@ -4,19 +4,20 @@ import math
 from collections.abc import Sequence
 from itertools import accumulate, islice, pairwise
 
-from foppl.compiler.analysis.vertices import finite_values
+from foppl.compiler.analysis.vertices import finite_values, is_continuous
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.distributions.censoring import Censored
 from foppl.compiler.distributions.correlation import LkjCholesky
 from foppl.compiler.distributions.mixture import Mixture
-from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.distributions.ordering import Ordered
 from foppl.compiler.distributions.truncation import WithEnds
 from foppl.compiler.distributions.wishart import Wishart, covariance_of
 from foppl.compiler.distributions.zero_sum import ZeroSum
 from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.algebra import cholesky
 from foppl.compiler.ir.arrays import elements, flattened, reshaped, table
+from foppl.compiler.ir.columns import Inputs
 from foppl.compiler.ir.nodes import (
     INPUT,
     Node,
@@ -32,7 +33,7 @@ from foppl.compiler.ir.nodes import (
 from foppl.compiler.ir.operations import INF, exp, log_sum_exp, sigmoid, softplus, sqrt, tanh
 from foppl.compiler.ir.ranges import ANY_NUMBER, HUGE, TINY, Range, range_of
 from foppl.compiler.ir.stable import log, log_odds
-from foppl.compiler.passes.lowering import Lowered, Placement, scored
+from foppl.compiler.passes.lowering import Lowered, Placement, noise_for, scored
 
 MODERATE = 2.0  # an unconstrained coordinate within this of zero is a moderate value
 
@@ -44,15 +45,25 @@ def new_inputs(count: int, known: Range = ANY_NUMBER) -> list[Node]:
     return inputs
 
 
+def inputs_for(vertex: Vertex, count: int, known: Range = ANY_NUMBER) -> list[Node]:
+    """For a continuous array, so many for each row. A finite one is only summed over."""
+    if not (isinstance(vertex, VertexArray) and is_continuous(vertex)):
+        return new_inputs(count, known)
+    inputs: list[Node] = [Inputs(vertex.rows) for _ in range(count)]
+    for node in inputs:
+        node.range = known
+    return inputs
+
+
 def natural(vertex: Vertex, distribution: Distribution, _: Lowered) -> Placement:
-    inputs = new_inputs(vertex.size or 1)
+    inputs = inputs_for(vertex, math.prod(distribution.value_shape))
     value = reshaped(inputs, distribution.value_shape)
     return Placement(value, scored(distribution, value), inputs)
 
 
 def drawn(vertex: Vertex, distribution: Distribution, _: Lowered) -> Placement:
     vertex.check_drawable()
-    value = distribution.draw(Noise())
+    value = distribution.draw(noise_for(vertex))
     if distribution.family.knows_its_domain:
         return Placement(value, 0.0)
     faults = map(is_nan, flattened(value, distribution.value_shape))
@@ -64,7 +75,8 @@ def tried(vertex: Vertex, distribution: Distribution, lowered: Lowered) -> Place
     if distribution.family.drawable:
         return drawn(vertex, distribution, lowered)
     transform = transform_for(distribution)
-    coordinates = [MODERATE * (2.0 * Noise().uniform() - 1.0) for _ in range(transform.size)]
+    noise = noise_for(vertex)
+    coordinates = [MODERATE * (2.0 * noise.uniform() - 1.0) for _ in range(transform.size)]
     return Placement(transform.apply(coordinates)[0], 0.0)
 
 
@@ -79,7 +91,7 @@ def unconstrained(vertex: Vertex, distribution: Distribution, lowered: Lowered) 
         hint = "sample the component, as in (sample (get ds (sample (discrete weights))))"
         raise vertex.error(f"{message} beside continuous ones", hint)
     transform = transform_for(distribution)
-    inputs = new_inputs(transform.size)
+    inputs = inputs_for(vertex, transform.size)
     value, log_jacobian = transform.apply(inputs)
     if not distribution.family.discrete:
         return Placement(value, distribution.log_density(value) + log_jacobian, inputs)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.vertices import ancestry
 from foppl.compiler.distributions import Distribution
@@ -10,14 +12,21 @@ from foppl.compiler.distributions.family import log_prob
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.graph.vertex_arrays import VertexArray
+from foppl.compiler.graph.vertex_arrays import (
+    PREVIOUS,
+    READ_ROWS,
+    Previous,
+    Read,
+    Series,
+    VertexArray,
+)
 from foppl.compiler.ir import stable
 from foppl.compiler.ir.arrays import flattened, select
-from foppl.compiler.ir.columns import EACH_ROW, Column
-from foppl.compiler.ir.nodes import Node, Scalar, is_nan, where
+from foppl.compiler.ir.columns import EACH_ROW, Column, data_column, is_loop
+from foppl.compiler.ir.nodes import Node, Scalar, is_nan, walk, where
 from foppl.compiler.ir.operations import INF, NAN, NOT, absolute
 from foppl.compiler.ir.ranges import range_of
-from foppl.compiler.ir.scans import Scan
+from foppl.compiler.ir.scans import READ, STATE, Scan
 
 
 class Placement(NamedTuple):
@@ -31,6 +40,13 @@ class Placement(NamedTuple):
 # The distribution that a rule is given has valid parameters on every run. A rule may ask for the
 # images of expressions that do not depend on its latent.
 Rule = Callable[[Vertex, Distribution, "Lowered"], Placement]
+
+
+_OF_AXES = (READ_ROWS, PREVIOUS, STATE)
+
+
+def noise_for(vertex: Vertex) -> Noise:
+    return Noise(by_row=isinstance(vertex, VertexArray))
 
 
 def scored(distribution: Distribution, value: Scalar) -> Scalar:
@@ -47,6 +63,10 @@ class Lowered:
         self.placed_terms: dict[Vertex, Scalar] = {}
         self._images: dict[Scalar, Scalar] = {}
         self.terms: dict[Vertex, Scalar] = {}
+        self.loops: dict[tuple[VertexArray | Series, Scalar], Node] = {}  # from `each_row`
+        # By the image of its state, each scan that an expression may read without having it.
+        self.other_scans: dict[Scalar, Scan] = {}
+        self._chains = {array.previous: array for array in model.summed_arrays}
         if not lazily:
             self._lower(model.nodes)
             self.terms = {vertex: self.term(vertex) for vertex in model.vertices}
@@ -56,13 +76,32 @@ class Lowered:
         for node in nodes:
             if node in images:
                 continue
-            if not isinstance(node, Vertex):
+            if node.op in _OF_AXES or (isinstance(node, Vertex) and node.row_of):
+                images[node] = self._along_axis(node)
+            elif not isinstance(node, Vertex):
                 args = tuple(map(image, node.args, node.args))
                 # A guard whose test is a constant fault is a `not` that was left unfolded.
                 stays = args == node.args and node.op is not NOT
                 images[node] = node if stays else stable.rebuild(node, args)
             elif node.kind == "sample":
                 self._place(node)
+
+    def _along_axis(self, node: Node) -> Node:
+        if isinstance(node, Read):
+            index = node.index
+            image = self._read(node.source, data_column(np.asarray(index, float).ravel()))
+        elif isinstance(node, Vertex) and node.row_of:
+            image = self._read(node.row_of[0].series, float(node.row_of[1]))
+        else:
+            image = Node(STATE)  # its own, since a kernel may have several copies of a model
+            if isinstance(node, Previous):
+                self.other_scans[image] = Scan([node], [node.first], [self._chains[node]])
+        image.range = node.range
+        return image
+
+    def _read(self, series: Series, index: Scalar) -> Node:
+        array = series.value if isinstance(series.value, VertexArray) else series
+        return Node(READ, (self.each_row(array, self.image(series.value)), index))
 
     def _still_to_lower(self, roots: Sequence[Scalar]) -> list[Node]:
         return ancestry(roots, self.solutions.needs, lambda node: node not in self._images)
@@ -80,12 +119,16 @@ class Lowered:
         """The value of a latent, one number at a time."""
         return flattened(self.image(vertex), vertex.value_shape)
 
+    def outputs(self, vertex: Vertex, numbers: list[Scalar]) -> list[Scalar]:
+        """For a kernel. An expression over the axis of an array stands for all its rows."""
+        return (
+            [self.each_row(vertex, x) for x in numbers] if type(vertex) is VertexArray else numbers
+        )
+
     def reported(self, vertex: Vertex) -> list[Scalar]:
         """As `numbers`, but NaN while the guard is false."""
-        if isinstance(vertex, VertexArray):
-            return [self.each_row(vertex, self.image(vertex))]
         if vertex.guard is None:
-            return self.numbers(vertex)
+            return self.outputs(vertex, self.numbers(vertex))
         return [select(self.image(vertex.guard), x, NAN) for x in self.numbers(vertex)]
 
     def _place(self, vertex: Vertex) -> None:
@@ -101,7 +144,7 @@ class Lowered:
         else:
             distribution, admitted = self._valid_distribution(vertex)
         if vertex in self.barren:
-            placement = Placement(distribution.draw(Noise()), 0.0)
+            placement = Placement(distribution.draw(noise_for(vertex)), 0.0)
         else:
             placement = self.rule(vertex, distribution, self)
         value, term, self.inputs[vertex] = placement
@@ -138,10 +181,16 @@ class Lowered:
             term = term + scored(distribution, value) + admitted
         return term
 
-    def each_row(self, array: VertexArray, x: Scalar) -> Scalar:
-        """An expression over the array's axis, for all its rows."""
-        scan = Scan.of(self.images(array.scan.parts()))
-        return Node(EACH_ROW, (scan.around(x), float(array.rows)))
+    def each_row(self, axis: VertexArray | Series, x: Scalar) -> Node:
+        """An expression over the axis, for all its rows."""
+        if (axis, x) not in self.loops:
+            nodes = walk([x], lambda node: not is_loop(node)) if self.other_scans else ()
+            body = x
+            others = [self.other_scans[node] for node in nodes if node in self.other_scans]
+            for scan in [*others, axis.scan]:
+                body = Scan.of(self.images(scan.parts())).around(body)
+            self.loops[axis, x] = Node(EACH_ROW, (body, float(axis.rows)))
+        return self.loops[axis, x]
 
     def _guarded(self, vertex: Vertex, term: Scalar) -> Scalar:
         return select(self.image(vertex.guard), term, 0.0) if vertex.guard else term

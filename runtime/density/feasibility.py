@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from foppl.compiler.analysis.vertices import is_continuous
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray
@@ -87,7 +88,8 @@ class Annealing:
         )
 
         def penalised(vertex: Vertex, term: Scalar) -> Scalar:
-            is_summed = isinstance(vertex, VertexArray) and model.latent_arrays
+            is_summed = isinstance(vertex, VertexArray) and not is_continuous(vertex)
+            is_summed = is_summed and bool(model.summed_arrays)
             requirement = True if is_summed else _requirement(vertex, lowered)
             penalty = -stiffness * (1.0 + ops.log1p(ops.finite_part(_shortfall(requirement))))
             is_prior = vertex.kind == "sample" and not is_summed

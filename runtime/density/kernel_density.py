@@ -47,7 +47,7 @@ def coordinates_of(target: Target, indicators: dict[Vertex, list[Vertex]]) -> Co
 class KernelDensity:
     def __init__(self, target: Target, kernel: Kernel, coordinates: Coordinates) -> None:
         self.target, self.kernel, self.coordinates = target, kernel, coordinates
-        self.width = len(target.inputs)
+        self.width = target.width
         self.cost = kernel.plan.work + CALL_COST + COORDINATE_COST * target.size
         self.value_cost = kernel.plan.work // 2 + COORDINATE_COST
         self.is_smooth = not target.model.first_jump

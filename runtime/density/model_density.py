@@ -10,6 +10,7 @@ from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.ties import tied_groups
 from foppl.compiler.analysis.vertices import is_continuous
 from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.ir.columns import slots_among
 from foppl.compiler.ir.nodes import Scalar
 from foppl.compiler.llvm.functions import Function
 from foppl.compiler.passes.centring import Centring, Coordinate, GaussianLikelihood
@@ -77,11 +78,12 @@ class ModelDensity(KernelDensity):
         parts += [c.z if c.by_hand else c.x for c in centred]
         kernel = Kernel.of(target, *functions, outputs=parts, merge=merge)
         super().__init__(target, kernel, coordinates_of(target, indicators))
-        slot_of = {node: slot for slot, node in enumerate(target.inputs[: target.continuous])}
-        self.centred = np.array([slot_of[c.u] for c in centred], np.int64)
         self.centring = centred
-        self._by_hand = np.array([c.by_hand for c in centred], bool)
-        self._starts = Starts(self, given, {c.u for c in centred})
+        self.centred_inputs = {c.u for c in centred}
+        self.centred = slots_among(target.inputs, [c.u for c in centred])
+        by_hand = slots_among(target.inputs, [c.u for c in centred if c.by_hand])
+        self._by_hand = np.isin(self.centred, by_hand)
+        self._starts = Starts(self, given, self.centred_inputs)
         self.layout = Layout(target.model.graph, target.lowered)
         self.report = Kernel(target.inputs, outputs=target.drawn_back(self.layout.outputs))
 

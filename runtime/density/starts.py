@@ -11,9 +11,10 @@ from foppl.compiler.analysis.vertices import is_continuous
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import VertexArray
+from foppl.compiler.ir import nodes
 from foppl.compiler.ir.arrays import reshaped
-from foppl.compiler.ir.columns import Column
-from foppl.compiler.ir.nodes import Node, Scalar, where
+from foppl.compiler.ir.columns import Column, folded
+from foppl.compiler.ir.nodes import Node, Scalar, is_nan, where
 from foppl.compiler.passes.centring import standardised
 from foppl.compiler.passes.coordinates import MODERATE, natural, new_inputs, transform_for, tried
 from foppl.compiler.passes.lowering import Lowered, Placement
@@ -48,8 +49,9 @@ def given_values(model: Model, init: Mapping[str, Any] | None) -> dict[Vertex, S
     for vertex in model.graph.latents:
         start, stop = stop, stop + (vertex.size or 1)
         if isinstance(vertex, VertexArray):
-            continue  # it is summed out
-        if given[start:stop].all():
+            if is_continuous(vertex) and given[start:stop].any():  # a finite one is summed out
+                values[vertex] = _given_rows(vertex, numbers[start:stop], given[start:stop])
+        elif given[start:stop].all():
             part = numbers[start:stop].tolist()
             values[vertex] = reshaped(part, vertex.value_shape)
             if vertex.distribution.supports(values[vertex]) is False:
@@ -57,6 +59,17 @@ def given_values(model: Model, init: Mapping[str, Any] | None) -> dict[Vertex, S
         elif given[start:stop].any():
             raise OptionError(f"`init` gives only part of the vector `{vertex.name}`")
     return values
+
+
+def _given_rows(array: VertexArray, numbers: np.ndarray, given: np.ndarray) -> Column:
+    """NaN for the rows that are not given."""
+    rows = Column(nodes.DATA, np.where(given, numbers, np.nan))
+    holds = folded(array.distribution.supports(rows))
+    outside = given & (holds.entries == 0 if isinstance(holds, Column) else ~np.isfinite(numbers))
+    if outside.any():
+        name = array.at(int(outside.argmax())).name
+        raise OptionError(f"in `init`, the value of `{name}` is outside its support")
+    return rows
 
 
 def _data_values(model: Model) -> np.ndarray:
@@ -80,11 +93,10 @@ def coordinates_at(target: Target, placed: Lowered, centred: Set[Node]) -> list[
     for vertex in target.latents:
         numbers, distribution = placed.numbers(vertex), placed.distributions[vertex]
         if not centred.isdisjoint(target.lowered.inputs[vertex]):
-            coordinates += standardised(distribution, numbers)
-        elif target.lowered.rule is natural:
-            coordinates += numbers
-        else:
-            coordinates += transform_for(distribution).invert(numbers)
+            numbers = standardised(distribution, numbers)
+        elif target.lowered.rule is not natural:
+            numbers = transform_for(distribution).invert(numbers)
+        coordinates += placed.outputs(vertex, numbers)
     return coordinates
 
 
@@ -111,9 +123,10 @@ class Starts:
 
     def _place(self, vertex: Vertex, distribution: Distribution, lowered: Lowered) -> Placement:
         """A continuous number whose prior is constant takes a suggested value, if it can."""
-        if vertex in self.given:
-            return Placement(self.given[vertex], 0.0)
         placement = tried(vertex, distribution, lowered)
+        if vertex in self.given:
+            x = self.given[vertex]
+            return Placement(where(is_nan(x), placement.value, x) if type(x) is Column else x, 0.0)
         if vertex.size or not (is_continuous(vertex) and distribution.is_constant()):
             return placement
         [value] = [self._suggested[vertex]] = new_inputs(1)

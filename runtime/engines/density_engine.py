@@ -6,7 +6,6 @@ import numpy as np
 
 from foppl.compiler.analysis.barren import barren_latents
 from foppl.compiler.analysis.model import Arrays, Model
-from foppl.compiler.graph.vertex_arrays import with_examples
 from foppl.runtime.density.model_density import Given, ModelDensity
 from foppl.runtime.density.starts import given_values
 from foppl.runtime.engines.engine import Engine
@@ -16,9 +15,9 @@ from foppl.runtime.settings import Settings
 
 def without_barren(model: Model, settings: Settings) -> Model:
     """A latent that the user starts somewhere stays, and so does one that is summed out by row."""
-    kept = [*given_values(model, settings.init), *with_examples(model.latent_arrays)]
-    kept += [vertex for array in model.latent_arrays for vertex in array.start]
-    return model.without(barren_latents(model.analysed, kept))
+    kept = [*given_values(model, settings.init), *model.summed_arrays]
+    kept += [vertex for array in model.summed_arrays for vertex in array.start]
+    return model.without(barren_latents([*model.vertices, *model.arrays], kept))
 
 
 class DensityEngine(Engine):

@@ -9,6 +9,7 @@ from foppl.compiler.analysis.vertices import is_continuous
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex_arrays import VertexArray
 
 TAIL_PROBABILITY = 1e-4  # shared among the latents; 3.7 sds of a normal
 # A normal's log density has fallen by this at that tail. It excuses the edge of a flat prior, and
@@ -32,14 +33,17 @@ def _tail(prior: Distribution, x: float) -> float:
 def conflict_warnings(graph: Graph, medians: np.ndarray) -> Iterator[str]:
     """`medians` are those of the latents' numbers. Only a prior with constant parameters counts."""
     by_prior: dict[object, list[tuple[float, Vertex]]] = {}
-    row = 0
+    row = count = 0
     for vertex in graph.latents:
-        prior, median = vertex.distribution, float(medians[row])
-        row += vertex.size or 1
+        prior, own = vertex.distribution, medians[row : row + (vertex.size or 1)]
+        row += len(own)
         is_fixed = prior.family.has_cdf and prior.is_constant() and not prior.fault
-        if is_fixed and is_continuous(vertex) and math.isfinite(median):
-            by_prior.setdefault((prior.family, prior.args), []).append((median, vertex))
-    count = sum(map(len, by_prior.values()))
+        if is_fixed and is_continuous(vertex) and math.isfinite(own[0]):
+            pairs = [(float(own[0]), vertex)]
+            if isinstance(vertex, VertexArray):
+                pairs = [(float(own[i]), vertex.at(int(i))) for i in (own.argmin(), own.argmax())]
+            by_prior.setdefault((prior.family, prior.args), []).extend(pairs)
+            count += len(own)
     tails = [
         (_tail(vertex.distribution, median), median, vertex)
         for pairs in by_prior.values()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.vertex import row_names
+from foppl.compiler.graph.vertex import Vertex, row_names
 from foppl.compiler.ir.columns import rows_of
 from foppl.compiler.ir.nodes import Scalar
 from foppl.compiler.ir.ranges import Range, range_of
@@ -107,7 +107,16 @@ class Layout:
             reported += numbers
             if not forward and vertex.guard is None and range_of(vertex).within(_BYTE):
                 small.update(numbers)
-        reported += lowered.images([row.value for row in (*graph.variables, *graph.rows)])
+        values = [row.value for row in (*graph.variables, *graph.rows)]
+        rows = {
+            i: x.row_of
+            for i, x in enumerate(values, len(reported))
+            if type(x) is Vertex and x.row_of
+        }
+        reported += lowered.images([0.0 if type(x) is Vertex and x.row_of else x for x in values])
+        arrays = {array: lowered.reported(array)[0] for array in dict(rows.values())}
+        for i, (array, _) in rows.items():
+            reported[i] = arrays[array]
         self.outputs = sorted(dict.fromkeys([*first, *reported]), key=small.__contains__)
         widths = np.array([rows_of(x) for x in self.outputs], np.int64)
         self.real_width = int(widths[: len(self.outputs) - len(small)].sum())
@@ -115,6 +124,9 @@ class Layout:
         position_of = {output: position for position, output in enumerate(self.outputs)}
         positions = np.array([position_of[x] for x in reported], np.int64)
         counts, ends = widths[positions], np.cumsum(widths)[positions]
+        at, offsets = np.array(list(rows), int), np.array([row for _, row in rows.values()], int)
+        ends[at] += offsets + 1 - counts[at]
+        counts[at] = 1
         self.columns = np.repeat(ends - np.cumsum(counts), counts) + np.arange(counts.sum())
 
     @property

@@ -74,7 +74,6 @@ class Forward(Lowered):
         self._faultless = True  # so far; ranges prove nothing once a vertex may be a fault
         self._parents = {arg for node in model.nodes for arg in node.args if type(arg) is Vertex}
         self._valid_shapes: dict[Hashable, bool] = {}
-        self._chains = {array.previous: array for array in model.latent_arrays}
 
     def run(self, outputs: Outputs, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A table with a row for each draw, and the place in it of each of the columns."""
@@ -92,7 +91,7 @@ class Forward(Lowered):
         return draws.reals[0], (np.cumsum(is_kept) - 1)[columns]
 
     def _lower(self, nodes: Iterable[Node]) -> None:
-        for is_leaf, run in groupby(nodes, lambda node: isinstance(node, Vertex | Previous)):
+        for is_leaf, run in groupby(nodes, _has_own_value):
             if not is_leaf:
                 super()._lower(run)
             for node in run if is_leaf else ():
@@ -177,6 +176,11 @@ class Forward(Lowered):
             return fresh
         is_drawn = (np.isnan(column).all() for column in self.given[vertex].T)
         return [x if own else y for x, y, own in zip(numbers, fresh, is_drawn, strict=True)]
+
+
+def _has_own_value(node: Node) -> bool:
+    """A row of an array is read from that."""
+    return isinstance(node, Previous) or (isinstance(node, Vertex) and not node.row_of)
 
 
 def _or_else(number: Scalar, if_nan: Scalar, otherwise: Scalar) -> Scalar:

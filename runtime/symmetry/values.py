@@ -21,10 +21,10 @@ class Values:
     def __init__(self, density: ModelDensity, rng: np.random.Generator) -> None:
         self.density, self._rng, target = density, rng, density.target
         own = Lowered(target.model, natural, lazily=True)
-        centred = {target.inputs[slot] for slot in density.centred}
-        coordinates = coordinates_at(target, own, centred)
+        coordinates = coordinates_at(target, own, density.centred_inputs)
         inputs = [node for vertex in target.latents for node in own.inputs[vertex]]
-        numbers = [x for vertex in target.latents for x in target.lowered.numbers(vertex)]
+        lowered = target.lowered
+        numbers = [x for v in target.latents for x in lowered.outputs(v, lowered.numbers(v))]
         nodes = walk([x for x in (*numbers, *coordinates) if isinstance(x, Node)])
         # A latent's bounds may depend on one that is summed out.
         self.exist = {node for node in nodes if node.op is INPUT} <= {*inputs, *target.inputs}

@@ -73,11 +73,11 @@ WHOLE_VECTORS = [
     "(loop (count xs) (sample (discrete [1 s])) switching [[1 s] [0 1]] us)",
     "(foreach [w (mat-mul table [[a 0] [b s] [1 a]]), k bits] (observe (discrete (exp w)) k))",
     "(loop (count xs) {:last 0 :before 0 :s s} moving a b)",
+    "(observe (normal (loop (count xs) 1 garch a s) 1) 0)",
 ]
 NEEDING_ROWS = [
     "(observe (normal (loop (count xs) coin switching [[1 s] [2 1]] us) 1) 0)",
     "(let [z (sample (flip 0.5))] (loop 200 z switching [[1 s] [2 1]] us) (factor (* z coin)))",
-    "(observe (normal (loop (count xs) 1 garch a s) 1) 0)",
     "(let [z (foreach [_ xs] (sample (flip 0.5)))] (observe (normal (get z 7) s) 0))",
     "(let [z (foreach [_ xs] (sample (flip 0.5)))] (observe (normal (reverse z) s) xs))",
 ]
@@ -170,22 +170,16 @@ def test_an_array_has_the_evaluators_weight(row):
 
 @pytest.mark.parametrize(
     "write",
-    [random_models.random_axes, random_models.random_chain, random_models.random_regression],
+    [
+        random_models.random_axes,
+        random_models.random_chain,
+        random_models.random_regression,
+        random_models.random_row_latents,
+    ],
 )
 def test_generated_programs_agree(write):
     with rolling_from(8):
         assert sum(bool(assert_rolling_agrees(write(seed))) for seed in range(9)) >= 5
-
-
-def test_rows_from_python_are_stacked_into_an_array():
-    @foppl.model
-    def model(ys):
-        mean = foppl.sample("m", foppl.dist.normal(0, 1))
-        foppl.observe("y", foppl.dist.normal(mean, 10), ys)
-
-    posterior = foppl.infer(model(np.linspace(-3, 5, 300)), seed=1)
-    assert any("300 observations" in step for step in posterior.explanation)
-    assert posterior["m"].mean() == pytest.approx(0.75, abs=0.06)
 
 
 MEAN = "(let [m (sample (normal 0 1))] (foreach [y ys] (observe (normal m 10) y)) m)"

@@ -24,7 +24,7 @@ def rolling_from(rows):
     """So that short programs, which are quick to unroll, take the ways of long ones."""
     with (
         patch("foppl.compiler.graph.vertex_arrays.MIN_ROWS", rows),
-        patch("foppl.compiler.frontend.axes.roller.MIN_ROWS_A_PART", rows),
+        patch("foppl.compiler.graph.vertex_arrays.MIN_ROWS_A_LOOP", rows),
     ):
         yield
 
@@ -57,35 +57,47 @@ def assert_rolling_agrees(source, data=None):
     if isinstance(graph, str) or isinstance(plain, str):
         assert graph == plain
         return 0
-    assert _names(graph.rolled) == _names(plain)
+    return assert_graphs_agree(graph, plain)
+
+
+def assert_graphs_agree(graph, plain):
+    assert _names(graph.rolled) == _names(graph.rolled_evidence) == _names(plain)
     assert repr(graph) == repr(plain)
+    if graph.rolled is graph:
+        return 0
     models = [Model(graph, arrays=Arrays.ALL), Model(plain)]
-    if graph.rolled is graph and not models[0].arrays:
-        return 0
     assert bool(models[0].first_jump) == bool(models[1].first_jump)
-    together, apart = (Nuts(model, Settings()) for model in models)
-    if together.model.latent_arrays and together.remarks != apart.remarks:
-        assert apart.model.barren  # a latent array is summed out even if nothing depends on it
+    engines = together, apart = [Nuts(model, Settings(warmup=0)) for model in models]
+    drawn = [sum(vertex.size or 1 for vertex in engine.model.barren) for engine in engines]
+    if drawn[0] != drawn[1]:
+        # An array is kept whole or not at all, and a finite one is summed out in any case.
+        assert drawn[0] < drawn[1] and together.model.latent_arrays
         return 0
-    # An array's examples may suggest other coordinates, which agree while the settings are zero.
-    targets = together.density.target, apart.density.target
-    if len(targets[0].inputs) != len(targets[1].inputs):
-        return 0
-    assert together.remarks == apart.remarks
-    points = np.random.default_rng(2).uniform(0, 1, (3, len(targets[0].inputs)))
-    points[:, targets[0].continuous :] = 0
-    found, expected = (
-        engine.kernel.evaluate(new_task(), points, np.arange(engine.density.coordinates.continuous))
-        for engine in (together, apart)
-    )
+    targets = [engine.density.target for engine in engines]
+    assert (targets[0].size, targets[0].continuous) == (targets[1].size, targets[1].continuous)
+    rng, continuous = np.random.default_rng(2), targets[0].continuous
+    points = [np.zeros((3, target.width)) for target in targets]
+    points[0][:, :continuous] = points[1][:, :continuous] = rng.uniform(0, 1, (3, continuous))
+    found, expected = _evaluated(engines, points)
+    # An array may have other coordinates than its rows, which agree while the settings are zero.
+    is_alike = np.array_equal(together.density.centred, apart.density.centred)
+    if is_alike and np.allclose(found.outputs, expected.outputs):
+        settings = rng.uniform(0, 1, targets[0].width - targets[0].size)
+        points[0][1:, targets[0].size :] = points[1][1:, targets[0].size :] = settings
+        found, expected = _evaluated(engines, points)
     possible = np.isfinite(expected.totals)
     np.testing.assert_allclose(found.totals, expected.totals, rtol=1e-10)
     gradients = (each.gradients[possible] for each in (found, expected))
     np.testing.assert_allclose(*gradients, rtol=1e-8, atol=1e-9)
     if not (apart.model.barren or apart.density.target.summed):
         reports = (
-            engine.density.report.evaluate(new_task(), points).outputs[:, engine.layout.columns]
-            for engine in (together, apart)
+            engine.density.report.evaluate(new_task(), own).outputs[:, engine.layout.columns]
+            for engine, own in zip(engines, points, strict=True)
         )
         np.testing.assert_allclose(*reports, rtol=1e-9, atol=1e-12)
-    return len(models[0].arrays) if possible.all() else 0
+    return (len(models[0].arrays) or 1) if possible.all() else 0
+
+
+def _evaluated(engines, points):
+    by = np.arange(engines[0].density.coordinates.continuous)
+    return [e.kernel.evaluate(new_task(), x, by) for e, x in zip(engines, points, strict=True)]

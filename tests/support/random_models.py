@@ -202,6 +202,54 @@ _MIXTURES = [
     "(when (> $N $N) $S)",
     "(factor (log-prob $D w)) (observe (normal $N (+ 1 x $P)) (* x $N))",
 ]
+_OWN = "(foreach [x xs, g gs, j js, w ws] {})"
+_ROW_PRIORS = [
+    "(normal $N $P)",
+    "(normal m t)",
+    "(normal 0 1)",
+    "(student-t 4 $N $P)",
+    "(log-normal (tanh $N) $U)",
+    "(gamma (+ 1 $P) $P)",
+    "(beta $P 2)",
+    "(uniform (- $P) $P)",
+    "(truncated (normal $N 1) (- $P) ##Inf)",
+    "(normal $N (+ 1 x $P))",
+]
+# What is made of the vector `v`, which has a latent for each row.
+_ROW_VALUES = [
+    "v",
+    "v",
+    "(+ m (* t v))",
+    "(* t v)",
+    "(tanh (+ v xs))",
+    "(get v $places)",
+    "(* t (get v $places))",
+    "(get (+ m (* t v)) $places)",
+    "(get (get v $places) $places)",
+    "(cumsum v)",
+    "(cumsum (* t v))",
+    "(get (cumsum (sin v)) $places)",
+    "(- v (mean v))",
+    "(+ (first v) (last (cumsum v)) v)",
+    "(reverse v)",
+]
+_ROW_USES = [
+    "(foreach [x xs, g gs, j js, w ws, a made] (observe (normal (+ a $N<a:N>) $P) x) $S<a:N>)",
+    "(observe (normal made t) xs)",
+    "(observe (bernoulli (sigmoid made)) gs)",
+    "(observe (bernoulli (get (sigmoid made) $places)) gs)",
+    "(observe (normal (drop 1 made) t) (take (dec $n) made))",
+    "(observe (normal (sum made) 9) 1) (factor (* 0.5 (sum (log-prob (normal v t) xs))))",
+    "(observe (normal (sample (normal made t)) 1) xs)",
+]
+_LAST = "(observe (normal (first end) 1) 0) m"
+_WALKS = [
+    "(let [z (sample (normal a v))] (observe (normal (+ z $N) $P) x) $S [z v k])",
+    "(let [z (sample (normal (* u a) $P))] (observe (normal 0 (exp (tanh z))) x) [z v k])",
+    "(let [z (sample (gamma 9 (+ 8 (tanh v))))] (observe (poisson z) j) [(tanh $N) z k])",
+    "(let [z (sample (normal 0 1))] (observe (normal a 1) x) [(+ (* u a) (* t z)) (+ t $U) k])",
+    "(let [z (sample (normal a t))] (observe (normal a v) x) [(tanh (+ m $N)) v k])",
+]
 _STEPS = [
     "(append v (tanh $N<a:N,b:N,x:N>))",
     "(append v (+ (* 0.5 a) (* 0.2 (tanh b)) (tanh $N<x:N>)))",
@@ -347,6 +395,19 @@ def random_axes(seed, lengths=(14, 31, 50)):
         return _over_rows(seed, lengths, row, 1 + seed % 2, _BROADCAST)
     row = "(observe (normal (+ a $N) (sqrt v)) x) $S [(tanh (+ m $N)) (+ t (* u v) (tanh $P)) k]"
     return _over_rows(seed, lengths, row, 1 + seed % 2, _SCAN, a="N", v="P")
+
+
+def random_row_latents(seed, lengths=(11, 14, 31)):
+    """A continuous latent in each row: of a vector, or of a recurrence whose last state is used."""
+    choose = random.Random(seed).choice
+    if seed % 3 == 0:
+        last = f"(let [end (loop $n [m 1 0.5] step {_NAMES})] {choose(['m', 'end', _LAST])})"
+        loop = _SCAN.partition("(loop")[0] + last
+        return _over_rows(seed, lengths, choose(_WALKS), 1, loop, a="N", v="P")
+    draws = _OWN.format(f"(sample {choose(_ROW_PRIORS)})")
+    result = choose(["m", "v", "made", "[(sum made) (last v)]"])
+    body = f"(let [v {draws} made {choose(_ROW_VALUES)}] {choose(_ROW_USES)} {result})"
+    return _over_rows(seed, lengths, body, 1, "ROW")
 
 
 def random_chain(seed, lengths=(14, 31)):

@@ -100,7 +100,7 @@ class Axis:
 
     def _checked(self, node: Node) -> Scalar:
         op, args = node.op, node.args
-        self._parts += len(args)
+        self._parts += 0 if is_row_leaf(node) else len(args)
         if self._parts > MAX_PARTS:
             raise Irregular
         if op is ops.IF and isinstance(args[0], Column):

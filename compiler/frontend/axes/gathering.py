@@ -8,24 +8,33 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from foppl.compiler.analysis.vertices import is_continuous
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.frontend.axes.splits import (
     ONE_BY_ONE,
     Irregular,
-    NeedsUnrolling,
     Split,
     require,
 )
 from foppl.compiler.graph import vertex_arrays
 from foppl.compiler.graph.alternatives import remembered
 from foppl.compiler.graph.cells import Missing
-from foppl.compiler.graph.items import Kind, Matrix, Numbers, kind_of
-from foppl.compiler.graph.values import Choice, Code, Fault, Map, Value, Vector
-from foppl.compiler.graph.vertex_arrays import MAX_PARTS, VertexArray, replaced, row_of
+from foppl.compiler.graph.items import Kind, Matrix, Numbers, OverAxis, kind_of
+from foppl.compiler.graph.values import Choice, Code, Fault, Map, Value, Vector, is_number
+from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex_arrays import (
+    MAX_PARTS,
+    Read,
+    Series,
+    VertexArray,
+    replaced,
+    row_of,
+)
 from foppl.compiler.ir.arrays import pick, table
 from foppl.compiler.ir.columns import Column, data_column
-from foppl.compiler.ir.nodes import Node, Scalar
+from foppl.compiler.ir.nodes import Node, Scalar, walk
 from foppl.compiler.ir.ranges import is_index
+from foppl.compiler.ir.scans import Scan
 from foppl.grammar import limits
 
 Positions: TypeAlias = range | np.ndarray
@@ -82,13 +91,15 @@ class Part(NamedTuple):
         return np.searchsorted(self.rows, as_array(rows))
 
 
-class Computed(Sequence[Value]):
+class Computed(OverAxis):
     """The elements of a vector that was computed over an axis. Each is made when asked for."""
 
     def __init__(self, size: int, parts: list[Part], singles: dict[int, Value]) -> None:
         self.size, self.parts, self.singles = size, parts, singles
         self._made = dict(singles)
-        self.has_latents = any(VertexArray in map(type, part.nodes) for part in parts)
+        self._series: dict[int, Series] = {}
+        leaves = {type(node) for part in parts for node in part.nodes}
+        self.has_latents = VertexArray in leaves or Read in leaves
 
     def __len__(self) -> int:
         return self.size
@@ -96,6 +107,9 @@ class Computed(Sequence[Value]):
     def values(self) -> list[Value]:
         """That of each part, and of each single row."""
         return [*(part.value for part in self.parts), *self.singles.values()]
+
+    def latent_arrays(self) -> list[VertexArray]:
+        return _in_step(self.parts[0].value, self.size) if len(self.values()) == 1 else []
 
     @cached_property
     def _part_of(self) -> np.ndarray:
@@ -106,12 +120,10 @@ class Computed(Sequence[Value]):
 
     def __getitem__(self, index: Any) -> Any:
         if type(index) is slice:
-            if self.has_latents:
-                raise NeedsUnrolling
             limits.spend(index.stop - index.start)
             return list(map(self.__getitem__, range(index.start, index.stop)))
         if index not in self._made:
-            part = self.parts[self._part_of[index]]
+            part = self.parts[self._part_of.item(index)]
             [place] = part.places_of(range(index, index + 1))
             self._made[index] = part.with_leaves(lambda leaf: row_of(leaf, int(place)))
         return self._made[index]
@@ -129,9 +141,39 @@ class Computed(Sequence[Value]):
         places = part.places_of(rows)
         if len(places) == len(part.rows) and _is_rising(places):
             return part.value
-        if self.has_latents:
-            raise Irregular
-        return part.with_leaves(lambda leaf: _column(taken(leaf.entries, places), leaf.kind))  # type: ignore[attr-defined]
+        value = part.value
+        if self.has_latents and is_number(value) and type(value) not in (VertexArray, Read):
+            if (number := int(numbers[0])) not in self._series:
+                _require_continuous(value)
+                [self._series[number]] = Series.each_of([value], len(part.rows), Scan())
+            return Read(self._series[number], as_array(places))
+        return part.with_leaves(lambda leaf: _leaf_at(leaf, places))
+
+
+def _leaf_at(leaf: Any, places: Positions) -> Scalar:
+    if isinstance(leaf, Column):
+        return _column(taken(leaf.entries, places), leaf.kind)
+    if isinstance(leaf, Read):
+        return Read(leaf.source, taken(leaf.index, places))  # type: ignore[arg-type]
+    _require_continuous(leaf)
+    return Read(leaf.series, as_array(places))
+
+
+def _require_continuous(x: Scalar) -> None:
+    if not all(is_continuous(node) for node in walk([x]) if isinstance(node, Vertex)):
+        raise Irregular
+
+
+def _in_step(value: Value, rows: int) -> list[VertexArray]:
+    """The latent arrays whose row i is in row i of the value."""
+    if isinstance(value, Vector):
+        return [array for item in value for array in _in_step(item, rows)]
+    nodes = walk([value]) if isinstance(value, Node) else []
+    arrays = [node for node in nodes if type(node) is VertexArray]
+    for node in nodes:
+        if type(node) is Read and np.array_equal(node.index, np.arange(rows)):
+            arrays += _in_step(node.source.value, rows)
+    return [array for array in arrays if array.rows == rows and array.index == (0,)]
 
 
 def _is_rising(positions: Positions) -> bool:

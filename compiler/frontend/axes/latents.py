@@ -1,4 +1,4 @@
-"""Which discrete latents an array may use: only those that can be summed out along its axis."""
+"""Which latents an array may use, and which uses of a latent array a graph can hold."""
 
 from collections.abc import Iterable
 
@@ -6,12 +6,13 @@ from foppl.compiler.analysis.vertices import distributions_of, is_continuous
 from foppl.compiler.distributions import DIRAC
 from foppl.compiler.frontend.axes.gathering import Computed
 from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling
+from foppl.compiler.graph import vertex_arrays
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import result_nodes
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.values import Value, Vector
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.graph.vertex_arrays import VertexArray
+from foppl.compiler.graph.vertex_arrays import Read, VertexArray
 from foppl.compiler.ir.columns import users_of
 from foppl.compiler.ir.nodes import Node, Scalar, walk
 from foppl.grammar.reader import as_symbol
@@ -40,12 +41,37 @@ def start_of(first: Vertex, graph: Graph) -> list[Vertex]:
     return [first, *start]
 
 
-def latent_arrays_in(expressions: Iterable[Scalar]) -> list[Node]:
+def finite_arrays_in(expressions: Iterable[Scalar]) -> list[Node]:
     """They may use no other discrete latent."""
-    vertices = [node for node in walk(expressions) if isinstance(node, Vertex)]
-    if not all(type(vertex) is VertexArray or is_continuous(vertex) for vertex in vertices):
+    discrete = [x for x in walk(expressions) if isinstance(x, Vertex) and not is_continuous(x)]
+    if Vertex in map(type, discrete):
         raise Irregular
-    return [vertex for vertex in vertices if type(vertex) is VertexArray]
+    return [*discrete]
+
+
+def check_reads(graph: Graph, may_read: bool) -> None:
+    """Of what takes rows of an axis outside it. The result may take any.
+
+    A vertex may take no finite latent, which is summed out along its axis, and no `dirac` can be
+    solved for a row. If vertices take many rows singly, the passes do better to see them all.
+    """
+    parts = [x for vertex in graph.nodes for x in vertex.expressions()]
+    own, nodes = set(graph.nodes), walk(parts)
+    for node in graph.expression_nodes():
+        if type(node) is Read and not may_read:
+            raise NeedsUnrolling
+        if isinstance(node, Vertex) and (node.row_of[0] if node.row_of else node) not in own:
+            raise NeedsUnrolling
+    rows = [x for x in nodes if isinstance(x, Vertex) and x.row_of]
+    if not all(map(is_continuous, rows)):
+        raise NeedsUnrolling
+    outer = walk(parts, lambda node: type(node) is not Read)
+    reads = {x for x in (*parts, *(arg for node in outer for arg in node.args)) if type(x) is Read}
+    singles = len(reads) + len(set(rows).intersection(outer))
+    has_arrays = any(type(v) is VertexArray and is_continuous(v) for v in graph.latents)
+    has_dirac = any(node.op is DIRAC.op for node in nodes)
+    if singles > vertex_arrays.MIN_ROWS or (has_dirac and (singles or has_arrays)):
+        raise NeedsUnrolling
 
 
 def whole_latent(value: Value, is_one_row: bool) -> VertexArray | None:

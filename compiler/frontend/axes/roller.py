@@ -21,8 +21,6 @@ from foppl.compiler.ir.ranges import Range, range_of
 from foppl.grammar import limits
 from foppl.grammar.errors import FopplError
 
-# A part may become a loop of its own, which takes as long to compile as this many rows to unroll.
-MIN_ROWS_A_PART = 5000
 MAX_ATTEMPTS = 100
 
 Body: TypeAlias = Callable[[int, list[Value]], Value]  # of a row's index and its elements
@@ -35,7 +33,11 @@ class Roller:
 
     axis: Axis | None = None
     has_computed = False  # whether it has made a vector whose nodes are made late
+    has_read = False  # whether it has made continuous latents or totals, for a `Read` to read
     scalars: set[Node]
+
+    def may_read(self) -> bool:
+        raise NotImplementedError
 
     def is_outside_loops(self) -> bool:
         raise NotImplementedError
@@ -47,6 +49,15 @@ class Roller:
     def may_roll(self, rows: int) -> bool:
         is_long = vertex_arrays.MIN_ROWS <= rows <= limits.ELEMENTS.most
         return is_long and not self.axis and self.is_outside_loops()
+
+    @contextmanager
+    def rolling(self) -> Iterator[None]:
+        """While the built-ins are to use it."""
+        token = ROLLER.set(self)
+        try:
+            yield
+        finally:
+            ROLLER.reset(token)
 
     @contextmanager
     def attempt(self, rows: Positions) -> Iterator[Axis]:
@@ -125,7 +136,7 @@ def _elements(args: Sequence[Value], row: int) -> list[Value]:
 def _divided(rows: np.ndarray, parts: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     """The parts that are worth another attempt, and the other rows."""
     sizes = np.bincount(parts[parts != ONE_BY_ONE], minlength=1)
-    is_large = sizes >= MIN_ROWS_A_PART
+    is_large = sizes >= vertex_arrays.MIN_ROWS_A_LOOP
     is_large[sizes.argmax()] |= sizes.max() >= max(vertex_arrays.MIN_ROWS, 0.8 * len(rows))
     kept = np.flatnonzero(is_large)
     if len(kept) > MAX_ATTEMPTS or sizes.max() == len(rows):

@@ -1,20 +1,19 @@
 """The value that a `loop` passes on, as the state of a scan or of a chain of finite latents."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from foppl.compiler.analysis.vertices import finite_values, is_continuous
 from foppl.compiler.frontend.axes.splits import Irregular
 from foppl.compiler.graph.values import Choice, Keyed, Map, PointMass, Value, Vector, is_number
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.graph.vertex_arrays import replaced
+from foppl.compiler.graph.vertex_arrays import Series, replaced
 from foppl.compiler.ir.columns import is_data, users_of
 from foppl.compiler.ir.likeness import alike
-from foppl.compiler.ir.nodes import Node, Op, Scalar, walk
+from foppl.compiler.ir.nodes import Node, Scalar, walk
 from foppl.compiler.ir.ranges import ANY_NUMBER, NEARLY_ONE, TINY, Range, hull, range_of
 from foppl.compiler.ir.scans import STATE, Scan
 
-LAST = Op("last")  # a number of the state after the last row, which no graph can hold yet
 MAX_NUMBERS = 32
 
 _RANGES = (Range(TINY, NEARLY_ONE), Range(0.0, 1.0), Range(TINY), Range(0.0), ANY_NUMBER)
@@ -31,19 +30,19 @@ class State:
         self.ranges = [_around(range_of(x)) for x in self.initial]
         self._nodes: list[Node] = []
 
-    def _made_of(self, op: Op) -> Value:
-        self._nodes = [Node(op) for _ in self.ranges]
-        for node, known in zip(self._nodes, self.ranges, strict=True):
-            node.range = known
-        nodes = iter(self._nodes)
-        return _with_leaves(self.value, lambda x: next(nodes) if _is_random(x) else x)
+    def _with(self, numbers: Iterable[Scalar]) -> Value:
+        pending = iter(numbers)
+        return _with_leaves(self.value, lambda x: next(pending) if _is_random(x) else x)
 
     def symbolic(self) -> Value:
         """What any one row is given."""
-        return self._made_of(STATE)
+        self._nodes = [Node(STATE) for _ in self.ranges]
+        for node, known in zip(self._nodes, self.ranges, strict=True):
+            node.range = known
+        return self._with(self._nodes)
 
-    def last(self) -> Value:
-        return self._made_of(LAST)
+    def last(self, scan: Scan, rows: int) -> Value:
+        return self._with(x.at(rows - 1) for x in Series.each_of(scan.updates, rows, scan))
 
     def scan(self, after: Value) -> Scan | None:
         """With the value that a row gives. None if that has left the ranges, which then widen."""
@@ -74,7 +73,12 @@ class ChainState:
         if len(discrete) != 1 or not {Choice, Keyed, PointMass}.isdisjoint(map(type, leaves)):
             raise Irregular
         [self.first] = discrete
-        if type(self.first) is not Vertex or self.first.guard or self.first.size:
+        if (
+            type(self.first) is not Vertex
+            or self.first.guard
+            or self.first.size
+            or self.first.row_of
+        ):
             raise Irregular
         self._nodes = users_of(discrete.__contains__, nodes)
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from foppl.compiler.frontend.axes.roller import over_items
+from foppl.compiler.frontend.axes.totals import rolled_cumsum, rolled_sum
 from foppl.compiler.frontend.builtins.builtin import (
     BUILTINS,
     Builtin,
@@ -134,11 +135,13 @@ def _total(terms: list[Scalar] | np.ndarray) -> Scalar:
 def _sum(vector: Value) -> Value:
     if has_rows(vector):
         vector = Vector([BUILTINS["sum"](row) for row in vector])
-    return checked("sum", _total(_terms(vector, "sum")), (vector,))
+    return rolled_sum(vector) or checked("sum", _total(_terms(vector, "sum")), (vector,))
 
 
 @builtin("mean")
 def _mean(vector: Value) -> Value:
+    if whole := rolled_sum(vector):
+        return divide(whole, float(len(vector)))  # type: ignore[arg-type]
     items = _terms(vector, "mean", _some_numbers)
     return checked("mean", divide(_total(items), float(len(items))), (vector,))
 
@@ -165,6 +168,8 @@ def _prod(vector: Value) -> Value:
 
 @builtin("cumsum")
 def _cumsum(vector: Value) -> Value:
+    if totals := rolled_cumsum(vector):
+        return totals
     return Vector([checked("cumsum", x, (vector,)) for x in accumulate(numbers(vector, "cumsum"))])
 
 

@@ -1,0 +1,244 @@
+"""The rules for `sample` and `observe` on many rows at once, which make one vertex of them."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+
+from foppl.compiler.analysis.vertices import finite_values, is_continuous
+from foppl.compiler.frontend.axes.axis import MAX_OPTIONS, Axis, check_family
+from foppl.compiler.frontend.axes.latents import (
+    check_reads,
+    finite_arrays_in,
+    name_after,
+    start_of,
+    whole_latent,
+)
+from foppl.compiler.frontend.axes.roller import Body, Roller, rows_to_broadcast
+from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling, by_value
+from foppl.compiler.frontend.budget import Cost
+from foppl.compiler.frontend.builder import Builder, Form
+from foppl.compiler.frontend.builtins.distributions import gives_numbers
+from foppl.compiler.graph import vertex_arrays
+from foppl.compiler.graph.atoms import has_mixed_alternatives
+from foppl.compiler.graph.bindings import Binding
+from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.items import Numbers
+from foppl.compiler.graph.values import Value, Vector
+from foppl.compiler.graph.vertex import Kind, Vertex
+from foppl.compiler.graph.vertex_arrays import Previous, VertexArray
+from foppl.compiler.ir.columns import Column
+from foppl.compiler.ir.nodes import Node, Scalar, walk
+from foppl.grammar import core, limits
+from foppl.grammar.errors import Span
+
+MAX_ARRAYS_A_SITE = 4  # from the loops inside one row, since each is compiled as a loop
+
+_FIELDS = tuple(vars(Builder()))
+
+
+class Latents(IntEnum):
+    """Which may be arrays. Only `ALL` allows a `Read`."""
+
+    NONE = 0
+    FINITE = 1
+    ALL = 2
+
+
+class RollingBuilder(Builder, Roller):
+    def __init__(self) -> None:
+        super().__init__()
+        self.scalars = set()
+        self.latents = Latents.ALL
+        self.has_stand_ins = False  # latent arrays, or the last state of a scan
+        self.first_vertex = 0  # of the attempt
+        self._may_draw = False  # whether the attempt may make a latent
+        self._row_bindings: set[Hashable] = set()  # those that lack the values of some rows
+        self._latent_bindings: dict[Hashable, VertexArray] = {}
+
+    def may_read(self) -> bool:
+        return self.latents is Latents.ALL
+
+    def is_outside_loops(self) -> bool:
+        return not self.indexes
+
+    def pay(self, cost: Cost, span: Span) -> None:
+        """For rows that are made one by one."""
+        self.reserve(int(cost.vertices), span)
+
+    def checkpoint(self) -> Callable[[], None]:
+        fields = {name: getattr(self, name) for name in _FIELDS}
+        fields["nameless"] = self.nameless.copy()
+        vertices, sites, unclaimed = len(self.vertices), len(self.sites), len(self.unclaimed)
+        self.first_vertex = vertices
+
+        def undo() -> None:
+            vars(self).update(fields)
+            del self.vertices[vertices:], self.unclaimed[unclaimed:]
+            while len(self.sites) > sites:
+                self.sites.popitem()
+
+        return undo
+
+    @contextmanager
+    def drawing(self) -> Iterator[None]:
+        self._may_draw = True
+        try:
+            yield
+        finally:
+            self._may_draw = False
+
+    def narrow(self, test: Scalar) -> Node | None:
+        if isinstance(test, Column):
+            raise by_value(test.entries != 0)
+        return super().narrow(test)
+
+    def _add(
+        self,
+        kind: Kind,
+        link: Scalar,
+        value: Scalar | None,
+        form: Form,
+        observed: str | None = None,
+        variant: Hashable = None,
+    ) -> Vertex:
+        first = super()._add(kind, link, value, form, observed, variant)
+        if not (axis := self.axis):
+            return first
+        rows, inner = axis.rows, first.index[1:]
+        index_at = (lambda at: (int(rows[at]), *inner)) if first.index else (lambda _: ())
+        self.vertices[-1] = array = VertexArray(first, len(rows), index_at)
+        self._check(array, axis)
+        return array
+
+    def _check(self, array: VertexArray, axis: Axis) -> None:
+        if any(axis.settled(x) is not x for x in array.expressions()):
+            raise Irregular
+        made = self.vertices[self.first_vertex :]
+        latents = finite_arrays_in(array.expressions())
+        if latents[1:] or sum(v.site is array.site for v in made) > MAX_ARRAYS_A_SITE:
+            raise Irregular
+        if array.kind == "factor":
+            return
+        check_family(array.link, 0.0 if array.value is None else array.value)
+        link = array.distribution
+        is_chosen = array.guard or latents or Previous in map(type, walk([link]))
+        if is_chosen and not link.family.knows_its_domain:
+            raise Irregular  # its integral is checked against those of its rivals, row by row
+        if array.value is not None:
+            return axis.check_observed(link, array.value)
+        # Names and order are plain when one latent has every row of one loop.
+        is_alone = self._may_draw and isinstance(axis.rows, range) and not latents
+        is_plain = len(array.index) == 1 and not (array.guard or array.site.observes)
+        is_first = sum(vertex.kind == "sample" for vertex in made) == 1
+        if not (is_alone and is_plain and is_first and self._may_be_array(array)):
+            raise Irregular
+        self.has_stand_ins = True
+        self.has_read |= is_continuous(array)
+
+    def _may_be_array(self, latent: VertexArray) -> bool:
+        """A finite one can be summed out row by row, since it meets no other."""
+        if is_continuous(latent):
+            family = latent.distribution.family
+            is_usual = family.proper and family.drawable and family.knows_its_domain
+            is_usual = is_usual and not family.has_atoms
+            return is_usual and self.may_read() and latent.rows >= vertex_arrays.MIN_ROWS_A_LOOP
+        values = finite_values(latent)
+        return bool(self.latents and values and 1 < values.size <= MAX_OPTIONS)
+
+    def note_binding(
+        self, form: core.Expression, names: list[str], values: Iterable[Value], first: int
+    ) -> None:
+        if self.indexes and not self.axis:
+            return super().note_binding(form, names, values, first)
+        values, sites = list(values), self.unclaimed[first:]
+        latent = whole_latent(values[0], bool(self.axis)) if len(values) == 1 else None
+        key = (self.context, form)
+        if latent and key in self.bindings and self.bindings[key].sites:
+            self._latent_bindings[key] = latent  # in a `loop`, whose first rows were unrolled
+        elif latent and sites == [latent.site]:
+            name_after(latent.site, names[0])
+            del self.unclaimed[first:]
+        elif not self.axis:
+            super().note_binding(form, names, values, first)
+        elif sites:
+            raise Irregular
+        else:
+            self._row_bindings.add(key)
+
+    def observe(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
+        rows = 0 if self.indexes else rows_to_broadcast([link, value])
+        if not (rows and gives_numbers(link)):
+            return super().observe(form, link, value, observed)
+        outer, self.context = self.context, self.axis_context(form)
+
+        def row(index: int, cells: list[Value]) -> Value:
+            self.indexes = (index,)
+            return self._observe_one(form, cells[0], cells[1], observed)
+
+        made = self.draw_rows(rows, [link, value], row, Cost(1, 1), form.span)
+        self.context = outer
+        if made is None:
+            limits.VERTICES.check(rows, form.span)
+            return super().observe(form, link, value, observed)
+        items = made.items
+        is_given = isinstance(items, Numbers) and not items.others and type(value) is Vector
+        return value if is_given else made
+
+    def factor(self, form: Form, value: Value) -> None:
+        if not self.indexes and (rows := rows_to_broadcast([value])):
+            outer, self.context = self.context, self.axis_context(form)
+
+            def row(index: int, cells: list[Value]) -> None:
+                self.indexes = (index,)
+                self.factor(form, cells[0])
+
+            made = self.draw_rows(rows, [value], row, Cost(1, 1), form.span)
+            self.context = outer
+            if made is not None:
+                return None
+        return super().factor(form, value)
+
+    def draw_rows(
+        self, rows: int, args: Sequence[Value], body: Body, each: Cost, span: Span
+    ) -> Vector | None:
+        with self.drawing():
+            made = self.over_rows(rows, args, body, lambda n: self.pay(each.times(n), span))
+        self.indexes = ()
+        return made
+
+    def arrays(self) -> list[VertexArray]:
+        return [vertex for vertex in self.vertices if type(vertex) is VertexArray]
+
+    def is_rolled(self) -> bool:
+        return self.has_computed or bool(self.arrays())
+
+    def settle_bindings(self) -> None:
+        """Before the graph is finished."""
+        arrays = self.arrays()
+        for key, latent in self._latent_bindings.items():
+            if latent in arrays:
+                binding = self.bindings.pop(key)
+                if not _holds_first_rows(binding, latent):
+                    raise NeedsUnrolling
+                name_after(latent.site, binding.variables[0].name)
+        sites = {array.site for array in arrays if not is_continuous(array)}
+        for key, binding in self.bindings.items():
+            if binding.sites and (key in self._row_bindings or sites.intersection(binding.sites)):
+                raise NeedsUnrolling  # to tell whether the binding's name is that of its site
+        if any(array.guard for array in arrays) and has_mixed_alternatives(self.vertices):
+            raise NeedsUnrolling
+
+    def check(self, graph: Graph) -> None:
+        """Once it is finished."""
+        if self.has_stand_ins or self.has_read:
+            check_reads(graph, self.may_read())
+        for array in self.arrays():
+            array.start = start_of(array.previous.first, graph) if array.previous else []
+
+
+def _holds_first_rows(binding: Binding, latent: VertexArray) -> bool:
+    """Whether it is the latent itself in the rows of a `loop` that were unrolled."""
+    [variable] = binding.variables
+    values = (value for _, _, value in variable.values)
+    is_own = all(type(value) is Vertex and value.site is latent.site for value in values)
+    return is_own and binding.sites == [latent.site]
