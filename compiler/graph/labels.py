@@ -16,8 +16,8 @@ from foppl.compiler.graph.results import Row, latent_place
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.values import Code, Keyed, Label, Levels, Value, Vector, describe
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.ir.arrays import COMPONENTS, TABLE, Array, elements, pick
 from foppl.compiler.graph.vertex_arrays import VertexArray
+from foppl.compiler.ir.arrays import COMPONENTS, TABLE, Array, elements, pick
 from foppl.compiler.ir.nodes import Node, Scalar
 
 Axes: TypeAlias = list[list[Label] | None]

@@ -29,11 +29,12 @@ PREVIOUS, READ_ROWS = Op("previous"), Op("read-rows")
 class Previous(Node):
     """In a chain of finite latents: that of the row before. For the first row it is `first`."""
 
-    __slots__ = ("first",)
+    __slots__ = ("first", "state")
 
     def __init__(self, first: Vertex) -> None:
         super().__init__(PREVIOUS)
         self.first, self.range = first, first.range
+        self.state = Node(STATE)  # which it is lowered to
 
 
 class VertexArray(Vertex):

@@ -239,7 +239,7 @@ class Centring:
 
 def _use_of_array(use: ArrayUse, lowered: Lowered) -> list[Scalar]:
     for scan in use.scans:
-        lowered.other_scans |= dict.fromkeys(lowered.images(scan.state), scan)
+        lowered.other_scans |= dict.fromkeys(scan.state, scan)
     return lowered.images([use.loc, use.scale])
 
 

@@ -26,7 +26,7 @@ from foppl.compiler.ir.columns import EACH_ROW, Column, data_column, is_loop
 from foppl.compiler.ir.nodes import Node, Scalar, is_nan, walk, where
 from foppl.compiler.ir.operations import INF, NAN, NOT, absolute
 from foppl.compiler.ir.ranges import range_of
-from foppl.compiler.ir.scans import READ, STATE, Scan
+from foppl.compiler.ir.scans import READ, Scan
 
 
 class Placement(NamedTuple):
@@ -42,7 +42,7 @@ class Placement(NamedTuple):
 Rule = Callable[[Vertex, Distribution, "Lowered"], Placement]
 
 
-_OF_AXES = (READ_ROWS, PREVIOUS, STATE)
+_OF_AXES = (READ_ROWS, PREVIOUS)
 
 
 def noise_for(vertex: Vertex) -> Noise:
@@ -93,9 +93,9 @@ class Lowered:
         elif isinstance(node, Vertex) and node.row_of:
             image = self._read(node.row_of[0].series, float(node.row_of[1]))
         else:
-            image = Node(STATE)  # its own, since a kernel may have several copies of a model
-            if isinstance(node, Previous):
-                self.other_scans[image] = Scan([node], [node.first], [self._chains[node]])
+            assert isinstance(node, Previous)
+            image = node.state
+            self.other_scans[image] = Scan([node], [node.first], [self._chains[node]])
         image.range = node.range
         return image
 

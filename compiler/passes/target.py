@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
 
 from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.vertices import ancestry, finite_values, is_continuous
@@ -99,14 +98,13 @@ class Target:
         self._along_axes: list[Elimination | ForwardAlgorithm] = []
         for array in model.summed_arrays:
             [variable], previous = finite_variables([array], lowered, MAX_COUNT), array.previous
-            before: Any = previous and lowered.image(previous)
-            nodes = {variable.node, before}
+            nodes = {variable.node, previous and previous.state}
             users = [v for v in terms if v is array or not nodes.isdisjoint(walk([terms[v]]))]
             own = without_faults(model, {vertex: terms.pop(vertex) for vertex in users})
             if previous:
                 [first] = finite_variables([previous.first], lowered, MAX_COUNT)
                 start = without_faults(model, {v: lowered.terms[v] for v in array.start})
-                chain = ForwardAlgorithm(first, start, variable, before, own, array.rows)
+                chain = ForwardAlgorithm(first, start, variable, previous.state, own, array.rows)
                 self._along_axes.append(chain)
                 self.array_terms += [(array, term) for term in chain.terms]
             else:  # one elimination serves all the rows

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.runtime.adaptation.windows import SHORT_TRAJECTORY, WINDOW, Windows
 from foppl.runtime.density.joint_centring import JointCentring
 from foppl.runtime.density.model_density import ModelDensity
@@ -32,6 +33,8 @@ class JointTrial:
         self.density, self.survey, self.is_made = density, survey, False
 
     def __call__(self, windows: Windows, window: Run) -> None:
+        if VertexArray in map(type, self.density.target.latents):
+            return  # its coordinates are no single inputs
         work, task = windows.work_to_mix(window), windows.driver.own
         compiling = COMPILING + COMPILING_A_NODE * len(self.density.target.model.nodes)
         if self.is_made or work < 2 * compiling:
