@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Annotated
 
-from foppl.cli.shared import DataFiles, Model, emit, load_model, option, warn
+from foppl.cli.shared import DataFiles, Do, Given, Model, emit, load_model, option, warn
 
 if TYPE_CHECKING:
     from foppl.comparing.comparison import Comparison
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 def compare(
     model: Model,
     data: DataFiles = None,
+    given: Given = None,
+    do: Do = None,
     engine: Annotated[
         list[str] | None, option("Only this engine. Repeatable.", metavar="E")
     ] = None,
@@ -33,7 +35,7 @@ def compare(
     from foppl import comparing
 
     comparison = comparing.compare(
-        load_model(model, data),
+        load_model(model, data, given, do),
         engine,
         draws=draws,
         warmup=warmup,
