@@ -9,9 +9,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from foppl.compiler.analysis.model import Arrays, Model
+from foppl.compiler.analysis.vertices import is_continuous
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex, row_names
+from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.arrays import reshaped
 from foppl.compiler.ir.nodes import all_of, is_nan, same, where
 from foppl.compiler.passes.coordinates import natural
@@ -39,7 +41,9 @@ def _unless_skipped(vertex: Vertex, distribution: Distribution, lowered: Lowered
 class _Joint:
     def __init__(self, graph: Graph) -> None:
         with room_to_work():
-            model = Model(graph, solve_diracs=False, arrays=Arrays.EVIDENCE)
+            latents = (v for v in graph.rolled.latents if isinstance(v, VertexArray))
+            arrays = Arrays.ALL if all(map(is_continuous, latents)) else Arrays.EVIDENCE
+            model = Model(graph, solve_diracs=False, arrays=arrays)
             target = Target(model, Lowered(model, _unless_skipped))
             self.workspace = Kernel.of(target, "gradient").workspace()
         self.slots = target.slots
@@ -47,7 +51,7 @@ class _Joint:
         self.latent_names = {*self.names.rows, *self.names.stems, *(v.name for v in self.slots)}
         self.guarded = [row for vertex, rows in self.slots.items() if vertex.guard for row in rows]
         self.continuous = target.continuous
-        self.rows = len(target.inputs)
+        self.rows = target.size
         self.lock = threading.Lock()
 
     def evaluate(self, values: Mapping[str, Any]) -> tuple[float, np.ndarray, list[int]]:
@@ -91,8 +95,8 @@ def _evaluate(graph: Graph, values: Mapping[str, Any]) -> tuple[float, np.ndarra
         if rows.start in absent and Evaluator(vertex.guard or True)(values)[0]:
             raise lacking(vertex.name)
     if total == math.inf:
-        point = joint.names.gather(values)[0].tolist()
-        numbers = {graph.vertex(v.name): point[s.start : s.stop] for v, s in joint.slots.items()}
+        point = joint.names.gather(values)[0]
+        numbers = {v: point[joint.names.find(v.name)].ravel().tolist() for v in graph.latents}
         refuse_infinite_weight_at(Model(graph, solve_diracs=False), numbers)
     return total, gradient
 

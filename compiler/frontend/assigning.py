@@ -1,6 +1,6 @@
 """Conditioning and intervening: a new graph in which some variables have given values."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from foppl.compiler.graph.atoms import exclude_densities_at_atoms
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import latent_place
 from foppl.compiler.graph.sites import Context, Site, indexed, is_inner_draw, split_name
-from foppl.compiler.graph.substitution import Substitution, as_variable
+from foppl.compiler.graph.substitution import ArraySubstitution, Substitution, as_variable
 from foppl.compiler.graph.values import describe
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray
@@ -23,7 +23,7 @@ from foppl.compiler.graph.view import UnrolledView
 from foppl.compiler.ir.arrays import Selection, flattened, is_constant, reshaped
 from foppl.compiler.ir.nodes import Node, Scalar, substitute, walk
 from foppl.compiler.ir.operations import NAN
-from foppl.compiler.ir.scans import Scan
+from foppl.compiler.ir.ranges import range_of
 from foppl.grammar.errors import FopplError, OptionError, did_you_mean
 
 Index = tuple[int, ...]
@@ -47,24 +47,38 @@ def assigned(graph: Graph, values: Mapping[str, Any], intervenes: bool) -> Graph
         message = f"the values must be a mapping from names, but are a {type(values).__name__}"
         raise OptionError(message, hint='write {"rain": True}')
     values = dict(_without_words(graph.rolled, values))
-    stems = {str(name).partition("[")[0] for name in values}
-    rolled = graph.rolled
-    stays_rolled = rolled is not graph and not any(
-        (type(v) is VertexArray and v.kind == "sample")
-        or ((v.guard or v.kind != "sample") and stems & {v.site.name, v.site.name.split(".")[0]})
-        for v in rolled.nodes
-    )
-    stays_rolled = stays_rolled and not rolled.has_reads
-    base = rolled if stays_rolled else graph
+    stays_rolled = _may_stay_rolled(graph, values)
+    base = graph.rolled if stays_rolled else graph
     assignment = Assignment(_numbers(base, values), intervenes)
-    changed = [v for v, x in _targets(base, assignment).items() if _is_observed_otherwise(v, x)]
+    targets = _targets(base, assignment)
+    # What was found of an array, such as that no row has a fault, holds inside the ranges only.
+    if not all(range_of(x).within(range_of(node)) for node, x in targets.items()):
+        stays_rolled, base = False, graph
+    changed = [v for v, x in targets.items() if _is_observed_otherwise(v, x)]
     if changed:
         base = graph.symbolic
         _check_not_structural(changed, base)
     new = rewritten(base, assignment)
     new.find_symbolic = partial(_symbolic, graph, assignment)
     new.recompile = graph.recompile and partial(_recompiled, graph.recompile, assignment)
-    return UnrolledView(new, partial(rewritten, graph, assignment)) if stays_rolled else new
+    if not stays_rolled:
+        return new
+
+    def roll_evidence() -> Graph | None:
+        evidence = graph.rolled_evidence
+        return None if evidence is graph else rewritten(evidence, assignment)
+
+    return UnrolledView(new, partial(rewritten, graph, assignment), roll_evidence)
+
+
+def _may_stay_rolled(graph: Graph, names: Iterable[str]) -> bool:
+    """If each name is of single latents that every run reaches, and that start no chain."""
+    stems, rolled = {str(name).partition("[")[0] for name in names}, graph.rolled
+    arrays = [vertex for vertex in rolled.nodes if isinstance(vertex, VertexArray)]
+    others = [*arrays, *(vertex for array in arrays for vertex in array.start)]
+    others += [vertex for vertex in rolled.nodes if vertex.guard or vertex.kind != "sample"]
+    sites = {vertex.site.name for vertex in others}
+    return rolled is not graph and stems.isdisjoint([*sites, *(x.split(".")[0] for x in sites)])
 
 
 def _symbolic(original: Graph, assignment: Assignment, graph: Graph) -> Graph:
@@ -201,7 +215,7 @@ def _arms(x: Scalar) -> list[Scalar]:
 
 def rewritten(graph: Graph, assignment: Assignment, folds: bool = True) -> Graph:
     """Unless it `folds`, an observed vertex goes on standing for its value."""
-    targets, copy, nodes = _targets(graph, assignment), Substitution(), []
+    targets, copy, copies = _targets(graph, assignment), ArraySubstitution(), {}
     computed = [item for item in _computed(graph, assignment) if item[0] in targets]
     computed = [item for item in computed if not isinstance(item[0], Vertex)]
     if assignment.intervenes:
@@ -223,7 +237,10 @@ def rewritten(graph: Graph, assignment: Assignment, folds: bool = True) -> Graph
             copy.known[old] = new.value
         else:
             copy.known[old] = as_variable(new) if is_known else new
-        nodes.append(new)
+        copies[old] = new
+    for old in (old for old in graph.latents if isinstance(old, VertexArray)):
+        copy.known[old].start = [copies[vertex] for vertex in old.start if vertex in copies]
+    nodes = list(copies.values())
     if not assignment.intervenes:
         nodes += _constraints(graph, copy, computed)
     if any(isinstance(node, Vertex) and node.guard for node in targets):
@@ -238,17 +255,16 @@ def rewritten(graph: Graph, assignment: Assignment, folds: bool = True) -> Graph
     return new_graph
 
 
-def _copied(old: Vertex, copy: Substitution, given: Scalar | None, guard: Node | None) -> Vertex:
+def _copied(
+    old: Vertex, copy: ArraySubstitution, given: Scalar | None, guard: Node | None
+) -> Vertex:
     link, value = copy.scalar(old.link), old.value if given is None else given
     value = None if value is None else copy.scalar(value)
     if isinstance(link, Distribution) and not guard and (link is not old.link or given is not None):
         _check(old, link, value)
     kind = old.kind if given is None else "observe"
     new = Vertex(kind, link, value, guard, old.site, old.index, old.arm if guard else 0)
-    if isinstance(old, VertexArray):
-        new = VertexArray(new, old.rows, old.index_at)
-        new.scan = Scan.of(list(map(copy.scalar, old.scan.parts())))
-    return new
+    return copy.array(old, new) if isinstance(old, VertexArray) else new
 
 
 def _check(vertex: Vertex, link: Distribution, value: Scalar | None) -> None:

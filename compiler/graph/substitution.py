@@ -1,6 +1,7 @@
 """Copying a graph with other values in place of some of its nodes."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from foppl.compiler.distributions import DIRAC, Distribution
@@ -9,12 +10,13 @@ from foppl.compiler.graph.results import Row
 from foppl.compiler.graph.structures import structures
 from foppl.compiler.graph.values import Choice, Fault, Map, PointMass, Structure, Value, Vector
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.graph.vertex_arrays import rebuilt
+from foppl.compiler.graph.vertex_arrays import Previous, Read, Series, VertexArray, rebuilt
 from foppl.compiler.ir.algebra import MatrixFunction
 from foppl.compiler.ir.arrays import COMPONENTS, TABLE, Array, Element, Selection, is_constant
-from foppl.compiler.ir.nodes import Node, Scalar, substitute
+from foppl.compiler.ir.nodes import Node, Scalar, substitute, walk
 from foppl.compiler.ir.operations import GUARD, NOT
 from foppl.compiler.ir.ranges import ANY_NUMBER, range_of
+from foppl.compiler.ir.scans import Scan
 
 _SHARED = ("variable_labels", "returned", "named", "data", "compile_seconds", "summaries")
 
@@ -54,6 +56,44 @@ class Substitution:
         graph.variables = [row._replace(value=self.scalar(row.value)) for row in variables]
         vars(graph).update({name: getattr(like, name) for name in _SHARED}, inputs=[*like.inputs])
         return graph
+
+
+class ArraySubstitution(Substitution):
+    """For a graph that may have arrays, which other nodes read without having them as arguments."""
+
+    def scalar(self, x: Scalar) -> Scalar:
+        for node in walk([x], lambda node: node not in self.known):
+            if isinstance(node, Vertex) and node.row_of:
+                self.known[node] = self.known[node.row_of[0]].at(node.row_of[1])
+            elif isinstance(node, Previous):
+                self.known[node] = Previous(self.known[node.first])
+            elif isinstance(node, Read):
+                self.known[node] = Read(self._series(node.source), node.index)
+        return super().scalar(x)
+
+    def array(self, old: VertexArray, first: Vertex) -> VertexArray:
+        """`first` has the images of its expressions."""
+        new = self.known[old] = VertexArray(first, old.rows, old.index_at)
+        new.scan = self._scan(old.scan)
+        if old.previous:
+            new.previous = self.scalar(old.previous)  # type: ignore[assignment]
+        return new
+
+    def _scan(self, scan: Scan) -> Scan:
+        return Scan.of(list(map(self.scalar, scan.parts())))
+
+    def _series(self, old: Series) -> Series:
+        if isinstance(old.value, VertexArray):
+            return self.known[old.value].series  # type: ignore[no-any-return]
+        if old not in self.known:
+            self.known[old] = replace(
+                old,
+                value=self.scalar(old.value),
+                scan=self._scan(old.scan),
+                examples=list(map(self.scalar, old.examples)),
+                term=old.term and self.scalar(old.term),
+            )
+        return self.known[old]  # type: ignore[no-any-return]
 
 
 def _rebuilt(node: Node, args: tuple[Scalar, ...]) -> Scalar:

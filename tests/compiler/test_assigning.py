@@ -9,6 +9,7 @@ import random
 import networkx
 import numpy as np
 import pytest
+from axis_checks import rolling_from
 from random_programs import random_program
 from scipy import stats
 from typer.testing import CliRunner
@@ -262,3 +263,42 @@ def test_a_random_program_keeps_its_density(seed, tmp_path):
             assert foppl.log_prob(new, rest) == wanted
             likelihood = sum(terms[n] for n in kept - rest.keys())
             assert foppl.run(new, choices=rest).log_weight == pytest.approx(likelihood)
+
+
+@pytest.mark.parametrize("method", ["condition", "do"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "(foreach [y ys] (let [z (sample (normal m s))] (observe (normal z s) y)))",
+        "(let [z (foreach [_ ys] (sample (normal m s)))] (observe (normal (get z gs) 1) ys))",
+        "(let [z (foreach [_ ys] (sample (normal m 1)))] (observe (normal (cumsum (* s z)) 1) ys))",
+        "(let [z (foreach [_ ys] (sample (normal m 1)))] (factor (* (get z 3) (sum (* s z)))))",
+        "(loop (count ys) m walk)",
+        "(foreach [y ys] (let [k (sample (flip (sigmoid s)))] (observe (normal (* k m) s) y)))",
+        "(loop (count ys) (sample (flip (sigmoid s))) chain)",
+    ],
+)
+def test_arrays_of_latents_stay_arrays(rows, method):
+    source = f"""(def m (sample (normal 0 1))) (def s (sample (gamma 2 1)))
+      (defn walk [t before]
+        (let [z (sample (normal before s))] (observe (normal z 1) (get ys t)) z))
+      (defn chain [t before]
+        (let [k (sample (flip (if before 0.9 (sigmoid s))))]
+          (observe (normal (* k m) s) (get ys t)) k))
+      {rows} m"""
+    rng = np.random.default_rng(1)
+    data = {"ys": rng.normal(size=24), "gs": rng.integers(24, size=24)}
+    plain = getattr(foppl.compile(source, data), method)({"s": 1.5})
+    with rolling_from(8):
+        graph = getattr(foppl.compile(source, data), method)({"s": 1.5})
+        density, wanted = foppl.log_density(graph), foppl.log_density(plain)
+        u = rng.normal(size=density.size)
+        assert len(graph.rolled.latents) <= 4  # a loop unrolls its first two steps
+        assert density(u) == pytest.approx(wanted(u))
+        state = density.constrain(u, rng)
+        terms = [np.sum(site.log_prob(state)) for site in graph.sites.values()]
+        assert (
+            sum(terms)
+            == pytest.approx(foppl.log_prob(plain, state))
+            == foppl.log_prob(graph, state)
+        )
