@@ -42,12 +42,12 @@ class AxisLoops:
         self,
         staging: Staging,
         inputs: Mapping[Inputs, np.ndarray],
-        slot_of: Callable[[Scalar], int],
+        slots_of: Callable[[Sequence[Scalar]], np.ndarray],
     ) -> None:
-        """`slot_of` is for the `needs`, once they have been computed."""
+        """`slots_of` is for the `needs`, once they have been computed."""
         self.needs: dict[Node, None] = {}  # what the rows read that is the same for them all
         self.bodies: dict[Node, Scalar] = {}
-        self._staging, self._slot_of = staging, slot_of
+        self._staging, self._slots_of = staging, slots_of
         self._legal: dict[Any, Scalar] = {}  # each node that differs by row, in a loop's form
         self._by_row: set[Scalar] = set()  # those forms
         self._kept: set[Scalar] = set()
@@ -117,7 +117,7 @@ class AxisLoops:
         """Of a loop that is kept."""
         body, rows = self.bodies[loop], rows_of(loop)
         if body not in self._by_row:
-            return repeated(self._slot_of(body), rows)
+            return repeated(self._slots_of([body])[0], rows)
         if loop.op is AFTER_ROWS:
             self._run(body, rows, slots := self._staging.allocate(1), loop)
             return slots
@@ -155,9 +155,8 @@ class AxisLoops:
                 continue
             if node in self._gathers:
                 source, positions = self._gathers[node]
-                is_table = isinstance(source, list)
-                known: Any = list(map(self._slot_of, source)) if is_table else self.slots(source)  # type: ignore[arg-type]
-                self._slots[node] = np.asarray(known)[positions]
+                known = self.slots(source) if isinstance(source, Node) else self._slots_of(source)
+                self._slots[node] = known[positions]
             elif node.op is STATE:
                 self._scan(*self._scans[node], rows)
             elif node.op.random or node in self._kept:
@@ -173,7 +172,7 @@ class AxisLoops:
             if x in slots:
                 known[x] = templates.slots(slots[x])
             elif isinstance(x, Node) and x not in self._by_row:
-                known[x] = templates.slots(repeated(self._slot_of(x), rows))
+                known[x] = templates.slots(repeated(self._slots_of([x])[0], rows))
         return templates.adopt(roots, known)
 
     def _after_scans(self, roots: Sequence[Scalar], rows: int) -> list[Scalar]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress, groupby, repeat
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Plan:
         slots, starts = staging.allocate(self.inputs), np.cumsum(widths) - widths
         runs = zip(inputs, starts.tolist(), strict=True)
         by_row = {x: slots[start : start + x.rows] for x, start in runs if type(x) is Inputs}
-        self._loops = loops = AxisLoops(staging, by_row, self._slot)
+        self._loops = loops = AxisLoops(staging, by_row, self._slots)
         summed = [x for group in terms for x in group if is_loop(x)]
         for loop in summed:
             loops.add(loop, is_kept=False)
@@ -73,8 +74,10 @@ class Plan:
         self._run(statements)
         for loop in summed:
             loops.sum(loop)
-        places = [loops.slots(x) if is_loop(x) else (self._slot(x),) for x in outputs]
-        self.output_slots = np.concatenate([np.empty(0, np.int64), *places])
+        places = [np.empty(0, np.int64)]
+        for are_loops, run in groupby(outputs, is_loop):
+            places += map(loops.slots, run) if are_loops else [self._slots(list(run))]  # type: ignore[arg-type]
+        self.output_slots = np.concatenate(places)
 
         self.stages = sorted(staging.stages, key=lambda stage: stage.is_term)
         plates = [plate for stage in self.stages for plate in stage.plates]
@@ -103,11 +106,17 @@ class Plan:
                     self._loops.add(op.loop, is_kept=True)
             if len(self._loops.needs) + len(single) == len(wanted):
                 numbers = statements.root_numbers[len(sinks) :]
-                self._number_of = dict(zip(wanted, numbers, strict=True))
+                self._number_of: dict[Scalar, int] = dict(zip(wanted, numbers, strict=True))
                 return statements
 
-    def _slot(self, x: Scalar) -> int:
-        return self._slot_of.item(self._number_of[x]) if isinstance(x, Node) else self._hold(x)
+    def _slots(self, values: Sequence[Scalar]) -> np.ndarray:
+        """Of constants, and of the nodes that were wanted."""
+        numbers = np.fromiter(map(self._number_of.get, values, repeat(-1)), np.int64, len(values))
+        is_constant, slots = numbers < 0, np.empty_like(numbers)
+        slots[~is_constant] = self._slot_of[numbers[~is_constant]]
+        slots[is_constant] = held = self._allocate(int(is_constant.sum()))
+        self._initial.append((held, np.fromiter(compress(values, is_constant), float)))
+        return slots
 
     def _run(self, statements: Statements) -> None:
         """Each loop that statements read runs after all those that need no later one."""
@@ -123,11 +132,6 @@ class Plan:
             due = [g.subset(last[g.numbers] == position) for g in others] if groups else others
             for batch in schedule(replace(statements, groups=[g for g in due if len(g.numbers)])):
                 self._stage(batch)
-
-    def _hold(self, constant: float) -> int:
-        slot = self._allocate(1)
-        self._initial.append((slot, np.array(constant)))
-        return int(slot[0])
 
     def _place_blocks(self, blocks: Rows) -> None:
         computed = blocks.shape.read_positions()

@@ -76,3 +76,14 @@ def test_the_function_runs_once():
     runs = []
     graph, _ = model_of(lambda m, s, a: runs.append(1) or effects(m, s), YS)
     assert len(graph.vertices) == 5 + 2 * ROWS and len(runs) == 2  # one for each graph
+
+
+def test_an_observed_array_is_a_parent():
+    @foppl.model
+    def model():
+        means = foppl.sample("b", dist.normal(0, 1)) * XS
+        ys = foppl.observe("y", dist.normal(means, 1), YS)
+        foppl.observe("w", dist.normal(means + ys, 1), XS)
+
+    assert arrays_of(graph := model())
+    assert graph.parents("w[7]") == ["b", "y[7]"]
