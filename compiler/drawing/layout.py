@@ -71,17 +71,16 @@ class Drawing(graphviz.Digraph):  # type: ignore[misc]
 
 
 def _with_positions(graph: Any, engine: str) -> Any:
-    """Plates get wider margins until each label has a place that no arrow crosses."""
+    """Plates get wider margins until each label has a place that no arrow crosses, unless the
+    picture is so large that it is laid out in haste."""
     source = graph.string()
-    for margin in _WIDER_MARGINS:
-        graph.layout(engine)
-        if move_labels_clear(graph):
-            return graph
+    margins = iter(() if graph.graph_attr.get("nslimit") else _WIDER_MARGINS)
+    graph.layout(engine)
+    while not move_labels_clear(graph) and (margin := next(margins, None)):
         graph = type(graph)(string=source)
         for plate in plates_of(graph):
             plate.graph_attr["margin"] = margin
-    graph.layout(engine)
-    move_labels_clear(graph)
+        graph.layout(engine)
     return graph
 
 

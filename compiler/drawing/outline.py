@@ -22,7 +22,7 @@ from foppl.compiler.ir.columns import Column
 from foppl.compiler.ir.nodes import Node, Scalar, total, walk
 from foppl.grammar.desugar import parse
 
-_QUICK_TO_UNROLL = 20_000  # vertices
+_QUICK_TO_UNROLL = 60_000  # nodes, which take about half a second
 _RUNS, _RUN_LENGTH = 4, 64  # rows come in runs, so that a lag finds its row
 
 
@@ -40,15 +40,12 @@ class Outline:
         return self.counts[site].total() or len(self.sites[site])
 
 
-def rolled_up(graph: Graph) -> int:
-    """How many more vertices it has once it is unrolled."""
-    return count_of_vertices(graph.rolled.nodes) - len(graph.rolled.nodes)
-
-
 def _form_to_draw(graph: Graph, unrolled: bool, names_rows: bool) -> Graph:
     """Only an unrolled graph can have observed vertices in its expressions. A program keeps the
     names inside its loops only if it is asked to."""
-    unrolled = unrolled or (bool(graph.find_symbolic) and rolled_up(graph) <= _QUICK_TO_UNROLL)
+    arrays = (vertex for vertex in graph.rolled.nodes if isinstance(vertex, VertexArray))
+    is_quick = sum(array.rows * len(array.nodes) for array in arrays) <= _QUICK_TO_UNROLL
+    unrolled = unrolled or (is_quick and bool(graph.find_symbolic))
     if not (names_rows and graph.is_as_written):
         return graph.symbolic if unrolled else graph.without_reads
     if unrolled:

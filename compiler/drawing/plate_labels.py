@@ -8,13 +8,17 @@ import numpy as np
 _POINTS_AN_INCH = 72
 _GAP = 3  # points around a label
 _INSET = 8  # points from the outline, whose corners are round
-_STEP = 4  # points between the places that are tried, and along an arrow
+_STEP = 4  # points between the places that are tried
+_T = np.linspace(0, 1, 33)[:, None]
+_BEZIER = np.hstack([(1 - _T) ** 3, 3 * _T * (1 - _T) ** 2, 3 * _T**2 * (1 - _T), _T**3])
+
+Boxes = np.ndarray  # a row for each: its left, bottom, right and top
 
 
 def plates_of(graph: Any) -> Iterator[Any]:
     """Of a `pygraphviz.AGraph`, at any depth."""
     for inner in graph.subgraphs():
-        if (inner.name or "").startswith("cluster") and inner.graph_attr.get("label"):
+        if (inner.name or "").startswith("cluster"):
             yield inner
         yield from plates_of(inner)
 
@@ -24,64 +28,59 @@ def move_labels_clear(graph: Any) -> bool:
     plates = [plate for plate in plates_of(graph) if plate.graph_attr.get("lp")]
     if not plates:
         return True
-    # Each obstacle is a box: its centre, and half its size.
-    obstacles = np.concatenate([*map(_arrow_boxes, graph.edges()), *map(_shape_box, graph.nodes())])
-    is_clear = True
-    for plate in plates:
-        size = [float(plate.graph_attr[side]) * _POINTS_AN_INCH for side in ("lwidth", "lheight")]
-        half = np.array(size) / 2
-        inner = [_plate_box(other) for other in plates_of(plate)]
-        boxes = np.concatenate([obstacles, *inner])
-        boxes = boxes[_meets(boxes, _plate_box(plate)[0])]
-        free = (at for at in _places(plate, half) if not _meets(boxes, [*at, *half + _GAP]).any())
-        if (place := next(free, None)) is None:
-            is_clear = False
-        else:
-            plate.graph_attr["lp"] = f"{place[0]:.2f},{place[1]:.2f}"
-    return is_clear
+    obstacles = np.vstack([*map(_arrow_boxes, graph.edges()), *map(_shape_box, graph.nodes())])
+    stuck = [plate for plate in plates if not _move_label(plate, obstacles)]
+    return not stuck
 
 
-def _places(plate: Any, half: np.ndarray) -> Iterator[tuple[float, float]]:
-    """Along the bottom and the top, from the corners inwards."""
-    left, bottom, right, top = _numbers(plate.graph_attr["bb"])
+def _move_label(plate: Any, obstacles: Boxes) -> bool:
+    """To the free place that is nearest a corner, along the bottom or the top."""
+    half = _size(plate.graph_attr, "lwidth", "lheight") / 2
+    left, bottom, right, top = outline = _numbers(plate.graph_attr["bb"])
+    inner = [_numbers(other.graph_attr["bb"]) for other in plates_of(plate)]
+    near = np.vstack([obstacles[_meet(obstacles, outline)], *inner])
     first, last = left + _INSET + half[0], right - _INSET - half[0]
     for shift in np.arange(0, max(last - first, 0) / 2 + 1, _STEP):
         for y in (bottom + _GAP + half[1], top - _GAP - half[1]):
-            yield from ((last - shift, y), (first + shift, y))
+            for x in (last - shift, first + shift):
+                if not _meet(near, _box_around(np.array([x, y]), half + _GAP)).any():
+                    plate.graph_attr["lp"] = f"{x:.2f},{y:.2f}"
+                    return True
+    return False
 
 
-def _meets(boxes: np.ndarray, box: Any) -> np.ndarray:
-    return np.asarray((abs(boxes[:, :2] - box[:2]) < boxes[:, 2:] + box[2:]).all(axis=1))
+def _meet(boxes: Boxes, box: np.ndarray) -> np.ndarray:
+    (left, bottom, right, top), sides = box, boxes.T
+    return np.asarray(
+        (sides[0] < right) & (sides[1] < top) & (sides[2] > left) & (sides[3] > bottom)
+    )
 
 
 def _numbers(text: str) -> np.ndarray:
-    return np.array(text.split(",")[:4], float)
+    return np.array(text.split(","), float)
 
 
-def _plate_box(plate: Any) -> np.ndarray:
-    low, high = _numbers(plate.graph_attr["bb"]).reshape(2, 2)
-    return np.array([[*(high + low) / 2, *(high - low) / 2]])
+def _size(attributes: Any, *sides: str) -> np.ndarray:
+    return np.array([attributes[side] for side in sides], float) * _POINTS_AN_INCH
+
+
+def _box_around(centre: np.ndarray, half: Any) -> np.ndarray:
+    return np.append(centre - half, centre + half)
 
 
 def _shape_box(node: Any) -> np.ndarray:
-    half = [float(node.attr[side]) * _POINTS_AN_INCH / 2 for side in ("width", "height")]
-    return np.array([[*_numbers(node.attr["pos"]), *half]])
+    return _box_around(_numbers(node.attr["pos"]), _size(node.attr, "width", "height") / 2)
 
 
-def _arrow_boxes(edge: Any) -> np.ndarray:
+def _arrow_boxes(edge: Any) -> Boxes:
     """Its `pos` has the tip as `e,x,y`, and then the control points of cubic Bézier curves."""
     words = (edge.attr.get("pos") or "").replace(";", " ").split()
-    controls = np.array([_numbers(word) for word in words if word[0] not in "es"]).reshape(-1, 2)
-    points = [_numbers(word[2:]) for word in words if word[0] in "es"]
-    for start in range(0, len(controls) - 3, 3):
-        curve = controls[start : start + 4]
-        t = np.linspace(0, 1, int(3 * abs(np.diff(curve, axis=0)).max() / _STEP) + 2)[:, None]
-        points += list(
-            np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3]) @ curve
-        )
-    boxes = [
-        [*point, _STEP / 2, _STEP / 2] for point in points if edge.attr.get("style") != "invis"
-    ]
+    if not words or edge.attr.get("style") == "invis":
+        return np.empty((0, 4))
+    controls = np.array([word.split(",") for word in words if word[0] not in "es"], float)
+    line = np.vstack([_BEZIER @ controls[at : at + 4] for at in range(0, len(controls) - 3, 3)])
+    boxes = [np.hstack([np.minimum(line[:-1], line[1:]), np.maximum(line[:-1], line[1:])])]
+    boxes += [_box_around(_numbers(word[2:]), _STEP) for word in words if word[0] in "es"]
     if label := edge.attr.get("label"):
-        boxes.append([*_numbers(edge.attr["lp"]), 3 * len(label), 6])  # at 10 points
-    return np.array(boxes).reshape(-1, 4)
+        boxes.append(_box_around(_numbers(edge.attr["lp"]), [3 * len(label), 6]))  # at 10 points
+    return np.vstack(boxes)

@@ -24,7 +24,7 @@ from foppl.grammar.forms import Keyword
 Index = tuple[int, ...]
 
 _LAGS = range(-1, -25, -1)
-_SHIFTS = (1, 2, 3, *_LAGS)
+_SHIFTS = (-1, 1, -2, 2, -3, 3)  # of other data
 _MAX_COLUMNS = 100  # of a matrix, that are tried one by one
 _ENOUGH_ROWS = 32
 _MIN_ODDS = 256  # against a lag's agreeing by chance, as it often would in a few zeros and ones
@@ -119,7 +119,7 @@ class Sources:
         yield from (Reading(other, axes) for other in observed if other in earlier)
         in_step = list(self._in_step(axes, rank))
         yield from (x for x in in_step if x.source not in self._observed_vectors)
-        beside = [other for other in observed if other.loops[:-1] == site.loops[:-1]]
+        beside = [other for other in observed if other.loops == site.loops]
         yield from (Reading(other, axes, lag) for lag in _LAGS for other in beside)
         yield from (x for x in in_step if x.source in self._observed_vectors)
 
@@ -138,10 +138,13 @@ class Sources:
     def _observed_vectors(self) -> set[str]:
         """An autoregression may leave out their first cells."""
         found = set()
+        starts = {
+            name: set(leading_elements(x, len(_LAGS) + 1)) for name, x in self._vectors.items()
+        }
         for site, values in self._observed.items():
             axes, indexes = tuple(range(len(site.loops))), list(islice(values, _ENOUGH_ROWS))
             entries = [values[index] for index in indexes]
-            for name in self._vectors:
+            for name in (name for name in starts if not starts[name].isdisjoint(entries)):
                 readings = (Reading(name, axes, -lag) for lag in (0, *_LAGS))
                 if any(self._agrees(reading, indexes, entries) for reading in readings):
                     found.add(name)

@@ -1,7 +1,7 @@
 """What the rows of a site have in common at one place in their expressions."""
 
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from operator import sub
 from typing import Any
@@ -24,7 +24,7 @@ from foppl.compiler.drawing.terms import (
     negation,
     number,
 )
-from foppl.compiler.drawing.transforms import is_recoding, transform_of
+from foppl.compiler.drawing.transforms import is_recoding, may_be_transformed, transform_of
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir import operations as ops
@@ -33,6 +33,7 @@ from foppl.compiler.ir.nodes import ADD, NEGATE, Node, Scalar
 from foppl.compiler.ir.tabulated import CELLS, TABULATED
 
 _MAX_TERMS = 8  # of a sum that is written out
+_FEW_ROWS = 8
 _MAX_SEARCHED = 400  # terms, in looking for the data that a site reads
 
 
@@ -184,7 +185,7 @@ class Rows:
                     return Term(shifted(self._letters[axis], shifts.pop()))
         if len(set(positions)) == 1:
             return Term(self._names.level(site, own_axis, positions[0]))
-        for reading, cells, entries in self._beside_data(positions):
+        for reading, cells, entries in self._beside_data(positions, lambda _: True):
             if isinstance(reading.source, str) and is_recoding(cells, entries):
                 return self._read(reading)
         return self._exact(positions) or self._unnamed(positions)
@@ -192,18 +193,26 @@ class Rows:
     def _varying(self, column: Sequence[Any]) -> Term:
         if exact := self._exact(column):
             return exact
-        for reading, cells, entries in self._beside_data(column):
+        for reading, cells, entries in self._beside_data(column, may_be_transformed):
             if transform := transform_of(cells, entries):
                 text, binds = text_of(transform(self._read(reading)))
                 return Term(text, binds=binds, readings=[reading])
         return self._unnamed(column)
 
-    def _beside_data(self, column: Sequence[Any]) -> Iterator[tuple[Reading, list[Any], list[Any]]]:
-        """Each column of the data, with its cells and the entries of `column` in some rows."""
+    def _beside_data(
+        self, column: Sequence[Any], may_fit: Callable[[list[Any]], bool]
+    ) -> Iterator[tuple[Reading, list[Any], list[Any]]]:
+        """Each column of the data, with its cells and the entries of `column` in some rows.
+
+        `may_fit` is a quick test on a few cells, in the order of their entries.
+        """
         if self._letters and len(column) == len(self._indexes):
             extremes = (column.index(end(column)) for end in (min, max))
             rows = sorted(sample_positions(len(column)).union(extremes))
+            few = sorted({column[row]: row for row in rows[-_FEW_ROWS:]}.items())
             for reading in self._sources.candidates(self._vertices[0].site):
+                if not may_fit([self._cells(reading, row) for _, row in few]):
+                    continue
                 present = [row for row in rows if self._cells(reading, row) is not ABSENT]
                 entries = [column[row] for row in present]
                 if reading.is_shown_by(entries, len(rows)):

@@ -33,6 +33,12 @@ def is_recoding(cells: Sequence[Any], positions: Sequence[float]) -> bool:
     )
 
 
+def may_be_transformed(cells: list[Any]) -> bool:
+    """Whether some cells, in the order of what they became, rise or fall, or their sizes do."""
+    numbers = [cell for cell in cells if isinstance(cell, float | bool)]
+    return any(x == sorted(x) or x[::-1] == sorted(x) for x in (numbers, list(map(abs, numbers))))
+
+
 def transform_of(cells: Sequence[Any], entries: Sequence[float]) -> Transform | None:
     if all(isinstance(cell, str | Keyword) for cell in cells):
         return _indicator(cells, entries)

@@ -5,7 +5,6 @@ from foppl.compiler.drawing.chains import chain_rows, emission_parameters, writt
 from foppl.compiler.drawing.effort import Limits, TooLarge
 from foppl.compiler.drawing.figure import Arrow, Figure
 from foppl.compiler.drawing.mentions import marked_parents, nodes_under, set_bits
-from foppl.compiler.drawing.outline import rolled_up
 from foppl.compiler.drawing.selection import Chosen, with_blanket
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex_arrays import count_of_vertices
@@ -22,7 +21,7 @@ def check_unrollable(graph: Graph, chosen: list[Chosen]) -> None:
     count = count_of_vertices(graph.rolled.nodes)
     if not chosen:
         _LIMITS.check_shapes(count)
-    elif rolled_up(graph) > _MAX_UNROLLED:
+    elif count - len(graph.rolled.nodes) > _MAX_UNROLLED:
         message = f"this graph has {count:,} vertices, too many to draw some of them one by one"
         raise TooLarge(message, hint="leave out --unrolled to draw it with plates")
 
