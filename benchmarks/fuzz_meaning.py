@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from functools import partial
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
@@ -25,14 +26,26 @@ from random_plates import assert_loops_agree
 from random_programs import random_program
 
 import foppl
+from foppl.compiler.export.flat import as_program
 
+SEEDS_A_WORKER = 5000
 SECONDS_A_SEED = 120  # nine engines, each of which may draw again for some seconds
 
 
 def _all_ways(source: str, seed: int) -> bool:
     """The evaluator, the graph, its flat form and the native kernels."""
-    graph_checks.assert_flat_round_trip(source, points=2)
-    return bool(density_checks.assert_densities_agree(source, points=2))
+    graph = foppl.compile(source)
+    graph_checks.assert_same_graph(graph, foppl.compile(as_program(graph)), points=2)
+    return bool(density_checks.assert_graph_agrees(graph, points=2))
+
+
+def _graphs(source: str, seed: int) -> bool:
+    """The evaluator and the graph alone, in a quarter of the time."""
+    return bool(density_checks.assert_graph_agrees(foppl.compile(source), points=2, natively=False))
+
+
+def _program(seed: int) -> str:
+    return random_program(seed, 2 + seed % 2)
 
 
 def _coordinates(source: str, seed: int) -> bool:
@@ -63,7 +76,8 @@ def _engines(source: str, seed: int) -> int:
 
 # How to write a program, and a check that gives how many comparisons it could make.
 CHECKS: dict[str, tuple[Callable[[int], str], Callable[[str, int], int]]] = {
-    "programs": (lambda seed: random_program(seed, 2 + seed % 2), _all_ways),
+    "programs": (_program, _all_ways),
+    "graphs": (_program, _graphs),
     "models": (lambda seed: random_models.random_model(seed, depth=2 + seed % 2), _all_ways),
     "twins": (random_models.random_twins, _all_ways),
     "rolled-twins": (lambda seed: random_models.random_twins(seed, [20, 41]), _axes),
@@ -104,24 +118,34 @@ def _run(name: str, seed: int) -> int | str:
     warnings.simplefilter("ignore")
     source = write(seed)
     try:
-        try:
-            foppl.compile(source)
-        except foppl.FopplError:
-            if check is not _axes:  # which compares the errors too
-                return 0  # a constant fault reaches a vertex or the result
         return int(check(source, seed))
-    except Exception:
+    except Exception as error:
+        # A constant fault may reach a vertex or the result. `_axes` compares such errors too.
+        if isinstance(error, foppl.FopplError) and check is not _axes and _is_refused(source):
+            return 0
         return f"{source}\n{traceback.format_exc(-2)}"
 
 
-def _outcomes(name: str, seeds: Iterator[int]) -> Iterator[tuple[int, int | str]]:
-    with ProcessPoolExecutor(1) as worker:
-        for seed in seeds:
-            try:
-                yield seed, worker.submit(_run, name, seed).result()
-            except BrokenProcessPool:
-                yield seed, "crashed or hung"
-                yield from _outcomes(name, seeds)
+def _is_refused(source: str) -> bool:
+    try:
+        foppl.compile(source)
+    except foppl.FopplError:
+        return True
+    return False
+
+
+def _outcomes(name: str, seeds: range) -> Iterator[tuple[int, int | str]]:
+    while seeds:
+        worker = ProcessPoolExecutor(1)
+        try:
+            for outcome in worker.map(partial(_run, name), seeds[:SEEDS_A_WORKER]):
+                yield seeds[0], outcome
+                seeds = seeds[1:]
+        except BrokenProcessPool:
+            yield seeds[0], "crashed or hung"
+            seeds = seeds[1:]
+        finally:
+            worker.shutdown(cancel_futures=True)
 
 
 def main() -> None:
@@ -133,7 +157,7 @@ def main() -> None:
     failed = False
     for name in options.checks:
         deadline, found = time.monotonic() + options.seconds, []
-        for seed, outcome in _outcomes(name, iter(range(*options.seeds))):
+        for seed, outcome in _outcomes(name, range(*options.seeds)):
             found.append(outcome)
             if isinstance(outcome, str):
                 print(f"--- {name}, seed {seed}\n{outcome}", flush=True)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -108,9 +109,12 @@ def run_evaluator(program, data, choose, *is_excluded):
     return _or_impossible(log_prior + run.log_weight), _numbers_in(to_python(run.value))
 
 
+_parsed = lru_cache(maxsize=1)(parse)
+
+
 def replay(graph, values, data=None):
     addresses = Addresses(graph)
-    program = parse(graph.result_span.source)
+    program = _parsed(graph.result_span.source)
     return run_evaluator(
         program, data, lambda *place: values[addresses.vertex(*place).name], addresses.is_excluded
     )
@@ -156,15 +160,22 @@ def assert_gradient(graph, values, rng):
 
 def assert_densities_agree(source, data=None, points=3):
     """Gives the number of the points that were possible."""
-    graph, rng, possible = foppl.compile(source, data), np.random.default_rng(0), 0
+    return assert_graph_agrees(foppl.compile(source, data), data, points)
+
+
+def assert_graph_agrees(graph, data=None, points=3, natively=True):
+    """With the evaluator. Most of the time goes to compiling the native kernel."""
+    rng, possible = np.random.default_rng(0), 0
     for _ in range(points):
         walk = walk_prior(graph, rng)
         density, result = replay(graph, walk.values, data)
         assert walk.density == close(density + walk.idle)
-        assert foppl.log_prob(graph, walk.values) == close(walk.density)
+        if natively:
+            assert foppl.log_prob(graph, walk.values) == close(walk.density)
         if math.isfinite(density):
             assert_same_result(walk.result, result)
-            assert_gradient(graph, walk.values, rng)
+            if natively:
+                assert_gradient(graph, walk.values, rng)
             possible += 1
     return possible
 
