@@ -61,11 +61,11 @@ def _numbers(text: str) -> np.ndarray:
 
 
 def _size(attributes: Any, *sides: str) -> np.ndarray:
-    return np.array([attributes[side] for side in sides], float) * _POINTS_AN_INCH
+    return np.array([float(attributes[side]) * _POINTS_AN_INCH for side in sides])
 
 
 def _box_around(centre: np.ndarray, half: Any) -> np.ndarray:
-    return np.append(centre - half, centre + half)
+    return np.array([*(centre - half), *(centre + half)])
 
 
 def _shape_box(node: Any) -> np.ndarray:
