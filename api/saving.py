@@ -125,10 +125,12 @@ def _write_csv(draws: Posterior | Simulation, path: Path) -> None:
         file.write(_CSV_STARTS["posterior" if isinstance(draws, Posterior) else "simulation"])
         file.write("," if rows else "")
         csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow(list(header)[2:])
-        for chain, table in enumerate(draws.numbered(np.array(rows, int))):
-            for start in range(0, len(table), step):
-                for draw, line in enumerate(_lines(table[start : start + step]), start):
-                    file.write(f"{chain},{draw}{',' if line else ''}{line}\n")
+        chosen, count = np.array(rows, int), draws.chains * draws.draws
+        for start in range(0, count, step):
+            table = draws.pooled(np.arange(start, min(start + step, count)), chosen)
+            for number, line in enumerate(_lines(table), start):
+                chain, draw = divmod(number, draws.draws)
+                file.write(f"{chain},{draw}{',' if line else ''}{line}\n")
 
 
 def _lines(table: np.ndarray) -> list[str]:
@@ -149,9 +151,10 @@ def _write_netcdf(archive: Archive, path: Path) -> None:
         for name, group in archive.groups.items():
             stored = file.create_group(name)
             stored.attrs.update(archive.group_attrs)
-            stored.dimensions = {dim: len(ticks) for dim, ticks in group.coords.items()}
-            coords = {dim: ((dim,), ticks) for dim, ticks in group.coords.items()}
-            for key, (dims, values) in (coords | group.variables).items():
+            arrays = {dim: ((dim,), ticks) for dim, ticks in group.coords.items()} | group.variables
+            sizes = (zip(dims, values.shape, strict=True) for dims, values in arrays.values())
+            stored.dimensions = dict(itertools.chain.from_iterable(sizes))
+            for key, (dims, values) in arrays.items():
                 _write_variable(stored, key, dims, values)
     path.write_bytes(stream.getbuffer())
 
@@ -162,6 +165,11 @@ def _write_variable(group: Any, name: str, dims: tuple[str, ...], values: np.nda
     else:
         kind = np.dtype(object, metadata={"vlen": str}) if values.dtype == object else values.dtype
         group.create_variable(name, dims, kind, data=values)
+
+
+def _arrays(file: Any, group: str) -> dict[str, np.ndarray]:
+    variables = file[group].variables if group in file.groups else {}
+    return {name: variable[...] for name, variable in variables.items()}
 
 
 def load_posterior(path: str | os.PathLike[str]) -> SavedPosterior:
@@ -180,8 +188,8 @@ def load_posterior(path: str | os.PathLike[str]) -> SavedPosterior:
                 raise FopplError(message, hint="upgrade foppl")
             if file.attrs["foppl_kind"] != "posterior":
                 raise FopplError(f"{name} holds a simulation, not a fit", hint=hint)
-            arrays = {key: value[...] for key, value in file["posterior"].variables.items()}
-            return SavedPosterior(file.attrs, arrays)
+            groups = {name: _arrays(file, name) for name in ("posterior", "constant_data")}
+            return SavedPosterior(file.attrs, groups)
     except _UNREADABLE:
         message = f"{name} is not the .nc file of a fit by foppl, or is damaged"
         raise FopplError(message, hint=hint) from None

@@ -4,21 +4,29 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
-from foppl.compiler.frontend.forward import unroll_forward
-from foppl.compiler.frontend.summaries import Absent, Summaries
-from foppl.compiler.graph.cells import Nil
+from foppl.compiler.frontend.forward import build_forward, build_running_freely
+from foppl.compiler.frontend.statistics import Statistics
+from foppl.compiler.frontend.uses import uses_observed_values
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.values import Value, Vector
+from foppl.compiler.graph.values import Absent, Value
 from foppl.compiling import check_graph
 from foppl.data import Data, bind_data
 from foppl.files import paths_in
+from foppl.grammar import core
 from foppl.grammar.desugar import parse
-from foppl.grammar.errors import FopplError, OptionError, Source
+from foppl.grammar.errors import FopplError, OptionError, Source, did_you_mean
 from foppl.grammar.limits import room_to_work
+from foppl.predicting.extending import check_is_of_the_fit, empty_as_absent, extended
+from foppl.predicting.format_1 import without_fitted_rows
+from foppl.predicting.models import Function, Model, Program
+from foppl.predicting.tables import Values, are_equal, with_absent
+from foppl.python.calls import Call
 from foppl.runtime.posterior.posterior import Fitted, Posterior
 from foppl.runtime.prediction import simulation
-from foppl.runtime.prediction.simulation import Simulation
+from foppl.runtime.prediction.origin import format_1_hash
+from foppl.runtime.prediction.simulation import Extended, Simulation
 from foppl.runtime.settings import Settings
+from foppl.runtime.storage.constant_data import by_path
 
 Fit = Fitted | str | PathLike[str] | None
 
@@ -31,22 +39,26 @@ def simulate(
     posterior: Fit = None,
     set: Mapping[str, Any] | None = None,
     data: Data = None,
+    fit_data: Data | Graph = None,
     draws: int | None = None,
     seed: int | None = None,
 ) -> Simulation:
     """Run the program forward, and draw each `observe` afresh.
 
     A latent comes from `set`, then from `posterior` (a fit, or its `.nc` file), then from its
-    prior. `data` takes the place of the graph's own, and may lack what is only observed.
+    prior. `data` takes the place of the graph's own, and may lack what is only observed. With a
+    posterior, its rows come after those of the fit. For a Python model it maps names of arguments
+    to their values. `fit_data` has the data of a fit saved by 0.1.0, or the graph that was fitted.
     """
     check_graph(graph, "simulate")
-    return simulate_model(graph, data, posterior, set, draws, seed)
+    return simulate_model(graph, data, posterior, fit_data, set, draws, seed)
 
 
 def simulate_model(
     model: Graph | Source,
     data: Data,
     posterior: Fit,
+    fit_data: Data | Graph,
     values: Mapping[str, Any] | None,
     draws: int | None,
     seed: int | None,
@@ -56,11 +68,21 @@ def simulate_model(
         raise OptionError(f"`set` must be a mapping from names to values, but is {values!r}")
     fit = _opened(posterior)
     with room_to_work():
-        graph = _forward(model, data, fit.origin.summaries if fit else {})
-        simulated = simulation.simulate(graph, fit, values or {}, settings)
-    graphs = (model, fit.graph if isinstance(fit, Posterior) else None)
+        fitted = _fitted_data(fit, model, fit_data)
+        source = model if isinstance(model, Source) else model.result_span.source
+        if source.is_foppl:
+            program = parse(source)
+            given = (
+                model.data if isinstance(model, Graph) and data is None else _read(data, program)
+            )
+            to_run = _of_program(program, given, fit, fitted)
+        else:
+            assert isinstance(model, Graph)
+            to_run = _of_graph(model, data, fit, fitted)
+        simulated = simulation.simulate(to_run, fit, values or {}, settings)
+    graphs = (model, fit_data, fit.graph if isinstance(fit, Posterior) else None)
     simulated.inputs = paths_in(
-        data, posterior, *(g.inputs for g in graphs if isinstance(g, Graph))
+        data, posterior, fit_data, *(g.inputs for g in graphs if isinstance(g, Graph))
     )
     return simulated
 
@@ -76,55 +98,109 @@ def _opened(posterior: Fit) -> Fitted | None:
     return posterior
 
 
-def _forward(model: Graph | Source, data: Data, fitted: Summaries) -> Graph:
+def _fitted_data(fit: Fitted | None, model: Graph | Source, given: Data | Graph) -> Values | None:
+    """A file in format 1 has only their hash, which those of the graph at hand may have."""
+    if fit is None or fit.data is not None:
+        if given is not None:
+            message = "the fit's data are needed only with a posterior that foppl 0.1.0 saved"
+            raise OptionError(message, hint="leave out --fit-data (fit_data= in Python)")
+        return fit and by_path(fit.data or {})  # type: ignore[return-value]
     source = model if isinstance(model, Source) else model.result_span.source
-    if isinstance(model, Graph) and not source.is_foppl:
-        if data is not None:
-            message = "only a graph that was compiled from FOPPL text can be given other data"
+    if given is not None and not isinstance(given, Graph):
+        if not source.is_foppl:
             raise OptionError(
-                message, hint="call the model with the new data, and simulate that graph"
+                "`fit_data` must be a graph", hint="call the model with the fit's data"
             )
-        return _as_fitted(model, fitted)
-    program = parse(source)
-    if isinstance(model, Graph) and data is None:
-        return unroll_forward(program, model.data, fitted)
-    absent: dict[str, Absent] = {}
+        hashed = data = bind_data(given, parse(Source("the fitted program", fit.origin.source)))
+    elif isinstance(graph := given or model, Graph):
+        hashed, data = graph.data, graph.call.data if graph.call else graph.data  # type: ignore[assignment]
+    else:
+        return None
+    if format_1_hash(hashed) == fit.data_hash and (given is not None or source.is_foppl):
+        return by_path(data)
+    if given is not None:
+        message = "these are not the data of the fit: their hash differs from that in its file"
+        raise FopplError(message, hint="give the very data that were fitted, in the same order")
+    return None
+
+
+def _read(data: Data, program: core.Program) -> dict[str, Value]:
+    absent: dict[str, Value] = {}
 
     def lacking(error: FopplError) -> None:
         assert error.span
         hint = f"{error.hint}; {_ONLY_OUTCOMES}"
         absent.setdefault(error.span.text, Absent(error.message, hint, True, error.span))
 
-    values = bind_data(data, program, lacking)
-    try:
-        return unroll_forward(program, _with_absent(values, absent), fitted)
-    except FopplError as error:
-        # A program may compute with an outcome, as in (log y), and an empty cell forbids that.
-        empty = {
-            name: Absent(error.message, error.hint, True, error.span)
-            for name, value in values.items()
-            if isinstance(value, Vector) and all(isinstance(cell, Nil) for cell in value)
-        }
-        if not empty:
-            raise
-        return unroll_forward(program, _with_absent(values, absent | empty), fitted)
+    return bind_data(data, program, lacking) | absent
 
 
-def _as_fitted(graph: Graph, fitted: Summaries) -> Graph:
-    """A Python model runs again if its codes or its means are not those of the fit."""
-    if all(fitted.get(key, value) == value for key, value in graph.summaries.items()):
+def _of_program(
+    program: core.Program, data: Mapping[str, Value], fit: Fitted | None, fitted: Values | None
+) -> Extended:
+    model = Program(program, data)
+    if fit and fitted is None and format_1_hash(data) == fit.data_hash:
+        fitted = model.data
+    if fit and not (fitted is not None and _are_the_same(model.data, fitted)):
+        return _predicted(model, fit, fitted)
+
+    def build(values: Values) -> Graph:
+        values = with_absent(values)
+        if uses_observed_values(program):
+            graph = build_running_freely(program, values)
+        else:
+            graph = build_forward(program, values, Statistics())
+        graph.data = values
         return graph
-    if graph.rebuild is None:
-        message = "this graph has other levels or means than the fit, and has lost its function"
-        raise FopplError(message, hint="call the model again, and do not pickle the graph")
-    return graph.rebuild(fitted)
+
+    try:
+        return Extended(build(dict(data)))
+    except FopplError as error:
+        if not (empty := empty_as_absent(dict(data), error)):
+            raise
+        return Extended(build({**data, **empty}))
 
 
-def _with_absent(values: dict[str, Value], absent: dict[str, Absent]) -> dict[str, Value]:
-    """What is absent becomes a column as long as the others, if they agree on a length."""
-    lengths = {len(value) for value in values.values() if isinstance(value, Vector)} - {0}
-    filled = values | absent
-    for name, fault in absent.items() if len(lengths) == 1 else ():
-        filled[name] = column = Vector([fault] * max(lengths))
-        column.name = name
-    return filled
+def _are_the_same(new: Values, fitted: Values) -> bool:
+    return all(name in fitted and are_equal(x, fitted[name]) for name, x in new.items())
+
+
+def _predicted(model: Model, fit: Fitted, fitted: Values | None) -> Extended:
+    return without_fitted_rows(model, fit) if fitted is None else extended(model, fit, fitted)
+
+
+def _of_graph(graph: Graph, data: Data, fit: Fitted | None, fitted: Values | None) -> Extended:
+    """One that has no FOPPL text to compile again."""
+    call = graph.call
+    if isinstance(call, Call) and call.run:
+        model = Function(call, _arguments(call, data))
+        if fit and not (isinstance(fit, Posterior) and fit.graph is graph and data is None):
+            return _predicted(model, fit, fitted)
+        if data is not None:
+            return Extended(model.build(model.data, Statistics()).rolled)
+    elif data is not None:
+        message = "only a graph from FOPPL text or from a Python model can be given other data"
+        raise OptionError(message, hint="give the data to the program, and simulate that")
+    elif fit:
+        own = by_path(call.data if call else graph.data)
+        if not _are_the_same(
+            {name: x for name, x in own.items() if name in (fitted or {})}, fitted or {}
+        ):
+            message = "this graph has other data than the fit, and has lost its function or program"
+            hint = "predict from the model itself: pickling, `condition` and `do` leave it behind"
+            raise FopplError(message, hint=hint)
+        if call and fit.origin.checksums:
+            check_is_of_the_fit(graph.rolled, fit)
+    return Extended(graph.symbolic if graph.find_symbolic else graph.rolled)
+
+
+def _arguments(call: Call, data: Data) -> Mapping[str, Any] | None:
+    if data is None:
+        return None
+    if not isinstance(data, Mapping):
+        message = "the data for a Python model must map names of its arguments to their values"
+        raise OptionError(message, hint="or call the model with the new data, and simulate that")
+    for name in data.keys() - call.signature.parameters.keys():
+        hint = did_you_mean(str(name), call.signature.parameters)
+        raise OptionError(f"the model has no argument `{name}`", hint=hint)
+    return data

@@ -28,7 +28,7 @@ class Limit(NamedTuple):
 
 VERTICES = Limit(5_000_000, "vertices", "use a smaller count, or fewer rows of data")
 LISTED = VERTICES._replace(
-    hint="use fewer rows; with this many, the default engine can fit it, and -o can write a .csv"
+    hint="use fewer rows; a graph with this many can be fitted, saved and drawn, but not listed"
 )
 ELEMENTS = Limit(50_000_000, "elements in one value", "use a smaller size")
 FORMS = Limit(100_000_000, "forms evaluated while unrolling", "use smaller counts or fewer calls")

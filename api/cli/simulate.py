@@ -20,6 +20,9 @@ def simulate(
     posterior: Annotated[
         str | None, option("Take the latents from the .nc file of a fit.", metavar="FILE")
     ] = None,
+    fit_data: Annotated[
+        list[str] | None, option("The data of a fit that 0.1.0 saved. Repeatable.", metavar="FILE")
+    ] = None,
     values: Annotated[
         list[str] | None, option("Fix a latent. Repeatable.", "--set", metavar="NAME=VALUE")
     ] = None,
@@ -38,7 +41,9 @@ def simulate(
     from foppl.simulating import simulate_model
 
     fixed = assignments(values, "--set")
-    save = destination(output, "simulation", [model, *(data or ()), posterior], force)
+    save = destination(
+        output, "simulation", [model, *(data or ()), *(fit_data or ()), posterior], force
+    )
     source = read_model(model, data) if isinstance(model, str) else model  # the REPL gives a graph
-    simulation = simulate_model(source, data, posterior, fixed, draws, seed)
+    simulation = simulate_model(source, data, posterior, fit_data or None, fixed, draws, seed)
     show_and_save(simulation, save, as_json=as_json, whole=whole, plot=plot)

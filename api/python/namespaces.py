@@ -2,17 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import partial
 from types import ModuleType
 from typing import Any
 
 from foppl.compiler.frontend.builtins import BUILTINS, DISTRIBUTIONS, Builtin
-from foppl.compiler.frontend.summaries import CATEGORIES, KEPT, WATCHED
 from foppl.grammar.errors import did_you_mean
 from foppl.python.expressions import applied
-from foppl.python.recording import RECORDER, refusal
-
-_SUMMARIES = (*CATEGORIES, *KEPT, *WATCHED)
+from foppl.python.recording import builtin_named, refusal
 
 
 def _function(title: str, builtin: Builtin) -> Callable[..., Any]:
@@ -29,10 +25,7 @@ def _function(title: str, builtin: Builtin) -> Callable[..., Any]:
             or (most is not None and count > most)
         ):
             raise refusal(f"these are not the arguments of `{title}`", f"write {usage}")
-        apply = builtin.apply
-        if count == 1 and builtin.name in _SUMMARIES and (recorder := RECORDER.get()):
-            apply = partial(recorder.summary, builtin.name)
-        return applied(apply, *args, *map(named.get, later))
+        return applied(builtin_named(builtin.name), *args, *map(named.get, later))
 
     function.__name__, function.__doc__ = title.rpartition(".")[2], usage
     return function

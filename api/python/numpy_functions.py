@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.builtins.grids import from_grid, to_grid
 from foppl.compiler.graph.values import Value, Vector
 from foppl.python.expressions import (
@@ -19,7 +18,7 @@ from foppl.python.expressions import (
     lifted,
     where,
 )
-from foppl.python.recording import refusal
+from foppl.python.recording import builtin_named, refusal
 
 _SAME_NAMES = "floor ceil sqrt cbrt exp expm1 log log1p log10 sin cos tan sinh cosh tanh erf logit"
 # By the ufunc's name, so that SciPy's are known without importing it.
@@ -76,12 +75,12 @@ def _along(name: str, array: Any, axis: int | None = None, *, keepdims: bool = F
 
     def apply(value: Value) -> Value:
         if is_long_and_flat(value) and axis in (None, 0, -1) and not keepdims:
-            return BUILTINS[name](value)
+            return builtin_named(name)(value)
         grid = to_grid(value, name)
         lines = grid.ravel() if axis is None else np.moveaxis(grid, axis, -1)
         results = np.empty(lines.shape[:-1], object)
         for place in np.ndindex(results.shape):
-            results[place] = BUILTINS[name](Vector(lines[place].tolist()))
+            results[place] = builtin_named(name)(Vector(lines[place].tolist()))
         if keepdims:
             results = np.expand_dims(results, tuple(range(grid.ndim)) if axis is None else axis)
         return from_grid(results[()])

@@ -1,15 +1,15 @@
 """The graph that a Python function is building."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 from foppl.compiler.frontend.axes.splits import NeedsUnrolling
 from foppl.compiler.frontend.builder import Form
+from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.rolling_builder import RollingBuilder
-from foppl.compiler.frontend.summaries import CATEGORIES, Keeper, Summaries
 from foppl.compiler.graph.expansion import expanded
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.sites import Context
@@ -18,7 +18,7 @@ from foppl.compiler.graph.view import UnrolledView
 from foppl.grammar import core, limits
 from foppl.grammar.errors import FopplError, Span
 from foppl.grammar.reader import as_symbol
-from foppl.python.places import caller, calls
+from foppl.python.places import caller
 
 _INDEXED = re.compile(r"(.+?)\[([0-9]{1,9}(?:, ?[0-9]{1,9})*)\]")
 
@@ -26,9 +26,8 @@ _INDEXED = re.compile(r"(.+?)\[([0-9]{1,9}(?:, ?[0-9]{1,9})*)\]")
 class Recorder(RollingBuilder):
     """A name such as `z[3]` makes a row of the site `z`, as a loop does in FOPPL."""
 
-    def __init__(self, arguments: Mapping[str, Any], fitted: Summaries) -> None:
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
         super().__init__()
-        self.keeper = Keeper(fitted)
         self.argument_names = {id(value): name for name, value in arguments.items()}
         self.data: dict[str, Value] = {}  # the arguments that the graph was built from
         self.uses_observed_values = False
@@ -36,16 +35,13 @@ class Recorder(RollingBuilder):
         self._forms: dict[str, tuple[Form, Context]] = {}
         self._places: dict[tuple[str, tuple[int, ...]], Span] = {}
 
-    def summary(self, name: str, column: Value) -> Value:
-        """A built-in such as `mean` or `codes`, which a prediction keeps as it was in the fit."""
-        key = " in ".join(" ".join(span.text.split()) or str(span.line) for span in calls())
-        if name in CATEGORIES:  # `levels` and `codes` of one column must agree
-            return self.keeper.category(name, re.sub(r"[\w.]*(levels|codes)\(", "(", key), column)
-        return self.keeper.statistic(name, key, caller(), column)
+    def apply(self, name: str, *args: Value) -> Value:
+        """A built-in that may work out a statistic of a column."""
+        return BUILTINS[name].apply(*args)
 
     def graph(self, result: Value, span: Span) -> Graph:
-        graph = self.finished(result, span, self.keeper.warnings())
-        graph.summaries, graph.data = self.keeper.summaries(), self.data
+        graph = self.finished(result, span, [])
+        graph.data = self.data
         try:
             self.check(graph)
         except NeedsUnrolling:
@@ -88,6 +84,11 @@ def _new_form(kind: type[Form], stem: Any, depth: int, span: Span) -> tuple[Form
 
 
 RECORDER: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
+
+
+def builtin_named(name: str) -> Callable[..., Value]:
+    recorder = RECORDER.get()
+    return partial(recorder.apply, name) if recorder else BUILTINS[name].apply
 
 
 def refusal(message: str, hint: str | None = None) -> FopplError:

@@ -32,7 +32,7 @@ class Rerun:
     def _twin(self, graph: Graph) -> Graph | None:
         if self.call is None:
             return None
-        recorder = _SymbolicRecorder({}, graph.summaries)
+        recorder = _SymbolicRecorder({})
         token = RECORDER.set(recorder)
         try:
             twin = recorder.twin(lifted(self.call(), "the result"), graph.result_span)

@@ -2,31 +2,27 @@
 
 import functools
 import inspect
-import re
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, ParamSpec
 
 import numpy as np
 
 from foppl.compiler.frontend.builtins.grids import from_grid
-from foppl.compiler.frontend.summaries import Summaries
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import check_result
 from foppl.compiler.graph.values import Value
 from foppl.grammar import core
-from foppl.grammar.errors import FopplError, Span
+from foppl.grammar.errors import FopplError
 from foppl.grammar.limits import room_to_work
+from foppl.python.calls import Call
 from foppl.python.expressions import Expression, exposed, lifted
 from foppl.python.namespaces import in_python
 from foppl.python.places import caller, definition, is_result_dropped, origin
 from foppl.python.recording import RECORDER, Recorder, refusal
 
 _Arguments = ParamSpec("_Arguments")
-
-_STATISTIC = "(mean|std|var|median|min|max|sum)"
-_NUMPY_SUMMARY = re.compile(rf"\b(\w+)\.{_STATISTIC}\(\)|\b(?:np|numpy)\.{_STATISTIC}\((\w+)\)")
 
 
 def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
@@ -37,24 +33,22 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
     def build(*args: _Arguments.args, **named: _Arguments.kwargs) -> Any:
         if RECORDER.get():
             return function(*args, **named)
-        graph = run({}, args, named)
-        if graph.summaries:  # the caller may go on to change its arrays
-            graph.rebuild = functools.partial(
-                run,
-                args=tuple(map(_copy, args)),
-                named={name: _copy(x) for name, x in named.items()},
-            )
+        bound = signature.bind(*args, **named)
+        graph = run(bound, recorder := Recorder(bound.arguments))
+        graph.call = call = Call(bound, run)
+        if recorder.uses_observed_values:
+            from foppl.python.rerunning import Rerun
+
+            copied = call.bound(call.arguments)
+            graph.find_symbolic = Rerun(functools.partial(function, *copied.args, **copied.kwargs))
         return graph
 
-    def run(fitted: Summaries, args: Any, named: Any) -> Graph:
+    def run(bound: inspect.BoundArguments, recorder: Recorder) -> Graph:
         start, span = time.perf_counter(), definition(function)
-        arguments = signature.bind(*args, **named).arguments
-        recorder = Recorder(arguments, fitted)
-        _watch_numpy(recorder, span, arguments)
         token = RECORDER.set(recorder)
         try:
             with room_to_work(), recorder.rolling():
-                result = lifted(function(*args, **named), "the result")
+                result = lifted(function(*bound.args, **bound.kwargs), "the result")
                 check_result(result, span)
         except FopplError as error:
             error.span = error.span or origin(error) or span
@@ -73,11 +67,6 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
         with room_to_work():
             graph = recorder.graph(result, span)
         graph.compile_seconds = time.perf_counter() - start
-        if recorder.uses_observed_values:
-            from foppl.python.rerunning import Rerun
-
-            copies = {name: _copy(x) for name, x in named.items()}
-            graph.find_symbolic = Rerun(functools.partial(function, *map(_copy, args), **copies))
         return graph
 
     return build
@@ -90,22 +79,6 @@ def _is_from_polars(error: Exception) -> bool:
         and Expression in map(type, frame.f_locals.values())
         for frame, _ in traceback.walk_tb(error.__traceback__)
     )
-
-
-def _copy(argument: Any) -> Any:
-    return argument.copy() if hasattr(argument, "copy") else argument
-
-
-def _watch_numpy(recorder: Recorder, span: Span, arguments: Mapping[str, Any]) -> None:
-    """NumPy works out `x.mean()` unseen, so a prediction can only say that it has changed."""
-    for match in _NUMPY_SUMMARY.finditer(span.source.text):
-        try:
-            column = np.asarray(arguments[match[1] or match[4]], float)
-        except (KeyError, TypeError, ValueError):
-            continue
-        if column.size and np.isfinite(column).all():
-            recorder.keeper.note(match[0], float(getattr(np, match[2] or match[3])(column)))
-            recorder.keeper.watch(match[0], Span(span.source, *match.span()))
 
 
 def _recorder(statement: str) -> Recorder:

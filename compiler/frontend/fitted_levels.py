@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from typing import Any
 
+from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.builtins.categories import (
     code_book,
     distinct,
@@ -22,9 +23,16 @@ from foppl.compiler.graph.values import Label, Vector, describe
 _AS_IN_THE_FIT = "write it as it was written in the fit"
 
 
-def levels_after(fitted: list[Label], column: Vector) -> Vector:
-    """Raises `Faulty` where an entry may or may not be a level of the fit."""
-    entries = distinct(column, "levels")
+def levels_after(fitted: list[Label], column: Vector, old: Vector | None = None) -> Vector:
+    """Raises `Faulty` where an entry may or may not be a level of the fit.
+
+    `old` is the fit's column, where this one begins with its rows.
+    """
+    own: Any = old and BUILTINS["levels"].apply(old)
+    written = set(map(identity, own or ()))
+    later = column.window(min(len(old or ()), len(column)), len(column))
+    written -= set(map(identity, distinct(later, "levels")))
+    entries = [entry for entry in distinct(column, "levels") if identity(entry) not in written]
     known = _same_labels(fitted, entries)
     for match in (_same_numbers, _same_dates):
         for position, entry in match(fitted, _others(entries, known)):
@@ -37,9 +45,10 @@ def levels_after(fitted: list[Label], column: Vector) -> Vector:
     new = in_order(_others(entries, known))
     _check_spellings(fitted, new)
     are_numbers = all(isinstance(entry, float) for entry in entries)
-    kept = [known.get(at, _level(label, are_numbers)) for at, label in enumerate(fitted)]
+    kept = own or [known.get(at, _level(label, are_numbers)) for at, label in enumerate(fitted)]
     levels = Vector([*kept, *new])
-    remembered(levels, "codes", code_book, [*fitted, *map(label_of, new)])
+    book = remembered(levels, "codes", code_book, [*fitted, *map(label_of, new)])
+    book |= {identity(entry): book[identity(levels[at])] for at, entry in known.items()}
     return levels
 
 

@@ -43,8 +43,8 @@ def roll(program: core.Program, data: Mapping[str, Value], names_rows: bool = Fa
     """The graph of `unroll`, whose vertices are made only if something asks for them."""
     check_names(program, data)
 
-    def attempt(latents: Latents) -> tuple[Graph | None, _RollingEvaluator]:
-        evaluator = _RollingEvaluator(program, data)
+    def attempt(latents: Latents) -> tuple[Graph | None, RollingEvaluator]:
+        evaluator = RollingEvaluator(program, data)
         evaluator.latents, evaluator.names_rows = latents, names_rows
         with suppress(NeedsUnrolling), evaluator.rolling():
             return evaluator.graph(program), evaluator
@@ -66,7 +66,7 @@ class _Sum(NamedTuple):
     terms: Vector
 
 
-class _RollingEvaluator(Unroller, RollingBuilder):
+class RollingEvaluator(Unroller, RollingBuilder):
     def __init__(self, program: core.Program, data: Mapping[str, Value]) -> None:
         self._sums: set[core.Expression] = set()
         self._formulas = 0  # of `defdist`s, that are being compiled

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from foppl.compiler.graph.arcs import Dependencies
 from foppl.compiler.graph.bindings import Named
@@ -21,13 +21,18 @@ from foppl.grammar.limits import room_to_work
 
 if TYPE_CHECKING:
     from foppl.compiler.export.notation import Notation
-    from foppl.compiler.frontend.summaries import Summaries
     from foppl.compiler.views.sites import SiteView
     from foppl.compiler.views.vertices import VertexView
 
 _Item = TypeVar("_Item")
 _IMMUTABLE = "a graph cannot be changed; `condition`, `do` and `with_data` each give a new one"
 _READ_ONLY = frozenset(["vertices", "sites", "arcs", "links", "observed", "definitions"])
+
+
+class ModelCall(Protocol):
+    @property
+    def data(self) -> Mapping[str, Value]:
+        """Its arguments."""
 
 
 class Arcs(Set[tuple[str, str]]):
@@ -91,9 +96,7 @@ class Graph:
         self.data: Mapping[str, Value] = {}  # for running the source again
         self.inputs: list[str] = []  # the files that it came from, which no output may replace
         self.compile_seconds = 0.0
-        # Of a Python model: its summaries of columns, and a way to build it with those of a fit.
-        self.summaries: Summaries = {}
-        self.rebuild: Callable[[Summaries], Graph] | None = None
+        self.call: ModelCall | None = None  # of the Python model that made it
         self.recompile: Callable[[Any], Graph] | None = None  # with other data
         self.find_symbolic: Callable[[Graph], Graph] | None = None  # unless it is that already
         # Of a symbolic graph: the observed vertices whose values are built in, as a size is.
@@ -397,7 +400,7 @@ class Graph:
         # With the nodes first and in order, pickle never has to recurse down a long chain.
         fields = (self.nodes, self.value, self.result_span, self.warnings)
         forms = ("recompile", "find_symbolic", "structural")
-        kept = (*forms, "data", "inputs", "compile_seconds", "summaries")
+        kept = (*forms, "data", "inputs", "compile_seconds", "call")
         names = ("variables", "variable_labels", "returned")
         state = {name: getattr(self, name) for name in (*kept, *names)}
         return _unpickle, (self.expression_nodes(), fields), state

@@ -18,7 +18,7 @@ from foppl.compiler.ir.operations import GUARD, NOT
 from foppl.compiler.ir.ranges import ANY_NUMBER, range_of
 from foppl.compiler.ir.scans import Scan
 
-_SHARED = ("variable_labels", "returned", "named", "data", "compile_seconds", "summaries")
+_SHARED = ("variable_labels", "returned", "named", "data", "compile_seconds")
 
 
 class Substitution:

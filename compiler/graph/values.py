@@ -32,6 +32,10 @@ class Fault:
         return FopplError(self.message, self.span, self.hint, list(self.chain))
 
 
+class Absent(Fault):
+    """Stands for what the data of a simulation lack. It may be observed, and nothing else."""
+
+
 @dataclass(slots=True, eq=False)
 class Choice:
     """Random alternatives of different kinds, such as a number or nil: `cases[tag]`.
@@ -97,6 +101,21 @@ class Code(float):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Code, (int(self), self.levels)
+
+
+class Statistic(float):
+    """In a prediction: a number that has its value from the fit, and is `afresh` as a size."""
+
+    __slots__ = ("afresh",)
+    afresh: float
+
+    def __new__(cls, kept: float, afresh: float) -> Statistic:
+        statistic = super().__new__(cls, kept)
+        statistic.afresh = afresh
+        return statistic
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return float, (float(self),)
 
 
 _SHORT = 30  # elements, which take less time to copy than to count

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from foppl.compiler.distributions import Distribution
+from foppl.compiler.graph.sites import indexed
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.arrays import PICK, Array, Element
 from foppl.compiler.ir.columns import Column, users_of
@@ -66,8 +67,10 @@ class VertexArray(Vertex):
         return list(map(self.index_at, range(self.rows)))
 
     def row_names(self) -> list[str]:
-        name, [first] = self.site.name, self.index  # a latent one has a run of rows of one loop
-        return [f"{name}[{row}]" for row in range(first, first + self.rows)]
+        name, first = self.site.name, self.index[0]
+        if self.index_at(self.rows - 1) == (first + self.rows - 1,):
+            return [f"{name}[{row}]" for row in range(first, first + self.rows)]
+        return [indexed(name, index) for index in self.row_indexes()]
 
     def expressions(self) -> list[Scalar]:
         return [*super().expressions(), *self.scan.parts()]

@@ -13,7 +13,6 @@ from foppl.compiler.ir.nodes import Scalar
 from foppl.compiler.ir.ranges import Range, range_of
 from foppl.compiler.passes.lowering import Lowered
 from foppl.grammar.errors import FopplError
-from foppl.runtime.posterior.observations import valued
 
 MAX_BYTES = 16 * 2**30
 
@@ -52,6 +51,12 @@ class Draws:
         gathered[..., columns < width] = self.reals[..., columns[columns < width]]
         return gathered
 
+    def as_kept(self, columns: np.ndarray) -> np.ndarray:
+        """As `columns`, but as bytes if they all are."""
+        width = self.reals.shape[2]
+        is_small = len(columns) and (columns >= width).all()
+        return self.small[..., columns - width] if is_small else self.columns(columns)
+
     def by_column(self, skipping: Collection[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """A few columns at a time: their numbers, and their draws shaped (column, chain, draw)."""
         first = 0
@@ -67,10 +72,15 @@ class Draws:
                     yield np.add(wanted, first), block[np.subtract(wanted, start)]
             first += width
 
-    def pooled(self, chosen: np.ndarray) -> "Draws":
-        """As one chain, of draws that are numbered through all the chains."""
-        place = np.divmod(chosen, self.reals.shape[1])
-        return Draws(self.reals[place][None], self.small[place][None])
+    def pooled(self, draws: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Doubles shaped (draw, column), for draws that are numbered through all the chains."""
+        _, length, width = self.reals.shape
+        place, is_real = np.divmod(draws[:, None], length), columns < width
+        if is_real.all():
+            return np.asarray(self.reals[(*place, columns)])
+        gathered = np.asarray(self.small[(*place, np.maximum(columns - width, 0))], float)
+        gathered[:, is_real] = self.reals[(*place, columns[is_real])]
+        return gathered
 
     def resampled(self, chosen: np.ndarray | slice) -> "Draws":
         return Draws(self.reals[:, chosen], self.small[:, chosen])
@@ -93,19 +103,14 @@ class Layout:
     of the result. Equal ones share it.
     """
 
-    def __init__(
-        self, graph: Graph, lowered: Lowered, first: Sequence[Scalar] = (), forward: bool = False
-    ) -> None:
-        """The columns of `first` come before all those.
-
-        A run `forward` draws each `observe` too, and any of its vertices may be a fault.
-        """
+    def __init__(self, graph: Graph, lowered: Lowered, first: Sequence[Scalar] = ()) -> None:
+        """The columns of `first` come before all those."""
         reported: list[Scalar] = []
         small: set[Scalar] = set()
-        for vertex in valued(graph.nodes) if forward else graph.latents:
+        for vertex in graph.latents:
             numbers = lowered.reported(vertex)
             reported += numbers
-            if not forward and vertex.guard is None and range_of(vertex).within(_BYTE):
+            if vertex.guard is None and range_of(vertex).within(_BYTE):
                 small.update(numbers)
         values = [row.value for row in (*graph.variables, *graph.rows)]
         rows = {

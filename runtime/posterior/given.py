@@ -1,6 +1,6 @@
 """The values that a user gives by name, as `--set` and `--init` do."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,20 @@ from foppl.runtime.posterior.warnings import format_sites
 
 
 def given_numbers(
-    graph: Graph, vertices: Sequence[Vertex], values: Mapping[str, Any]
+    graph: Graph,
+    vertices: Sequence[Vertex],
+    values: Mapping[str, Any],
+    shown: Callable[[str], str] = str,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A number for each row of the vertices, and whether `values` gave it.
 
     A row of a computed variable can be given only where it is a draw, as in `[a (sample d)]`.
+    `shown` gives the name that the user knows a row by.
     """
     names = row_names(vertices)
-    known = Names([*names, *(row.name for row in graph.variables)], graph.site_labels)
+    known = Names(
+        list(map(shown, [*names, *(row.name for row in graph.variables)])), graph.site_labels
+    )
     numbers, given = known.gather(values)
     chosen = np.flatnonzero(given[len(names) :]).tolist()
     position_of = {name: position for position, name in enumerate(names)} if chosen else {}

@@ -15,7 +15,7 @@ def summary_table(sections: Iterable[Section], fields: Sequence[str]) -> h.Eleme
         name = h.th(scope="row", style=_LEFT)[printable(shown_name(row))]
         return h.tr[name, [h.td[format_cell(row, field)] for field in fields]]
 
-    def part(title: str, rows: list[Row], most: int) -> h.Node:
+    def part(title: str, rows: Sequence[Row], most: int) -> h.Node:
         more = h.td(colspan=len(fields) + 1, style=_LEFT)[f"… and {len(rows) - most:,} more"]
         return [
             h.thead[h.tr[h.th(style=_LEFT)[title], [h.th[field] for field in fields]]],

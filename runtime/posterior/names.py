@@ -1,7 +1,7 @@
 """Finding rows by name: `z[3]` is one row, and `z` is all of `z[0]`, `z[1]`, … in their shape."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -32,16 +32,12 @@ def labelled(names: Sequence[str], labels: Mapping[str, Axes]) -> dict[str, str]
     return found
 
 
-def names_of_draws(
-    latent: Sequence[str],
-    result: Sequence[str],
-    columns: np.ndarray,
-    latent_labels: Mapping[str, Axes],
-    result_labels: Mapping[str, Axes],
-) -> "Names":
+def result_keys(latent: Sequence[str], result: Sequence[str], columns: np.ndarray) -> list[str]:
     """A key of the result that has a latent's name, but is another array, is `NAME_result`."""
-    latents = _by_stem(latent, columns[: len(latent)])
-    results = _by_stem(result, columns[len(latent) :])
+    results = _by_stem(zip(result, columns[len(latent) :].tolist(), strict=True))
+    starts = {stem[:1] for stem in results}  # which rule out most names, without splitting them
+    rivals = (row for row, name in enumerate(latent) if name[:1] in starts)
+    latents = _by_stem((latent[row], int(columns[row])) for row in rivals)
     renamed: dict[str, str] = {}
     for stem in filter(latents.__contains__, results):
         if not (results[stem] <= latents[stem] or latents[stem] <= results[stem]):
@@ -49,15 +45,13 @@ def names_of_draws(
             while name in latents or name in results:
                 name += "_result"
             renamed[stem] = name
-    stems = (split(name)[0] for name in result)
-    rows = [renamed.get(s, s) + name[len(s) :] for s, name in zip(stems, result, strict=True)]
-    labels = {renamed.get(stem, stem): axes for stem, axes in result_labels.items()}
-    return Names([*latent, *rows], {**labels, **latent_labels})
+    pairs = ((split(name)[0], name) for name in result)
+    return [renamed.get(stem, stem) + name[len(stem) :] for stem, name in pairs]
 
 
-def _by_stem(names: Sequence[str], columns: np.ndarray) -> dict[str, set[tuple[str, int]]]:
+def _by_stem(columns: Iterable[tuple[str, int]]) -> dict[str, set[tuple[str, int]]]:
     rows: dict[str, set[tuple[str, int]]] = {}
-    for name, column in zip(names, columns.tolist(), strict=True):
+    for name, column in columns:
         rows.setdefault(split(name)[0], set()).add((name, column))
     return rows
 

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable
 from itertools import combinations, product
 
-from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex, by_site
-from foppl.compiler.ir.arrays import flattened, is_constant
+from foppl.compiler.ir.arrays import flattened
 from foppl.compiler.ir.likeness import alike
 from foppl.compiler.ir.nodes import Node, Scalar
 from foppl.compiler.ir.operations import GUARD, NOT
@@ -47,17 +46,3 @@ def _tests(guard: Scalar | None) -> list[Scalar]:
 def _exclusive(a: Vertex, b: Vertex) -> bool:
     pairs = product(_tests(a.guard), _tests(b.guard))
     return any(alike(NOT(x), y) or alike(NOT(y), x) for x, y in pairs)
-
-
-def observed_numbers(graph: Graph) -> dict[str, dict[str, float]]:
-    """For each site of an `observe`, its constant values by name."""
-    observed: dict[str, dict[str, float]] = {}
-    for vertex in valued(graph.nodes):
-        if vertex.site.observes:
-            found = observed.setdefault(vertex.site.name, {})
-            if vertex.value is not None and is_constant(vertex.value):
-                numbers = zip(
-                    vertex.row_names(), flattened(vertex.value, vertex.value_shape), strict=True
-                )
-                found.update((name, float(x)) for name, x in numbers if x == x)  # type: ignore[arg-type]
-    return observed

@@ -3,7 +3,7 @@
 import math
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,11 +12,13 @@ import numpy as np
 
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.labels import Axes
+from foppl.compiler.graph.values import Value
 from foppl.grammar.errors import counted, printable
+from foppl.grammar.limits import room_to_work
 from foppl.runtime.posterior.conflict import conflict_warnings
 from foppl.runtime.posterior.convergence import TOO_FEW_DRAWS, Remedy, convergence_warnings
 from foppl.runtime.posterior.draws import Draws, latent_names
-from foppl.runtime.posterior.names import Names, labelled, names_of_draws
+from foppl.runtime.posterior.names import Names, labelled, result_keys, split
 from foppl.runtime.posterior.summary import FIELDS, summarise_chains, summarise_weighted
 from foppl.runtime.posterior.table import Summary
 from foppl.runtime.posterior.warnings import MIN_DRAWS, missing_result_warning
@@ -70,14 +72,15 @@ class Named:
         return self._fit.draws
 
     @cached_property
+    def _result_keys(self) -> list[str]:
+        return result_keys(self.latent_names, self.result_names, self._columns)
+
+    @cached_property
     def _names(self) -> Names:
-        return names_of_draws(
-            self.latent_names,
-            self.result_names,
-            self._columns,
-            self.site_labels,
-            self.result_labels,
-        )
+        pairs = zip(self._result_keys, self.result_names, strict=True)
+        stems = {split(key)[0]: split(name)[0] for key, name in pairs}
+        labels = {k: self.result_labels[s] for k, s in stems.items() if s in self.result_labels}
+        return Names([*self.latent_names, *self._result_keys], labels | self.site_labels)
 
     def __getitem__(self, name: str) -> np.ndarray:
         """Shaped (chain, draw, …). A name is a latent or a row of the result; `z` stacks `z[i]`."""
@@ -89,9 +92,13 @@ class Named:
         values[..., rows.ravel() < 0] = math.nan
         return values.reshape(values.shape[:2] + rows.shape)
 
+    def as_kept(self, rows: np.ndarray) -> np.ndarray:
+        """As `numbered`, but as bytes if the sampler kept them so."""
+        return self._draws.as_kept(self._columns[rows])
+
     def pooled(self, draws: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Shaped (draw, row), for draws that are numbered through the chains."""
-        return self._draws.pooled(draws).columns(self._columns[rows])[0]  # type: ignore[no-any-return]
+        return self._draws.pooled(draws, self._columns[rows])
 
     def spread(self, count: int) -> np.ndarray:
         """The numbers of so many draws, evenly through the chains."""
@@ -112,10 +119,10 @@ class Named:
     def repeats(self) -> dict[int, int]:
         """For each row of the result that only repeats an earlier row, the number of that row."""
         first: dict[tuple[str, int], int] = {}
-        keys = zip([*self.latent_names, *self.result_names], self._columns.tolist(), strict=True)
-        return {
-            row: at for row, key in enumerate(keys) if (at := first.setdefault(key, row)) != row
-        }
+        names, columns = [*self.latent_names, *self.result_names], self._columns
+        rows = np.flatnonzero(np.isin(columns, columns[len(self.latent_names) :])).tolist()
+        keys = ((row, (names[row], int(columns[row]))) for row in rows)
+        return {row: at for row, key in keys if (at := first.setdefault(key, row)) != row}
 
     @property
     def result(self) -> np.ndarray:
@@ -152,9 +159,13 @@ class Named:
     def summary(self) -> Summary:
         """A table with the rows of the result, then those of the other latents."""
         rows, count = self._statistics[0], len(self.latent_names)
-        keys = self._names.rows[count:]
         summary = Summary(
-            self.result_names, rows[count:], self.latent_names, rows[:count], (), keys
+            self.result_names,
+            rows[count:],
+            self.latent_names,
+            rows[:count],
+            None,
+            self._result_keys,
         )
         return summary.with_labels(self.site_labels, self.result_labels)
 
@@ -223,6 +234,8 @@ class Fitted(Reported):
     """The draws of a fit, fresh or from a file, with what a prediction must know of their model."""
 
     origin: "Origin"
+    data_hash = ""  # of a saved fit
+    data: Mapping[str, Value] | None  # that it was fitted to; a file in format 1 lacks them
 
 
 class Posterior(Fitted):
@@ -256,9 +269,17 @@ class Posterior(Fitted):
 
     @cached_property
     def origin(self) -> "Origin":  # type: ignore[override]
+        from foppl.runtime.prediction.invariance import digest
         from foppl.runtime.prediction.origin import origin_of
+        from foppl.runtime.prediction.replicates import OwnLatents
 
-        return origin_of(self.graph)
+        graph = self.graph
+        with room_to_work():
+            return origin_of(graph, digest(graph.rolled, OwnLatents(self, 1)) if graph.call else {})
+
+    @property
+    def data(self) -> Mapping[str, Value]:  # type: ignore[override]
+        return self.graph.call.data if self.graph.call else self.graph.data
 
     @cached_property
     def _draws(self) -> Draws:

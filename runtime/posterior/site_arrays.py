@@ -51,14 +51,16 @@ def indexed_names(stem: str, indexes: np.ndarray) -> list[str]:
 class SiteArray:
     """`indexes` has a row for each number, in rising order."""
 
-    def __init__(self, site: Site, rank: int, vertices: list[Vertex]) -> None:
+    def __init__(self, site: Site, rank: int, vertices: list[Vertex], by_number: bool) -> None:
         self.site, self.name, self.vertices = site, site.name, vertices
         parts: list[np.ndarray] = []
         for is_array, run in groupby(vertices, lambda vertex: isinstance(vertex, VertexArray)):
             if is_array:
                 parts += map(_indexes, run)  # type: ignore[arg-type]
             else:
-                listed = list(chain.from_iterable(vertex.row_indexes() for vertex in run))
+                listed = list(
+                    chain.from_iterable(v.row_indexes() if by_number else [v.index] for v in run)
+                )
                 parts.append(np.array(listed, np.int32).reshape(len(listed), rank))
         indexes = np.concatenate(parts)
         self._order = np.lexsort(indexes.T[::-1]) if rank and vertices[1:] else slice(None)
@@ -81,10 +83,12 @@ class SiteArray:
         return tuple((self.indexes.max(axis=0, initial=-1) + 1).tolist())
 
 
-def site_arrays(vertices: Iterable[Vertex]) -> list[SiteArray]:
-    """A site that has both numbers and vectors gives one for each."""
+def site_arrays(vertices: Iterable[Vertex], by_number: bool = True) -> list[SiteArray]:
+    """A site that has both numbers and vectors gives one for each. Unless `by_number`, a vector
+    counts as one number.
+    """
     groups: dict[tuple[Site, int], list[Vertex]] = {}
     for vertex in vertices:
-        rank = len(vertex.index) + len(vertex.value_shape)
+        rank = len(vertex.index) + len(vertex.value_shape) * by_number
         groups.setdefault((vertex.site, rank), []).append(vertex)
-    return [SiteArray(*key, own) for key, own in groups.items()]
+    return [SiteArray(*key, own, by_number) for key, own in groups.items()]

@@ -1,8 +1,10 @@
 """A posterior's summary as rows that can be looked up and printed."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,16 +23,40 @@ Row = dict[str, Any]
 
 class Section(NamedTuple):
     title: str
-    rows: list[Row]
+    rows: Sequence[Row]
     most: int  # to show
 
 
-def _rows(names: list[str], numbers: np.ndarray) -> list[Row]:
-    cells = np.where(np.isfinite(numbers), numbers, None).tolist()  # type: ignore[call-overload]
-    return [
-        dict(zip(("name", *FIELDS), (name, *row), strict=True))
-        for name, row in zip(names, cells, strict=True)
-    ]
+class _Table:
+    """Makes each row when it is first asked for, since there may be millions."""
+
+    def __init__(self, names: list[str], numbers: np.ndarray) -> None:
+        self.names, self.numbers = names, numbers
+        self.labels: Mapping[str, Axes] = {}
+        self._rows: dict[int, Row] = {}
+
+    def rows(self, positions: np.ndarray) -> list[Row]:
+        new = [position for position in positions.tolist() if position not in self._rows]
+        numbers, names = self.numbers[new], list(map(self.names.__getitem__, new))
+        cells = np.where(np.isfinite(numbers), numbers, None).tolist()  # type: ignore[call-overload]
+        labels = labelled(names, self.labels)
+        for position, name, own in zip(new, names, cells, strict=True):
+            row = self._rows[position] = dict(zip(("name", *FIELDS), (name, *own), strict=True))
+            if name in labels:
+                row["label"] = labels[name]
+        return list(map(self._rows.__getitem__, positions.tolist()))
+
+
+class _Rows(Sequence[Row]):
+    def __init__(self, table: _Table, positions: np.ndarray) -> None:
+        self._table, self._positions = table, positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, index: Any) -> Any:
+        rows = self._table.rows(np.atleast_1d(self._positions[index]))
+        return rows if isinstance(index, slice) else rows[0]
 
 
 def shown_name(row: Row) -> str:
@@ -64,32 +90,42 @@ class Summary(Mapping[str, Row]):
         result: np.ndarray,
         latent_names: list[str],
         latent: np.ndarray,
-        observed: Collection[str] = (),
+        is_observed: np.ndarray | None = None,
         result_keys: Sequence[str] = (),
     ) -> None:
-        """`observed` names those among the latents that a simulation drew for an `observe`.
+        """`is_observed` marks those among the latents that a simulation drew for an `observe`.
 
         `result_keys` find the result's rows, where their names are also those of other latents.
         """
-        self.result = _rows(result_names, result)
-        drawn = _rows(latent_names, latent)
-        self.latent = [row for row in drawn if row["name"] not in observed]
-        self.observed = [row for row in drawn if row["name"] in observed]
-        self._by_label: dict[str, Row] = {}
+        self._result, self._drawn = _Table(result_names, result), _Table(latent_names, latent)
+        self._is_observed = np.zeros(len(latent), bool) if is_observed is None else is_observed
         self._result_keys = result_keys or result_names
 
     def with_labels(self, of_sites: Mapping[str, Axes], of_result: Mapping[str, Axes]) -> Self:
         """Give a `label`, such as `effect[york]`, to each row that a category indexes."""
-        for rows, labels in ((self.result, of_result), (self.observed + self.latent, of_sites)):
-            found = labelled([row["name"] for row in rows], labels)
-            for row in rows:
-                if row["name"] in found:
-                    row["label"] = found[row["name"]]
+        self._drawn.labels, self._result.labels = of_sites, of_result
+        return self
+
+    @cached_property
+    def result(self) -> list[Row]:
+        return self._result.rows(np.arange(len(self._result.names)))
+
+    @cached_property
+    def observed(self) -> list[Row]:
+        return self._drawn.rows(np.flatnonzero(self._is_observed))
+
+    @cached_property
+    def latent(self) -> list[Row]:
+        return self._drawn.rows(np.flatnonzero(~self._is_observed))
+
+    @cached_property
+    def _by_label(self) -> dict[str, Row]:
+        rows: dict[str, Row] = {}
         for key, row in self._by_name.items():
             if "label" in row:
                 indexes = row["label"].removeprefix(split(row["name"])[0])
-                self._by_label.setdefault(split(key)[0] + indexes, row)
-        return self
+                rows.setdefault(split(key)[0] + indexes, row)
+        return rows
 
     @cached_property
     def _by_name(self) -> dict[str, Row]:
@@ -109,28 +145,44 @@ class Summary(Mapping[str, Row]):
     def __len__(self) -> int:
         return len(self._by_name)
 
+    def __array__(self, dtype: object = None, copy: object = None) -> np.ndarray:
+        """The rows. That is how `pandas.DataFrame` reads it, and a series brings its index."""
+        rows = np.empty(len(self), object)
+        for position, row in enumerate(self.values()):
+            numbers = {field: math.nan if row[field] is None else row[field] for field in FIELDS}
+            rows[position] = cells = {"name": row["name"], **numbers}
+            if pandas := sys.modules.get("pandas"):
+                rows[position] = pandas.Series(cells, name=shown_name(row))
+        return rows
+
     @cached_property
+    def _others(self) -> _Rows:
+        keys = dict(zip(self._result_keys[::-1], self.result[::-1], strict=True))
+        positions, names = np.flatnonzero(~self._is_observed), self._drawn.names
+        named = np.array([at for at in positions.tolist() if names[at] in keys], int)
+        is_repeated = [keys[row["name"]] == row for row in self._drawn.rows(named)]
+        positions = np.setdiff1d(positions, named[is_repeated], assume_unique=True)
+        is_inner = [is_inner_draw(names[at]) for at in positions.tolist()]
+        return _Rows(self._drawn, positions[np.argsort(is_inner, kind="stable")])
+
+    @property
     def other_latents(self) -> list[Row]:
         """Those that the result does not hold as they are, with variables before their draws."""
-        others = [
-            row
-            for row in self.latent
-            if self._by_name[row["name"]] is row or self[row["name"]] != row
-        ]
-        return sorted(others, key=lambda row: is_inner_draw(row["name"]))
+        return self._others[:]  # type: ignore[no-any-return]
 
     @cached_property
     def fields(self) -> list[str]:
         """Those that apply to some row."""
-        every = (*self.result, *self.observed, *self.latent)
-        return [field for field in FIELDS if any(row[field] is not None for row in every)]
+        result, drawn = (np.isfinite(t.numbers).any(axis=0) for t in (self._result, self._drawn))
+        return list(compress(FIELDS, result | drawn))
 
     @property
     def _sections(self) -> list[Section]:
+        observed = _Rows(self._drawn, np.flatnonzero(self._is_observed))
         return [
             Section("result", self.result, MAX_RESULTS_SHOWN),
-            Section("observed", self.observed, MAX_LATENTS_SHOWN),
-            Section("latent", self.other_latents, MAX_LATENTS_SHOWN),
+            Section("observed", observed, MAX_LATENTS_SHOWN),
+            Section("latent", self._others, MAX_LATENTS_SHOWN),
         ]
 
     def html(self, notes: Sequence[str] = (), warnings: Sequence[str] = ()) -> str:
@@ -146,7 +198,7 @@ class Summary(Mapping[str, Row]):
         fields = self.fields
         lines: list[list[str]] = []
         for title, rows, most in self._sections:
-            shown = rows if whole else rows[:most]
+            shown = rows[: None if whole else most]
             if rows:
                 lines += [[]] * bool(lines) + [[title, *fields]]
             lines += [

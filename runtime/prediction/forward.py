@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import TypeAlias
 
 import numpy as np
@@ -16,22 +16,21 @@ from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.distributions.symmetric import LocationScale
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.graph.vertex_arrays import Previous, VertexArray
+from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.arrays import elements, flattened, reshaped, select, table
-from foppl.compiler.ir.columns import Column, rows_of
+from foppl.compiler.ir.columns import Inputs, rows_of
 from foppl.compiler.ir.nodes import INPUT, Node, Scalar, is_nan, where
 from foppl.compiler.ir.operations import NAN
 from foppl.compiler.ir.routines import TRIANGULAR_PRODUCT, TRIANGULAR_SOLVE
-from foppl.compiler.loops.templates import SLOTS
 from foppl.compiler.passes.coordinates import drawn
-from foppl.compiler.passes.lowering import Lowered
+from foppl.compiler.passes.lowering import Lowered, noise_for
 from foppl.runtime.driver import Driver
 from foppl.runtime.filling import fill
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.library import library
 from foppl.runtime.posterior.draws import Draws, check_room
 from foppl.runtime.posterior.observations import later_arms
-from foppl.runtime.posterior.site_arrays import SiteArray
+from foppl.runtime.posterior.site_arrays import SiteArray, width_of
 from foppl.runtime.settings import Settings
 
 Given: TypeAlias = Mapping[Vertex, np.ndarray]  # shaped (draw, number); what is NaN is drawn
@@ -69,8 +68,7 @@ class Forward(Lowered):
         self._others: dict[Vertex, list[Vertex]] = {}
         for arm, first in self.arms.items():
             self._others.setdefault(first, []).append(arm)
-        self._inputs: list[Node] = []
-        self._slots: dict[Vertex, range] = {}
+        self._inputs: dict[Vertex, list[Node]] = {}
         self._faultless = True  # so far; ranges prove nothing once a vertex may be a fault
         self._parents = {arg for node in model.nodes for arg in node.args if type(arg) is Vertex}
         self._valid_shapes: dict[Hashable, bool] = {}
@@ -80,11 +78,13 @@ class Forward(Lowered):
         is_kept = np.zeros(outputs.width, bool)
         is_kept[columns] = True
         width = int(is_kept.sum())
-        check_room(8 * self.count * (width + 2 * len(self._inputs) + 8))
+        check_room(8 * self.count * (width + 2 * sum(map(width_of, self._inputs)) + 8))
         library()
-        kernel = Kernel(self._inputs, outputs=list(outputs.starts))
+        kernel = Kernel(
+            list(chain.from_iterable(self._inputs.values())), outputs=list(outputs.starts)
+        )
         kernel.plan.output_slots = kernel.plan.output_slots[is_kept]
-        points = np.hstack([np.empty((self.count, 0)), *map(self.given.__getitem__, self._slots)])
+        points = np.hstack([np.empty((self.count, 0)), *map(self.given.__getitem__, self._inputs)])
         draws = Draws(np.empty((1, self.count, width)), np.empty((1, self.count, 0), np.int8))
         driver = Driver(self.settings)
         driver.supervise(lambda: fill(draws, kernel, points, driver))
@@ -98,32 +98,24 @@ class Forward(Lowered):
                 if node not in self._images:
                     self._images[node] = self._value(node)
 
-    def _slots_of(self, vertex: Vertex) -> range:
-        if vertex not in self._slots:
-            first = len(self._inputs)
-            self._inputs += [Node(INPUT) for _ in range(self.given[vertex].shape[1])]
-            self._slots[vertex] = range(first, len(self._inputs))
-        return self._slots[vertex]
-
-    def _column(self, array: VertexArray) -> Column:
-        slots = self._slots_of(array)
-        return Column(SLOTS, np.arange(slots.start, slots.stop))
+    def _inputs_of(self, vertex: Vertex) -> list[Node]:
+        if vertex not in self._inputs:
+            is_array, width = isinstance(vertex, VertexArray), width_of(vertex)
+            self._inputs[vertex] = (
+                [Inputs(width)] if is_array else [Node(INPUT) for _ in range(width)]
+            )
+        return self._inputs[vertex]
 
     def _value(self, vertex: Node) -> Scalar:
-        if isinstance(vertex, Previous):
-            first, own = self._slots_of(vertex.first), self._column(self._chains[vertex]).entries
-            return Column(SLOTS, np.concatenate([first, own[:-1]]))
         assert isinstance(vertex, Vertex)
         if vertex not in self.given:
             return self._fresh(vertex)
-        gaps = np.isnan(self.given[vertex])
-        if isinstance(vertex, VertexArray):
-            rows = self._column(vertex)
-            return _or_else(rows, self._fresh(vertex), rows) if gaps.any() else rows
-        numbers = [self._inputs[slot] for slot in self._slots_of(vertex)]
+        gaps, numbers = np.isnan(self.given[vertex]), self._inputs_of(vertex)
         value = reshaped(numbers, vertex.value_shape)
         if not gaps.any():
             return value
+        if isinstance(vertex, VertexArray):
+            return _or_else(value, self._fresh(vertex), value)
         known = int((~gaps.all(axis=0)).sum())
         if 0 < known < len(numbers):
             value = _continued(self.link(vertex), numbers[:known])
@@ -141,7 +133,7 @@ class Forward(Lowered):
             if shifts and self._has_valid_shape(link):
                 image = self.link(vertex)
                 # This is NaN for a location that is not finite, and costs less than its range.
-                return image.draw(_noise(vertex)) + (image.args[-2] - image.args[-2])
+                return image.draw(noise_for(vertex)) + (image.args[-2] - image.args[-2])
             valid = link.surely_valid()
         self._faultless &= valid or not is_parent
         return _draw(vertex, self.image(link), valid)
@@ -164,11 +156,7 @@ class Forward(Lowered):
             if arm.guard:
                 own = list(map(partial(select, self.image(arm.guard)), own, numbers))
             numbers = own
-        return self.by_row(vertex, numbers)
-
-    def by_row(self, vertex: Vertex, numbers: list[Scalar]) -> list[Scalar]:
-        """As outputs, where they are expressions over the axis of an array."""
-        return [self.each_row(vertex, *numbers)] if isinstance(vertex, VertexArray) else numbers
+        return self.outputs(vertex, numbers)
 
     def _again(self, vertex: Vertex) -> list[Scalar]:
         numbers, fresh = self.numbers(vertex), flattened(self._fresh(vertex), vertex.value_shape)
@@ -180,15 +168,14 @@ class Forward(Lowered):
 
 def _has_own_value(node: Node) -> bool:
     """A row of an array is read from that."""
-    return isinstance(node, Previous) or (isinstance(node, Vertex) and not node.row_of)
+    return isinstance(node, Vertex) and not node.row_of
 
 
 def _or_else(number: Scalar, if_nan: Scalar, otherwise: Scalar) -> Scalar:
     return select(where(is_nan(number), 1.0, 0.0), if_nan, otherwise)
 
 
-def can_be_continued(vertex: Vertex) -> bool:
-    """Whether its last numbers can be drawn given its first."""
+def is_multivariate_normal(vertex: Vertex) -> bool:
     return isinstance(vertex.link, Distribution) and isinstance(
         vertex.link.family, MultivariateNormal
     )
@@ -206,10 +193,6 @@ def _continued(link: Distribution, known: Sequence[Scalar]) -> Scalar:
     return table([*known, *values[first:]])
 
 
-def _noise(vertex: Vertex) -> Noise:
-    return Noise(by_row=isinstance(vertex, VertexArray))
-
-
 def _draw(vertex: Vertex, link: Scalar, surely_valid: bool = False) -> Scalar:
     """A fault, where the parameters are invalid."""
     if not isinstance(link, Distribution):
@@ -220,4 +203,4 @@ def _draw(vertex: Vertex, link: Scalar, surely_valid: bool = False) -> Scalar:
         remedy = "give its `defdist` a :draw" if link.family.proper else "give it a proper prior"
         others = "" if vertex.site.observes else ", or a value with --set or --posterior"
         raise vertex.error(message, remedy + others)
-    return (link.draw if surely_valid else link.draw_or_fault)(_noise(vertex))
+    return (link.draw if surely_valid else link.draw_or_fault)(noise_for(vertex))

@@ -22,7 +22,7 @@ def fitted_names(sites: list[Site], source: Source, origin: Origin) -> dict[Site
     if origin.source == source.text:
         at_place = {name: tuple(place) for name, place in origin.places.items()}
         return _paired({site: tuple(place) for site, place in places.items()}, at_place)
-    if origin.names_are_exact:
+    if not origin.is_format_1:
         return by_name
     holders = {site: site.holder for site in sorted(sites, key=places.__getitem__)}
     return _paired(holders, _fitted_holders(origin))

@@ -1,6 +1,8 @@
 """Replicates of a fit's own observations, each given the data before it, for a predictive check."""
 
 import math
+from collections.abc import Iterator, Mapping
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +21,29 @@ class Replicated(NamedTuple):
     step: int  # these are one in so many of the site's observations
 
 
-def own_latents(posterior: Posterior, count: int) -> dict[Vertex, np.ndarray]:
-    """So many draws of each latent of the fit's graph."""
-    latents = posterior.graph.rolled.latents
-    ends = np.cumsum([0, *map(width_of, latents)])
-    table = posterior.pooled(posterior.spread(count), np.arange(ends[-1]))
-    return dict(zip(latents, np.split(table, ends[1:], axis=1), strict=False))
+class OwnLatents(Mapping[Vertex, np.ndarray]):
+    """So many draws of each latent of a fit's graph, which are gathered when they are asked for."""
+
+    def __init__(self, posterior: Posterior, count: int, absent: float = math.nan) -> None:
+        """`absent` is the value of a latent while its guard is false."""
+        latents = posterior.graph.rolled.latents
+        starts = accumulate(map(width_of, latents), initial=0)
+        self._starts = dict(zip(latents, starts, strict=False))
+        self._posterior, self._draws, self._absent = posterior, posterior.spread(count), absent
+        self._gathered: dict[Vertex, np.ndarray] = {}
+
+    def __getitem__(self, vertex: Vertex) -> np.ndarray:
+        if vertex not in self._gathered:
+            rows = self._starts[vertex] + np.arange(width_of(vertex))
+            numbers = self._gathered[vertex] = self._posterior.pooled(self._draws, rows)
+            numbers[np.isnan(numbers)] = self._absent
+        return self._gathered[vertex]
+
+    def __iter__(self) -> Iterator[Vertex]:
+        return iter(self._starts)
+
+    def __len__(self) -> int:
+        return len(self._starts)
 
 
 def replicate(posterior: Posterior, counts: range, most: int) -> list[Replicated]:
@@ -32,7 +51,7 @@ def replicate(posterior: Posterior, counts: range, most: int) -> list[Replicated
     graph = posterior.graph.rolled
     count = int(np.clip(most // (sum(map(width_of, graph.nodes)) + 1), counts[0], counts[-1]))
     settings = Settings.given({"seed": posterior.seed})
-    forward = Forward(graph, own_latents(posterior, count), count, settings)
+    forward = Forward(graph, OwnLatents(posterior, count), count, settings)
     sites = site_arrays(v for v in graph.nodes if v.kind == "observe" and v not in forward.arms)
     outputs, chosen = Outputs(), []
     for site in sites:

@@ -1,66 +1,101 @@
 """Running a graph forward many times, with each `observe` drawn afresh."""
 
 import math
-from collections.abc import Collection, Hashable, Iterator, Mapping
-from functools import cached_property, partial
-from itertools import groupby
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from foppl.compiler.analysis.model import Model
-from foppl.compiler.distributions import Distribution
-from foppl.compiler.distributions.family import by_option
-from foppl.compiler.distributions.noise import Noise
-from foppl.compiler.distributions.symmetric import LocationScale
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.vertex import Vertex, by_site, row_names
-from foppl.compiler.ir.arrays import is_constant, reshaped, select
-from foppl.compiler.ir.nodes import INPUT, Node, Scalar, is_nan, walk, where
-from foppl.compiler.passes.coordinates import drawn
-from foppl.compiler.passes.lowering import Lowered
-from foppl.grammar.errors import counted
-from foppl.runtime.driver import Driver
-from foppl.runtime.filling import fill
-from foppl.runtime.jit.kernel import Kernel
-from foppl.runtime.jit.library import library
-from foppl.runtime.posterior.draws import BYTES_BY_DEFAULT, Layout, check_room
+from foppl.compiler.graph.sites import Site
+from foppl.compiler.graph.vertex import Vertex, by_site
+from foppl.compiler.ir.arrays import is_constant
+from foppl.compiler.ir.columns import Column
+from foppl.compiler.ir.nodes import walk
+from foppl.grammar.errors import counted, printable
+from foppl.runtime.posterior.draws import BYTES_BY_DEFAULT, Draws, check_room
 from foppl.runtime.posterior.observations import later_arms, valued
 from foppl.runtime.posterior.posterior import Fit, Fitted, Reported
+from foppl.runtime.posterior.site_arrays import indexed_names, site_arrays, width_of
 from foppl.runtime.posterior.summary import FIELDS
 from foppl.runtime.posterior.table import Summary
 from foppl.runtime.posterior.warnings import format_sites, missing_result_warning, percent
+from foppl.runtime.prediction.forward import Forward, Outputs
 from foppl.runtime.prediction.lending import Lender, set_values
+from foppl.runtime.prediction.new_rows import Appended, NewRows
 from foppl.runtime.settings import Settings
 
 DRAWS = 1000
+MAX_BYTES_BY_DEFAULT = 2**30
+BYTES_A_NAME = 200  # with its row of the summary
+
+
+class Extended(NamedTuple):
+    """A graph to run. In a prediction it has the rows of the `fitted` one, and then more."""
+
+    graph: Graph
+    fitted: Graph | None = None
+    appended: Sequence[Appended] = ()  # the tables whose first rows are not to be shown
+    notes: Sequence[str] = ()
+
+
+class Drawn(NamedTuple):
+    """The numbers of a site that a simulation shows."""
+
+    site: Site
+    indexes: np.ndarray
+    observed: np.ndarray  # NaN where the data have none
+    is_guarded: bool
 
 
 class Simulation(Reported):
     """Draws of the latents, of each `observe` and of the result, indexed like a posterior."""
 
-    def __init__(self, fit: Fit, graph: Graph, seed: int, from_posterior: bool) -> None:
-        vertices = valued(graph.nodes)
-        names = [*row_names(vertices), *(row.name for row in graph.variables)]
-        super().__init__(fit, names, [row.name for row in graph.rows])
-        self.graph, self.seed, self.from_posterior = graph, seed, from_posterior
+    def __init__(
+        self, fit: Fit, graph: Graph, sites: list[Drawn], others: list[str], result: list[str]
+    ) -> None:
+        """`others` name the rows of the computed variables, which come after those of the sites."""
+        names = [name for own in sites for name in indexed_names(own.site.name, own.indexes)]
+        super().__init__(fit, names + others, result)
+        self.graph, self.sites = graph, sites
+        self.seed, self.from_posterior = 0, False
         self.inputs: list[str] = []  # as those of a graph
         self.site_labels, self.result_labels = graph.site_labels, graph.result_labels
-        self.observed_names = row_names(v for v in vertices if v.site.observes)
+
+    def rows_by_site(self) -> Iterator[tuple[Drawn, range]]:
+        stop = 0
+        for own in self.sites:
+            yield own, range(stop, stop := stop + len(own.indexes))
+
+    @cached_property
+    def _is_observed(self) -> np.ndarray:
+        flags = np.zeros(len(self.latent_names), bool)
+        for own, rows in self.rows_by_site():
+            flags[rows.start : rows.stop] = own.site.observes
+        return flags
+
+    @property
+    def observed_names(self) -> list[str]:
+        return list(compress(self.latent_names, self._is_observed))
 
     @cached_property
     def warnings(self) -> list[str]:
         missing, count = self._statistics[1], len(self.latent_names)
-        vertices = (vertex for vertex in valued(self.graph.nodes) for _ in vertex.row_names())
-        shares = zip(vertices, missing, strict=False)
-        faulty = [(v, share) for v, share in shares if share and v.guard is None]
+        faulty = [
+            (own.site, rows.start + int(position))
+            for own, rows in self.rows_by_site()
+            for position in np.flatnonzero(missing[rows.start : rows.stop])[:1]
+            if not own.is_guarded
+        ]
         warnings = [
             *self._fit.warnings,
             *(
-                f"{vertex.site.span}: a fault, such as an invalid parameter or an overflow, reaches"
-                f" `{vertex.name}` in {percent(share)} of the draws. It is NaN in those, as is what"
-                " depends on it, and the summary is over the rest"
-                for vertex, share in faulty[:1]
+                f"{site.span}: a fault, such as an invalid parameter or an overflow, reaches"
+                f" `{self.latent_names[row]}` in {percent(missing[row])} of the draws. It is NaN in"
+                " those, as is what depends on it, and the summary is over the rest"
+                for site, row in faulty[:1]
             ),
             *missing_result_warning(self.result_names, missing[count:]),
         ]
@@ -71,7 +106,7 @@ class Simulation(Reported):
         rows, count = self._statistics[0].copy(), len(self.latent_names)
         if self.from_posterior:  # its draws are not independent
             rows[:, FIELDS.index("mcse")] = math.nan
-        observed, keys = set(self.observed_names), self._names.rows[count:]
+        observed, keys = self._is_observed, self._result_keys
         summary = Summary(
             self.result_names, rows[count:], self.latent_names, rows[:count], observed, keys
         )
@@ -99,121 +134,63 @@ class Simulation(Reported):
     @property
     def facts(self) -> str:
         kind = "posterior" if self.from_posterior else "prior"
-        return f"{counted(self.chains * self.draws, f'{kind} predictive draw')}, seed {self.seed}"
+        size = counted(self.chains * self.draws, f"{kind} predictive draw")
+        return "; ".join([f"{size}, seed {self.seed}", *map(printable, self._fit.method)])
 
     def __repr__(self) -> str:
         return f"<foppl.Simulation: {self.facts}>"
 
 
-class _Forward(Lowered):
-    """A vertex takes its given numbers, shaped (draw, number), and is drawn where they are NaN."""
-
-    def __init__(
-        self, graph: Graph, given: Mapping[Vertex, np.ndarray], arms: Mapping[Vertex, Vertex]
-    ) -> None:
-        self._others: dict[Vertex, list[Vertex]] = {}
-        for arm, first in arms.items():
-            self._others.setdefault(first, []).append(arm)
-        model = Model(graph, solve_diracs=False)
-        super().__init__(model, drawn, lazily=True)
-        self.given: list[Node] = []
-        self.columns: list[np.ndarray] = []
-        self._faultless = True  # so far; ranges prove nothing once a vertex may be a fault
-        self._parents = {arg for node in model.nodes for arg in node.args if type(arg) is Vertex}
-        self._valid_shapes: dict[Hashable, bool] = {}
-        for kind, nodes in groupby(model.nodes, type):
-            if kind is not Vertex:
-                self._lower(nodes)
-                continue
-            for vertex in valued(nodes):  # type: ignore[arg-type]
-                self._images[vertex] = self._value(vertex, given.get(vertex))
-
-    def _fresh(self, vertex: Vertex) -> Scalar:
-        link = vertex.link
-        is_parent = vertex in self._parents
-        valid = self._faultless and isinstance(link, Distribution) and link.family.knows_its_domain
-        if valid and isinstance(link, Distribution):
-            shifts = not is_parent and isinstance(link.family, LocationScale)
-            if shifts and self._has_valid_shape(link):
-                image = self.link(vertex)
-                # This is NaN for a location that is not finite, and costs less than its range.
-                return image.draw(Noise()) + (image.args[-2] - image.args[-2])
-            valid = link.surely_valid()
-        self._faultless &= valid or not is_parent
-        return _draw(vertex, self.image(link), valid)
-
-    def _has_valid_shape(self, link: Distribution) -> bool:
-        """Whether the parameters but the location are surely valid. Rows mostly share them."""
-        args = (*link.args[:-2], 0.0, link.args[-1])
-        if (key := (link.family.name, args)) not in self._valid_shapes:
-            self._valid_shapes[key] = not link.fault and link.with_args(args).surely_valid()
-        return self._valid_shapes[key]
-
-    def _value(self, vertex: Vertex, numbers: np.ndarray | None) -> Scalar:
-        if numbers is None:
-            return self._fresh(vertex)
-        inputs = [Node(INPUT) for _ in numbers.T]
-        self.given += inputs
-        self.columns.append(numbers)
-        value = reshaped(inputs, vertex.value_shape)
-        if np.isnan(numbers).any():  # its guard was false in the fit, but may be true here
-            return select(where(is_nan(inputs[0]), 1.0, 0.0), self._fresh(vertex), value)
-        return value
-
-    def reported(self, vertex: Vertex) -> list[Scalar]:
-        numbers = super().reported(vertex)
-        for arm in self._others.get(vertex, ()):
-            assert arm.guard
-            pairs = zip(self.numbers(arm), numbers, strict=True)
-            numbers = [select(self.image(arm.guard), *pair) for pair in pairs]
-        return numbers
-
-
-def _draw(vertex: Vertex, link: Scalar, surely_valid: bool = False) -> Scalar:
-    """A fault, where the parameters are invalid."""
-    if not isinstance(link, Distribution):
-        return by_option(link, partial(_draw, vertex))
-    if not link.family.drawable:
-        reason = "has no :draw" if link.family.proper else "is improper"
-        message = f"`{vertex.name}` cannot be drawn: `{link.family.name}` {reason}"
-        remedy = "give its `defdist` a :draw" if link.family.proper else "give it a proper prior"
-        others = "" if vertex.site.observes else ", or a value with --set or --posterior"
-        raise vertex.error(message, remedy + others)
-    return link.draw(Noise()) if surely_valid else link.draw_or_fault(Noise())
-
-
 def simulate(
-    graph: Graph, posterior: Fitted | None, values: Mapping[str, Any], settings: Settings
+    extended: Extended, posterior: Fitted | None, values: Mapping[str, Any], settings: Settings
 ) -> Simulation:
-    library()
-    driver, warnings = Driver(settings), list(graph.warnings)
-    numbers = sum(math.prod(vertex.value_shape) for vertex in valued(graph.nodes))
-    chains, draws = _size(posterior, settings.draws, numbers)
-    check_room(8 * chains * draws * (numbers + 8))
-    arms = later_arms(graph.nodes)
-    shown = _without(graph, arms) if arms else graph
-    fixed, lent = set_values(shown, values), {}
+    graph, warnings = extended.graph, list(extended.graph.warnings)
+    new, arms = NewRows(graph, extended.fitted, extended.appended), later_arms(graph.nodes)
+    vertices = [vertex for vertex in valued(graph.nodes) if vertex not in arms]
+    sites = [(site, *new.of_site(site)) for site in site_arrays(vertices)]
+    variables = [(name, row.value) for row in graph.variables if (name := new.name_of(row.name))]
+    shown = graph if new.value is graph.value else _with_result(graph, new)
+    numbers = sum(len(indexes) for *_, indexes in sites) + len(variables) + len(shown.rows)
+    latents = (vertex for vertex in graph.latents if not vertex.site.observes)
+    chains, draws = _size(posterior, settings.draws, numbers + sum(map(width_of, latents)))
+    count = chains * draws
+    check_room((8 * count + BYTES_A_NAME) * numbers)
+
+    fixed, lent = set_values(graph, vertices, values, new.name_of), {}
     fixed |= {arm: fixed[first] for arm, first in arms.items() if first in fixed}
     if posterior:
-        lender, count = Lender(graph, posterior), chains * draws
-        lent = lender.values(
-            fixed, np.arange(count) * (posterior.chains * posterior.draws) // count
-        )
-        warnings += [*lender.warnings, *_unmoved(fixed, lent)]
-    given = lent | {v: np.tile(own, (chains * draws, 1)) for v, own in fixed.items()}
-    forward = _Forward(graph, given, arms)
-    layout = Layout(shown, forward, forward=True)
-    tables, kernel = layout.allocate(chains, draws), Kernel(forward.given, outputs=layout.outputs)
-    points = np.hstack([np.empty((chains * draws, 0)), *forward.columns])
-    driver.supervise(lambda: fill(tables, kernel, points, driver))
+        lender = Lender(graph, posterior, extended.fitted)
+        lent = lender.values(count)
+        warnings += [*lender.warnings, *_unmoved(fixed, lent.keys() - fixed.keys())]
+    given = lent | {
+        vertex: np.where(np.isnan(own), lent.get(vertex, np.full((count, 1), np.nan)), own)
+        for vertex, own in fixed.items()
+    }
+    forward, outputs = Forward(graph, given, count, settings), Outputs()
+    afresh = {vertex for vertex in lent if vertex.site.observes and vertex not in fixed}
+    columns = [
+        outputs.of_site(site, lambda vertex: forward.shown(vertex, afresh))[positions]
+        for site, positions, _ in sites
+    ]
+    others = forward.images([*(x for _, x in variables), *(row.value for row in shown.rows)])
+    table, places = forward.run(
+        outputs, np.concatenate([*columns, outputs.add(others)]).astype(int)
+    )
+    tables = Draws(table.reshape(chains, draws, -1), np.empty((chains, draws, 0), np.int8))
     warnings += _unweighed(graph, given)
-    fit = Fit(tables, layout.columns, chained=False, warnings=warnings)
-    return Simulation(fit, shown, settings.seed, posterior is not None)
+    fit = Fit(tables, places, chained=False, method=list(extended.notes), warnings=warnings)
+    drawn = [
+        Drawn(site.site, indexes, site.observed[positions], any(v.guard for v in site.vertices))
+        for site, positions, indexes in sites
+    ]
+    names = [name for name, _ in variables], [row.name for row in shown.rows]
+    simulation = Simulation(fit, shown, drawn, *names)
+    simulation.seed, simulation.from_posterior = settings.seed, posterior is not None
+    return simulation
 
 
-def _without(graph: Graph, hidden: Collection[Vertex]) -> Graph:
-    nodes = [vertex for vertex in graph.nodes if vertex not in hidden]
-    shown = Graph(nodes, graph.value, graph.result_span, graph.warnings)
+def _with_result(graph: Graph, new: NewRows) -> Graph:
+    shown = Graph(graph.nodes, new.value, graph.result_span, graph.warnings)
     shown.data, shown.returned = graph.data, graph.returned
     shown.variables, shown.variable_labels = graph.variables, graph.variable_labels
     return shown
@@ -221,10 +198,13 @@ def _without(graph: Graph, hidden: Collection[Vertex]) -> Graph:
 
 def _size(posterior: Fitted | None, wanted: int | None, numbers: int) -> tuple[int, int]:
     """By default a draw for each of the posterior's, unless those would be very many."""
-    if wanted or not posterior:
-        return 1, wanted or DRAWS
+    if wanted:
+        return 1, wanted
     most = max(BYTES_BY_DEFAULT // (8 * numbers + 1), 4 * DRAWS)
-    return posterior.chains, min(posterior.draws, max(most // posterior.chains, 1))
+    most = max(min(most, MAX_BYTES_BY_DEFAULT // (8 * numbers + 1)), 1)
+    if not posterior or most < posterior.chains:
+        return 1, min(DRAWS, most)
+    return posterior.chains, min(posterior.draws, most // posterior.chains)
 
 
 def _unmoved(fixed: Collection[Vertex], lent: Collection[Vertex]) -> Iterator[str]:
@@ -241,7 +221,8 @@ def _unweighed(graph: Graph, given: Collection[Vertex]) -> Iterator[str]:
     weights = (
         vertex
         for vertex in graph.nodes
-        if vertex.kind == "factor" or not (vertex.value is None or is_constant(vertex.value))
+        if vertex.kind == "factor"
+        or not (isinstance(vertex.value, Column | None) or is_constant(vertex.value))
     )
     for site, vertices in by_site(weights).items():
         parents = walk(part for vertex in vertices for part in vertex.expressions())

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,16 +14,18 @@ from foppl.runtime.posterior.names import split
 
 FORMAT = 2
 SAMPLE_DIMS = ("chain", "draw")
+MIN_FOR_BYTES = 10**8  # small whole numbers, which then stay as the sampler kept them
 
 # What netCDF forbids in a name, and the sign that spells those.
 _FORBIDDEN = re.compile(r"^[^\w]|[/%\x00-\x1f\x7f\ud800-\udfff]| $")
 
 
-class Place(NamedTuple):
-    """Where a row's draws are: in a variable, at a position of its flattened axes."""
+class Stem(NamedTuple):
+    """Some rows that make one variable, in the order of their indexes."""
 
-    variable: str
-    position: int
+    name: str
+    indexes: np.ndarray  # (row, axis)
+    rows: np.ndarray  # their numbers
 
 
 @dataclasses.dataclass
@@ -35,35 +37,41 @@ class Group:
 
     def add(
         self,
-        names: Sequence[str],
+        stem: str,
+        indexes: np.ndarray,
         values: np.ndarray,
         labels: Mapping[str, Axes],
         suffix: str = "_",
-    ) -> list[Place]:
-        """A variable for each stem of the names. The last axis of `values` has a row for each.
-
-        A stem that is taken gets the suffix.
-        """
+    ) -> str:
+        """Gives the name of the variable. The last axis of `values` has a row for each index."""
         leading = SAMPLE_DIMS[: values.ndim - 1]
         self.coords |= {
             dim: np.arange(size) for dim, size in zip(leading, values.shape, strict=False)
         }
-        places: dict[int, Place] = {}
-        for stem, rows in _stems(names):
-            indexes = sorted(rows)
-            axes = _axes(indexes, labels.get(stem, []))
-            name = _FORBIDDEN.sub(_escaped, stem) or "_"
-            while any(map(self._has, [name, *_dims(name, axes)])):
-                name += suffix
-            order = [rows[index] for index in indexes]
-            shaped = _narrowed(values[..., order]).reshape((*values.shape[:-1], *map(len, axes)))
-            self.coords |= zip(_dims(name, axes), axes, strict=True)
-            self.variables[name] = (*leading, *_dims(name, axes)), shaped
-            places |= {row: Place(name, position) for position, row in enumerate(order)}
-        return [places[row] for row in range(len(names))]
+        axes = _axes(indexes, labels.get(stem, []))
+        name = self._unused(stem, len(axes), suffix)
+        self.coords |= zip(_dims(name, len(axes)), axes, strict=True)
+        shaped = _narrowed(values).reshape((*values.shape[:-1], *map(len, axes)))
+        self.variables[name] = (*leading, *_dims(name, len(axes))), shaped
+        return name
+
+    def add_constant(self, stem: str, values: np.ndarray) -> str:
+        """With no coordinates, which would take as much room as the values."""
+        name = self._unused(stem, values.ndim, "_")
+        self.variables[name] = tuple(_dims(name, values.ndim)), values
+        return name
+
+    def _unused(self, stem: str, rank: int, suffix: str) -> str:
+        name = _FORBIDDEN.sub(_escaped, stem) or "_"
+        while any(map(self._has, [name, *_dims(name, rank)])):
+            name += suffix
+        return name
 
     def _has(self, name: str) -> bool:
-        return name in SAMPLE_DIMS or name in self.variables or name in self.coords
+        is_dim = (
+            any(name in dims for dims, _ in self.variables.values()) if "_dim_" in name else False
+        )
+        return name in SAMPLE_DIMS or name in self.variables or is_dim
 
 
 def _escaped(match: re.Match[str]) -> str:
@@ -71,32 +79,36 @@ def _escaped(match: re.Match[str]) -> str:
     return spelt if match.start() else f"_{spelt}"
 
 
-def _dims(name: str, axes: Sequence[object]) -> list[str]:
-    return [f"{name}_dim_{axis}" for axis in range(len(axes))]
+def _dims(name: str, rank: int) -> list[str]:
+    return [f"{name}_dim_{axis}" for axis in range(rank)]
 
 
-def _stems(names: Sequence[str]) -> list[tuple[str, dict[tuple[int, ...], int]]]:
-    """The row at each index. A second rank, or a second row of one name, starts another array."""
+def stems_of(names: Iterable[str], rows: Iterable[int]) -> Iterator[Stem]:
+    """A second rank, or a second row of one name, starts another array."""
     stems: dict[tuple[str, int, int], dict[tuple[int, ...], int]] = {}
-    repeats: dict[str, int] = {}
-    for row, name in enumerate(names):
-        stem, index = split(name)
-        repeats[name] = repeats.get(name, 0) + 1
-        stems.setdefault((stem, len(index), repeats[name]), {})[index] = row
-    return [(stem, rows) for (stem, *_), rows in stems.items()]
+    for name, row in zip(names, rows, strict=True):
+        (stem, index), repeat = split(name), 0
+        while index in (members := stems.setdefault((stem, len(index), repeat), {})):
+            repeat += 1
+        members[index] = row
+    for (stem, rank, _), members in stems.items():
+        indexes = np.array(list(members), np.int64).reshape(len(members), rank)
+        order = np.lexsort(indexes.T[::-1]) if rank else slice(None)
+        yield Stem(stem, indexes[order], np.array(list(members.values()))[order])
 
 
-def _axes(indexes: list[tuple[int, ...]], labels: Axes) -> list[np.ndarray]:
+def _axes(indexes: np.ndarray, labels: Axes) -> list[np.ndarray]:
     """The coordinates. An array with holes is laid flat, since ArviZ cannot skip NaNs."""
-    shape = [max(axis) + 1 for axis in zip(*indexes, strict=True)]
+    shape = (indexes.max(axis=0) + 1).tolist()
     ticks = [
-        levels[:size] if levels and len(levels) >= size else list(range(size))
+        _coordinate(levels[:size]) if levels and len(levels) >= size else np.arange(size)
         for size, levels in zip(shape, [*labels, *[None] * len(shape)], strict=False)
     ]
     if math.prod(shape) == len(indexes):
-        return list(map(_coordinate, ticks))
-    cells = [[axis[i] for axis, i in zip(ticks, index, strict=True)] for index in indexes]
-    return [_coordinate([",".join(map(str, cell)) if cell[1:] else cell[0] for cell in cells])]
+        return ticks
+    cells = [axis[own] for axis, own in zip(ticks, indexes.T, strict=True)]
+    joined = (",".join(map(str, cell)) for cell in zip(*cells, strict=True))
+    return [_coordinate(list(joined)) if cells[1:] else cells[0]]
 
 
 def _coordinate(ticks: Sequence[Any]) -> np.ndarray:
@@ -108,6 +120,8 @@ def _coordinate(ticks: Sequence[Any]) -> np.ndarray:
 
 def _narrowed(values: np.ndarray) -> np.ndarray:
     """ArviZ plots whole numbers as such only if their type says so."""
+    if values.dtype == np.int8:
+        return values.astype(np.int32) if values.size < MIN_FOR_BYTES else values
     first = values.flat[0]
     whole = abs(first) < 2**31 and first % 1 == 0 and (abs(values) < 2**31).all()
     return values.astype(np.int32) if whole and not (values % 1).any() else values

@@ -1,21 +1,24 @@
-"""The log likelihood of each observation at each draw, for leave-one-out cross-validation.
+"""At each draw: the log likelihood of each observation, and the log prior of each latent.
 
 Finite latents are summed out, so an observation gets log p(yᵢ | the other observations, the other
 latents). In a mixture that is the usual sum over its components. In a hidden Markov model it uses
 the observations on both sides, which is what leaving one out needs.
 """
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from foppl.compiler.analysis.model import Model
-from foppl.compiler.graph.graph import Graph
+from foppl.compiler.analysis.model import Arrays, Model
+from foppl.compiler.analysis.vertices import finite_values
+from foppl.compiler.distributions.family import log_prob
 from foppl.compiler.graph.vertex import Vertex, by_site
+from foppl.compiler.graph.vertex_arrays import count_of_vertices
+from foppl.compiler.ir.arrays import select
 from foppl.compiler.ir.nodes import Scalar, total, walk
 from foppl.compiler.ir.operations import log_sum_exp
 from foppl.compiler.passes.coordinates import natural
@@ -31,33 +34,98 @@ from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.library import library
 from foppl.runtime.posterior.draws import check_room
 from foppl.runtime.posterior.observations import later_arms
+from foppl.runtime.posterior.posterior import Posterior
+from foppl.runtime.posterior.site_arrays import SiteArray, site_arrays
+from foppl.runtime.prediction.forward import Forward, Outputs
+from foppl.runtime.prediction.replicates import OwnLatents
 from foppl.runtime.settings import Settings
+from foppl.runtime.storage.conditionals import Conditionals, has_conditionals
+
+_NUMBERS_AT_ONCE = 1_000_000
 
 
-def log_likelihood(graph: Graph, latents: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """From draws shaped (chain, draw, latent number): names, and an array with a column each."""
+class Densities(NamedTuple):
+    """Those of one site."""
+
+    name: str
+    indexes: np.ndarray
+    values: np.ndarray  # (chain, draw, index)
+
+
+def log_likelihood(posterior: Posterior) -> list[Densities]:
     library()
+    count = posterior.chains * posterior.draws
+    evidence = [vertex for vertex in posterior.graph.rolled.nodes if vertex.kind != "sample"]
+    check_room(8 * count * count_of_vertices(evidence))
     with room_to_work():
-        model = Model(graph, solve_diracs=False)
-        lowered = Lowered(model, natural)
-        pinning = set(model.pinning)
+        model = Model(posterior.graph, solve_diracs=False, arrays=Arrays.EVIDENCE)
+        graph, lowered, pinning = model.graph, Lowered(model, natural), set(model.pinning)
         observations = _observations([v for v in graph.nodes if v not in pinning])
         if not observations:
             raise FopplError("the model observes nothing, so it has no log likelihood")
-        check_room(8 * math.prod(latents.shape[:2]) * len(observations))
-        terms = {v: lowered.terms[v] for v in graph.nodes if v not in pinning}
+        terms = {v: lowered.term(v) for v in graph.nodes if v not in pinning}
         for first, arms in observations.items():
             terms[first] = total([terms.pop(arm) for arm in arms])
+        by_row = {v: lowered.each_row(v, terms.pop(v)) for v in model.arrays if v in terms}
         terms = without_faults(model, terms)
         order = _summable(model, lowered, terms)
-        left_out = dict(_Buckets(order, terms).left_out(observations))
+        terms |= by_row | dict(left_out := list(_Buckets(order, terms).left_out(observations)))
+        summed = {vertex.site for vertex, _ in left_out}
+        outputs, normals = Outputs(), dict[Vertex, Conditionals]()
+        for site, vertices in by_site(observations).items():
+            if site not in summed and all(map(has_conditionals, vertices)):
+                normals |= dict.fromkeys(vertices, Conditionals(vertices, lowered, outputs))
+        wholes = site_arrays((v for v in observations if v not in normals), by_number=False)
+        columns = [outputs.of_site(site, lambda vertex: [terms[vertex]]) for site in wholes]
         inputs = [node for vertex in graph.latents for node in lowered.inputs[vertex]]
-        kernel = Kernel(inputs, outputs=[left_out.get(v, terms[v]) for v in observations])
-    driver = Driver(Settings())
-    # A latent is NaN while its guard is false, and then nothing that counts depends on it.
-    points = np.nan_to_num(latents, nan=0.0).reshape(math.prod(latents.shape[:2]), len(inputs))
-    values = driver.supervise(lambda: kernel.evaluate(driver.own, points).outputs)
-    return [vertex.name for vertex in observations], values.reshape(*latents.shape[:2], -1)
+        kernel = Kernel(inputs, outputs=list(outputs.starts))
+    sites = [*wholes, *site_arrays(normals)]
+    readers: list[Callable[[np.ndarray], np.ndarray]] = [
+        *(partial(np.take, indices=own, axis=1) for own in columns),
+        *(normals[site.vertices[0]] for site in sites[len(wholes) :]),
+    ]
+    tables, driver = [np.empty((count, len(site))) for site in sites], Driver(Settings())
+
+    def fill() -> None:
+        step = _NUMBERS_AT_ONCE // outputs.width + 1
+        for draws in np.split(np.arange(count), range(step, count, step)):
+            # A latent is NaN while its guard is false, and then nothing that counts depends on it.
+            points = np.nan_to_num(posterior.pooled(draws, np.arange(kernel.plan.inputs)), nan=0.0)
+            values = kernel.evaluate(driver.own, points).outputs
+            driver.check()
+            for table, read in zip(tables, readers, strict=True):
+                table[draws] = read(values)
+
+    driver.supervise(fill)
+    return _densities(posterior, sites, tables)
+
+
+def log_prior(posterior: Posterior) -> list[Densities]:
+    """Of each latent given its parents. The finite ones are summed out in the likelihood."""
+    graph, count = posterior.graph.rolled, posterior.chains * posterior.draws
+    latents = (v for v in graph.latents if not (v.site.observes or finite_values(v)))
+    if not (sites := site_arrays(latents, by_number=False)):
+        return []
+    given = OwnLatents(posterior, count, absent=0.0)
+    forward, outputs = Forward(graph, given, count, Settings()), Outputs()
+
+    def density(vertex: Vertex) -> list[Scalar]:
+        term = log_prob(forward.image(vertex.link), forward.image(vertex))
+        return forward.outputs(vertex, [select(forward.image(vertex.guard or True), term, 0.0)])
+
+    with room_to_work():
+        columns = [outputs.of_site(site, density) for site in sites]
+        table, _ = forward.run(outputs, np.arange(outputs.width))
+    return _densities(posterior, sites, [table[:, own] for own in columns])
+
+
+def _densities(
+    posterior: Posterior, sites: list[SiteArray], tables: list[np.ndarray]
+) -> list[Densities]:
+    return [
+        Densities(site.name, site.indexes, table.reshape(posterior.chains, posterior.draws, -1))
+        for site, table in zip(sites, tables, strict=True)
+    ]
 
 
 def _observations(vertices: list[Vertex]) -> dict[Vertex, list[Vertex]]:

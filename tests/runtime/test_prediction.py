@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from test_simulation import fit, predict, warned
+from test_simulation import fit, predict
 
 import foppl
 from foppl.reporting.predictive import predictive_checks
@@ -29,14 +29,15 @@ def test_a_python_model_keeps_its_codes_and_means():
         foppl.simulate(pickle.loads(pickle.dumps(new)), posterior=posterior)
 
 
-def test_a_mean_by_numpy_gets_a_warning():
+def test_a_mean_by_numpy_is_refused():
     @foppl.model
     def model(x, y):
         b = foppl.sample("b", foppl.dist.normal(0, 9))
         foppl.observe("y", foppl.dist.normal(b * (x - x.mean()), 1), y)
 
     posterior = foppl.infer(model(np.arange(3), [0, 1, 2]), seed=1, draws=250)
-    assert warned(foppl.simulate(model(np.array([9]), None), posterior=posterior), "was 1 in")
+    with pytest.raises(foppl.FopplError, match=r"(?s)that `y\[0\]` had in the fit.*foppl.math"):
+        foppl.simulate(model(np.array([9]), None), posterior=posterior)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +55,7 @@ def test_centring_by_hand(centred):
       (observe (normal (+ a (* b {centred})) 0.01) y) b)"""
     simulation = predict(fit(source, {"x": [1, 2, 3], "y": [1, 2, 3]}), {"x": [10]})
     assert means(simulation) == pytest.approx([10], abs=0.05)
-    assert not warned(simulation, "differs now")
+    assert not simulation.warnings
 
 
 def test_a_sum_of_each_row_is_not_kept():
@@ -83,12 +84,12 @@ def test_coefficients_that_are_as_many_as_the_rows(rows):
     assert means(predict(posterior, {"X": np.ones((rows, 3))})) == pytest.approx(60, abs=0.05)
 
 
-def test_the_steps_of_a_series_belong_to_its_rows():
+def test_a_series_goes_on_from_its_end():
     source = """(let [e (foreach (count x) [] (sample (normal 0 1)))]
       (observe (normal (+ x (cumsum e)) 0.1) y) e)"""
     posterior = fit(source, {"x": [0, 0, 0], "y": [3, 6, 9]})
-    for rows in (1, 3, 4):
-        assert means(predict(posterior, {"x": [0] * rows})) == pytest.approx(0, abs=0.3)
+    for x, wanted in ([1], [10]), ([0] * 3, [3, 6, 9]), ([0] * 4, [3, 6, 9, 9]):
+        assert means(predict(posterior, {"x": x})) == pytest.approx(wanted, abs=0.3)
 
 
 @pytest.mark.parametrize(("old", "new"), [(["1", "2", "A"], [2, 1]), ([1, 2, 3], ["2", "1", "A"])])
@@ -152,3 +153,10 @@ def test_a_saved_simulation_has_the_cells_of_the_observed_data():
     }.items():
         assert groups[name].coords["y_dim_0"].tolist() == rows
     assert np.array_equal(groups["predictions"].variables["y"][1][..., 0], simulation["y[1]"])
+
+
+def test_an_outcome_whose_levels_are_given_may_be_left_out():
+    source = """(let [b (sample (normal 0 9))]
+      (observe (ordered-logistic (* b x) [-1 1]) (codes y ["low" "high" "top"])) b)"""
+    posterior = fit(source, {"x": [-9, 9], "y": ["low", "top"]})
+    assert means(predict(posterior, {"x": [90, -90]})) == pytest.approx([2, 0], abs=0.05)

@@ -44,7 +44,14 @@ def command(*arguments):
 
 def test_the_file_holds_what_to_arviz_gives(posterior, saved):
     direct, stored = posterior.to_arviz(log_likelihood=True), arviz.from_netcdf(saved)
-    assert set(stored.groups()) == {"posterior", "sample_stats", "log_likelihood", "observed_data"}
+    assert set(stored.groups()) == {
+        "posterior",
+        "sample_stats",
+        "log_likelihood",
+        "log_prior",
+        "observed_data",
+        "constant_data",
+    }
     for group in stored.groups():
         assert stored[group].equals(direct[group])
     assert {"lp", "energy", "acceptance_rate"} <= set(stored.sample_stats)

@@ -106,7 +106,8 @@ def test_a_new_group_comes_from_its_prior(groups):
     assert np.array_equal(simulation["z[b]"], groups["z[b]"])
     assert_follows(simulation["effect[a]"] / groups["tau"], stats.norm())
     assert_follows(simulation["y[0]"] - simulation["effect[a]"], stats.norm(0, 0.1))
-    assert warned(simulation, "1 level that the fit did not have: a")
+    assert "1 new level of g: a" in simulation.facts
+    assert not simulation.warnings
 
 
 def test_levels_that_the_program_is_given_are_matched_by_label():
@@ -130,7 +131,7 @@ def test_a_standardised_predictor_keeps_the_scale_of_the_fit(data):
     posterior = fit(source, {"x": [1, 2, 3], "y": np.exp([-2, 0, 2])})
     simulation = predict(posterior, data)
     assert simulation["log-y[0]"].mean() == pytest.approx(6, abs=0.01)
-    assert warned(simulation, "`(mean v)` keeps its value from the fit, 2")
+    assert not simulation.warnings
 
 
 @pytest.mark.parametrize("use", ["x", "(if x 1 0)", "(if (nil? x) 1 0)"])
@@ -150,9 +151,10 @@ MIXTURE = """
 
 def test_latents_of_rows_go_only_to_the_same_rows():
     posterior = fit(MIXTURE, {"x": [0, 0, 0], "y": [10, 0, 10]})
-    other = predict(posterior, {"x": [0, 0, 0]})
+    other = predict(posterior, {"x": [1, 0, 0]})
     assert other["z"].mean(axis=(0, 1)) == pytest.approx([0.5] * 3, abs=0.06)
-    assert warned(other, "not the rows of the fit")
+    assert not other.warnings
+    assert predict(posterior, {"x": [1, 0]}, set={"z[1]": True})["y[1]"].min() > 5
     longer = predict(posterior, {"x": [0] * 4, "y": [10, 0, 10, None]})
     assert longer["z"].mean(axis=(0, 1)) == pytest.approx([1, 0, 1, 0.5], abs=0.06)
 
@@ -282,11 +284,10 @@ def test_the_json_of_a_graph(tmp_path):
     assert json.loads(printed.stdout) == foppl.simulate(graph, seed=1).to_dict()
 
 
-def test_what_a_prediction_cannot_keep_or_move_gets_a_warning(groups):
+def test_what_a_prediction_cannot_move_gets_a_warning(groups):
     source = """(let [m (sample (normal 0 1)) b (sample (normal m 1))]
       (observe (normal (* b (max x)) 1) y) b)"""
     simulation = predict(fit(source, {"x": [1, 4], "y": [1, 2]}), {"x": [2]}, set={"m": 3})
-    assert warned(simulation, "`(max x)` was 4 in the fit")
     assert warned(simulation, "depend on `m` keep their draws")
     assert not predict(groups, set={"tau": 3}).warnings
 

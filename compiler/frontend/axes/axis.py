@@ -17,7 +17,7 @@ from foppl.compiler.distributions.family import LOG_PROB
 from foppl.compiler.frontend.axes.gathering import Computed, Part, Positions, mapped
 from foppl.compiler.frontend.axes.splits import Irregular, by_value, require
 from foppl.compiler.graph.items import Matrix, Numbers
-from foppl.compiler.graph.values import Choice, Fault, Map, PointMass, Value, Vector
+from foppl.compiler.graph.values import Absent, Choice, Fault, Map, PointMass, Value, Vector
 from foppl.compiler.graph.vertex_arrays import (
     MAX_PARTS,
     Previous,
@@ -44,7 +44,7 @@ class Axis:
         self._uniform: set[Value] = set()  # structures
 
     def settled(self, value: Value) -> Value:
-        if isinstance(value, Fault):
+        if isinstance(value, Fault) and not isinstance(value, Absent):
             raise Irregular
         nodes, structures = self._contents(value)
         known: dict[Any, Any] = {}
@@ -146,7 +146,7 @@ class Axis:
         self._require(link.family.consistent(*link.args))
 
     def check_observed(self, link: Distribution, x: Scalar) -> None:
-        if is_data(x):
+        if is_data(x) and x == x:
             _require_within(x, link.family.support)
             if not link.family.has_fixed_support:
                 self._require(link.supports(x))

@@ -200,7 +200,7 @@ def gathered(vector: Vector, positions: Positions) -> Value:
     else:
         items = remembered(vector, "array", _as_numbers) or vector.to_list()
     if isinstance(items, Numbers):
-        return _column(taken(items.entries, positions), items.kind)
+        return _from_numbers(items, positions)
     if isinstance(items, Matrix):
         if items.entries.shape[1] > MAX_PARTS:
             raise Irregular
@@ -210,6 +210,19 @@ def gathered(vector: Vector, positions: Positions) -> Value:
     if isinstance(items, Computed):
         return items.at(positions)
     return _from_items(items, as_array(positions))
+
+
+def _from_numbers(items: Numbers, positions: Positions) -> Value:
+    """Rows that share one empty cell, as those of a prediction do, go together."""
+    entries = taken(items.entries, positions)
+    gaps = as_array(positions)[np.isnan(entries)].tolist() if items.others else []
+    if len(gaps) < 2 or items.others[gaps[-2]] is not (gap := items.others[gaps[-1]]):
+        return _column(entries, items.kind)
+    parts = np.zeros(len(entries), int)
+    parts[np.isnan(entries)] = [1 if items.others[at] is gap else ONE_BY_ONE for at in gaps]
+    if (parts != 1).any():
+        raise Split(parts)
+    return gap
 
 
 def _as_numbers(vector: Vector) -> Numbers | None:

@@ -11,6 +11,7 @@ from foppl.compiler.graph.values import (
     COMMON_NUMBERS,
     Choice,
     Fault,
+    Statistic,
     Value,
     Vector,
     describe,
@@ -142,7 +143,7 @@ def constant(value: Value, role: str) -> float:
         raise Faulty(Fault(message, hint, refusal=True))
     result = number(value, role)
     assert not isinstance(result, Node)
-    return result
+    return result.afresh if isinstance(result, Statistic) else result
 
 
 def size(value: Value, role: str) -> int:

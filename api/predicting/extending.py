@@ -1,0 +1,166 @@
+"""The one rule of prediction: new data are further rows after those of the fit."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from foppl.compiler.frontend.statistics import Fitted as Noted
+from foppl.compiler.frontend.statistics import Kept, Statistics
+from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.values import Absent, Label, Vector
+from foppl.grammar.errors import FopplError, counted
+from foppl.predicting.models import Model
+from foppl.predicting.tables import (
+    Table,
+    Values,
+    are_equal,
+    fitted_part,
+    is_lacking,
+    joined,
+    tables_of,
+    with_last_row_twice,
+)
+from foppl.runtime.posterior.posterior import Fitted
+from foppl.runtime.posterior.site_arrays import indexed_names, site_arrays, width_of
+from foppl.runtime.prediction.invariance import changed_rows, differing, digest
+from foppl.runtime.prediction.lending import Lender
+from foppl.runtime.prediction.new_rows import Appended
+from foppl.runtime.prediction.simulation import Extended
+
+
+def extended(model: Model, fit: Fitted, fitted: Values) -> Extended:
+    """The model on the fit's data and then its own, unless that changes a row of the fit."""
+    new = model.data
+    tables = tables_of(fitted, new, dict(_sizes(model, fitted)))
+    tables = [table for table in tables if not table.is_unchanged]
+    in_tables = {name for table in tables for name in (*table.columns, *table.counts)}
+    # What is no column, such as a dose or a prior's scale, has its new value for every row.
+    settings = {
+        name: x
+        for name, x in new.items()
+        if name not in in_tables
+        and (name not in fitted or not (is_lacking(x) or are_equal(x, fitted[name])))
+    }
+    before = fitted | settings
+    for table in tables:
+        lacking = (name for name in table.columns if name not in fitted)
+        before |= {name: fitted_part(table, new[name]) for name in lacking}  # type: ignore[arg-type]
+    first, noted = _noted(model, before)
+    if fit.origin.checksums and not settings:
+        check_is_of_the_fit(first, fit)
+    probes = [(table, _probe(model, table, before, noted)) for table in tables if not table.repeats]
+    if others := [table for table, probe in probes if not _has_rows(table, first, probe)]:
+        for table in others:
+            before |= {
+                name: new[name]
+                for name in (*table.columns, *table.counts)
+                if not is_lacking(new.get(name))
+            }
+        first, noted = _noted(model, before)
+        tables = [table for table in tables if table not in others]
+    if not tables:
+        return Extended(first, first)
+    lengths = [(table.fitted, table.rows) for table in tables if not table.repeats]
+    graph, kept = _on_all_rows(model, before, tables, noted, lengths)
+    if lengths and _observations(graph) <= _observations(first):
+        message = "the new rows add no observation, since the model fixes the number of rows"
+        raise FopplError(message, hint="take that number from the data, as (count x) does")
+    _check_rows(model, fit, first, graph)
+    appended = [Appended(t.fitted, t.rows, probe or graph) for t, probe in probes if t in tables]
+    return Extended(graph, first, appended, list(notes_on(kept.new_levels)))
+
+
+def _noted(model: Model, data: Values) -> tuple[Graph, Noted]:
+    noted = Noted()
+    return model.build(data, noted).rolled, noted
+
+
+def _sizes(model: Model, fitted: Values) -> Iterator[tuple[str, int]]:
+    """A number that gives the length of columns that the new data lack cannot change alone."""
+    given = {
+        len(x)
+        for name, x in fitted.items()
+        if isinstance(x, Vector) and isinstance(model.data.get(name), Vector)
+    }
+    lengths = {len(x) for x in fitted.values() if isinstance(x, Vector)} - given
+    for name, x in model.data.items():
+        old = fitted.get(name)
+        if type(x) is type(old) is float and old in lengths and x != old and x > 0 and x % 1 == 0:
+            try:
+                first, other = (model.build(fitted | own, Statistics()) for own in ({}, {name: x}))
+                is_size = _observations(first) != _observations(other)
+            except FopplError:
+                is_size = True
+            if is_size:
+                yield name, int(x)
+
+
+def _probe(model: Model, table: Table, data: Values, noted: Noted) -> Graph | None:
+    with suppress(FopplError):
+        return model.build(data | with_last_row_twice(table, data), Kept(noted, ())).rolled
+    return None
+
+
+def _observations(graph: Graph) -> int:
+    vertices = graph.rolled.nodes
+    return sum(width_of(v) for v in vertices if v.site.observes or v.kind == "factor")
+
+
+def _has_rows(table: Table, graph: Graph, probe: Graph | None) -> bool:
+    """Whether its rows are observations, as those of a grid for the result are not."""
+    if probe and _observations(probe) > _observations(graph):
+        return True
+    sites = site_arrays(vertex for vertex in graph.nodes if vertex.site.observes)
+    return any(table.fitted in site.extents for site in sites)
+
+
+def _on_all_rows(
+    model: Model, before: Values, tables: list[Table], noted: Noted, lengths: list[tuple[int, int]]
+) -> tuple[Graph, Kept]:
+    def build(new: Values) -> tuple[Graph, Kept]:
+        data, kept = dict(before), Kept(noted, lengths)
+        for table in tables:
+            data |= joined(table, before, new)
+        return model.build(data, kept).rolled, kept
+
+    try:
+        return build(model.data)
+    except FopplError as error:
+        if not (empty := empty_as_absent(model.data, error)):
+            raise
+        return build(model.data | empty)
+
+
+def empty_as_absent(data: Values, error: FopplError) -> Values:
+    """A program may compute with an outcome, as in (log y), and an empty cell forbids that."""
+    absent = Absent(error.message, error.hint, True, error.span)
+    return {name: absent for name, x in data.items() if isinstance(x, Vector) and is_lacking(x)}
+
+
+def _check_rows(model: Model, fit: Fitted, first: Graph, graph: Graph) -> None:
+    given = [Lender(own, fit, first).values(1) for own in (first, graph)]
+    for site, position in changed_rows(first, given[0], graph, given[1]):
+        [name] = indexed_names(site.name, site.indexes[position : position + 1])
+        message = (
+            f"the new rows change the distribution that `{name}` had in the fit, so the fitted"
+            " latents would not mean what they did"
+        )
+        raise FopplError(message, site.site.span, model.remedy)
+
+
+def check_is_of_the_fit(graph: Graph, fit: Fitted) -> None:
+    """A Python model may take data from elsewhere than its arguments."""
+    if fit.origin.source.split() == graph.result_span.source.text.split():
+        found = digest(graph, Lender(graph, fit, graph).values(1))
+        for name in differing(fit.origin.checksums, found):
+            message = f"`{name}` is not as it was in the fit, and the arguments do not show why"
+            hint = (
+                "give the model all its data as arguments that are arrays, lists, mappings or"
+                " frames, and do not pickle the graph"
+            )
+            raise FopplError(message, hint=hint)
+
+
+def notes_on(new_levels: Mapping[str, list[Label]]) -> Iterator[str]:
+    for column, levels in new_levels.items():
+        some = ", ".join(map(str, levels[:5])) + ", …" * (len(levels) > 5)
+        yield f"{counted(len(levels), 'new level')}{f' of {column}' * bool(column)}: {some}"

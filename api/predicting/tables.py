@@ -1,0 +1,178 @@
+"""The data of a fit and new data as tables, and one table after the other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import starmap
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from foppl.compiler.graph.cells import Column, Missing, Nil
+from foppl.compiler.graph.items import Matrix, Numbers, vector_of_numbers
+from foppl.compiler.graph.values import Absent, Statistic, Value, Vector
+from foppl.compiler.graph.vertex_arrays import MIN_ROWS
+from foppl.runtime.runs import to_python
+
+Values: TypeAlias = dict[str, Value]
+
+
+@dataclass
+class Table:
+    """The columns that have one length in the fit, and one in the new data."""
+
+    fitted: int
+    given: int
+    columns: list[str] = field(default_factory=list)
+    counts: list[str] = field(default_factory=list)  # the names whose value is the length
+    repeats: bool = False  # whether the new data begin with the fit's rows
+
+    @property
+    def rows(self) -> int:
+        return self.given if self.repeats else self.fitted + self.given
+
+    @property
+    def is_unchanged(self) -> bool:
+        return self.rows == self.fitted
+
+
+def is_lacking(value: Value) -> bool:
+    """Whether it gives no number, though it may give a length."""
+    if isinstance(value, Vector):
+        return not isinstance(value.items, Matrix) and all(
+            is_lacking(value[i]) for i in range(len(value))
+        )
+    return isinstance(value, Nil | Absent)
+
+
+def tables_of(fitted: Values, new: Values, sizes: Mapping[str, int]) -> list[Table]:
+    """`sizes` has the new values of those numbers that are known to give a length."""
+    tables: dict[tuple[int, int], Table] = {}
+
+    def table(before: int, after: int) -> Table:
+        return tables.setdefault((before, after), Table(before, after))
+
+    columns = {name: x for name, x in fitted.items() if isinstance(x, Vector) and len(x)}
+    lengths = {name: len(x) for name, x in new.items() if isinstance(x, Vector) and len(x)}
+    for name in (name for name in columns if name in lengths):
+        table(len(columns[name]), lengths[name]).columns.append(name)
+    for name, size in sizes.items():
+        table(int(fitted[name]), size)  # type: ignore[arg-type]
+    for own in tables.values():
+        given: list[Any] = [(new[n], columns[n]) for n in own.columns if not is_lacking(new[n])]
+        own.repeats = own.given >= own.fitted and all(starmap(_begins_with, given))
+    by_change = sorted(tables.values(), key=lambda own: own.is_unchanged)
+    for name in (name for name in columns if name not in lengths and is_lacking(new.get(name))):
+        before = len(columns[name])
+        own = next((own for own in by_change if own.fitted == before), Table(before, before))
+        own.columns.append(name)
+    for own in by_change:
+        own.columns += [n for n in lengths if n not in fitted and lengths[n] == own.given]
+        own.counts = [
+            name
+            for name, x in fitted.items()
+            if type(x) is float
+            and x == own.fitted
+            and (is_lacking(y := new.get(name)) or y == own.given)
+        ]
+    return by_change
+
+
+def _numbers(column: Vector) -> np.ndarray | None:
+    """Those of a column that is kept as an array, with NaN for its empty cells."""
+    items = column.items
+    is_plain = isinstance(items, Matrix) or (isinstance(items, Numbers) and items.kind is float)
+    return items.entries[column.start : column.stop] if is_plain and not column.edits else None  # type: ignore[attr-defined]
+
+
+def _begins_with(column: Vector, first: Vector) -> bool:
+    return are_equal(column.window(0, len(first)), first)
+
+
+def are_equal(a: Value, b: Value) -> bool:
+    if a is b:
+        return True
+    x, y = (_numbers(v) if isinstance(v, Vector) else None for v in (a, b))
+    if x is not None and y is not None:
+        return np.array_equal(x, y, equal_nan=True)
+    return bool(to_python(a) == to_python(b))
+
+
+def joined(table: Table, fitted: Values, new: Values) -> Values:
+    """Its columns and counts, with the new rows after those of the fit."""
+    values = _counts(table, table.rows)
+    for name in table.columns:
+        old, column, added = fitted.get(name), new.get(name), table.rows - table.fitted
+        if not isinstance(old, Vector):
+            old = fitted_part(table, column)  # type: ignore[arg-type]
+        if isinstance(column, Vector) and not is_lacking(column):
+            rows = column.window(len(column) - added, len(column))
+        else:
+            lacking = column if isinstance(column, Absent) else Missing(Column(name))
+            rows = Vector([_filled(old[len(old) - 1], lacking)] * added)
+        values[name] = _followed(old, rows)
+    return values
+
+
+def fitted_part(table: Table, column: Vector) -> Vector:
+    """Of a column that only the new data have."""
+    gap = Missing(Column(column.name or "a column"))
+    part = column.window(0, table.fitted) if table.repeats else Vector([gap] * table.fitted)
+    part.name = column.name
+    return part
+
+
+def with_last_row_twice(table: Table, fitted: Values) -> Values:
+    values = _counts(table, table.fitted + 1)
+    for name in table.columns:
+        if isinstance(column := fitted[name], Vector):
+            values[name] = _followed(column, column.window(len(column) - 1, len(column)))
+    return values
+
+
+def _counts(table: Table, rows: int) -> Values:
+    return dict.fromkeys(table.counts, Statistic(table.fitted, float(rows)))
+
+
+def _filled(like: Value, cell: Value) -> Value:
+    return Vector([_filled(item, cell) for item in like]) if isinstance(like, Vector) else cell
+
+
+def _as_array(column: Vector) -> np.ndarray | None:
+    """Of numbers and empty cells, or of rows of numbers."""
+    if (numbers := _numbers(column)) is not None:
+        return numbers
+    cells = column.to_list()
+    if all(type(cell) is float or isinstance(cell, Nil | Absent) for cell in cells):
+        return np.array([cell if type(cell) is float else np.nan for cell in cells], float)
+    rows = [cell.to_list() for cell in cells if isinstance(cell, Vector)]
+    is_matrix = len(rows) == len(cells) and len(set(map(len, rows))) == 1
+    return (
+        np.array(rows) if is_matrix and {type(x) for row in rows for x in row} == {float} else None
+    )
+
+
+def _followed(first: Vector, second: Vector) -> Vector:
+    head, tail = _as_array(first), _as_array(second)
+    if head is None or tail is None or head.shape[1:] != tail.shape[1:] or not len(tail):
+        whole = Vector([*first, *second])
+    elif (entries := np.concatenate([head, tail])).ndim == 2:
+        whole = Vector(Matrix(entries) if len(entries) >= MIN_ROWS else [*first, *second])
+    else:
+        gaps = np.flatnonzero(np.isnan(entries)).tolist()
+        others = {at: first[at] if at < len(first) else second[at - len(first)] for at in gaps}
+        whole = vector_of_numbers(entries, others)
+    whole.name = first.name
+    return whole
+
+
+def with_absent(values: Values) -> Values:
+    """What is absent becomes a column as long as the others, if they agree on a length."""
+    lengths = {len(x) for x in values.values() if isinstance(x, Vector)} - {0}
+    filled, rows = dict(values), max(lengths, default=0)
+    for name, value in values.items() if len(lengths) == 1 else ():
+        if isinstance(value, Absent):
+            filled[name] = column = vector_of_numbers(
+                np.full(rows, np.nan), dict.fromkeys(range(rows), value)
+            )
+            column.name = name
+    return filled

@@ -1,0 +1,261 @@
+"""What a model works out from whole columns, which in a prediction keeps its value from the fit.
+
+The model runs on the fit's data, and then on those with the new rows after them. A call that gives
+another number the second time, at the same place and loop indexes, is a statistic of a column.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from foppl.compiler.frontend.builtins import BUILTINS
+from foppl.compiler.frontend.builtins.builtin import Faulty
+from foppl.compiler.frontend.builtins.categories import columns_of_levels
+from foppl.compiler.frontend.fitted_levels import levels_after
+from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.items import Numbers, plain_numbers
+from foppl.compiler.graph.sites import FETCHES
+from foppl.compiler.graph.values import Absent, Fault, Label, Statistic, Value, Vector, is_number
+from foppl.compiler.ir.nodes import Node, walk
+from foppl.grammar.errors import Span
+
+Function: TypeAlias = Callable[..., Value]
+Indexes: TypeAlias = tuple[int, ...]
+
+# With this many arguments, each takes from its first what it could be given as one more.
+_WITH_A_REFERENCE = {"b-spline": 2}
+
+
+class Place(NamedTuple):
+    """A call in the model."""
+
+    function: str
+    form: Hashable
+    spans: tuple[Span, ...]  # its own, and then those of the calls that lead to it
+
+
+class _Call(NamedTuple):
+    args: Sequence[Value]
+    value: Value
+
+
+class Statistics:
+    """Takes part in a run of a model. This kind changes nothing."""
+
+    def call(self, place: Place, indexes: Indexes, apply: Function, args: Sequence[Value]) -> Value:
+        return apply(*args)
+
+    def run(self, build: Callable[[], Graph]) -> Graph:
+        return build()
+
+
+class Fitted(Statistics):
+    """Notes the calls of the run on the fit's data."""
+
+    def __init__(self) -> None:
+        self.calls: dict[Place, dict[Indexes, _Call]] = defaultdict(dict)
+
+    def call(self, place: Place, indexes: Indexes, apply: Function, args: Sequence[Value]) -> Value:
+        value = apply(*args)
+        self.calls[place][indexes] = _Call(args, value)
+        return value
+
+
+class Levelled(Statistics):
+    """Gives each level of the fit its code, and new ones the codes after those."""
+
+    def __init__(self) -> None:
+        self.new_levels: dict[str, list[Label]] = {}  # by the name of their column
+        self._levels: dict[tuple[Value, ...], Vector] = {}
+
+    def category(
+        self, place: Place, args: Sequence[Value], labels: list[Label], fitted: Vector | None = None
+    ) -> Value:
+        """The value of `levels` or `codes`. `fitted` is the column that has those `labels`."""
+        [column, *_] = args
+        if isinstance(column, Absent) and place.function == "codes":
+            return column
+        columns = [Vector([]) if isinstance(x, Absent) else without_absent(x) for x in args]
+        try:
+            if (levels := self._levels.get(tuple(args))) is None:
+                levels = levels_after(labels, columns_of_levels(columns), fitted)
+                self._levels[tuple(args)] = levels
+        except Faulty as faulty:
+            return faulty.fault
+        if levels.levels and (new := levels.levels.labels[len(labels) :]):
+            self.new_levels.setdefault(getattr(column, "name", None) or "", new)
+        return levels if place.function == "levels" else _codes(column, levels)
+
+
+def _codes(column: Value, levels: Value) -> Value:
+    """A cell that is absent stays so."""
+    codes = BUILTINS["codes"].apply(cleared := without_absent(column), levels)
+    if cleared is column or not (isinstance(codes, Vector) and isinstance(column, Vector)):
+        return codes
+    pairs = zip(column, codes, strict=True)
+    marked = Vector([cell if isinstance(cell, Absent) else code for cell, code in pairs])
+    marked.name = column.name
+    return marked
+
+
+def is_category(place: Place, args: Sequence[Value]) -> bool:
+    """Whether the call finds the levels of a column."""
+    return place.function == "levels" or (place.function == "codes" and len(args) == 1)
+
+
+class Kept(Levelled):
+    """For the run with further rows. `appended` has the lengths of the tables that they follow,
+    before and after.
+    """
+
+    def __init__(self, fitted: Fitted, appended: Collection[tuple[int, int]]) -> None:
+        super().__init__()
+        self._fitted, self._appended = fitted.calls, appended
+        self._columns: dict[Hashable, Vector] = {}  # of categories, in the fit
+        # By place: the values in the fit of the calls that now give some value.
+        self._seen: dict[Place, dict[Value, set[Value]]] = defaultdict(lambda: defaultdict(set))
+        self._changed: dict[Place, list[int | None]] = {}  # with the lengths of the arguments
+        self._totals: dict[Place, Node] = {}
+        self._is_read: dict[Place, bool] = {}  # of those: whether a vertex depends on it
+
+    def run(self, build: Callable[[], Graph]) -> Graph:
+        """A total of random numbers is over the fit's if a vertex reads it, as the mean of some
+        effects is. In the result alone it is over the new rows. A first run tells which.
+        """
+        graph = build()
+        if not self._totals:
+            return graph
+        read = set(walk(x for vertex in graph.rolled.nodes for x in vertex.expressions()))
+        self._is_read = {place: total in read for place, total in self._totals.items()}
+        return build()
+
+    def call(self, place: Place, indexes: Indexes, apply: Function, args: Sequence[Value]) -> Value:
+        if not (calls := self._fitted.get(place)):
+            return apply(*args)
+        old = calls.get(indexes)
+        like = old or next(iter(calls.values()))
+        if is_category(place, args) and not isinstance(like.value, Fault):
+            return self._category(place, apply, args, like)
+        if place.function == "codes" and len(args) == 2:
+            return _codes(*args)
+        if _WITH_A_REFERENCE.get(place.function) == len(args):
+            return apply(*args, like.args[0])
+        value = apply(*args)
+        if isinstance(value, Node):
+            is_total = is_number(value) and place.function not in FETCHES
+            if is_total and old and len(calls) == 1 and _lengths(args) != _lengths(old.args):
+                return self._total(place, apply, args, old.args, value)
+            return value
+        if not old:
+            return self._on_a_new_row(place, args, value)
+        kept = _kept(value, old.value)
+        self._seen[place][_key(value)].add(_key(old.value))
+        if kept is not value:
+            self._changed[place] = _lengths(args)
+        return kept
+
+    def _category(self, place: Place, apply: Function, args: Sequence[Value], old: _Call) -> Value:
+        if (key := tuple(old.args)) not in self._columns:
+            self._columns[key] = columns_of_levels(old.args)
+        levels = BUILTINS["levels"].apply(self._columns[key])
+        if not (isinstance(levels, Vector) and levels.levels):
+            return apply(*args)
+        return self.category(place, args, levels.levels.labels, self._columns[key])
+
+    def _on_a_new_row(self, place: Place, args: Sequence[Value], value: Value) -> Value:
+        """A loop may work out one statistic again and again."""
+        if place not in self._changed:
+            return value
+        olds = self._seen[place].get(_key(value), set())
+        if len(olds) == 1:
+            [old] = olds
+            return _kept(value, _from_key(old))
+        if not olds and _lengths(args) != self._changed[place]:
+            return value  # of other rows, such as those of a new group
+        message = (
+            "this works out a number for each row from a whole column, and the fit has none that a"
+            " new row could keep"
+        )
+        return Fault(message, "work it out beforehand, and give it as a column", refusal=True)
+
+    def _total(
+        self, place: Place, apply: Function, args: Sequence[Any], old: Sequence[Any], whole: Node
+    ) -> Value:
+        self._totals[place] = whole
+        if place not in self._is_read:
+            return whole
+        parts = list(args)
+        for position, (x, fitted) in enumerate(zip(args, _lengths(old), strict=True)):
+            if fitted is not None and self._is_read[place]:
+                parts[position] = x.window(0, min(fitted, len(x)))
+            elif fitted is not None and (fitted, len(x)) in self._appended and not x.levels:
+                parts[position] = x.window(fitted, len(x))
+        return apply(*parts)
+
+
+def _lengths(args: Sequence[Value]) -> list[int | None]:
+    return [len(x) if type(x) is Vector else None for x in args]
+
+
+_LONGEST_KEY = 100
+
+
+def _key(value: Value) -> Any:
+    """Equal for equal numbers, and for equal short vectors of them."""
+    if type(value) is Vector and len(value) <= _LONGEST_KEY and type(value.items) is list:
+        return tuple(map(_key, value))
+    return Fault if isinstance(value, Fault) else value
+
+
+def _from_key(key: Any) -> Value:
+    return Vector(list(map(_from_key, key))) if isinstance(key, tuple) else key
+
+
+def _kept(value: Value, old: Value) -> Value:
+    """`value`, with each constant that differs from the fit's as a statistic."""
+    if type(old) is float:
+        if isinstance(value, Fault):  # such as the mean of an outcome that the new rows lack
+            return old
+        if type(value) in (float, Statistic) and value != old:
+            return Statistic(old, afresh(value))
+    elif type(old) is bool and type(value) is bool:
+        return old
+    elif type(old) is Vector and type(value) is Vector and _may_differ(value, old):
+        items = list(map(_kept, value, old))
+        if any(new is not item for new, item in zip(items, value, strict=True)):
+            return Vector(items)
+    return value
+
+
+def _may_differ(value: Vector, old: Vector) -> bool:
+    if value is old or len(value) != len(old) or not isinstance(value.items, list | Numbers):
+        return False
+    numbers, fitted = plain_numbers(value), plain_numbers(old)
+    return numbers is None or fitted is None or not np.array_equal(numbers, fitted)
+
+
+def afresh(value: Any) -> Any:
+    return value.afresh if isinstance(value, Statistic) else value
+
+
+def of_statistics(apply: Function, args: Sequence[Value]) -> Value:
+    """A function of constants, of which some are statistics, is one too."""
+    kept = apply(*(float(x) if isinstance(x, Statistic) else x for x in args))
+    if type(kept) is not float:
+        return apply(*args) if isinstance(kept, Vector) else kept
+    value = apply(*map(afresh, args))
+    return Statistic(kept, value) if type(value) is float and value != kept else kept
+
+
+def without_absent(value: Value) -> Value:
+    """With nil for each cell that the data lacks."""
+    if not isinstance(value, Vector) or not isinstance(value.items, list | Numbers):
+        return None if isinstance(value, Absent) else value
+    items = list(map(without_absent, value))
+    if all(new is item or new == item for new, item in zip(items, value, strict=True)):
+        return value
+    cleared = Vector(items)
+    cleared.name, cleared.origin = value.name, value.origin
+    return cleared
