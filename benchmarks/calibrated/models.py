@@ -209,6 +209,50 @@ def gibbs_alternation(rng: Generator) -> Simulation:
 
 
 @model(
+    "auto",
+    """(let [rate (sample (gamma 6 1)) p (sample (beta 4 4)) n (sample (poisson [rate rate]))]
+         (foreach [n n, y y] (observe (binomial n p) y))
+         {:total (sum n) :gap (abs (- (first (first y)) (* (first n) p)))})""",
+)
+def summed_counts(rng: Generator) -> Simulation:
+    rate, p = rng.gamma(6), rng.beta(4, 4)
+    n = rng.poisson(rate, 2)
+    y = rng.binomial(n[:, None], p, (2, 3))
+    return {"rate": rate, "p": p, "total": n.sum(), "gap": abs(y[0, 0] - n[0] * p)}, {"y": y}
+
+
+@model(
+    "auto",
+    """(let [a (sample (gamma 3 1)) b (sample (gamma 3 1))
+             p (sample (repeat 10 (beta a b))) rate (sample (repeat 10 (gamma a b)))]
+         (observe (binomial 6 p) y)
+         (observe (poisson (* 2 rate)) z)
+         {:p0 (first p) :rate0 (first rate) :gap (sum (abs (- y (* 6 p))))})""",
+)
+def conjugate_pairs(rng: Generator) -> Simulation:
+    a, b = rng.gamma(3, size=2)
+    p, rate = rng.beta(a, b, 10), rng.gamma(a, 1 / b, 10)
+    y, z = rng.binomial(6, p), rng.poisson(2 * rate)
+    truth = {"a": a, "b": b, "p0": p[0], "rate0": rate[0], "gap": abs(y - 6 * p).sum()}
+    return truth, {"y": y, "z": z}
+
+
+@model(
+    "auto",
+    """(let [sd (sample (half-normal 1)) noise (sample (half-normal 1)) start (sample (normal 0 2))
+             level (+ start (cumsum (sample (repeat 25 (normal 0 sd)))))]
+         (observe (normal level noise) y)
+         {:end (last level) :gap (sum (abs (- y level)))})""",
+)
+def linear_gaussian(rng: Generator) -> Simulation:
+    (sd, noise), start = abs(rng.normal(size=2)), rng.normal(0, 2)
+    level = start + np.cumsum(rng.normal(0, sd, 25))
+    y = rng.normal(level, noise)
+    truth = {"sd": sd, "noise": noise, "start": start, "end": level[-1]}
+    return truth | {"gap": abs(y - level).sum()}, {"y": y}
+
+
+@model(
     "nuts gibbs lw",
     """(let [c (sample (gamma 3 2)) r (sample (normal 0 1)) x (sample (normal 1 1))]
          (observe (dirac (+ (* c x) r)) y)

@@ -1,8 +1,9 @@
 """A graph with the analyses that a fit needs, each made once."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from enum import Enum, auto
 from functools import cached_property
+from typing import Any, NamedTuple
 
 from foppl.compiler.analysis.diracs import Solutions, boundedness, solve
 from foppl.compiler.analysis.smoothness import Smoothness
@@ -12,7 +13,8 @@ from foppl.compiler.distributions import DIRAC
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray, with_examples
-from foppl.compiler.ir.nodes import walk
+from foppl.compiler.ir.nodes import Node, Scalar, walk
+from foppl.compiler.ir.ranges import ANY_NUMBER
 
 
 class Arrays(Enum):
@@ -21,6 +23,14 @@ class Arrays(Enum):
     NONE = auto()
     EVIDENCE = auto()
     ALL = auto()  # so the finite ones must be summed out
+
+
+class Integral(NamedTuple):
+    """Some latents, integrated out together with the observations that depend on them."""
+
+    observations: list[Vertex]
+    terms: dict[Vertex, Scalar]  # of the log density, each under one of the latents
+    draws: dict[Vertex, Scalar]  # of each latent, given those that are left
 
 
 class Model:
@@ -35,6 +45,7 @@ class Model:
         self.arrays = [vertex for vertex in vertices if isinstance(vertex, VertexArray)]
         self.vertices = [vertex for vertex in vertices if type(vertex) is Vertex]
         self.barren: Set[Vertex] = frozenset()
+        self.collapsed: dict[Vertex, Scalar] = {}  # latents that are integrated out, with draws
         self._collect_nodes()
 
     def _collect_nodes(self) -> None:
@@ -47,7 +58,7 @@ class Model:
         self.nodes = walk([*self.analysed, *(x for v in self.analysed for x in v.expressions())])
 
     def unrolled(self) -> "Model":
-        is_whole = self.graph is self.source and not (self.arrays or self.barren)
+        is_whole = self.graph is self.source and not (self.arrays or self.barren or self.collapsed)
         return self if is_whole else Model(self.source, self._solves)
 
     def without_latent_arrays(self) -> "Model":
@@ -58,9 +69,33 @@ class Model:
         """Of these latents, only the validity of their parameters is left in the density."""
         if not barren:
             return self
+        return self._with(barren=barren)
+
+    def with_rows_of(self, arrays: Sequence[VertexArray]) -> "Model":
+        """With the vertices of some observed arrays, which have no scan, one by one."""
+        rows = (array.at(row) for array in arrays for row in range(array.rows))
+        others = [array for array in self.arrays if array not in arrays]
+        return self._with(
+            vertices=[*self.vertices, *rows], arrays=others, first_jump=self.first_jump
+        )
+
+    def with_integral(self, integral: Integral) -> "Model":
+        """Its terms become factors. They are no rougher than the vertices that they replace."""
+        gone = {*integral.observations, *integral.draws}
+        vertices = [vertex for vertex in self.vertices if vertex not in gone]
+        is_sure = not any(map(may_fault, gone))
+        for latent, term in integral.terms.items():
+            if is_sure and isinstance(term, Node):
+                term.range = ANY_NUMBER
+            vertices.append(Vertex("factor", term, None, None, latent.site, latent.index))
+        collapsed = self.collapsed | integral.draws
+        return self._with(vertices=vertices, collapsed=collapsed, first_jump=self.first_jump)
+
+    def _with(self, **changes: Any) -> "Model":
+        """The analyses are made again."""
         model = Model.__new__(Model)
-        model.source, model.graph, model._solves = self.source, self.graph, self._solves
-        model.vertices, model.arrays, model.barren = self.vertices, self.arrays, barren
+        kept = {name: value for name, value in vars(self).items() if not hasattr(Model, name)}
+        vars(model).update(kept | changes)
         model._collect_nodes()
         return model
 
@@ -82,7 +117,7 @@ class Model:
     @cached_property
     def latents(self) -> list[Vertex]:
         """Those that are left to infer, with the continuous arrays."""
-        solved = self.solutions.values
+        solved = self.solutions.values | self.collapsed
         left = (v for v in self.graph.latents if v not in solved and v not in self.barren)
         summed = {vertex for array in self.summed_arrays for vertex in (array, *array.start)}
         return [vertex for vertex in left if vertex not in summed]

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from foppl.compiler.distributions import Distribution
-from foppl.compiler.distributions.family import LOG_PROB
 from foppl.compiler.frontend.builtins.builtin import Faulty, number, numbers
 from foppl.compiler.frontend.builtins.grids import shaped
 from foppl.compiler.graph.values import Fault, Value, Vector, describe
+from foppl.compiler.graph.vertex_arrays import rebuilt
 from foppl.compiler.ir import operations as ops
 from foppl.compiler.ir.algebra import MatrixFunction
 from foppl.compiler.ir.arrays import TABLE, flattened, is_constant, reshaped, table
@@ -103,4 +103,4 @@ def copied(node: Node, args: tuple[Scalar, ...]) -> Scalar:
     """As the graph spells it: `with_args` would lower a matrix function or a `log-prob`."""
     if isinstance(node, MatrixFunction):
         return MatrixFunction(node.op, args, node.shape)
-    return type(node)(node.op, args) if node.op is LOG_PROB else node.with_args(args)
+    return rebuilt(node, args)

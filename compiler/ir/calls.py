@@ -25,11 +25,11 @@ class Routine(Op):
     operands: int
     length: Callable[..., Any]  # of the result, from the sizes
     work: Callable[..., Any]  # in operations of a vectorised loop, from the sizes
-    inline: Callable[..., list[Scalar]]  # the result, from lists of elements and the sizes
+    inline: Callable[..., list[Scalar]] | None = None  # the result, from the elements and sizes
     max_inline: int = MAX_INLINE
     folds: bool = True  # a native routine can read what `inline` gives
     has_adjoint: bool = True
-    context: str = "lapack"  # the symbol of a record that the kernel is linked with
+    context: str | None = "lapack"  # the symbol of a record that the kernel is linked with
     # Rows that differ only in the last operand can be one call. Its last two sizes are then the
     # number of rows, and the distance from one row's operand to the next.
     batches: bool = False
@@ -40,7 +40,9 @@ class Routine(Op):
         for array in arrays:
             if not isinstance(array, Array):
                 return NAN
-        if max(sizes) <= self.max_inline or (self.folds and all(map(has_constants, arrays[::-1]))):
+        if self.inline and (
+            max(sizes) <= self.max_inline or (self.folds and all(map(has_constants, arrays[::-1])))
+        ):
             return table(self.inline(*map(_numbers, arrays), *sizes))
         return Call(self, (*arrays, *map(float, sizes)), (self.length(*sizes),))
 

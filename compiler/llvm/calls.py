@@ -45,7 +45,7 @@ class CallWriter:
             return
         addresses = [writer.number(x) for x in (*operands, *plate.targets)]
         args = [
-            f"ptr @{routine.context}",
+            f"ptr @{routine.context}" if routine.context else "ptr null",
             *(self._pointer("%memory", address) for address in addresses),
         ]
         if reverse:
@@ -53,7 +53,8 @@ class CallWriter:
             args += ["ptr null", *adjoints[1:]] if self._is_constant(operands[0]) else adjoints
         args += [f"i64 {self._integer(writer.number(size))}" for size in sizes]
         args += [f"i64 {count}", f"i64 {step}"] if routine.batches else []
-        self.module.declare("void", f"@{routine.context}", "", pure=False)
+        if routine.context:
+            self.module.declare("void", f"@{routine.context}", "", pure=False)
         if reverse:
             with self.flow.when(self._is_finite(plate, writer, count)):
                 self.module.call("double", f"@{routine.name}_adjoint", args, pure=False)

@@ -224,6 +224,22 @@ class _Rising(Transform):
         return [ys[0], *(log(b - a) for a, b in pairwise(ys))]
 
 
+class _Gaps(Transform):
+    """Numbers that rise from a lower end, by the logs of their gaps. In the gaps of their logs, a
+    first number that can go to the end would bend the posterior of the others.
+    """
+
+    def __init__(self, lo: Scalar, size: int) -> None:
+        self.lo, self.size = lo, size
+
+    def apply(self, coordinates: Sequence[Scalar]) -> tuple[Scalar, Scalar]:
+        distances = accumulate(map(exp, coordinates))
+        return table(_from(self.lo, x) for x in distances), total(coordinates)
+
+    def invert(self, numbers: list[Scalar]) -> list[Scalar]:
+        return [log(b - a) for a, b in pairwise([self.lo, *numbers])]
+
+
 class _Correlation(Transform):
     """A Cholesky factor, from the inverse tanh of each partial correlation."""
 
@@ -338,7 +354,8 @@ class _Counts(Transform):
 def transform_for(distribution: Distribution) -> Transform:
     family = distribution.family
     if isinstance(family, Ordered):
-        return _Rising(transform_for(Distribution(family.base, distribution.args)), family.length)
+        each, n = transform_for(Distribution(family.base, distribution.args)), family.length
+        return _Gaps(each.lo, n) if isinstance(each, _Above) else _Rising(each, n)
     if isinstance(family, LkjCholesky):
         return _Correlation(family.order)
     if isinstance(family, Wishart):

@@ -58,6 +58,7 @@ class Lowered:
 
     def __init__(self, model: Model, rule: Rule, lazily: bool = False) -> None:
         self.rule, self.solutions, self.barren = rule, model.solutions, model.barren
+        self._determined = model.solutions.values | model.collapsed
         self.inputs: dict[Vertex, Sequence[Node]] = {}
         self.distributions: dict[Vertex, Distribution] = {}
         self.placed_terms: dict[Vertex, Scalar] = {}
@@ -132,11 +133,8 @@ class Lowered:
         return [select(self.image(vertex.guard), x, NAN) for x in self.numbers(vertex)]
 
     def _place(self, vertex: Vertex) -> None:
-        if vertex in self.solutions.values:
-            self._images[vertex], self.inputs[vertex] = (
-                self.image(self.solutions.values[vertex]),
-                (),
-            )
+        if vertex in self._determined:
+            self._images[vertex], self.inputs[vertex] = self.image(self._determined[vertex]), ()
             return
         admitted: Scalar
         if vertex in self.solutions.detached:

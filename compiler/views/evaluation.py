@@ -78,6 +78,7 @@ def _called(routine: Routine, args: Sequence[Any]) -> Scalar:
     arrays, sizes = args[: routine.operands], map(int, args[routine.operands :])
     if not all(isinstance(array, Node) for array in arrays):
         return NAN
+    assert routine.inline  # those without belong to densities, and never to a graph
     return table(routine.inline(*(elements(x, x.shape[0]) for x in arrays), *sizes))
 
 

@@ -36,6 +36,8 @@ class DensityEngine(Engine):
         if self.explores and density.coordinates.continuous:
             density.compile_prior()
         self.kernel, self.layout = density.kernel, density.layout
+        if model.collapsed:
+            self.remarks.append(f"{format_sites(model.collapsed)} integrated out")
         if density.target.summed:
             self.remarks.append(f"{format_sites(density.target.summed)} summed out")
         if len(density.centred):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foppl.compiler.ir.calls import is_call
+from foppl.compiler.ir.least_squares import SparseRoutine
 from foppl.compiler.ir.nodes import INPUT, Node, Scalar, total
 from foppl.compiler.ir.odes import System, SystemRoutine
 from foppl.compiler.llvm.functions import Function, FunctionWriter
@@ -15,6 +16,7 @@ from foppl.compiler.passes.lowering import terms_by_site
 from foppl.compiler.passes.target import Target
 from foppl.runtime.jit import llvm
 from foppl.runtime.jit.batches import Recorder, record_rows
+from foppl.runtime.jit.least_squares import PatternFields
 from foppl.runtime.jit.program import Context, Program
 from foppl.runtime.jit.rerolling import partition
 from foppl.runtime.jit.workspace import Control, Task, Workspace, generator_address
@@ -109,7 +111,7 @@ class Kernel:
         self.source = "\n".join([*declared, *module.lines])
         called = [name[1:] for name in module.declarations if not name.startswith("@llvm.")]
         optimise = len(module.lines) <= MAX_OPTIMISED_LINES
-        self._program = Program(self.source, optimise, functions, called, self._systems())
+        self._program = Program(self.source, optimise, functions, called, self._contexts())
         self._addresses, self._whole = self._program.addresses, functions[0]
         self._data = np.concatenate(module.data.columns)
         self._index = np.concatenate(module.index.columns)
@@ -117,11 +119,16 @@ class Kernel:
         stages = self.plan.stages
         self._all_entries = np.array([(i, 0, s.steps) for i, s in enumerate(stages)], np.int64)
 
-    def _systems(self) -> dict[str, Context]:
-        """The right-hand side of each ODE is a kernel of its own."""
+    def _contexts(self) -> dict[str, Context]:
+        """Of the routines that carry their own."""
         bodies = (plate.bodies[0] for stage in self.plan.stages for plate in stage.plates)
-        routines = {body.op for body in bodies if is_call(body)}
-        return {op.context: _compiled(op.system) for op in routines if type(op) is SystemRoutine}
+        contexts: dict[str, Context] = {}
+        for op in (body.op for body in bodies if is_call(body)):
+            if isinstance(op, SystemRoutine):
+                contexts[op.system.name] = _compiled(op.system)
+            elif isinstance(op, SparseRoutine):
+                contexts[str(op.context)] = PatternFields(op.pattern)
+        return contexts
 
     def workspace(
         self, rng: np.random.Generator | None = None, function: Function | None = None
@@ -178,6 +185,7 @@ class Kernel:
 
 @lru_cache(maxsize=32)  # the kernels of one fit share it
 def _compiled(system: System) -> Context:
+    """The right-hand side of an ODE is a kernel of its own."""
     from foppl.runtime.jit.odes import CompiledSlopes
 
     time, *given = (Node(INPUT) for _ in system.inputs)

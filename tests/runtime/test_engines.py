@@ -218,7 +218,7 @@ def test_an_impossible_observation_is_named(engine):
         (known.alarm().source, "exact", "every latent is finite"),
         (known.line().source, "nuts", "the density is smooth"),
         (known.outlier().source, "nuts", "`wild` summed out"),
-        (known.unseen_count().source, "nuts", "`n` updated by Gibbs"),
+        (known.unseen_count().source, "nuts", "`n` integrated out"),
         (known.hierarchy().source, "nuts", "`theta` partially non-centred"),
         (known.step().source, "gibbs", "jumps"),
         (ALL_PAIRS, "gibbs", "too many states"),

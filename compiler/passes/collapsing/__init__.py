@@ -1,0 +1,52 @@
+"""Integrating latents out in closed form, as an expert would by hand, and drawing them back.
+
+A rule takes some latents together with all their children, so the other latents keep their prior.
+"""
+
+from collections.abc import Collection
+
+from foppl.compiler.analysis.model import Model
+from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex_arrays import Read
+from foppl.compiler.ir.nodes import walk
+from foppl.compiler.passes.collapsing.conjugates import Conjugates
+from foppl.compiler.passes.collapsing.counts import Counts
+from foppl.compiler.passes.collapsing.gaussian import LinearGaussian
+
+# Of the arrays that depend on the latents. Each row is looked at, in some tens of microseconds.
+MAX_ROWS = 100_000
+
+
+def collapsed(model: Model, kept: Collection[Vertex] = ()) -> Model:
+    """Without the latents that a rule can take, but for those in `kept` and those in arrays."""
+    for rule in () if model.solutions.values else (Counts, Conjugates, LinearGaussian):
+        latents = [v for v in model.latents if type(v) is Vertex and v not in kept]
+        if not (found := rule(model, latents)).latents:
+            continue
+        # An array's examples show that the rule may apply, and its rows decide.
+        arrays = [a for a in model.arrays if not found.latents.isdisjoint(walk(a.expressions()))]
+        if any(array.scan.state for array in arrays) or sum(a.rows for a in arrays) > MAX_ROWS:
+            continue
+        if arrays:
+            found = rule(model.with_rows_of(arrays), latents)
+        if found.latents and (integral := found.integral()):
+            model = found.model.with_integral(integral)
+    return model
+
+
+def is_worth_unrolling(model: Model) -> bool:
+    """Whether a rule seems to apply to a latent array, going by its examples.
+
+    Normal rows count only in a series, since otherwise they are seldom worth integrating out.
+    """
+    if not model.latent_arrays or max(array.rows for array in model.arrays) > MAX_ROWS:
+        return False
+    arrays = {node: node.row_of[0] for node in model.nodes if type(node) is Vertex and node.row_of}
+    latents = [*(v for v in model.latents if type(v) is Vertex), *arrays]
+    if any(not rule(model, latents).latents.isdisjoint(arrays) for rule in (Counts, Conjugates)):
+        return True
+    scans = [node.source.scan for node in model.nodes if isinstance(node, Read)]
+    if not any(scan.state for scan in (*scans, *(array.scan for array in model.latent_arrays))):
+        return False
+    linear = LinearGaussian(model, latents).latents
+    return bool(set(arrays.values()) - {arrays[row] for row in arrays if row not in linear})

@@ -1,0 +1,108 @@
+"""Expressions as affine functions of some latents, with coefficients that depend on the others."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from foppl.compiler.ir.nodes import ADD, MULTIPLY, NEGATE, SUBTRACT, Node, Scalar, divide
+from foppl.compiler.ir.operations import DOT
+
+# Σ constant · source · variable, by (variable, source). The offset's variable is None, and a
+# source is 1.0 or an expression of the other latents.
+Form = dict[tuple[Node | None, Scalar], float]
+
+
+class Product(NamedTuple):
+    sign: float
+    factors: Sequence[Scalar]
+    divisor: Scalar = 1.0
+
+
+def products_in(node: Node) -> list[Product] | None:
+    """The node as a sum of products of its arguments, if it is one."""
+    op, args = node.op, node.args
+    if op is ADD:
+        return [Product(1.0, (x,)) for x in args]
+    if op is SUBTRACT or op is NEGATE:
+        return [*(Product(1.0, (x,)) for x in args[:-1]), Product(-1.0, args[-1:])]
+    if op is MULTIPLY:
+        return [Product(1.0, args)]
+    if op is divide:
+        return [Product(1.0, args[:1], args[1])]
+    if op is DOT:
+        half = len(args) // 2
+        return [Product(1.0, pair) for pair in zip(args[:half], args[half:], strict=True)]
+    return None
+
+
+def outside_affine_use(node: Node, preference: Mapping[Scalar, int]) -> Iterator[Scalar]:
+    """The arguments that the node is not to be affine in. Of a product's factors, it can be in
+    only one, which is the one with the greatest preference.
+    """
+    if (products := products_in(node)) is None:
+        yield from node.args
+    for _, factors, divisor in products or ():
+        yield divisor
+        if len(factors) > 1:
+            yield from sorted(factors, key=lambda x: preference.get(x, 0))[:-1]
+
+
+class TooDense(Exception):
+    pass
+
+
+class Forms:
+    """Equal sources are one node, so the steps of a series share them."""
+
+    def __init__(self, variables: Iterable[Node], max_entries: int) -> None:
+        self.of: dict[Scalar, Form] = {x: {(x, 1.0): 1.0} for x in variables}
+        self._entries_left = max_entries
+        self._products: dict[tuple[Scalar, Scalar], Scalar] = {}
+        self._inverses: dict[Scalar, Scalar] = {}
+
+    def form(self, x: Scalar) -> Form:
+        if x in self.of:
+            return self.of[x]
+        return {(None, x): 1.0} if isinstance(x, Node) else {(None, 1.0): float(x)}
+
+    def times(self, a: Scalar, b: Scalar) -> Scalar:
+        """Of two sources."""
+        if not (isinstance(a, Node) and isinstance(b, Node)):
+            return a if isinstance(a, Node) else b
+        if (a, b) not in self._products:
+            self._products[a, b] = a * b
+        return self._products[a, b]
+
+    def inverse(self, x: Scalar) -> Scalar:
+        if x not in self._inverses:
+            self._inverses[x] = divide(1.0, x)
+        return self._inverses[x]
+
+    def split(self, factors: Iterable[Scalar]) -> tuple[float, Scalar]:
+        """Their product, as a constant and a source."""
+        constant: float = 1.0
+        source: Scalar = 1.0
+        for factor in factors:
+            if isinstance(factor, Node):
+                source = self.times(source, factor)
+            else:
+                constant *= factor
+        return constant, source
+
+    def add(self, total: Form, form: Form, constant: float = 1.0, source: Scalar = 1.0) -> Form:
+        self._entries_left -= len(form)
+        if self._entries_left < 0:
+            raise TooDense
+        for (variable, own), coefficient in form.items():
+            key = variable, self.times(own, source)
+            total[key] = total.get(key, 0.0) + constant * coefficient
+            if not (total[key] or isinstance(key[1], Node)):  # zero times a fault is still one
+                del total[key]
+        return total
+
+    def extend(self, node: Node) -> None:
+        """To a node that is affine in some of its arguments."""
+        total: Form = {}
+        for sign, factors, divisor in products_in(node) or ():
+            *others, last = sorted(factors, key=self.of.__contains__)
+            self.add(total, self.form(last), *self.split([sign, *others, self.inverse(divisor)]))
+        self.of[node] = total
