@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
+from foppl.compiler.frontend.assigning import to_simulate
 from foppl.compiler.frontend.forward import build_forward, build_running_freely
 from foppl.compiler.frontend.statistics import Statistics
 from foppl.compiler.frontend.uses import uses_observed_values
@@ -14,7 +15,7 @@ from foppl.data import Data, bind_data
 from foppl.files import paths_in
 from foppl.grammar import core
 from foppl.grammar.desugar import parse
-from foppl.grammar.errors import FopplError, OptionError, Source, did_you_mean
+from foppl.grammar.errors import FopplError, OptionError, Source
 from foppl.grammar.limits import room_to_work
 from foppl.predicting.extending import check_is_of_the_fit, empty_as_absent, extended
 from foppl.predicting.format_1 import without_fitted_rows
@@ -173,7 +174,7 @@ def _of_graph(graph: Graph, data: Data, fit: Fitted | None, fitted: Values | Non
     """One that has no FOPPL text to compile again."""
     call = graph.call
     if isinstance(call, Call) and call.run:
-        model = Function(call, _arguments(call, data))
+        model = Function(call, None if data is None else call.checked(data))
         if fit and not (isinstance(fit, Posterior) and fit.graph is graph and data is None):
             return _predicted(model, fit, fitted)
         if data is not None:
@@ -191,16 +192,4 @@ def _of_graph(graph: Graph, data: Data, fit: Fitted | None, fitted: Values | Non
             raise FopplError(message, hint=hint)
         if call and fit.origin.checksums:
             check_is_of_the_fit(graph.rolled, fit)
-    return Extended(graph.symbolic if graph.find_symbolic else graph.rolled)
-
-
-def _arguments(call: Call, data: Data) -> Mapping[str, Any] | None:
-    if data is None:
-        return None
-    if not isinstance(data, Mapping):
-        message = "the data for a Python model must map names of its arguments to their values"
-        raise OptionError(message, hint="or call the model with the new data, and simulate that")
-    for name in data.keys() - call.signature.parameters.keys():
-        hint = did_you_mean(str(name), call.signature.parameters)
-        raise OptionError(f"the model has no argument `{name}`", hint=hint)
-    return data
+    return Extended(to_simulate(graph))

@@ -10,7 +10,7 @@ from foppl.compiler.graph.cells import Column
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Map, Value
 from foppl.data.values import as_value
-from foppl.grammar.errors import FopplError
+from foppl.grammar.errors import FopplError, OptionError, did_you_mean
 from foppl.python.recording import Recorder
 
 Run = Callable[[inspect.BoundArguments, Recorder], Graph]
@@ -19,10 +19,13 @@ Run = Callable[[inspect.BoundArguments, Recorder], Graph]
 class Call:
     """It has copies of the arguments, since the caller may go on to change its arrays."""
 
-    def __init__(self, bound: inspect.BoundArguments, run: Run) -> None:
+    def __init__(
+        self, bound: inspect.BoundArguments, run: Run, model: Callable[..., Graph]
+    ) -> None:
         self.signature = bound.signature
         self.arguments = {name: _copy(x) for name, x in bound.arguments.items()}
         self.run: Run | None = run
+        self._model = model
 
     @cached_property
     def data(self) -> Mapping[str, Value]:
@@ -31,6 +34,21 @@ class Call:
 
     def bound(self, arguments: dict[str, Any]) -> inspect.BoundArguments:
         return inspect.BoundArguments(self.signature, arguments)
+
+    def with_arguments(self, replaced: Any) -> Graph:
+        if self.run is None:
+            raise OptionError("a pickled graph has lost its function", hint="call the model again")
+        bound = self.bound({**self.arguments, **self.checked(replaced)})
+        return self._model(*bound.args, **bound.kwargs)
+
+    def checked(self, replaced: Any) -> Mapping[str, Any]:
+        if not isinstance(replaced, Mapping):
+            message = "the data for a Python model must map names of its arguments to their values"
+            raise OptionError(message, hint="or call the model with the new data")
+        for name in replaced.keys() - self.signature.parameters.keys():
+            hint = did_you_mean(str(name), self.signature.parameters)
+            raise OptionError(f"the model has no argument `{name}`", hint=hint)
+        return replaced
 
     def __getstate__(self) -> dict[str, Any]:
         return {"data": self.data, "run": None}

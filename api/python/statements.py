@@ -35,7 +35,8 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
             return function(*args, **named)
         bound = signature.bind(*args, **named)
         graph = run(bound, recorder := Recorder(bound.arguments))
-        graph.call = call = Call(bound, run)
+        graph.call = call = Call(bound, run, build)
+        graph.recompile = call.with_arguments
         if recorder.uses_observed_values:
             from foppl.python.rerunning import Rerun
 

@@ -1,6 +1,7 @@
 """Conditioning and intervening: a new graph in which some variables have given values."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import copy as copy_of
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -36,9 +37,11 @@ class Assignment:
     numbers: Mapping[str, Mapping[Index, float]]
     intervenes: bool
 
+    def rows(self) -> dict[str, float]:
+        return {indexed(s, i): x for s, own in self.numbers.items() for i, x in own.items()}
+
     def __str__(self) -> str:
-        rows = ((indexed(s, i), x) for s, own in self.numbers.items() for i, x in own.items())
-        given = ", ".join(f"{name} = {describe(x)}" for name, x in rows)
+        given = ", ".join(f"{name} = {describe(x)}" for name, x in self.rows().items())
         return f"{'do' if self.intervenes else 'given'} {given}"
 
 
@@ -59,7 +62,9 @@ def assigned(graph: Graph, values: Mapping[str, Any], intervenes: bool) -> Graph
         base = graph.symbolic
         _check_not_structural(changed, base)
     new = rewritten(base, assignment)
-    new.find_symbolic = partial(_symbolic, graph, assignment)
+    new.data, new.inputs, new.compile_seconds = graph.data, [*graph.inputs], graph.compile_seconds
+    new.call = copy_of(graph.call)  # which keeps its data, and cannot be made again
+    new.find_symbolic = _Derivation(graph, assignment)
     new.recompile = graph.recompile and partial(_recompiled, graph.recompile, assignment)
     if not stays_rolled:
         return new
@@ -81,15 +86,35 @@ def _may_stay_rolled(graph: Graph, names: Iterable[str]) -> bool:
     return rolled is not graph and stems.isdisjoint([*sites, *(x.split(".")[0] for x in sites)])
 
 
-def _symbolic(original: Graph, assignment: Assignment, graph: Graph) -> Graph:
-    twin = rewritten(original.symbolic, assignment, folds=False)
-    twin.structural = original.symbolic.structural
-    return symbolic.from_twin(twin, graph)
+@dataclass(frozen=True)
+class _Derivation:
+    """The `find_symbolic` of a graph that comes from another."""
+
+    original: Graph
+    assignment: Assignment
+
+    def __call__(self, graph: Graph) -> Graph:
+        twin = rewritten(self.original.symbolic, self.assignment, folds=False)
+        twin.structural = self.original.symbolic.structural
+        return symbolic.from_twin(twin, graph)
+
+
+def to_simulate(graph: Graph) -> Graph:
+    """The form in which an `observe` passes on its fresh draw, and given values stay as given."""
+    held, assignments = graph, []
+    while isinstance(held.find_symbolic, _Derivation):
+        assignments.append(held.find_symbolic.assignment)
+        held = held.find_symbolic.original
+    uses_observed_values = held.find_symbolic is not None
+    for assignment in reversed(assignments):
+        held = assigned(held, assignment.rows(), intervenes=True)
+    form = held.symbolic if uses_observed_values else held.rolled
+    form.result_span = graph.result_span  # by which a fit of `graph` knows it
+    return form
 
 
 def _recompiled(recompile: Callable[[Any], Graph], assignment: Assignment, data: Any) -> Graph:
-    rows = {indexed(s, i): x for s, own in assignment.numbers.items() for i, x in own.items()}
-    return assigned(recompile(data), rows, assignment.intervenes)
+    return assigned(recompile(data), assignment.rows(), assignment.intervenes)
 
 
 def _is_observed_otherwise(node: Node, x: Scalar) -> bool:

@@ -233,11 +233,11 @@ class Graph:
         """The program compiled again, with any `condition` and `do` applied again.
 
         A mapping replaces the names that it has, and keeps the others. A file or a frame replaces
-        all the data.
+        all the data. For a Python model, the names are those of its arguments.
         """
         if self.recompile is None:
-            message = "only a graph that was compiled from FOPPL text can be given other data"
-            raise OptionError(message, hint="call the model, or load its program, with the data")
+            message = "a graph from JSON has its data built in"
+            raise OptionError(message, hint="give the data with the .foppl file instead")
         with room_to_work():
             return self.recompile(data)
 

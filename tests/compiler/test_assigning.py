@@ -134,6 +134,20 @@ def test_another_value_for_an_observed_vertex_reaches_its_children():
     )
 
 
+@pytest.mark.parametrize("rows", [5, 300])
+@pytest.mark.parametrize("method", ["condition", "do"])
+def test_a_simulation_holds_the_given_values(method, rows):
+    source = "(let [[a b] (sample (normal [0 0] 5))] (observe (normal (+ a b) 1) y) b)"
+    graph = getattr(foppl.compile(source, {"y": np.linspace(8, 10, rows)}), method)({"a": 7})
+    posterior = foppl.infer(graph, seed=1, draws=300)
+    simulated = foppl.simulate(graph, posterior=posterior, seed=1)
+    assert (simulated["a"] == 7).all()
+    assert simulated["y"].mean() == pytest.approx(9, abs=0.15)
+    assert simulated.warnings == []
+    with pytest.raises(foppl.FopplError, match="other data than the fit"):
+        foppl.simulate(graph.with_data({"y": [None]}), posterior=posterior)
+
+
 def test_a_large_graph_stays_rolled():
     x = np.linspace(0, 1, 5000)
     source = """(let [b (sample (normal 0 1)) s (sample (exponential 1))]

@@ -127,6 +127,7 @@ def test_a_python_model():
     assert graph.parents("y[2]") == ["rho", "y[1]"]
     wanted = stats.norm.logpdf([1, 1, 4], [0, 0, 21]).sum()
     assert foppl.log_prob(graph.do({"y[1]": 7}), {"rho": 1}) == pytest.approx(wanted)
+    assert graph.do({"rho": 2}).with_data({"ys": [5.0]}).observed == {"rho": 2, "y[0]": 5}
 
 
 def test_a_value_whose_uses_are_unknown_cannot_be_changed():
