@@ -223,7 +223,8 @@ class RollingEvaluator(Unroller, RollingBuilder):
             if scan:
                 break
             undo()
-        needed = scan.needed_by([x for array in arrays for x in array.expressions()])
+        named = [x.value for x in self.computed_bindings.values() if x.latent in arrays]
+        needed = scan.needed_by([*named, *(x for array in arrays for x in array.expressions())])
         for array in arrays:
             array.scan = needed  # type: ignore[attr-defined]
         self.has_stand_ins = True

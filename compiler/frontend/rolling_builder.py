@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
+from typing import NamedTuple
 
 from foppl.compiler.analysis.vertices import finite_values, is_continuous
 from foppl.compiler.frontend.axes.axis import MAX_OPTIONS, Axis, check_family
@@ -23,9 +24,11 @@ from foppl.compiler.graph.atoms import has_mixed_alternatives
 from foppl.compiler.graph.bindings import Binding
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.items import Numbers
-from foppl.compiler.graph.values import Value, Vector
+from foppl.compiler.graph.results import result_nodes
+from foppl.compiler.graph.sites import Site
+from foppl.compiler.graph.values import Value, Vector, is_number
 from foppl.compiler.graph.vertex import Kind, Vertex
-from foppl.compiler.graph.vertex_arrays import Previous, VertexArray
+from foppl.compiler.graph.vertex_arrays import Previous, Series, VertexArray
 from foppl.compiler.ir.columns import Column
 from foppl.compiler.ir.nodes import Node, Scalar, walk
 from foppl.grammar import core, limits
@@ -44,6 +47,22 @@ class Latents(IntEnum):
     ALL = 2
 
 
+class _Computed(NamedTuple):
+    """A variable that each row computes from its latent, as in (+ loc (* scale (sample d)))."""
+
+    latent: VertexArray
+    value: Scalar
+    sites: list[Site]
+
+    def add_to(self, binding: Binding) -> None:
+        """Of the rows that it has, those from the array's first on were only rehearsed."""
+        latent, [variable] = self.latent, binding.variables
+        [series] = Series.each_of([self.value], latent.rows, latent.scan)
+        variable.values = [given for given in variable.values if given[0] < latent.index]
+        variable.values += [(latent.index_at(i), None, series.at(i)) for i in range(latent.rows)]
+        binding.sites += self.sites
+
+
 class RollingBuilder(Builder, Roller):
     def __init__(self) -> None:
         super().__init__()
@@ -54,6 +73,7 @@ class RollingBuilder(Builder, Roller):
         self._may_draw = False  # whether the attempt may make a latent
         self._row_bindings: set[Hashable] = set()  # those that lack the values of some rows
         self._latent_bindings: dict[Hashable, VertexArray] = {}
+        self.computed_bindings: dict[Hashable, _Computed] = {}
 
     def may_read(self) -> bool:
         return self.latents is Latents.ALL
@@ -141,7 +161,8 @@ class RollingBuilder(Builder, Roller):
             family = latent.distribution.family
             is_usual = family.proper and family.drawable and family.knows_its_domain
             is_usual = is_usual and not family.has_atoms
-            return is_usual and self.may_read() and latent.rows >= vertex_arrays.MIN_ROWS_A_LOOP
+            fits = vertex_arrays.MIN_ROWS_A_LOOP <= latent.rows <= limits.VERTICES.most
+            return is_usual and fits and self.may_read()
         values = finite_values(latent)
         return bool(self.latents and values and 1 < values.size <= MAX_OPTIONS)
 
@@ -153,17 +174,29 @@ class RollingBuilder(Builder, Roller):
         values, sites = list(values), self.unclaimed[first:]
         latent = whole_latent(values[0], bool(self.axis)) if len(values) == 1 else None
         key = (self.context, form)
-        if latent and key in self.bindings and self.bindings[key].sites:
+        if latent and self._has_sites(key):
             self._latent_bindings[key] = latent  # in a `loop`, whose first rows were unrolled
         elif latent and sites == [latent.site]:
             name_after(latent.site, names[0])
             del self.unclaimed[first:]
         elif not self.axis:
             super().note_binding(form, names, values, first)
+        elif (sites or self._has_sites(key)) and (drawn := self._drawn_for(values)):
+            self.computed_bindings[key] = _Computed(drawn, values[0], sites)  # type: ignore[arg-type]
+            del self.unclaimed[first:]
         elif sites:
             raise Irregular
         else:
             self._row_bindings.add(key)
+
+    def _has_sites(self, key: Hashable) -> bool:
+        return key in self.bindings and bool(self.bindings[key].sites)
+
+    def _drawn_for(self, values: list[Value]) -> VertexArray | None:
+        """The attempt's continuous latent, if the values are one number that uses it."""
+        nodes = walk(values) if len(values) == 1 and is_number(values[0]) else []  # type: ignore[arg-type]
+        drawn = [x for x in self.vertices[self.first_vertex :] if is_continuous(x) and x in nodes]
+        return drawn[0] if drawn and not (self.guard or finite_arrays_in(nodes)) else None  # type: ignore[return-value]
 
     def observe(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
         rows = 0 if self.indexes else rows_to_broadcast([link, value])
@@ -221,6 +254,9 @@ class RollingBuilder(Builder, Roller):
                 if not _holds_first_rows(binding, latent):
                     raise NeedsUnrolling
                 name_after(latent.site, binding.variables[0].name)
+        for key, computed in self.computed_bindings.items():
+            if computed.latent in arrays:
+                computed.add_to(self.bindings[key])
         sites = {array.site for array in arrays if not is_continuous(array)}
         for key, binding in self.bindings.items():
             if binding.sites and (key in self._row_bindings or sites.intersection(binding.sites)):
@@ -232,6 +268,10 @@ class RollingBuilder(Builder, Roller):
         """Once it is finished."""
         if self.has_stand_ins or self.has_read:
             check_reads(graph, self.may_read())
+        if drawn := {computed.latent for computed in self.computed_bindings.values()}:
+            returned = (x for x in walk(result_nodes(graph.value)) if isinstance(x, Vertex))
+            if any(x.row_of and x.row_of[0] in drawn for x in returned):
+                raise NeedsUnrolling  # to tell whether a row of the result has the variable's name
         for array in self.arrays():
             array.start = start_of(array.previous.first, graph) if array.previous else []
 

@@ -20,6 +20,7 @@ from foppl.compiler.graph.vertex_arrays import (
 )
 from foppl.compiler.ir.columns import users_of
 from foppl.compiler.ir.nodes import Node, Scalar, total, walk
+from foppl.compiler.ir.scans import SUM
 
 
 def expanded(graph: Graph) -> Graph:
@@ -51,7 +52,7 @@ class _Expansion(Substitution):
         for node in walk([x], lambda node: node not in self.known):
             if type(node) is Read:
                 values = self._values_of(node.source)
-                self.known[node] = values[0 if node.source.is_sum else int(node.index)]
+                self.known[node] = total(values) if node.index == SUM else values[int(node.index)]
         return super().scalar(x)
 
     def _values_of(self, series: Series) -> list[Scalar]:
@@ -59,9 +60,7 @@ class _Expansion(Substitution):
             x = series.value if series.term is None else series.term
             nodes = users_of(is_row_leaf, walk([x]))
             values = [self.scalar(_in_row(x, nodes, row)) for row in range(series.rows)]
-            if series.term is not None:
-                values = [total(values)] if series.is_sum else list(accumulate(values))
-            self._values[series] = values
+            self._values[series] = values if series.term is None else list(accumulate(values))
         return self._values[series]
 
 

@@ -143,7 +143,6 @@ class Series:
     scan: Scan
     examples: list[Scalar]  # as those of an array
     term: Scalar | None = None  # of running totals
-    is_sum: bool = False  # whether only the last of those is wanted
 
     @classmethod
     def each_of(cls, values: Sequence[Scalar], rows: int, scan: Scan) -> list["Series"]:
@@ -160,7 +159,8 @@ class Series:
 
 
 class Read(Node):
-    """One row of a series or, with an array for the index, one for each row of another axis.
+    """One row of a series, its `SUM` or, with an array for the index, a row for each row of
+    another axis.
 
     Its arguments are the series's examples. They show what it depends on, and not its value.
     """

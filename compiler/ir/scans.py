@@ -10,6 +10,7 @@ STATE = Op("state")  # a number of the state that a row is given
 SCAN, SCAN_BACKWARDS = Op("scan"), Op("scan-backwards")
 # (READ each-row index): the value of one row or, with a column for the index, of one for each row.
 READ = Op("read")
+SUM = -1  # as that index: the sum of all the rows
 
 
 class Scan(NamedTuple):

@@ -16,10 +16,10 @@ from foppl.compiler.ir.columns import (
     rows_of,
     users_of,
 )
-from foppl.compiler.ir.nodes import Node, Scalar, walk
+from foppl.compiler.ir.nodes import Node, Scalar, total, walk
 from foppl.compiler.ir.ranges import is_index
 from foppl.compiler.ir.scans import READ, SCAN, SCAN_BACKWARDS, STATE, Scan
-from foppl.compiler.loops.legalise import CHOOSE
+from foppl.compiler.loops.legalise import CHOOSE, GROUP
 from foppl.compiler.loops.plates import Plate, Stage
 from foppl.compiler.loops.schedule import MAX_PARTS, MIN_ROWS
 from foppl.compiler.loops.staging import Staging
@@ -126,6 +126,22 @@ class AxisLoops:
             self._store(body, rows)
         return self._slots[body]
 
+    def total(self, loop: Node) -> int:
+        """The slot of the sum of a loop that is kept. Each level of a tree of sums is one plate."""
+        slots = self.slots(loop)
+        spare = []
+        while len(slots) >= GROUP * GROUP:
+            whole = len(slots) - len(slots) % GROUP
+            spare.append(slots[whole:])
+            slots = self._added(slots[:whole].reshape(GROUP, -1))
+        return int(self._added(np.concatenate([slots, *spare])[:, None])[0])
+
+    def _added(self, columns: np.ndarray) -> np.ndarray:
+        templates, slots = Templates(), self._staging.allocate(columns.shape[1])
+        [body] = templates.adopt([total(map(templates.slots, columns))])
+        self._staging.in_any_order(Plate.unnumbered(body, len(slots), Column(SLOTS, slots)))
+        return slots
+
     def _store(self, node: Scalar, rows: int) -> None:
         self._run(node, rows, slots := self._staging.allocate(rows))
         self._slots[node] = slots
@@ -187,13 +203,16 @@ class AxisLoops:
         for node, body, slots in zip(scan.state, initial, runs, strict=True):
             staging.stages.append(Stage.of(Plate.unnumbered(body, 1, Column(SLOTS, slots[:1]))))
             self._slots[node], self._last_states[node] = slots[:-1][order], slots[-1:]
-        draws = {x: staging.allocate(rows) for x in self._to_compute(scan.updates) if x.op.random}
-        targets = [*(slots[1:][order] for slots in runs), *draws.values()]
-        bodies = self._reading([*scan.updates, *draws], self._slots, rows)
+        updated = [slots[1:][order] for slots in runs]
+        inner = [x for x in self._to_compute(scan.updates) if x.op.random or x in self._kept]
+        others = {x: staging.allocate(rows) for x in inner if x not in scan.updates}
+        targets = [*updated, *others.values()]
+        bodies = self._reading([*scan.updates, *others], self._slots, rows)
         plate = Plate(bodies, [Column(SLOTS, slots) for slots in targets], repeated(-1, rows))
         plate = plate.subset(np.arange(rows)[order]) if backwards else plate
-        staging.recurrence([plate], np.concatenate([*runs, *draws.values()]))
-        self._slots |= draws
+        staging.recurrence([plate], np.concatenate([*runs, *others.values()]))
+        self._slots |= others
+        self._slots |= {x: own for x, own in zip(scan.updates, updated, strict=True) if x in inner}
 
     def _parts(self, plate: Plate, body: Scalar) -> Iterator[Plate]:
         """Rows that take turns between a few sources are set apart, so that none has to gather."""

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, groupby, repeat
+from typing import Any
 
 import numpy as np
 
 from foppl.compiler.ir.calls import Routine
 from foppl.compiler.ir.columns import Column, Inputs, is_loop, width_of
 from foppl.compiler.ir.nodes import Node, Op, Scalar, walk
+from foppl.compiler.ir.scans import SUM
 from foppl.compiler.loops.axes import AxisLoops
 from foppl.compiler.loops.fills import Fill
 from foppl.compiler.loops.legalise import BLOCK, RESULT, ValueOf
@@ -76,7 +78,8 @@ class Plan:
             loops.sum(loop)
         places = [np.empty(0, np.int64)]
         for are_loops, run in groupby(outputs, is_loop):
-            places += map(loops.slots, run) if are_loops else [self._slots(list(run))]  # type: ignore[arg-type]
+            own: list[Any] = list(run)
+            places += map(loops.slots, own) if are_loops else [self._slots(own)]
         self.output_slots = np.concatenate(places)
 
         self.stages = sorted(staging.stages, key=lambda stage: stage.is_term)
@@ -127,8 +130,10 @@ class Plan:
         for position in range(-1, len(groups)):
             if position >= 0:
                 group = groups[position]
-                slots = self._loops.slots(reads[group])
-                self._slot_of[group.numbers] = slots[group.constants[:, 0].astype(int)]
+                rows = group.constants[:, 0].astype(int)
+                self._slot_of[group.numbers] = self._loops.slots(reads[group])[rows]
+                if (rows == SUM).any():
+                    self._slot_of[group.numbers[rows == SUM]] = self._loops.total(reads[group])
             due = [g.subset(last[g.numbers] == position) for g in others] if groups else others
             for batch in schedule(replace(statements, groups=[g for g in due if len(g.numbers)])):
                 self._stage(batch)

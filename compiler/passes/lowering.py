@@ -26,7 +26,7 @@ from foppl.compiler.ir.columns import EACH_ROW, Column, data_column, is_loop
 from foppl.compiler.ir.nodes import Node, Scalar, is_nan, walk, where
 from foppl.compiler.ir.operations import INF, NAN, NOT, absolute
 from foppl.compiler.ir.ranges import range_of
-from foppl.compiler.ir.scans import READ, Scan
+from foppl.compiler.ir.scans import READ, STATE, Scan
 
 
 class Placement(NamedTuple):
@@ -43,6 +43,11 @@ Rule = Callable[[Vertex, Distribution, "Lowered"], Placement]
 
 
 _OF_AXES = (READ_ROWS, PREVIOUS)
+
+
+def _is_state(x: Scalar) -> bool:
+    """It is its own image, yet what is made of it must be lowered."""
+    return isinstance(x, Node) and x.op is STATE
 
 
 def noise_for(vertex: Vertex) -> Noise:
@@ -82,7 +87,7 @@ class Lowered:
             elif not isinstance(node, Vertex):
                 args = tuple(map(image, node.args, node.args))
                 # A guard whose test is a constant fault is a `not` that was left unfolded.
-                stays = args == node.args and node.op is not NOT
+                stays = args == node.args and node.op is not NOT and not any(map(_is_state, args))
                 images[node] = node if stays else stable.rebuild(node, args)
             elif node.kind == "sample":
                 self._place(node)
@@ -90,7 +95,10 @@ class Lowered:
     def _along_axis(self, node: Node) -> Node:
         if isinstance(node, Read):
             index = node.index
-            image = self._read(node.source, data_column(np.asarray(index, float).ravel()))
+            is_one = isinstance(index, int)
+            image = self._read(
+                node.source, float(index) if is_one else data_column(np.asarray(index, float))
+            )
         elif isinstance(node, Vertex) and node.row_of:
             image = self._read(node.row_of[0].series, float(node.row_of[1]))
         else:

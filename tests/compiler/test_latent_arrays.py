@@ -128,6 +128,18 @@ def test_an_array_that_is_non_centred_by_hand_is_seen(made):
     assert assert_rolling_agrees(source, DATA) == 2 or "gs" in made
 
 
+@pytest.mark.parametrize(
+    "loop", ["(loop (count ys) m step)", "(foreach [t (range (count ys))] (step t m))"]
+)
+def test_a_variable_that_each_row_computes_has_its_rows(loop):
+    source = f"""(defn step [t before]
+                   (let [h (+ (* 0.9 before) (* 0.3 (sample (normal 0 1))))]
+                     (observe (normal (cdf (normal 0 1) before) (exp h)) (get ys t)) h))
+                 (let [m (sample (normal 0 1))] {loop} m)"""
+    assert assert_rolling_agrees(source, DATA) == 2
+    assert len(foppl.compile(source, DATA).rolled.variables) == ROWS
+
+
 def test_the_levels_of_a_category_label_an_array():
     source = """(let [u (foreach [_ (levels town)] (sample (normal 0 1)))]
                   (observe (normal (get (* 2 u) (codes town)) 1) ys) u)"""

@@ -244,6 +244,8 @@ _ROW_USES = [
 ]
 _LAST = "(observe (normal (first end) 1) 0) m"
 _WALKS = [
+    "(let [h (+ (* u a) (* v (sample (normal 0 1))))] (observe (normal h $P) x) [h v k])",
+    "(let [z (sample (normal a t))] (observe (normal z v) x) [z (+ t (cdf (normal 0 2) a)) k])",
     "(let [z (sample (normal a v))] (observe (normal (+ z $N) $P) x) $S [z v k])",
     "(let [z (sample (normal (* u a) $P))] (observe (normal 0 (exp (tanh z))) x) [z v k])",
     "(let [z (sample (gamma 9 (+ 8 (tanh v))))] (observe (poisson z) j) [(tanh $N) z k])",
@@ -404,7 +406,8 @@ def random_row_latents(seed, lengths=(11, 14, 31)):
         last = f"(let [end (loop $n [m 1 0.5] step {_NAMES})] {choose(['m', 'end', _LAST])})"
         loop = _SCAN.partition("(loop")[0] + last
         return _over_rows(seed, lengths, choose(_WALKS), 1, loop, a="N", v="P")
-    draws = _OWN.format(f"(sample {choose(_ROW_PRIORS)})")
+    row = choose(["{}", "{}", "(+ m (* t {}))", "(let [h (+ $N (* $P {}))] $S<h:N> h)"])
+    draws = _OWN.format(row.format(f"(sample {choose(_ROW_PRIORS)})"))
     result = choose(["m", "v", "made", "[(sum made) (last v)]"])
     body = f"(let [v {draws} made {choose(_ROW_VALUES)}] {choose(_ROW_USES)} {result})"
     return _over_rows(seed, lengths, body, 1, "ROW")

@@ -120,6 +120,8 @@ class Computed(OverAxis):
 
     def __getitem__(self, index: Any) -> Any:
         if type(index) is slice:
+            if self.has_latents:
+                limits.VERTICES.check(index.stop - index.start)
             limits.spend(index.stop - index.start)
             return list(map(self.__getitem__, range(index.start, index.stop)))
         if index not in self._made:

@@ -97,6 +97,8 @@ class Roller:
                     raise Irregular
                 parts.append(self._part(rows, args, body))
             except Irregular:
+                if len(rows) == count:
+                    return None
                 waiting = np.sort(np.concatenate([waiting, as_array(rows)]), kind="stable")
             except Split as split:
                 large, rest = _divided(as_array(rows), split.parts)

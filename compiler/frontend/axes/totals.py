@@ -1,6 +1,7 @@
-"""`sum` and `cumsum` of a vector that was computed over an axis, as a scan along that."""
+"""`sum` and `cumsum` of a vector that was computed over an axis, along that axis."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from foppl.compiler.graph import vertex_arrays
 from foppl.compiler.graph.values import Value, Vector, is_number
 from foppl.compiler.graph.vertex_arrays import Read, Series
 from foppl.compiler.ir.nodes import Node, Scalar
-from foppl.compiler.ir.ranges import HUGE, range_of
-from foppl.compiler.ir.scans import STATE, Scan
+from foppl.compiler.ir.ranges import HUGE, Range, range_of
+from foppl.compiler.ir.scans import STATE, SUM, Scan
 
 
 def is_one_part(vector: Value) -> bool:
@@ -23,38 +24,40 @@ def is_one_part(vector: Value) -> bool:
     return len(items.values()) == 1 and not vector.edits and is_number(items.parts[0].value)
 
 
-def _totals(vector: Value) -> Series | None:
+def _term_of(vector: Value) -> Node | None:
     roller = ROLLER.get()
     if not (roller and roller.may_read() and isinstance(vector, Vector) and is_one_part(vector)):
         return None
-    rows = len(vector)
-    if rows >= vertex_arrays.MIN_ROWS_A_LOOP and roller.may_roll(rows):
-        with suppress(Irregular, Split), roller.attempt(range(rows)) as axis:
+    if len(vector) >= vertex_arrays.MIN_ROWS_A_LOOP and roller.may_roll(len(vector)):
+        with suppress(Irregular, Split), roller.attempt(range(len(vector))) as axis:
             if isinstance(term := axis.settled(gathered(vector, axis.rows)), Node):
                 finite_arrays_in([term])
                 roller.has_read = True
-                return _running(term, rows)
+                return term
     return None
 
 
-def _running(term: Node, rows: int) -> Series:
-    before, each = Node(STATE), range_of(term)
-    before.range = each._replace(lo=-HUGE if each.lo < 0 else 0.0, hi=HUGE if each.hi > 0 else 0.0)
-    total = before + term
-    [series] = Series.each_of([total], rows, Scan([before], [0.0], [total]))
-    series.term = term
-    return series
+def _range_of_sums(term: Node) -> Range:
+    """Of any number of terms, or of none."""
+    each = range_of(term)
+    return each._replace(lo=-HUGE if each.lo < 0 else 0.0, hi=HUGE if each.hi > 0 else 0.0)
 
 
-def rolled_sum(vector: Value) -> Scalar | None:
-    if not (series := _totals(vector)):
+def rolled_sum(vector: Any) -> Scalar | None:
+    if not (term := _term_of(vector)):
         return None
-    series.is_sum = True
-    return series.at(series.rows - 1)
+    [series] = Series.each_of([term], len(vector), Scan())
+    whole = Read(series, SUM)
+    whole.range = _range_of_sums(term)
+    whole.range = range_of(whole + term)  # which is positive if the terms are
+    return whole
 
 
-def rolled_cumsum(vector: Value) -> Vector | None:
-    if not (series := _totals(vector)):
+def rolled_cumsum(vector: Any) -> Vector | None:
+    if not (term := _term_of(vector)):
         return None
-    read = Read(series, np.arange(series.rows))
-    return Vector(Computed(series.rows, [Part(range(series.rows), read, [read], [])], {}))
+    before, rows = Node(STATE), len(vector)
+    before.range = _range_of_sums(term)
+    [series] = Series.each_of([total := before + term], rows, Scan([before], [0.0], [total]))
+    series.term, read = term, Read(series, np.arange(rows))
+    return Vector(Computed(rows, [Part(range(rows), read, [read], [])], {}))
