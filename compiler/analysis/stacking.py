@@ -1,7 +1,8 @@
 """The unrolled observations of one site as an array again.
 
 That is for rows that were made one by one: in nested loops, in a Python `for`, or from a saved
-graph. The re-roller finds them too, but only after each row has been lowered, at ten times the cost.
+graph. The re-roller finds them too, but only after each row has been lowered, at ten times the
+cost.
 """
 
 from collections.abc import Sequence

@@ -52,6 +52,7 @@ class Normal(LocationScale):
 
 class Laplace(LocationScale):
     name = "laplace"
+    kink = 1.0
 
     def standard_log_density(self, z: Scalar, *_: Scalar) -> Scalar:
         return -absolute(z) - LOG_2

@@ -26,6 +26,7 @@ class LocationScale(Family):
 
     parameters = {"loc": REAL, "scale": POSITIVE}
     support = REAL
+    kink = 0.0  # how steeply the standard log density falls on each side of zero
 
     def standard_log_density(self, z: Scalar, *shape: Scalar) -> Scalar:
         raise NotImplementedError

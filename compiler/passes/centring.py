@@ -5,6 +5,10 @@ The likelihood of x is taken as Gaussian, with the precision τ and the informat
 loc and scale, z then has variance w = 1/(1 + τ·scale²) and mean w·scale·(h - τ·loc), and the
 coordinate is z standardised by those. τ = 0 is the non-centred form, and τ → ∞ the centred one. Any
 τ and h give the same posterior; warm-up fits them for each latent.
+
+A kink in the prior, as in Laplace's, would force tiny leapfrog steps. So z is bent to
+z·(1 + kink·w·|z|/2). Where the prior dominates, the Jacobian's own kink then cancels it, and the
+coordinate is nearly normal.
 """
 
 import operator
@@ -16,6 +20,7 @@ import numpy as np
 from foppl.compiler.analysis.model import Model
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.distributions.continuous import Normal
+from foppl.compiler.distributions.family import Family
 from foppl.compiler.distributions.multivariate import MultivariateNormal
 from foppl.compiler.distributions.positive import LogNormal
 from foppl.compiler.distributions.symmetric import LocationScale
@@ -25,7 +30,7 @@ from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.algebra import diagonal
 from foppl.compiler.ir.arrays import elements, table
 from foppl.compiler.ir.nodes import ADD, MULTIPLY, Node, Scalar, divide, total
-from foppl.compiler.ir.operations import LOG, exp, sqrt
+from foppl.compiler.ir.operations import LOG, absolute, exp, log1p, sqrt
 from foppl.compiler.ir.ranges import Range, range_of
 from foppl.compiler.ir.routines import FEEDBACK, TRIANGULAR_SOLVE
 from foppl.compiler.ir.stable import log
@@ -48,6 +53,7 @@ class Coordinate(NamedTuple):
     scale: Scalar
     x: Scalar
     by_hand: bool  # the program works x out from z for itself
+    kink: float
 
 
 class _Shrunk(NamedTuple):
@@ -136,7 +142,9 @@ class Centring:
             ]
             value, _ = transform_for(distribution).apply([own.x for own, _ in placed])
             term = total(term for _, term in placed)
-        elif isinstance(family, LocationScale | LogNormal) and self._varies(vertex):
+        elif isinstance(family, LocationScale | LogNormal) and (
+            self._varies(vertex) or _has_kink(family)
+        ):
             *shape, loc, scale = distribution.args
             standard = family if isinstance(family, LocationScale) else _STANDARD_NORMAL
             coordinate, term = self._standardised(vertex, loc, scale, standard, shape)
@@ -180,10 +188,15 @@ class Centring:
         by_hand: bool = False,
     ) -> tuple[Coordinate, Scalar]:
         u, precision, information, scale, w = shrunk
+        log_jacobian = 0.5 * LOG(w)
+        if family.kink:
+            bend = family.kink * w * absolute(z)
+            z, log_jacobian = z * (1.0 + 0.5 * bend), log_jacobian + log1p(bend)
+        x = loc + scale * z
         self._coordinates.append(
-            Coordinate(u, precision, information, z, loc, scale, loc + scale * z, by_hand)
+            Coordinate(u, precision, information, z, loc, scale, x, by_hand, family.kink)
         )
-        return self._coordinates[-1], family.standard_log_density(z, *shape) + 0.5 * LOG(w)
+        return self._coordinates[-1], family.standard_log_density(z, *shape) + log_jacobian
 
     def _one_by_one(self, vertex: Vertex, distribution: Distribution) -> tuple[Scalar, Scalar]:
         """Each element of a normal vector is normal, given those before it, which move its loc."""
@@ -252,13 +265,20 @@ def standardised(distribution: Distribution, numbers: list[Scalar]) -> list[Scal
     if isinstance(family, ZeroSumNormal):
         return [divide(x, *distribution.args) for x in transform_for(distribution).invert(numbers)]
     *_, loc, scale = distribution.args
-    return [divide((log(numbers[0]) if isinstance(family, LogNormal) else numbers[0]) - loc, scale)]
+    z = divide((log(numbers[0]) if isinstance(family, LogNormal) else numbers[0]) - loc, scale)
+    if isinstance(family, LocationScale) and family.kink:
+        z = divide(2.0 * z, 1.0 + sqrt(1.0 + 2.0 * family.kink * absolute(z)))
+    return [z]
 
 
 def _mean_and_factor(normal: Distribution) -> tuple[list[Scalar], Scalar]:
     assert isinstance(normal.family, MultivariateNormal)
     mean, matrix = normal.args
     return elements(mean, normal.size), normal.family.factor(matrix)
+
+
+def _has_kink(family: Family) -> bool:
+    return isinstance(family, LocationScale) and family.kink > 0
 
 
 def _times(constant: Scalar, x: Scalar) -> Scalar:
@@ -285,8 +305,11 @@ class GaussianLikelihood(NamedTuple):
     def _variance(self, scale: np.ndarray) -> np.ndarray:
         return np.asarray(1 / (1 + self.precision * scale * scale))
 
-    def coordinates(self, z: np.ndarray, loc: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    def coordinates(
+        self, z: np.ndarray, loc: np.ndarray, scale: np.ndarray, kink: np.ndarray
+    ) -> np.ndarray:
         w = self._variance(scale)
+        z = 2 * z / (1 + np.sqrt(1 + 2 * kink * w * abs(z)))
         return np.asarray((z - w * scale * (self.information - self.precision * loc)) / np.sqrt(w))
 
     def refitted(

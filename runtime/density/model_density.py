@@ -10,7 +10,7 @@ from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.ties import tied_groups
 from foppl.compiler.analysis.vertices import is_continuous
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.ir.columns import slots_among
+from foppl.compiler.ir.columns import slots_among, width_of
 from foppl.compiler.ir.nodes import Scalar
 from foppl.compiler.llvm.functions import Function
 from foppl.compiler.passes.centring import Centring, Coordinate, GaussianLikelihood
@@ -81,8 +81,9 @@ class ModelDensity(KernelDensity):
         self.centring = centred
         self.centred_inputs = {c.u for c in centred}
         self.centred = slots_among(target.inputs, [c.u for c in centred])
-        by_hand = slots_among(target.inputs, [c.u for c in centred if c.by_hand])
-        self._by_hand = np.isin(self.centred, by_hand)
+        widths = [width_of([c.u]) for c in centred]
+        self._by_hand = np.repeat([c.by_hand for c in centred], widths)
+        self._kinks = np.repeat([c.kink for c in centred], widths)
         self._starts = Starts(self, given, self.centred_inputs)
         self.layout = Layout(target.model.graph, target.lowered)
         self.report = Kernel(target.inputs, outputs=target.drawn_back(self.layout.outputs))
@@ -141,6 +142,6 @@ class ModelDensity(KernelDensity):
         moved = points.copy()
         with np.errstate(all="ignore"):
             z, loc, scale, _ = np.split(outputs, 4, axis=1)
-            moved[:, self.centred] = likelihood.coordinates(z, loc, scale)
+            moved[:, self.centred] = likelihood.coordinates(z, loc, scale, self._kinks)
         moved[:, self.coordinates.size :] = np.concatenate(likelihood)
         return moved if np.isfinite(moved).all() else points

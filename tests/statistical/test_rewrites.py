@@ -11,6 +11,7 @@ from density_checks import (
     assert_sums_agree,
     close,
 )
+from monte_carlo import assert_mean
 from scipy import integrate, stats
 from shared_data import data_for
 
@@ -23,6 +24,8 @@ YS = {"ys": np.random.default_rng(0).normal(0.5, 1, 24).round(2)}
 
 # Each with the number of its coordinates that are centred.
 CENTRED = {
+    "(observe (normal (sample (laplace 1 2)) s) m)": 1,
+    "(observe (normal (+ m (* s (sample (laplace 0 2)))) 1) 2)": 1,
     "(observe (normal (sample (normal m s)) 1) 2)": 1,
     "(observe (normal (sample (student-t (+ 2 s) m s)) (sample (log-normal m s))) 2)": 2,
     "(observe (mvn (sample (mvn [m 1] [[(+ s 1) 0.5] [0.5 1]])) [[1 0] [0 1]]) [1 2])": 2,
@@ -41,14 +44,25 @@ def test_centring_under_any_settings(form):
     assert len(assert_coordinates_agree(source, centred=True, points=6).centred) == CENTRED[form]
 
 
-def test_a_gaussian_likelihood_gives_back_the_coordinates():
-    graph = foppl.compile(f"(let [m {Z}] (sample (normal m (exp m))))")
+@pytest.mark.parametrize("family", ["normal", "laplace"])
+def test_a_gaussian_likelihood_gives_back_the_coordinates(family):
+    graph = foppl.compile(f"(let [m {Z}] (sample ({family} m (exp m))))")
     explored = Explored(graph, centred=True)
     [centred], point = explored.centred, np.array([[0.3, -0.8, 2.5, 1.1]])
     parts = explored.reporter([centred.z, centred.loc, centred.scale])
     assert GaussianLikelihood(2.5, 1.1).coordinates(
-        *parts.evaluate(explored.task, point).outputs[0]
+        *parts.evaluate(explored.task, point).outputs[0], centred.kink
     ) == close(-0.8)
+
+
+def test_many_laplace_priors_need_no_tiny_steps():
+    y = np.linspace(-6, 6, 300)
+    source = "(let [b (sample (repeat 300 (laplace 0 1)))] (observe (normal b 2) y) (last b))"
+    posterior = foppl.infer(foppl.compile(source, {"y": y}), seed=1)
+    b = np.linspace(-15, 20, 7001)
+    masses = stats.laplace.pdf(b) * stats.norm.pdf(6, b, 2)
+    assert_mean(posterior.result[..., 0], masses @ b / masses.sum())
+    assert posterior.sample_stats["n_steps"].mean() < 20
 
 
 def test_a_walk_written_backwards_is_centred_without_recursion():
