@@ -57,7 +57,7 @@ def render(
 
 
 def _figure(graph: Graph, unrolled: bool, names: list[str], shows_data: bool) -> Figure:
-    chosen = [part for name in names for part in chosen_by(graph.without_reads, name)]
+    chosen = [part for name in names for part in chosen_by(graph.rolled, name)]
     if unrolled or any(part.start for part in chosen):
         with suppress(*() if unrolled else [TooLarge]):
             check_unrollable(graph, chosen)

@@ -8,8 +8,9 @@ from foppl.compiler.drawing.figure import Role, Shape
 from foppl.compiler.drawing.formulas import formula
 from foppl.compiler.drawing.lags import MAX_LAGS
 from foppl.compiler.drawing.names import ELLIPSIS, Names, indexed
-from foppl.compiler.drawing.outline import Outline, sample_positions
+from foppl.compiler.drawing.outline import Outline
 from foppl.compiler.drawing.readings import Reading, Sources
+from foppl.compiler.drawing.sampling import sample_positions
 from foppl.compiler.drawing.site_rows import Rows
 from foppl.compiler.drawing.terms import MAX_PARTS, Column
 from foppl.compiler.graph.graph import Graph

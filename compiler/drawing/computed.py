@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -93,12 +93,21 @@ def with_computed_vertices(vertices: list[Vertex], places: Places) -> list[Verte
                 computed.range = range_of(node)
                 if places[node].is_drawn:
                     known[node] = drawn.setdefault(homes[node], computed)
-        parts: list[Any] = [vertex.link, vertex.value, vertex.guard]
-        link, value, guard = (known.get(x, x) for x in parts)
-        copy = Vertex(vertex.kind, link, value, guard, vertex.site, vertex.index, vertex.arm)
-        copy.observed_tests = tuple(known[test] for test in vertex.observed_tests)
-        known[vertex] = drawn[vertex] = copy
+        known[vertex] = drawn[vertex] = copy_of(vertex, known)
     return list(drawn.values())
+
+
+def copy_of(
+    vertex: Vertex, known: Mapping[Any, Any], index: tuple[int, ...] | None = None
+) -> Vertex:
+    """A single vertex, with the images of its expressions."""
+    parts: list[Any] = [vertex.link, vertex.value, vertex.guard]
+    link, value, guard = (known.get(x, x) for x in parts)
+    guard = guard if isinstance(guard, Node) else None
+    index = vertex.index if index is None else index
+    copy = Vertex(vertex.kind, link, value, guard, vertex.site, index, vertex.arm)
+    copy.observed_tests = tuple(known.get(test, test) for test in vertex.observed_tests)
+    return copy
 
 
 def _homes(nodes: list[Node], places: Places) -> dict[Node, tuple[Site, tuple[int, ...]]]:

@@ -66,8 +66,9 @@ class Sources:
     def __init__(self, graph: Graph, outline: Outline) -> None:
         self._outline = outline
         self._vectors: dict[str, Vector] = {}
-        named = [(x.name, x.value) for x in graph.without_reads.named]
-        for name, value in [*graph.data.items(), *named]:
+        named = [(x.name, x.value) for x in graph.rolled.named]
+        data = graph.call.data if graph.call else graph.data
+        for name, value in [*data.items(), *named]:
             for title, vector in _constant_vectors(name, value):
                 self._vectors.setdefault(title, vector)
         self._shapes = {name: _shape(vector) for name, vector in self._vectors.items()}

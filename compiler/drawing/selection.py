@@ -7,7 +7,7 @@ from foppl.compiler.drawing.mentions import marked_parents, nodes_under
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.labels import Axes, spell_level
 from foppl.compiler.graph.vertex import Vertex, by_site
-from foppl.compiler.graph.vertex_arrays import VertexArray
+from foppl.compiler.graph.vertex_arrays import Read, VertexArray
 from foppl.compiler.ir.nodes import walk
 from foppl.grammar.errors import FopplError, did_you_mean
 
@@ -35,8 +35,9 @@ def chosen_by(graph: Graph, name: str) -> list[Chosen]:
     wanted = {name, *(_spelt(stem, index) for index in _indexes(name, labels))}
     starts = tuple(x[:-1] + "," if x.endswith("]") else x + "[" for x in wanted)
     values = [row.value for row in rows if row.name in wanted or row.name.startswith(starts)]
-    if found := [node for node in walk(values) if isinstance(node, Vertex)]:
-        is_whole = name == stem
+    nodes = walk(values)
+    if found := [node for node in nodes if isinstance(node, Vertex)]:
+        is_whole = name == stem or Read in map(type, nodes)  # which has only examples of its rows
         return list({Chosen(v.site.name, () if is_whole else v.index) for v in found})
     known = [*sites, *dict.fromkeys(row.name.partition("[")[0] for row in rows)]
     raise _unknown(name, did_you_mean(stem, known) if stem not in known else None)

@@ -9,8 +9,9 @@ from typing import Any
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.drawing.formulas import text_of
 from foppl.compiler.drawing.names import ELLIPSIS, Names, indexed, shifted, short
-from foppl.compiler.drawing.outline import Outline, sample_positions
+from foppl.compiler.drawing.outline import Outline
 from foppl.compiler.drawing.readings import ABSENT, Reading, Sources
+from foppl.compiler.drawing.sampling import sample_positions
 from foppl.compiler.drawing.terms import (
     INFIX,
     MAX_PARTS,
@@ -153,7 +154,8 @@ class Rows:
         site = sites.pop()
         if sites or not site or len(found) == 1:
             return None
-        if len(vertices[rows[0]]) == len(found) == self._outline.count(site):
+        first: list[Any] = vertices[rows[0]]
+        if len(first) == len(found) and self._outline.is_whole(site, first):
             return Term(short(site.name))
         firsts, lasts = ([vertices[row][end] for row in rows] for end in (0, -1))
         return self._name(firsts, lasts)  # type: ignore[arg-type]

@@ -1,10 +1,11 @@
 """What pictures say of data, at lengths that are unrolled and at lengths that are not."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from axis_checks import arrays_of, rolling_from
 from pictures import Picture
-from random_models import random_axes, random_chain
+from random_models import random_axes, random_chain, random_row_latents
 
 import foppl
 from foppl.compiler.drawing import TooLarge, render
@@ -82,11 +83,14 @@ def test_a_vector_that_the_program_names(n):
 @both_lengths
 def test_the_columns_of_a_python_model(n):
     @foppl.model
-    def line(x, y):
-        foppl.observe("y", foppl.dist.normal(foppl.sample("b", foppl.dist.flat()) * x, 1), y)
+    def line(frame):
+        a = foppl.sample("a", foppl.dist.normal(0, 1), shape=3)
+        b = foppl.sample("b", foppl.dist.normal(0, 1))
+        mean = a[pd.factorize(frame.town)[0]] + b * (frame.x.to_numpy() - 5)
+        foppl.observe("y", foppl.dist.normal(mean, 1), frame.y)
 
-    data = table(n)
-    assert Picture(line(data["x"], data["y"])).text("y") == "y[i] ~ normal(b·x[i], 1)"
+    frame = pd.DataFrame({name: x for name, x in table(n).items() if name != "X"})
+    assert Picture(line(frame)).text("y") == "y[i] ~ normal(a[town[i]] + b·(x[i] − 5), 1)"
 
 
 @both_lengths
@@ -172,6 +176,23 @@ def test_a_million_rows_are_drawn_without_unrolling(source, arrows, style, monke
         render(picture.graph, "dot", unrolled=True)
 
 
+def test_long_vectors_of_latents_are_gathered_and_summed_without_unrolling(monkeypatch):
+    monkeypatch.delattr(UnrolledView, "_unrolled")
+    monkeypatch.delattr(UnrolledView, "rolled_evidence")
+    source = """
+        (let [s (sample (half-normal 1)) z (foreach 100000 [] (sample (normal 0 1))) a (* s z)]
+          (observe (normal (get a g) 1) y)
+          (observe (normal (sum z) 1) zero)
+          s)"""
+    rng, n = np.random.default_rng(1), 10**6
+    data = {"y": rng.normal(size=n), "g": rng.integers(10**5, size=n), "zero": 0}
+    picture, detailed = (Picture(source, data, style=style) for style in ("formulas", "data"))
+    assert picture.text("y") == "y[i] ~ normal(s·z[g[i]], 1)"
+    assert picture.text("zero") == "zero = 0 ~ normal(sum(z), 1)"
+    assert set(detailed.arrows) == {"s->a", "z->a", "a->y", "g[i]->y", "z->zero"}
+    assert set(detailed.plates) == {"j < 100000", f"i < {n}"}
+
+
 @both_lengths
 def test_a_recurrence_on_observed_values_depends_on_them_all(n):
     assert set(Picture(GARCH, table(n)).arrows) == {"mu->y", "alpha->y", "y[_t]->y"}
@@ -185,8 +206,9 @@ def test_a_site_that_one_row_in_thousands_reads_is_a_parent():
     assert set(Picture(source, {"k": k, "y": table(3000)["y"]}).arrows) == {"a->y", "b->y", "c->y"}
 
 
-@pytest.mark.parametrize("make", [random_axes, random_chain])
-def test_rolling_changes_no_shape_arrow_or_plate(make):
+@pytest.mark.parametrize("make", [random_axes, random_chain, random_row_latents])
+def test_rolling_changes_no_shape_arrow_or_plate(make, monkeypatch):
+    monkeypatch.setattr("foppl.compiler.drawing.outline._QUICK_TO_UNROLL", 0)
     compared = 0
     for seed in range(25):
         try:
