@@ -101,6 +101,12 @@ def test_render_prints_svg_of_what_is_asked_for(call):
     assert counts == [3, 7, 2]
 
 
+def test_render_takes_a_style(call):
+    assert (
+        "~" in call(f"render {MODEL}").out and "~" not in call(f"render {MODEL} --style names").out
+    )
+
+
 def test_a_failed_render_leaves_the_old_file(call):
     Path("g.svg").write_text("old")
     assert call("render model.foppl -o g.svg --force").status == 1

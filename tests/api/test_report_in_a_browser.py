@@ -4,6 +4,7 @@ import io
 import re
 import shutil
 import unicodedata
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -170,6 +171,14 @@ def test_an_element_is_found_by_its_label_with_its_density_and_trace(opened, pos
     assert np.polyval(line, box["x"] + box["width"] / 2) == pytest.approx(
         row["mean"], abs=row["sd"]
     )
+
+
+def test_the_browsers_search_opens_the_fold_that_has_a_label(opened):
+    page = opened(DESKTOP)
+    heading = page.locator(".elements details summary", has_text="place[town 77]")
+    assert not heading.is_visible()
+    page.goto(f"{page.url}#:~:text={quote('place[town 77] mean')}")  # a search, as a link makes one
+    heading.wait_for(state="visible")
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
