@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from foppl.compiler.views.sites import SiteView
     from foppl.compiler.views.vertices import VertexView
     from foppl.compiling import compile, load
+    from foppl.cross_validating import loo
     from foppl.densities import log_density
     from foppl.fitting import infer
     from foppl.grammar.errors import FopplError
@@ -52,6 +53,7 @@ __all__ = [
     "load_posterior",
     "log_density",
     "log_prob",
+    "loo",
     "math",
     "model",
     "observe",
@@ -92,6 +94,7 @@ _MODULES = {
     "model": "python.statements",
     "observe": "python.statements",
     "ode": "python.odes",
+    "loo": "cross_validating",
     "plot": "plotting",
     "report": "reporting",
     "run": "running",

@@ -15,15 +15,18 @@ import numpy as np
 from foppl.grammar.errors import FopplError, OptionError
 from foppl.outputs import beginning, check_output, has_content, replacing
 from foppl.runtime.posterior.names import labelled
-from foppl.runtime.posterior.posterior import Posterior
+from foppl.runtime.posterior.posterior import Fitted, Posterior
 from foppl.runtime.prediction.simulation import Simulation
 from foppl.runtime.storage.archive import FORMAT, Archive, storable
-from foppl.runtime.storage.archiving import SavedPosterior, archive_of_fit, archive_of_simulation
+from foppl.runtime.storage.archiving import archive_of_fit, archive_of_simulation
+from foppl.runtime.storage.saved import GROUPS, Arrays, SavedPosterior
 
 _NUMBERS_AT_ONCE = 250_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_SAVE_A_FIT = "save one with `foppl infer MODEL -o fit.nc`"
 _UNREADABLE = (OSError, LookupError, ValueError, TypeError, RuntimeError)
 
+Fit = Fitted | str | os.PathLike[str]
 Kind = Literal["posterior", "simulation"]
 _TITLES = {"posterior": "a fit", "simulation": "a simulation"}
 # Every reader of CSV sees the same two headings. Their quotes tell foppl which kind a file is.
@@ -172,11 +175,36 @@ def _arrays(file: Any, group: str) -> dict[str, np.ndarray]:
     return {name: variable[...] for name, variable in variables.items()}
 
 
+def opened(fit: Fit, user: str) -> Fitted:
+    if isinstance(fit, str | os.PathLike):
+        return load_posterior(fit)
+    if not isinstance(fit, Fitted):
+        message = f"`{user}` needs a fit or a path, but is given a {type(fit).__name__}"
+        raise OptionError(message, hint="give what foppl.infer gave, or its .nc file")
+    return fit
+
+
 def load_posterior(path: str | os.PathLike[str]) -> SavedPosterior:
     """Open the `.nc` file of a fit."""
+    attrs, groups = read_groups(path, GROUPS)
+    try:
+        return SavedPosterior(attrs, groups, os.path.abspath(path))
+    except _UNREADABLE:
+        raise _damaged(path) from None
+
+
+def _damaged(path: str | os.PathLike[str]) -> FopplError:
+    message = f"{os.fspath(path)} is not the .nc file of a fit by foppl, or is damaged"
+    return FopplError(message, hint=_SAVE_A_FIT)
+
+
+def read_groups(
+    path: str | os.PathLike[str], names: Iterable[str]
+) -> tuple[dict[str, Any], dict[str, Arrays]]:
+    """The attributes of a fit's file, and some groups. One that it lacks is empty."""
     import h5netcdf
 
-    name, hint = os.fspath(path), "save one with `foppl infer MODEL -o fit.nc`"
+    name = os.fspath(path)
     try:
         stream = open(path, "rb")  # noqa: SIM115
     except OSError as error:
@@ -187,9 +215,7 @@ def load_posterior(path: str | os.PathLike[str]) -> SavedPosterior:
                 message = f"{name} is in format {file.attrs['foppl_format']}, from a later release"
                 raise FopplError(message, hint="upgrade foppl")
             if file.attrs["foppl_kind"] != "posterior":
-                raise FopplError(f"{name} holds a simulation, not a fit", hint=hint)
-            groups = {name: _arrays(file, name) for name in ("posterior", "constant_data")}
-            return SavedPosterior(file.attrs, groups)
+                raise FopplError(f"{name} holds a simulation, not a fit", hint=_SAVE_A_FIT)
+            return dict(file.attrs), {group: _arrays(file, group) for group in names}
     except _UNREADABLE:
-        message = f"{name} is not the .nc file of a fit by foppl, or is damaged"
-        raise FopplError(message, hint=hint) from None
+        raise _damaged(path) from None

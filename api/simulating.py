@@ -1,7 +1,6 @@
 """Prior and posterior predictive draws."""
 
 from collections.abc import Mapping
-from os import PathLike
 from typing import Any
 
 from foppl.compiler.frontend.assigning import to_simulate
@@ -28,8 +27,7 @@ from foppl.runtime.prediction.origin import format_1_hash
 from foppl.runtime.prediction.simulation import Extended, Simulation
 from foppl.runtime.settings import Settings
 from foppl.runtime.storage.constant_data import by_path
-
-Fit = Fitted | str | PathLike[str] | None
+from foppl.saving import Fit, opened
 
 _ONLY_OUTCOMES = "a simulation can do without a name only if the program just observes it"
 
@@ -37,7 +35,7 @@ _ONLY_OUTCOMES = "a simulation can do without a name only if the program just ob
 def simulate(
     graph: Graph,
     *,
-    posterior: Fit = None,
+    posterior: Fit | None = None,
     set: Mapping[str, Any] | None = None,
     data: Data = None,
     fit_data: Data | Graph = None,
@@ -58,7 +56,7 @@ def simulate(
 def simulate_model(
     model: Graph | Source,
     data: Data,
-    posterior: Fit,
+    posterior: Fit | None,
     fit_data: Data | Graph,
     values: Mapping[str, Any] | None,
     draws: int | None,
@@ -67,7 +65,7 @@ def simulate_model(
     settings = Settings.given({"draws": draws, "seed": seed})
     if not isinstance(values, Mapping | None):
         raise OptionError(f"`set` must be a mapping from names to values, but is {values!r}")
-    fit = _opened(posterior)
+    fit = None if posterior is None else opened(posterior, "simulate")
     with room_to_work():
         fitted = _fitted_data(fit, model, fit_data)
         source = model if isinstance(model, Source) else model.result_span.source
@@ -86,17 +84,6 @@ def simulate_model(
         data, posterior, fit_data, *(g.inputs for g in graphs if isinstance(g, Graph))
     )
     return simulated
-
-
-def _opened(posterior: Fit) -> Fitted | None:
-    if isinstance(posterior, str | PathLike):
-        from foppl.saving import load_posterior
-
-        return load_posterior(posterior)
-    if not isinstance(posterior, Fitted | None):
-        message = f"`posterior` must be a fit or a path, but is a {type(posterior).__name__}"
-        raise OptionError(message, hint="give what foppl.infer gave, or its .nc file")
-    return posterior
 
 
 def _fitted_data(fit: Fitted | None, model: Graph | Source, given: Data | Graph) -> Values | None:

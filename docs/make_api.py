@@ -16,7 +16,7 @@ them in use, and the first has [a posterior's attributes](python.md#posteriors).
 `python docs/make_api.py` makes this page from the docstrings.
 """
 INTERNAL = "# The rest is for the compiler"  # in the body of a class
-HIDDEN = re.compile("_[^_]|__init__|(numbered|pooled|spread|repeats|summary_by_weights)$")
+HIDDEN = re.compile("_[^_]|__init__|(numbered|as_kept|pooled|spread|repeats|summary_by_weights)$")
 
 
 def signature(function, name):

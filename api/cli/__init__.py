@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from foppl.cli import compare, graphs, infer, repl, simulate
+from foppl.cli import compare, graphs, infer, repl, saved, simulate
 from foppl.cli.shared import INTERRUPTED, emit
 from foppl.grammar.errors import FopplError, OptionError
 
@@ -21,6 +21,8 @@ app = typer.Typer(
 for _command in (
     infer.infer,
     simulate.simulate,
+    saved.report,
+    saved.loo,
     compare.compare,
     graphs.compile,
     graphs.render,

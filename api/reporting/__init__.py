@@ -7,11 +7,14 @@ from pathlib import Path
 
 import htpy as h
 
+from foppl.compiler.graph.graph import Graph
+from foppl.files import paths_in
 from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import room_to_work
 from foppl.outputs import beginning, check_output, replacing
+from foppl.reopening import graph_of
 from foppl.reporting.page import page
-from foppl.runtime.posterior.posterior import Posterior
+from foppl.saving import Fit, opened
 
 _INPUT_SUFFIXES = (".foppl", ".csv", ".tsv", ".json")
 
@@ -41,19 +44,24 @@ def _is_report(path: Path) -> bool:
 
 
 def report(
-    posterior: Posterior, path: str | PathLike[str] | None = None, *, force: bool = False
+    posterior: Fit,
+    path: str | PathLike[str] | None = None,
+    *,
+    graph: Graph | None = None,
+    force: bool = False,
 ) -> Report:
     """The fit's warnings, summary, pictures, predictive check and model; saved if given a path.
 
-    Without `force`, it replaces no file but a report.
+    `posterior` is a fit or its `.nc` file. The file of a Python model cannot give its `graph`,
+    which the check and the model's picture need. Without `force`, it replaces no file but a report.
     """
-    if not isinstance(posterior, Posterior):
-        message = f"`report` needs a fit with its graph, but is given a {type(posterior).__name__}"
-        raise OptionError(message, hint="make one with foppl.infer(graph)")
-    if path is not None:
-        check_report_path(Path(path), posterior.graph.inputs, force)
+    fit = opened(posterior, "report")
     with room_to_work():
-        made = Report(page(posterior))
+        graph = graph_of(fit, graph)
+        if path is not None:
+            inputs = paths_in(getattr(fit, "path", None), graph.inputs if graph else [])
+            check_report_path(Path(path), inputs, force)
+        made = Report(page(fit, graph))
     if path is not None:
         with replacing(Path(path)) as scratch:
             scratch.write_text(made.html, encoding="utf-8")

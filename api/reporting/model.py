@@ -65,8 +65,10 @@ def _sites(graph: Graph, error: CannotDraw) -> h.Node:
     ]
 
 
-def _source(graph: Graph) -> tuple[str, str]:
+def _source(graph: Graph | str) -> tuple[str, str]:
     """Its text and language. A graph from JSON has none of its own, but can be written as FOPPL."""
+    if isinstance(graph, str):  # the text in a saved fit
+        return graph.strip("\n"), "python" if re.search(r"(?m)^\s*def ", graph) else "clojure"
     span = graph.result_span
     if span.source.is_foppl:
         return span.source.text, "clojure"
@@ -75,7 +77,7 @@ def _source(graph: Graph) -> tuple[str, str]:
     )
 
 
-def listing(graph: Graph) -> h.Node:
+def listing(graph: Graph | str) -> h.Node:
     source, language = _source(graph)
     lines = re.split(r"\r\n?|\n", source.rstrip())
     shown = (

@@ -7,6 +7,7 @@ import htpy as h
 import numpy as np
 from markupsafe import Markup
 
+from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex_arrays import count_of_vertices
 from foppl.grammar.errors import FopplError, counted, printable
 from foppl.plotting.chart import ORANGE, PALE, swatch
@@ -18,7 +19,8 @@ from foppl.reporting.model import listing, picture
 from foppl.reporting.predictive import Check, predictive_checks
 from foppl.reporting.verdict import verdict
 from foppl.runtime.posterior.markup import summary_table
-from foppl.runtime.posterior.posterior import Named, Posterior
+from foppl.runtime.posterior.posterior import Fitted, Named
+from foppl.runtime.posterior.site_arrays import width_of
 from foppl.runtime.posterior.summary import FIELDS
 from foppl.runtime.posterior.table import Row, Section
 
@@ -28,17 +30,21 @@ MAX_OPEN_ROWS = 30
 LONGEST_OPEN_VECTOR = 12
 MAX_FOLDED_ROWS = 2000  # in one table
 MAX_FOLDED_TABLES = 8
+_NO_GRAPH = (
+    "This needs the model's graph, which cannot be made from the saved file alone. In Python, give"
+    " it with foppl.report(fit, graph=graph)."
+)
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
-def page(posterior: Posterior) -> str:
-    graph, (result, latent) = posterior.graph, all_groups(posterior)
-    source = graph.result_span.source
-    title = "Model" if source.name.startswith("<") else printable(PurePath(source.name).name)
+def page(posterior: Fitted, graph: Graph | None) -> str:
+    result, latent = all_groups(posterior)
+    name = graph.result_span.source.name if graph else posterior.origin.name
+    title = "Model" if name[:1] in "<" else printable(PurePath(name).name)
     with np.errstate(all="ignore"):
         try:
-            checks = predictive_checks(posterior)
-            predictive = _predictive(checks)
+            checks = predictive_checks(posterior, graph) if graph else []
+            predictive = _predictive(checks) if graph else h.p[_NO_GRAPH]
         except FopplError as error:
             checks, predictive = [], h.p[printable(f"There is none, because {error.message}.")]
         sections = {
@@ -49,8 +55,8 @@ def page(posterior: Posterior) -> str:
                 _densities(posterior, result + latent),
             ),
             "predictive": ("Predictive check", predictive),
-            "graph": ("Graph", picture(graph)),
-            "source": ("Source", listing(graph)),
+            "graph": ("Graph", picture(graph) if graph else h.p[_NO_GRAPH]),
+            "source": ("Source", listing(graph or posterior.origin.source)),
         }
         warnings = verdict(posterior, checks)
     head = h.head[
@@ -64,7 +70,7 @@ def page(posterior: Posterior) -> str:
     body = h.body[
         h.header[
             h.h1[title],
-            _facts(posterior),
+            _facts(posterior, graph and graph.rolled),
             h.nav[(h.a(href=f"#{key}")[heading] for key, (heading, _) in sections.items())],
         ],
         h.main[
@@ -75,13 +81,14 @@ def page(posterior: Posterior) -> str:
     return "".join(h.html(lang="en")[head, body].iter_chunks())
 
 
-def _facts(posterior: Posterior) -> h.Node:
-    graph = posterior.graph.rolled
-    observations = count_of_vertices([v for v in graph.nodes if v.kind == "observe"])
-    latents = len(posterior.latent_names) - len(graph.variables)
-    size = f"{counted(latents, 'latent')}, {counted(observations, 'observation')}"
+def _facts(posterior: Fitted, graph: Graph | None) -> h.Node:
+    facts = posterior.facts
+    if graph:
+        observations = count_of_vertices([v for v in graph.nodes if v.kind == "observe"])
+        latents = sum(map(width_of, graph.latents))
+        facts = f"{counted(latents, 'latent')}, {counted(observations, 'observation')}; {facts}"
     reason = posterior.reason and printable(f"Chose {posterior.engine}: {posterior.reason}.")
-    return [h.p[f"{size}; {posterior.facts}"], reason and h.p(".aside")[reason.replace("`", "")]]
+    return [h.p[facts], reason and h.p(".aside")[reason.replace("`", "")]]
 
 
 def _summary(posterior: Named, result: list[Group], latent: list[Group]) -> h.Node:
@@ -121,7 +128,7 @@ def _summary(posterior: Named, result: list[Group], latent: list[Group]) -> h.No
     ]
 
 
-def _aligned(posterior: Posterior) -> dict[str, tuple[str, h.Node]]:
+def _aligned(posterior: Fitted) -> dict[str, tuple[str, h.Node]]:
     if not posterior.aligned:
         return {}
     result, latent = all_groups(posterior.aligned)
@@ -144,13 +151,13 @@ def _gist(rows: list[Row]) -> str:
     return ", ".join(facts)
 
 
-def _densities(posterior: Posterior, groups: list[Group]) -> h.Node:
+def _densities(posterior: Fitted, groups: list[Group]) -> h.Node:
     if posterior.chained:
         guide = (
             "The traces of the chains should cover one another like a band of noise, and the"
             " autocorrelation should soon fall to zero."
         )
-    elif posterior.weighted:
+    elif posterior.is_weighted:
         guide = "The draws count by their weights. They form no chain, so they have no traces."
     else:
         guide = f"These come from {posterior.draws:,} independent draws, which have no traces."

@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.labels import Axes
 from foppl.grammar.errors import printable
 from foppl.plotting.quantities import evenly, level_names
 from foppl.plotting.scales import LARGEST
 from foppl.reporting.statistics import INTERVAL, Statistic, of_categories, of_numbers
 from foppl.runtime.posterior.names import labelled
-from foppl.runtime.posterior.posterior import Posterior
+from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.prediction.replicates import replicate
 
 MAX_REPLICATES = 500
@@ -71,11 +72,11 @@ class Check:
         return of_numbers(data, replicates)
 
 
-def predictive_checks(posterior: Posterior) -> list[Check]:
+def predictive_checks(posterior: Fitted, graph: Graph) -> list[Check]:
     """One for each site with several known values, and one for all those with a single value."""
     checks, singles = list[Check](), list[Check]()
-    levels = level_names(posterior.graph)
-    for site in replicate(posterior, range(MIN_REPLICATES, MAX_REPLICATES + 1), MAX_NUMBERS):
+    levels = level_names(graph)
+    for site in replicate(posterior, graph, range(MIN_REPLICATES, MAX_REPLICATES + 1), MAX_NUMBERS):
         values, replicates = site.observed, np.clip(site.replicates, -LARGEST, LARGEST)
         known = np.isfinite(values) & ~np.isnan(replicates).all(axis=0)
         if known.any():

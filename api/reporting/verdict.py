@@ -4,7 +4,7 @@ import htpy as h
 
 from foppl.grammar.errors import counted, printable
 from foppl.reporting.predictive import Check
-from foppl.runtime.posterior.posterior import Posterior
+from foppl.runtime.posterior.posterior import Fitted
 
 MAX_MISFITS = 5
 
@@ -63,7 +63,7 @@ def _misfit(check: Check) -> str | None:
     return f"`{check.title}` is unlike nearly all of its replicates: {', '.join(clauses)}"
 
 
-def _assurance(posterior: Posterior) -> str:
+def _assurance(posterior: Fitted) -> str:
     if posterior.engine == "exact":
         return "The posterior was worked out by summing over every case."
     if posterior.elbo is not None:
@@ -77,7 +77,7 @@ def _assurance(posterior: Posterior) -> str:
     return "The chains agree with one another, and hold enough information for the summary."
 
 
-def verdict(posterior: Posterior, checks: list[Check]) -> h.Node:
+def verdict(posterior: Fitted, checks: list[Check]) -> h.Node:
     warnings, misfits = posterior.warnings, list(filter(None, map(_misfit, checks)))
     if warnings:
         heading = f"Read {counted(len(warnings), 'warning')} before using these numbers"

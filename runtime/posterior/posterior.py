@@ -174,6 +174,10 @@ class Aligned(Named):
     """Draws whose labels and signs were each chosen to match the other draws."""
 
     @property
+    def symmetry(self) -> str:
+        return self._fit.symmetry
+
+    @property
     def note(self) -> str:
         return (
             f"The posterior is symmetric: {self._fit.symmetry} makes no difference to it. The table"
@@ -234,8 +238,27 @@ class Fitted(Reported):
     """The draws of a fit, fresh or from a file, with what a prediction must know of their model."""
 
     origin: "Origin"
+    engine: str
+    seed: int
+    reason: str | None
+    elbo: float | None
+    is_weighted: bool  # so that its summary is by the weights
+    aligned: "Aligned | None" = None
     data_hash = ""  # of a saved fit
     data: Mapping[str, Value] | None  # that it was fitted to; a file in format 1 lacks them
+
+    def text(self, whole: bool = False) -> str:
+        if not self.aligned:
+            return super().text(whole)
+        note = textwrap.fill(printable(self.aligned.note), NOTE_WIDTH)
+        tables = self.summary().text(whole), note, self.aligned.summary().text(whole)
+        return "\n\n".join([*tables, self.facts])
+
+    def _repr_html_(self) -> str:
+        if not self.aligned:
+            return super()._repr_html_()
+        first = self.summary().html([self.aligned.note])
+        return first + self.aligned.summary().html([self.facts], self.warnings)
 
 
 class Posterior(Fitted):
@@ -256,7 +279,7 @@ class Posterior(Fitted):
         self.graph, self._remedy = graph, remedy
         self.site_labels, self.result_labels = rolled.site_labels, rolled.result_labels
         self.gradients = fit.gradients  # how many were taken, warm-up included
-        self.engine = engine
+        self.engine, self.is_weighted = engine, fit.weights is not None
         self.reason = reason  # why `auto` chose the engine
         self.explanation = fit.explanation  # the rewrites that were applied
         self.seed = seed
@@ -275,7 +298,9 @@ class Posterior(Fitted):
 
         graph = self.graph
         with room_to_work():
-            return origin_of(graph, digest(graph.rolled, OwnLatents(self, 1)) if graph.call else {})
+            return origin_of(
+                graph, digest(graph.rolled, OwnLatents(self, graph, 1)) if graph.call else {}
+            )
 
     @property
     def data(self) -> Mapping[str, Value]:  # type: ignore[override]
@@ -310,7 +335,7 @@ class Posterior(Fitted):
         return {name: at_mode[name][0, 0] for name in at_mode}
 
     @cached_property
-    def aligned(self) -> "Aligned | None":
+    def aligned(self) -> "Aligned | None":  # type: ignore[override]
         """Under label switching or a sign symmetry, the same draws with the labels kept apart."""
         if not self._fit.aligned:
             return None
@@ -318,19 +343,6 @@ class Posterior(Fitted):
         aligned = Aligned(fit, self.latent_names, self.result_names)
         aligned.site_labels, aligned.result_labels = self.site_labels, self.result_labels
         return aligned
-
-    def text(self, whole: bool = False) -> str:
-        if not self.aligned:
-            return super().text(whole)
-        note = textwrap.fill(printable(self.aligned.note), NOTE_WIDTH)
-        tables = self.summary().text(whole), note, self.aligned.summary().text(whole)
-        return "\n\n".join([*tables, self.facts])
-
-    def _repr_html_(self) -> str:
-        if not self.aligned:
-            return super()._repr_html_()
-        first = self.summary().html([self.aligned.note])
-        return first + self.aligned.summary().html([self.facts], self.warnings)
 
     @cached_property
     def warnings(self) -> list[str]:

@@ -1,10 +1,10 @@
 """A posterior's summary as rows that can be looked up and printed."""
 
 import math
-import sys
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
+from itertools import compress, starmap
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -81,6 +81,24 @@ def format_cell(row: Row, field: str) -> str:
     return f"{round(value, decimals) + 0.0:.{decimals}f}"
 
 
+@dataclass(init=False, repr=False, eq=False)
+class _Key(str):
+    """A name that has the fields of its row. `pandas.DataFrame` lists the keys of a mapping, and
+    makes a row of each that is a dataclass.
+    """
+
+    __annotations__ = {"name": str, **dict.fromkeys(FIELDS, float)}
+
+    def __new__(cls, key: str, row: Row) -> Self:
+        self = super().__new__(cls, key)
+        numbers = {field: math.nan if row[field] is None else row[field] for field in FIELDS}
+        vars(self).update(numbers, name=shown_name(row))
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)
+
+
 class Summary(Mapping[str, Row]):
     """Maps the name of each row to its mean, sd, quantiles and diagnostics."""
 
@@ -140,20 +158,10 @@ class Summary(Mapping[str, Row]):
         return self._by_label.get(name) or self._by_name[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._by_name)
+        return starmap(_Key, self._by_name.items())
 
     def __len__(self) -> int:
         return len(self._by_name)
-
-    def __array__(self, dtype: object = None, copy: object = None) -> np.ndarray:
-        """The rows. That is how `pandas.DataFrame` reads it, and a series brings its index."""
-        rows = np.empty(len(self), object)
-        for position, row in enumerate(self.values()):
-            numbers = {field: math.nan if row[field] is None else row[field] for field in FIELDS}
-            rows[position] = cells = {"name": row["name"], **numbers}
-            if pandas := sys.modules.get("pandas"):
-                rows[position] = pandas.Series(cells, name=shown_name(row))
-        return rows
 
     @cached_property
     def _others(self) -> _Rows:

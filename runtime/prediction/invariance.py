@@ -22,7 +22,7 @@ from foppl.compiler.ir.nodes import Node, Scalar, total, where
 from foppl.compiler.ir.operations import INF, absolute
 from foppl.runtime.posterior.site_arrays import SiteArray, site_arrays, width_of
 from foppl.runtime.prediction.forward import Forward, Given, Outputs, is_multivariate_normal
-from foppl.runtime.prediction.origin import place_of
+from foppl.runtime.prediction.origin import identity_of
 from foppl.runtime.settings import Settings
 
 # A Cholesky factor of a longer matrix rounds differently, by up to its condition number.
@@ -91,13 +91,11 @@ def checksums(graph: Graph, given: Given, sites: Iterable[SiteArray]) -> list[Ch
 
 
 def keyed_sites(graph: Graph) -> dict[Hashable, SiteArray]:
-    """By something that other data do not change, as they may a name. A `factor` that is in no
-    loop has no rows, and is left out.
-    """
+    """By their identities. A `factor` that is in no loop has no rows, and is left out."""
     sites: dict[Hashable, SiteArray] = {}
     seen = Counter[Hashable]()
     for site in site_arrays(v for v in graph.nodes if v.kind != "factor" or v.index):
-        key = (tuple(place_of(site.site)) or site.name, site.indexes.shape[1])
+        key = (identity_of(site.site), site.indexes.shape[1])
         seen[key] += 1
         sites[key, seen[key]] = site
     return sites

@@ -20,6 +20,7 @@ from foppl.runtime.posterior.warnings import format_sites
 from foppl.runtime.prediction.forward import is_multivariate_normal
 from foppl.runtime.prediction.invariance import keyed_sites
 from foppl.runtime.prediction.matching import fitted_names
+from foppl.runtime.prediction.origin import identity_of
 
 Index = tuple[int, ...]
 
@@ -65,7 +66,7 @@ class Lender:
     """
 
     def __init__(self, graph: Graph, fit: Fitted, fitted: Graph | None = None) -> None:
-        self.graph, self.fit = graph, fit
+        self.graph, self.fit, self._fitted = graph, fit, fitted
         self.warnings: list[str] = []
         self._same_source = fit.origin.source.split() == graph.result_span.source.text.split()
         self._rows: dict[Vertex, np.ndarray] = {}  # for each number, its row in the fit or -1
@@ -130,17 +131,18 @@ class Lender:
         return found
 
     def _check_model(self, sites: dict[Site, list[Vertex]], fitted: dict[Site, str | None]) -> None:
-        """With the same text, a site that the fit lacks is one that only new rows reach."""
-        if self._same_source:
-            return
-        lacking = format_sites([sites[site][0] for site, name in fitted.items() if name is None])
-        if fitted and not any(fitted.values()):
+        """A site that only new rows reach is not lacking."""
+        old = {identity_of(site) for site in by_site((self._fitted or self.graph).latents)}
+        unmatched = (site for site, name in fitted.items() if name is None)
+        lacking = format_sites(sites[s][0] for s in unmatched if identity_of(s) in old)
+        if fitted and not any(fitted.values()) and not self._same_source:
             message = f"the posterior is of another model: it has none of the latents {lacking}"
             raise FopplError(message, hint="give a posterior that was fitted to this model")
-        self.warnings.append(
-            "the posterior was fitted to a program with another text. Its latents are matched"
-            " by name, which is right only if they mean the same in both"
-        )
+        if not self._same_source:
+            self.warnings.append(
+                "the posterior was fitted to a program with another text. Its latents are matched"
+                " by name, which is right only if they mean the same in both"
+            )
         if lacking:
             self.warnings.append(f"the posterior lacks {lacking}, so the prior is used for that")
 

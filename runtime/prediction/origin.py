@@ -1,8 +1,9 @@
 """What a fit remembers of its model and data, which a prediction needs."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import PurePath
 from typing import Any
 
 from foppl.compiler.graph.graph import Graph
@@ -17,6 +18,8 @@ class Origin:
     """Saved files hold these fields, as JSON."""
 
     source: str
+    name: str  # of its file, without the folder
+    is_foppl: bool  # or else the text is only to be read
     places: dict[str, list[int]]  # of each latent site in the source
     # Of a Python model, by observed site: a weighted sum of its parameters, and of their sizes.
     checksums: dict[str, list[float]] = field(default_factory=dict)
@@ -30,19 +33,25 @@ class Origin:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Origin":
-        checksums = record.get("checksums", {})
-        return cls(record["source"], record["places"], checksums, record.get("summaries"))
+        own = {field.name: record[field.name] for field in fields(cls) if field.name in record}
+        return cls(**{"name": "", "is_foppl": True, **own})
 
 
 def origin_of(graph: Graph, checksums: dict[str, list[float]]) -> Origin:
     sites = (site for site in by_site(graph.rolled.latents) if not site.observes)
-    return Origin(graph.result_span.source.text, {s.name: place_of(s) for s in sites}, checksums)
+    source, places = graph.result_span.source, {site.name: place_of(site) for site in sites}
+    return Origin(source.text, PurePath(source.name).name, source.is_foppl, places, checksums)
 
 
 def place_of(site: Site) -> list[int]:
     """The offsets of the calls and loops that lead to it, and its own. Python names its sites."""
     spans = [*(context.span for context in site.context.nesting()), site.span]
     return [span.start for span in spans if span and span.source.is_foppl]
+
+
+def identity_of(site: Site) -> Hashable:
+    """Other data do not change it, as they may a name."""
+    return tuple(place_of(site)) or site.name
 
 
 def format_1_hash(data: Mapping[str, Value]) -> str:

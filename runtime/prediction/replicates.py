@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex
-from foppl.runtime.posterior.posterior import Posterior
+from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.posterior.site_arrays import site_arrays, width_of
 from foppl.runtime.prediction.forward import Forward, Outputs
 from foppl.runtime.settings import Settings
@@ -24,9 +25,11 @@ class Replicated(NamedTuple):
 class OwnLatents(Mapping[Vertex, np.ndarray]):
     """So many draws of each latent of a fit's graph, which are gathered when they are asked for."""
 
-    def __init__(self, posterior: Posterior, count: int, absent: float = math.nan) -> None:
+    def __init__(
+        self, posterior: Fitted, graph: Graph, count: int, absent: float = math.nan
+    ) -> None:
         """`absent` is the value of a latent while its guard is false."""
-        latents = posterior.graph.rolled.latents
+        latents = graph.rolled.latents
         starts = accumulate(map(width_of, latents), initial=0)
         self._starts = dict(zip(latents, starts, strict=False))
         self._posterior, self._draws, self._absent = posterior, posterior.spread(count), absent
@@ -46,12 +49,12 @@ class OwnLatents(Mapping[Vertex, np.ndarray]):
         return len(self._starts)
 
 
-def replicate(posterior: Posterior, counts: range, most: int) -> list[Replicated]:
+def replicate(posterior: Fitted, source: Graph, counts: range, most: int) -> list[Replicated]:
     """As many replicates, and then as many observations, as make about `most` numbers."""
-    graph = posterior.graph.rolled
+    graph = source.rolled
     count = int(np.clip(most // (sum(map(width_of, graph.nodes)) + 1), counts[0], counts[-1]))
     settings = Settings.given({"seed": posterior.seed})
-    forward = Forward(graph, OwnLatents(posterior, count), count, settings)
+    forward = Forward(graph, OwnLatents(posterior, graph, count), count, settings)
     sites = site_arrays(v for v in graph.nodes if v.kind == "observe" and v not in forward.arms)
     outputs, chosen = Outputs(), []
     for site in sites:

@@ -1,9 +1,9 @@
-"""Draws to an archive, and a fit back from one. docs/saved-draws.md describes the format."""
+"""Draws to an archive. docs/saved-draws.md describes the format."""
 
 import dataclasses
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import count, repeat
@@ -11,50 +11,45 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from foppl.grammar.errors import counted
-from foppl.runtime.posterior.draws import Draws
+from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.labels import Axes
 from foppl.runtime.posterior.names import split
 from foppl.runtime.posterior.observations import later_arms
-from foppl.runtime.posterior.posterior import Fit, Fitted, Named, Posterior
+from foppl.runtime.posterior.posterior import Named, Posterior
 from foppl.runtime.posterior.site_arrays import site_arrays
-from foppl.runtime.posterior.summary import FIELDS
-from foppl.runtime.prediction.origin import Origin
 from foppl.runtime.prediction.simulation import Simulation
 from foppl.runtime.storage import constant_data
 from foppl.runtime.storage.archive import FORMAT, SAMPLE_DIMS, Archive, Group, stems_of, storable
-from foppl.runtime.storage.pointwise import log_likelihood, log_prior
+from foppl.runtime.storage.pointwise import Densities, log_likelihood, log_prior
 
 Places: TypeAlias = dict[int, tuple[str, int]]  # of rows: a variable, and a place in its flat axes
 
 
 def archive_of_fit(posterior: Posterior, with_log_likelihood: bool) -> Archive:
-    kinds = ("posterior", "sample_stats", "log_likelihood", "log_prior", "observed_data")
-    groups, graph = {name: Group() for name in kinds}, posterior.graph.rolled
-    latents, labels = len(posterior.latent_names), posterior.site_labels
-    places = _add_rows(groups["posterior"], posterior, range(latents))
-    _add_result(groups["posterior"], posterior, places)
+    groups = {name: Group() for name in ("posterior", "aligned_posterior", "sample_stats")}
+    graph, latents, labels = posterior.graph, len(posterior.latent_names), posterior.site_labels
+    for name, draws in ("aligned_posterior", posterior.aligned), ("posterior", posterior):
+        if draws:
+            places = _add_rows(groups[name], draws, range(latents))
+            _add_result(groups[name], draws, places)
     for name, values in posterior.sample_stats.items():
         groups["sample_stats"].coords = {
             dim: groups["posterior"].coords[dim] for dim in SAMPLE_DIMS
         }
         groups["sample_stats"].variables[name] = SAMPLE_DIMS, values
-    for densities in log_likelihood(posterior) if with_log_likelihood else ():
-        groups["log_likelihood"].add(*densities, labels)
-    for densities in log_prior(posterior):
-        groups["log_prior"].add(*densities, labels)
-    observed = [vertex for vertex in graph.nodes if vertex.kind == "observe"]
-    arms = later_arms(observed)
-    for site in site_arrays(vertex for vertex in observed if vertex not in arms):
-        if (is_known := ~np.isnan(site.observed)).any():
-            known = slice(None) if is_known.all() else is_known
-            groups["observed_data"].add(
-                site.name, site.indexes[known], site.observed[known], labels
-            )
+    if with_log_likelihood:
+        groups["log_likelihood"] = group_of_densities(log_likelihood(posterior, graph), labels)
+    groups["log_prior"] = group_of_densities(log_prior(posterior), labels)
+    groups["observed_data"] = observed_data(graph.rolled)
     groups["constant_data"], data, data_hash = constant_data.stored(posterior.data)
     names = [*posterior.latent_names, *posterior.result_names]
     rows = [[name, *places[row]] for row, name in enumerate(names)]
     record = {
         "engine": posterior.engine,
+        "reason": posterior.reason,
+        "facts": posterior.facts,
+        "elbo": posterior.elbo,
+        "symmetry": posterior.aligned and posterior.aligned.symmetry,
         "chained": posterior.chained,
         "summary": posterior.summary_by_weights,
         "latent": rows[:latents],
@@ -65,6 +60,23 @@ def archive_of_fit(posterior: Posterior, with_log_likelihood: bool) -> Archive:
         "data": data,
     }
     return _archive("posterior", posterior, record, groups, data_hash)
+
+
+def group_of_densities(sites: Iterable[Densities], labels: Mapping[str, Axes]) -> Group:
+    group = Group()
+    for site in sites:
+        group.add(*site, labels)
+    return group
+
+
+def observed_data(graph: Graph) -> Group:
+    observed = [vertex for vertex in graph.nodes if vertex.kind == "observe"]
+    group, arms = Group(), later_arms(observed)
+    for site in site_arrays(vertex for vertex in observed if vertex not in arms):
+        if (is_known := ~np.isnan(site.observed)).any():
+            known = slice(None) if is_known.all() else is_known
+            group.add(site.name, site.indexes[known], site.observed[known], graph.site_labels)
+    return group
 
 
 def archive_of_simulation(simulation: Simulation) -> Archive:
@@ -140,56 +152,3 @@ def _archive(
     return Archive(
         attrs, {name: group for name, group in groups.items() if group.coords or group.variables}
     )
-
-
-def _share_columns(names: list[str], columns: np.ndarray, draws: Draws) -> None:
-    """An array that is partly made of latents is stored whole, with copies of those."""
-    first: dict[str, int] = {}
-    for row, (name, column) in enumerate(zip(names, columns.tolist(), strict=True)):
-        if (other := first.setdefault(name, column)) != column:
-            both = draws.columns(np.array([other, column]))
-            if np.array_equal(both[..., 0], both[..., 1], True):
-                columns[row] = other
-
-
-class SavedPosterior(Fitted):
-    """A fit from a file. It is indexed and summarised like a posterior, and serves `simulate`."""
-
-    def __init__(
-        self, attrs: Mapping[str, Any], groups: Mapping[str, Mapping[str, np.ndarray]]
-    ) -> None:
-        record, arrays = json.loads(attrs["foppl_record"]), groups["posterior"]
-        rows = [*record["latent"], *record["result"]]
-        shape = [len(arrays[dim]) for dim in SAMPLE_DIMS]
-        variables = dict.fromkeys(variable for _, variable, _ in rows)
-        by_type = sorted(variables, key=lambda name: arrays[name].dtype == np.int8)
-        tables = {name: arrays[name].reshape(*shape, -1) for name in by_type}
-        starts = np.cumsum([0, *(table.shape[2] for table in tables.values())]).tolist()
-        start_of = dict(zip(tables, starts, strict=False))
-        columns = np.array([start_of[name] + position for _, name, position in rows], np.int64)
-        if any(position >= tables[name].shape[2] for _, name, position in rows):
-            raise ValueError("an array has lost rows")
-        reals, small = [np.empty((*shape, 0))], [np.empty((*shape, 0), np.int8)]
-        for table in tables.values():
-            (small if table.dtype == np.int8 else reals).append(table)
-        draws = Draws(np.concatenate(reals, axis=2), np.concatenate(small, axis=2))
-        _share_columns([name for name, _, _ in rows], columns, draws)
-        fit = Fit(draws, columns, record["chained"], warnings=record["warnings"])
-        if summary := record.get("summary"):
-            known = np.array(summary, float).reshape(len(rows), len(FIELDS) + 1).tolist()
-            fit.exact = {c: (r[:-1], r[-1]) for c, r in zip(columns.tolist(), known, strict=True)}
-        super().__init__(fit, *([row[0] for row in record[key]] for key in ("latent", "result")))
-        self.site_labels, self.result_labels = record["site_labels"], record["result_labels"]
-        self.origin = Origin.from_record(record["origin"])
-        self.data, self.data_hash = None, str(attrs["data_hash"])
-        if not self.origin.is_format_1:
-            self.data = constant_data.restored(record["data"], groups["constant_data"])
-        self.engine, self.seed = record["engine"], int(attrs["seed"])
-
-    @property
-    def facts(self) -> str:
-        size = f"{counted(self.chains, 'chain')} of {counted(self.draws, 'draw')}"
-        return f"{self.engine}, {size}, seed {self.seed}"
-
-    def __repr__(self) -> str:
-        return f"<foppl.SavedPosterior: {self.facts}>"

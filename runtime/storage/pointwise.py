@@ -16,6 +16,7 @@ import numpy as np
 from foppl.compiler.analysis.model import Arrays, Model
 from foppl.compiler.analysis.vertices import finite_values
 from foppl.compiler.distributions.family import log_prob
+from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import count_of_vertices
 from foppl.compiler.ir.arrays import select
@@ -34,7 +35,7 @@ from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.library import library
 from foppl.runtime.posterior.draws import check_room
 from foppl.runtime.posterior.observations import later_arms
-from foppl.runtime.posterior.posterior import Posterior
+from foppl.runtime.posterior.posterior import Fitted, Posterior
 from foppl.runtime.posterior.site_arrays import SiteArray, site_arrays
 from foppl.runtime.prediction.forward import Forward, Outputs
 from foppl.runtime.prediction.replicates import OwnLatents
@@ -52,13 +53,13 @@ class Densities(NamedTuple):
     values: np.ndarray  # (chain, draw, index)
 
 
-def log_likelihood(posterior: Posterior) -> list[Densities]:
+def log_likelihood(posterior: Fitted, source: Graph) -> list[Densities]:
     library()
     count = posterior.chains * posterior.draws
-    evidence = [vertex for vertex in posterior.graph.rolled.nodes if vertex.kind != "sample"]
+    evidence = [vertex for vertex in source.rolled.nodes if vertex.kind != "sample"]
     check_room(8 * count * count_of_vertices(evidence))
     with room_to_work():
-        model = Model(posterior.graph, solve_diracs=False, arrays=Arrays.EVIDENCE)
+        model = Model(source, solve_diracs=False, arrays=Arrays.EVIDENCE)
         graph, lowered, pinning = model.graph, Lowered(model, natural), set(model.pinning)
         observations = _observations([v for v in graph.nodes if v not in pinning])
         if not observations:
@@ -106,7 +107,7 @@ def log_prior(posterior: Posterior) -> list[Densities]:
     latents = (v for v in graph.latents if not (v.site.observes or finite_values(v)))
     if not (sites := site_arrays(latents, by_number=False)):
         return []
-    given = OwnLatents(posterior, count, absent=0.0)
+    given = OwnLatents(posterior, graph, count, absent=0.0)
     forward, outputs = Forward(graph, given, count, Settings()), Outputs()
 
     def density(vertex: Vertex) -> list[Scalar]:
@@ -120,7 +121,7 @@ def log_prior(posterior: Posterior) -> list[Densities]:
 
 
 def _densities(
-    posterior: Posterior, sites: list[SiteArray], tables: list[np.ndarray]
+    posterior: Fitted, sites: list[SiteArray], tables: list[np.ndarray]
 ) -> list[Densities]:
     return [
         Densities(site.name, site.indexes, table.reshape(posterior.chains, posterior.draws, -1))

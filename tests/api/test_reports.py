@@ -52,6 +52,10 @@ def wide():
     return fit(source, {"ys": quantiles(stats.norm(2, 2**0.5), 1000)}, draws=200)
 
 
+def checks_of(posterior):
+    return predictive_checks(posterior, posterior.graph)
+
+
 def test_a_report_has_every_part_and_loads_nothing():
     posterior = foppl.infer(foppl.load(EXAMPLES / "coin.foppl"), seed=1)
     page = Page(posterior)
@@ -92,7 +96,7 @@ def test_warnings_come_first_with_what_they_mean():
 
 def test_replicates_follow_the_posterior_predictive_and_skip_missing_data():
     source = "(let [mu (sample (normal 0 1))] (foreach [y ys] (observe (normal mu 1) y)))"
-    [check] = predictive_checks(fit(source, {"ys": [4, None, 5]}))
+    [check] = checks_of(fit(source, {"ys": [4, None, 5]}))
     assert check.observed.tolist() == [4, 5]
     assert stats.kstest(check.replicates[:, 1], stats.norm(3, (4 / 3) ** 0.5).cdf).pvalue > 0.001
 
@@ -100,13 +104,13 @@ def test_replicates_follow_the_posterior_predictive_and_skip_missing_data():
 def test_a_right_model_passes_its_check_and_a_wrong_one_does_not():
     right = fit(NORMAL, {"ys": quantiles(stats.norm(3, 2), 200)})
     assert MISFIT not in Page(right).text
-    assert predictive_checks(right)[0].coverage == pytest.approx(0.9, abs=0.03)
+    assert checks_of(right)[0].coverage == pytest.approx(0.9, abs=0.03)
     skewed = Page(fit(NORMAL, {"ys": quantiles(stats.lognorm(1), 200)})).text
     assert MISFIT in skewed and "its minimum is higher, its maximum is higher" in skewed
 
 
 def findings(source, data):
-    checks = predictive_checks(fit(source, data))
+    checks = checks_of(fit(source, data))
     return {s.name for check in checks for s in check.statistics if s.is_surprising}
 
 
@@ -121,7 +125,7 @@ def test_the_check_notices_two_peaks_and_skew():
 
 def test_skewness_is_that_of_scipy():
     ys = quantiles(stats.gamma(3), 80)
-    [check] = predictive_checks(fit(NORMAL, {"ys": ys}))
+    [check] = checks_of(fit(NORMAL, {"ys": ys}))
     [skewness] = (statistic for statistic in check.statistics if statistic.name == "skewness")
     assert skewness.observed == pytest.approx(stats.skew(ys))
     end = stats.norm.ppf(0.95) * (6 * 78 / (81 * 83)) ** 0.5
@@ -153,7 +157,7 @@ def test_rounding_is_no_misfit():
 def test_observed_categories_are_checked_by_name(observation):
     source = f"(let [w (sample (beta 1 1))] {observation} w)"
     colour = ["red"] * 30 + ["blue"] * 20 + ["white"] * 10
-    [check] = predictive_checks(fit(source, {"colour": colour}))
+    [check] = checks_of(fit(source, {"colour": colour}))
     shares = {statistic.name: statistic.observed for statistic in check.statistics}
     expected = {"share of red": 1 / 2, "share of blue": 1 / 3, "share of white": 1 / 6}
     assert shares == pytest.approx(expected)
@@ -164,7 +168,7 @@ def test_an_observe_under_an_if_is_checked_on_the_runs_that_reach_it():
     source = """(foreach [y ys]
       (if (sample (flip 0.5)) (observe (normal 0 1) y) (observe (normal 4 1) (inc y))))"""
     ys = np.concatenate([quantiles(stats.norm(centre), 40) for centre in (0, 3)])
-    checks = predictive_checks(fit(source, {"ys": ys}))
+    checks = checks_of(fit(source, {"ys": ys}))
     assert [c.statistics[0].observed for c in checks] == pytest.approx([0, 4], abs=0.1)
     assert not any(statistic.is_surprising for c in checks for statistic in c.statistics)
 

@@ -135,7 +135,7 @@ def test_zero_inflation_is_one_outcome():
     simulation = predict(posterior, {"l": [50]}, draws=4000)
     assert simulation.observed_names == ["y[0]"]
     assert means(simulation) == pytest.approx([35], abs=1.5)
-    [check] = predictive_checks(posterior)
+    [check] = predictive_checks(posterior, posterior.graph)
     assert check.present.all()
     assert list(archive_of_simulation(predict(posterior)).groups["observed_data"].variables) == [
         "y"

@@ -24,7 +24,7 @@ def fit(source, y):
 @pytest.mark.parametrize("source", [MIXTURE, CHAIN])
 def test_each_row_has_its_own_latent_and_its_own_noise(source):
     posterior = fit(source, Y)
-    [site] = replicate(posterior, range(20, 21), 10**6)
+    [site] = replicate(posterior, posterior.graph, range(20, 21), 10**6)
     assert len(posterior.graph.rolled.nodes) < 10
     assert np.array_equal(site.observed, Y)
     assert stats.kstest(site.replicates[0] - 5 * np.sign(Y), "norm").pvalue > 1e-3
@@ -33,6 +33,6 @@ def test_each_row_has_its_own_latent_and_its_own_noise(source):
 def test_a_long_site_is_thinned_and_its_gaps_are_left_out():
     y = np.where(np.arange(ROWS) == 1, np.nan, Y)
     posterior = fit("(let [s (sample (gamma 2 1))] (observe (normal 0 s) y) s)", y)
-    [site] = replicate(posterior, range(20, 51), 20 * ROWS // 3)
+    [site] = replicate(posterior, posterior.graph, range(20, 51), 20 * ROWS // 3)
     assert (site.step, site.replicates.shape) == (3, (20, ROWS // 3))
     assert np.array_equal(site.observed, np.delete(Y, 1)[::3])

@@ -1,0 +1,57 @@
+"""The graph of a saved fit, made again from the program and the data in its file."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.values import Map, Value
+from foppl.compiling import check_graph, compile_source
+from foppl.grammar import core
+from foppl.grammar.desugar import parse
+from foppl.grammar.errors import FopplError, Source
+from foppl.predicting.extending import check_is_of_the_fit
+from foppl.predicting.tables import are_equal
+from foppl.runtime.posterior.draws import latent_names
+from foppl.runtime.posterior.posterior import Fitted, Posterior
+from foppl.runtime.prediction.origin import format_1_hash
+from foppl.runtime.storage.constant_data import by_path
+
+
+def graph_of(fit: Fitted, given: Graph | None = None) -> Graph | None:
+    """None for a Python model, and where a file in format 1 lacks the data."""
+    if given is not None:
+        check_graph(given, "report")
+        if not _is_of(fit, given):
+            message = "this graph is not the one that was fitted: its latents or its data differ"
+            raise FopplError(message, hint="give the same model the same data")
+        if fit.origin.checksums:
+            check_is_of_the_fit(given.rolled, fit)
+        return given
+    if isinstance(fit, Posterior):
+        return fit.graph
+    with suppress(FopplError):
+        source = Source(fit.origin.name or "<the fitted program>", fit.origin.source)
+        forms = core.forms_of(parse(source))
+        names = {form.name for form in forms if isinstance(form, core.Variable)}
+        data = {name: x for name in names if (x := _nested(name, fit.data or {})) is not None}
+        if fit.origin.is_foppl and _is_of(fit, graph := compile_source(source, None, kept=data)):
+            return graph
+    return None
+
+
+def _nested(path: str, data: Mapping[str, Value]) -> Value:
+    """The inverse of `by_path`."""
+    if path in data:
+        return data[path]
+    inner = (name.removeprefix(f"{path}.") for name in data if name.startswith(f"{path}."))
+    keys = dict.fromkeys(name.partition(".")[0] for name in inner)
+    return Map({key: _nested(f"{path}.{key}", data) for key in keys}) if keys else None
+
+
+def _is_of(fit: Fitted, graph: Graph) -> bool:
+    if fit.data is None:
+        names = [name for vertex in graph.rolled.latents for name in vertex.row_names()]
+        return format_1_hash(graph.data) == fit.data_hash and len(names) == len(fit.latent_names)
+    own, fitted = by_path(graph.call.data if graph.call else graph.data), by_path(fit.data)
+    has_the_data = own.keys() == fitted.keys() and all(are_equal(own[k], fitted[k]) for k in own)
+    return has_the_data and latent_names(graph.rolled) == fit.latent_names
