@@ -43,7 +43,7 @@ def fault_warnings(model: Model, task: Task) -> Iterator[str]:
 
 def impossible(model: Model, task: Task) -> FopplError:
     """The error for a model in which no run was found: it names the vertex that fails most."""
-    refuse_if_mostly_singular(model, task)
+    refuse_if_mostly_singular(model.unrolled() if model.collapsed else model, task)
     model = model.unrolled()
     lowered = Lowered(model, tried)
     met = prior_runs(

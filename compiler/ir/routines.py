@@ -247,7 +247,6 @@ ADD_DIAGONAL = Routine(
     length=_square,
     work=_square,
     inline=_add_diagonal,
-    has_adjoint=False,
 )
 # (A, n) to 1 if A is lower triangular, with finite entries and a positive diagonal, and else to 0.
 IS_FACTOR = Routine(

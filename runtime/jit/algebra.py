@@ -100,6 +100,8 @@ def cholesky_adjoint(
     for i in range(n):
         for j in range(i + 1):
             used += lower_bar[i * n + j] != 0
+    if not (used or weight):
+        return 0.0
     if used:
         fortran(lapack.dtrmm, RIGHT, UPPER, TRANSPOSED, NON_UNIT, n, n, 1.0, lower, n, lower_bar, n)
         for i in range(n):
@@ -302,6 +304,18 @@ def add_diagonal(lapack: Lapack, a: Doubles, diagonal: Doubles, result: Doubles,
     copy(result, a, n * n)
     for i in range(n):
         result[i * n + i] += diagonal[i]
+    return 0.0
+
+
+@routine
+def add_diagonal_adjoint(
+    lapack: Lapack, a: Doubles, diagonal: Doubles, result: Doubles,
+    a_bar: Doubles, diagonal_bar: Doubles, result_bar: Doubles, n: int,
+) -> float:
+    if is_given(a_bar):
+        add_scaled(a_bar, 1.0, result_bar, n * n)
+    for i in range(n):
+        diagonal_bar[i] += result_bar[i * n + i]
     return 0.0
 
 

@@ -230,6 +230,73 @@ def test_linear_gaussian_latents(name, at_any_cost):
     assert abs(white.T @ white / DRAWS - np.eye(len(mean))).max() < 6 / math.sqrt(DRAWS)
 
 
+def generated(rng):
+    """Normal latents, sums of them with random coefficients, and observations of those."""
+    names, lines = [], ["x0 (sample (normal 0 1))"]
+
+    def term():
+        name = names[-1 - min(rng.geometric(0.5) - 1, len(names) - 1)]
+        forms = ["{0}", "(- {0})", "(* a {0})", "(/ {0} b)", "(* -0.5 {0} (- b 3))", "(- c {0})"]
+        forms += ["(dot [{0} 2] [a {0}])", "(* 0 {0})", "(- {0} {0})"]
+        return rng.choice(forms).format(name)
+
+    for i in range(1, 25):
+        names.append(f"x{i - 1}")
+        sd, own = rng.choice(["1", "0.6", "c", "(* a b)"]), rng.choice(["1", "-2", "a", "(- a 2)"])
+        draw = f"(sample (normal {term()} {sd}))"
+        lines.append(f"x{i} " + rng.choice([draw, f"(+ (* 0.3 {term()}) (* {own} {draw}))"]))
+        if rng.random() < 0.5:
+            lines.append(f"_ (observe (normal (+ x{i} {term()}) {sd}) {rng.normal():.2f})")
+    return f"(let [{SCALES} {' '.join(lines)}] x24)"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_generated_linear_gaussian_programs(seed, at_any_cost):
+    model = Collapsed(generated(rng := np.random.default_rng(seed)))
+    assert model.target.size == 3
+    points = rng.uniform(0.7, 1.2, (2, 3))
+    model.check_density(lambda *point: conditional(model, point)[0], *points, within=1e-7)
+    _, mean, precision = conditional(model, points[0])
+    white = (model.draws(points[0]) - mean) @ np.linalg.cholesky(precision)
+    assert abs(white.T @ white / DRAWS - np.eye(len(mean))).max() < 7 / math.sqrt(DRAWS)
+
+
+PROCESS = """(let [a (sample (flat)) b (sample (flat)) c (sample (flat))
+                   K (foreach [s x] (exp (- (/ (abs (- x s)) a))))
+                   f (sample (mvn (* b x) K))]
+               (observe (normal (+ (* b b) (get f at)) (* c sd)) y))"""
+
+
+@pytest.mark.parametrize(("n", "rows"), [(20, 30), (50, 210)])
+def test_a_latent_process_with_repeated_and_unseen_elements(n, rows):
+    x, at, sd = RNG.random(n), RNG.integers(n - 3, size=rows), RNG.uniform(0.5, 1, rows)
+    model = Collapsed(PROCESS, x=x, at=at, sd=sd, y=(y := RNG.normal(size=rows)))
+    assert model.sites == {"f"}
+
+    def moments(a, b, c):
+        prior = np.exp(-abs(np.subtract.outer(x, x)) / a)
+        return b * b + b * x[at], prior[at][:, at] + np.diag((c * sd) ** 2), prior
+
+    def exact(*point):
+        return stats.multivariate_normal.logpdf(y, *moments(*point)[:2])
+
+    model.check_density(exact, [0.3, 0.7, 1.2], [2, -1, 0.4])
+    assert (model.at([-1, 0, 1], [1, 0, -1], [1, 0, 0]).totals == -math.inf).all()
+    expected, seen, prior = moments(0.3, 0.7, 1.2)
+    gain = np.linalg.solve(seen, prior[at]).T
+    gaps = model.draws([0.3, 0.7, 1.2]) - 0.7 * x - gain @ (y - expected)
+    white = np.linalg.solve(np.linalg.cholesky(prior - gain @ prior[at]), gaps.T)
+    assert_follows(white, stats.norm())
+    assert abs(white @ white.T / DRAWS - np.eye(n)).max() < 6 / math.sqrt(DRAWS)
+
+
+def test_a_latent_process_that_needs_jitter_is_still_refused():
+    source = """(let [a (sample (uniform 1 2)) K (foreach [s x] (exp (- (pow (/ (- x s) a) 2))))]
+                  (observe (normal (sample (mvn (* 0 x) K)) 1) y) a)"""
+    with pytest.raises(foppl.FopplError, match="singular to within rounding"):
+        foppl.infer(foppl.compile(source, SERIES), seed=1)
+
+
 @pytest.mark.parametrize("level", [0, 1e6])
 def test_an_sd_may_be_tiny_beside_another(level):
     y, t = SERIES["y"], np.arange(30)

@@ -12,6 +12,7 @@ from foppl.compiler.ir.nodes import walk
 from foppl.compiler.passes.collapsing.conjugates import Conjugates
 from foppl.compiler.passes.collapsing.counts import Counts
 from foppl.compiler.passes.collapsing.gaussian import LinearGaussian
+from foppl.compiler.passes.collapsing.processes import Processes
 
 # Of the arrays that depend on the latents. Each row is looked at, in some tens of microseconds.
 MAX_ROWS = 100_000
@@ -19,7 +20,7 @@ MAX_ROWS = 100_000
 
 def collapsed(model: Model, kept: Collection[Vertex] = ()) -> Model:
     """Without the latents that a rule can take, but for those in `kept` and those in arrays."""
-    for rule in () if model.solutions.values else (Counts, Conjugates, LinearGaussian):
+    for rule in () if model.solutions.values else (Counts, Conjugates, Processes, LinearGaussian):
         latents = [v for v in model.latents if type(v) is Vertex and v not in kept]
         if not (found := rule(model, latents)).latents:
             continue

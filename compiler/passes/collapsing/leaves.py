@@ -14,6 +14,7 @@ from foppl.compiler.ir.operations import NAN
 class Use(NamedTuple):
     latent: Scalar
     others: Sequence[Scalar] = ()  # all else that the observation depends on
+    element: int = 0  # of a vector, if it reads just one
 
 
 class Leaves:
