@@ -23,10 +23,10 @@ from foppl.compiler.ir.arrays import PICK
 from foppl.compiler.ir.columns import Column, users_of
 from foppl.compiler.ir.nodes import Node, Op, Scalar, substitute, total, walk
 from foppl.compiler.ir.ranges import range_of
-from foppl.compiler.ir.scans import Scan
+from foppl.compiler.ir.scans import SUM, Scan
 
 _RUNS, _RUN_LENGTH = 4, 64  # rows come in runs, so that a lag finds its row
-_SKIPPED_ROWS = Op("skipped-rows")
+SKIPPED_ROWS = Op("skipped-rows")
 
 _Row = dict[Any, Any]  # what each node over an axis is in one row
 
@@ -75,11 +75,11 @@ class Sampler:
 
     def _values(self, series: Series, positions: list[int]) -> list[Scalar]:
         nodes = users_of(is_row_leaf, walk(series.expressions()))
-        wanted = sample_positions(series.rows) if series.is_sum else set(positions)
-        rows = self._rows(nodes, series.scan, wanted, lambda step: (step,))
-        if series.is_sum:
-            return [total(row[series.term] for row in rows.values())] * len(positions)
-        return [rows[position].get(series.value, series.value) for position in positions]
+        terms = sample_positions(series.rows) if SUM in positions else set()
+        rows = self._rows(nodes, series.scan, terms.union(positions) - {SUM}, lambda at: (at,))
+        values = {at: row.get(series.value, series.value) for at, row in rows.items()}
+        values[SUM] = total(values[at] for at in sorted(terms))
+        return [values[position] for position in positions]
 
     def _rows(
         self,
@@ -109,7 +109,7 @@ class Sampler:
 
 def _after_a_gap(number: Scalar) -> Node:
     """A number of a scan's state, which depends on all that it did before some skipped rows."""
-    node = Node(_SKIPPED_ROWS, (number,))
+    node = Node(SKIPPED_ROWS, (number,))
     node.range = range_of(number)
     return node
 

@@ -11,7 +11,7 @@ from foppl.compiler.drawing.formulas import text_of
 from foppl.compiler.drawing.names import ELLIPSIS, Names, indexed, shifted, short
 from foppl.compiler.drawing.outline import Outline
 from foppl.compiler.drawing.readings import ABSENT, Reading, Sources
-from foppl.compiler.drawing.sampling import sample_positions
+from foppl.compiler.drawing.sampling import SKIPPED_ROWS, sample_positions
 from foppl.compiler.drawing.terms import (
     INFIX,
     MAX_PARTS,
@@ -88,6 +88,8 @@ class Rows:
 
     def _operation(self, nodes: list[Node]) -> Term:
         op, count = nodes[0].op, len(nodes[0].args)
+        if op is SKIPPED_ROWS:
+            return Term(ELLIPSIS)
         if op is TABLE:
             return self._vector(nodes, range(count))
         if op is ops.DOT:

@@ -100,6 +100,13 @@ def test_formulas(expression, formula):
     assert picture.text("x") == f"x ~ normal({formula}, 1)"
 
 
+def test_the_end_of_a_long_recurrence_shows_its_last_steps():
+    picture = Picture("""
+        (defn squash [_ x] (tanh x))
+        (let [a (sample (normal 0 1)) x (sample (normal (loop 20000 a squash) 1))] x)""")
+    assert "tanh(tanh(…))" in picture.text("x") and set(picture.arrows) == {"a->x"}
+
+
 def test_a_deep_shared_expression_is_abbreviated():
     picture = Picture("""
         (defn twice [_ x] (+ x x))
