@@ -32,12 +32,14 @@ class System:
         self.n, self.nodes = len(slopes), walk([*inputs, *slopes])
         moving = set(inputs[1 : 1 + self.n + active])
         jumps = any(node.op.jumps for node in users_of(moving.__contains__, self.nodes))
+        # Of one evaluation with its sensitivities, in operations of a vectorised loop.
+        each = 100 + self.n * (5 * len(self.nodes) + 10 * (self.n + active))
         self.op = SystemOp("ode", self._solution, jumps=jumps, system=self)
         self.routine = SystemRoutine(
             "ode",
             operands=2,
             length=lambda count, _: count * self.n,
-            work=lambda count, _: (count + _TYPICAL_EVALUATIONS) * len(self.nodes),
+            work=lambda count, _: (6 * count + _TYPICAL_EVALUATIONS) * each,
             inline=self._solve,
             max_inline=0,
             context=name,
