@@ -1,9 +1,9 @@
 """A short formula for an expression: as much of it as fits, from the outside in."""
 
-import re
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import pairwise
 
 from foppl.compiler.drawing.names import ELLIPSIS
 from foppl.compiler.drawing.terms import TIGHTEST, Column, Term
@@ -11,7 +11,6 @@ from foppl.compiler.drawing.terms import TIGHTEST, Column, Term
 _WHOLE_WIDTH = 100
 _ABBREVIATED_WIDTH = 56
 _MAX_OPENED = 20
-_ELLIPSES = re.compile(r"…((·| \+ )…)+")
 
 _Opened = Mapping[Term, Sequence[Term]]  # the terms whose parts are shown
 
@@ -52,5 +51,7 @@ def text_of(term: Term, opened: _Opened | None = None) -> tuple[str, int]:
         for (text, binds), needs in zip(parts, term.needs, strict=False)
     ]
     before, *afters = term.pattern.split("{}")
-    text = before + "".join(map(str.__add__, texts, afters))
-    return _ELLIPSES.sub(ELLIPSIS, text), term.binds
+    if afters[0] in (" + ", "·"):  # one ellipsis does for a run of them
+        texts = [text for last, text in pairwise(["", *texts]) if not last == text == ELLIPSIS]
+        return afters[0].join(texts), term.binds
+    return before + "".join(map(str.__add__, texts, afters)), term.binds

@@ -391,3 +391,10 @@ def test_the_missing_cells_of_a_vector_are_part_of_its_site(rows):
     picture = Picture(f"""(let [m (sample (normal [0 0] 1)) Y {rows}]
                             (observe (mvn m [[1 0.5] [0.5 1]]) Y))""")
     assert set(picture.arrows) == {"m->Y", "m->Y_observed"}
+
+
+def test_a_run_of_hidden_parts_is_one_ellipsis_and_keeps_the_sums_shape():
+    picture = Picture("""
+        (let [a (sample (normal 0 1)) b (sample (normal 0 1))]
+          (foreach [u [a (exp a)] y [1 2]] (observe (normal (+ u u (* u u b)) 1) y)))""")
+    assert picture.text("y") == "y[i] ~ normal(… + …·b, 1)"
