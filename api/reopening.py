@@ -1,16 +1,14 @@
 """The graph of a saved fit, made again from the program and the data in its file."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.values import Map, Value
 from foppl.compiling import check_graph, compile_source
 from foppl.grammar import core
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import FopplError, Source
 from foppl.predicting.extending import check_is_of_the_fit
-from foppl.predicting.tables import are_equal
+from foppl.predicting.tables import are_equal, at_path
 from foppl.runtime.posterior.draws import latent_names
 from foppl.runtime.posterior.posterior import Fitted, Posterior
 from foppl.runtime.prediction.origin import format_1_hash
@@ -33,19 +31,10 @@ def graph_of(fit: Fitted, given: Graph | None = None) -> Graph | None:
         source = Source(fit.origin.name or "<the fitted program>", fit.origin.source)
         forms = core.forms_of(parse(source))
         names = {form.name for form in forms if isinstance(form, core.Variable)}
-        data = {name: x for name in names if (x := _nested(name, fit.data or {})) is not None}
+        data = {name: x for name in names if (x := at_path(name, fit.data or {})) is not None}
         if fit.origin.is_foppl and _is_of(fit, graph := compile_source(source, None, kept=data)):
             return graph
     return None
-
-
-def _nested(path: str, data: Mapping[str, Value]) -> Value:
-    """The inverse of `by_path`."""
-    if path in data:
-        return data[path]
-    inner = (name.removeprefix(f"{path}.") for name in data if name.startswith(f"{path}."))
-    keys = dict.fromkeys(name.partition(".")[0] for name in inner)
-    return Map({key: _nested(f"{path}.{key}", data) for key in keys}) if keys else None
 
 
 def _is_of(fit: Fitted, graph: Graph) -> bool:

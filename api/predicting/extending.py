@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from foppl.compiler.frontend.statistics import Fitted as Noted
 from foppl.compiler.frontend.statistics import Kept, Statistics
+from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Absent, Label, Vector
 from foppl.grammar.errors import FopplError, counted
@@ -30,6 +31,10 @@ from foppl.runtime.prediction.simulation import Extended
 def extended(model: Model, fit: Fitted, fitted: Values) -> Extended:
     """The model on the fit's data and then its own, unless that changes a row of the fit."""
     new = model.data
+    if (columns := [x for x in new.values() if isinstance(x, Vector)]) and not any(
+        map(len, columns)
+    ):
+        raise FopplError("the new data have no rows", hint="give a row for each prediction")
     tables = tables_of(fitted, new, dict(_sizes(model, fitted)))
     tables = [table for table in tables if not table.is_unchanged]
     in_tables = {name for table in tables for name in (*table.columns, *table.counts)}
@@ -55,7 +60,8 @@ def extended(model: Model, fit: Fitted, fitted: Values) -> Extended:
                 for name in (*table.columns, *table.counts)
                 if not is_lacking(new.get(name))
             }
-        first, noted = _noted(model, before)
+        as_fitted, (first, noted) = first, _noted(model, before)
+        _check_priors(fit, as_fitted, first, [name for table in others for name in table.columns])
         tables = [table for table in tables if table not in others]
     if not tables:
         return Extended(first, first)
@@ -133,7 +139,24 @@ def _on_all_rows(
 def empty_as_absent(data: Values, error: FopplError) -> Values:
     """A program may compute with an outcome, as in (log y), and an empty cell forbids that."""
     absent = Absent(error.message, error.hint, True, error.span)
-    return {name: absent for name, x in data.items() if isinstance(x, Vector) and is_lacking(x)}
+    marked: Values = {}
+    for name, column in data.items():
+        if isinstance(column, Vector) and any(isinstance(cell, Nil) for cell in column):
+            marked[name] = own = Vector([absent if isinstance(x, Nil) else x for x in column])
+            own.name = column.name
+        elif isinstance(column, Vector) and not len(column):
+            marked[name] = absent
+    return marked
+
+
+def _check_priors(fit: Fitted, as_fitted: Graph, graph: Graph, names: list[str]) -> None:
+    """Other values in a table of groups would be of other groups, whose latents these are not."""
+    given = [Lender(own, fit, own).values(1) for own in (as_fitted, graph)]
+    for site, _ in changed_rows(as_fitted, given[0], graph, given[1]):
+        if site.vertices[0].kind == "sample" and not site.site.observes:
+            message = f"the fitted `{site.name}` is for the values that `{names[0]}` had in the fit"
+            hint = f"begin `{names[0]}` with those, and put the values of new groups after them"
+            raise FopplError(message, site.site.span, hint)
 
 
 def _check_rows(model: Model, fit: Fitted, first: Graph, graph: Graph) -> None:

@@ -3,24 +3,20 @@
 import operator
 from collections import Counter
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any, Protocol
-
-import numpy as np
 
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.forward import ForwardBuilder, build_forward
-from foppl.compiler.frontend.statistics import Place, Statistics, afresh, of_statistics
+from foppl.compiler.frontend.statistics import Place, Statistics, afresh
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.items import plain_numbers
-from foppl.compiler.graph.values import Map, Statistic, Value, Vector
+from foppl.compiler.graph.values import Statistic, Value, Vector
 from foppl.grammar import core
 from foppl.grammar.errors import FopplError
-from foppl.predicting.tables import Values
-from foppl.python.calls import Call, as_data, columns_of
+from foppl.predicting.arguments import argument_like
+from foppl.predicting.tables import Values, at_path
+from foppl.python.calls import Call, as_data
 from foppl.python.places import calls, origin
 from foppl.python.recording import Recorder
-from foppl.runtime.runs import to_python
 from foppl.runtime.storage.constant_data import by_path
 
 
@@ -42,22 +38,10 @@ class Program:
         self._program, self._given, self.data = program, data, by_path(data)
 
     def build(self, data: Values, statistics: Statistics) -> Graph:
-        values = {name: _from_paths(x, name, data) for name, x in self._given.items()}
+        values = {name: at_path(name, data, x) for name, x in self._given.items()}
         graph = build_forward(self._program, values, statistics)
         graph.data = values
         return graph
-
-
-def _entries_under(path: str, data: Values) -> list[str]:
-    return [name.removeprefix(f"{path}.") for name in data if name.startswith(f"{path}.")]
-
-
-def _from_paths(like: Value, path: str, data: Values) -> Value:
-    if path in data or not isinstance(like, Map):
-        return data.get(path, like)
-    entries = {key: _from_paths(x, f"{path}.{key}", data) for key, x in like.to_dict().items()}
-    lacking = (key for key in _entries_under(path, data) if key.partition(".")[0] not in like)
-    return Map({**entries, **{key: data[f"{path}.{key}"] for key in lacking}})
 
 
 class Function:
@@ -72,93 +56,20 @@ class Function:
         self.data = by_path(call.data if replaced is None else as_data(replaced))
 
     def build(self, data: Values, statistics: Statistics) -> Graph:
-        arguments = {name: self._like(x, name, data) for name, x in self._arguments.items()}
-        bound = self._call.bound(arguments)
         run = self._call.run
         assert run
+
+        def attempt() -> Graph:
+            own = {k: argument_like(x, k, data, self.data) for k, x in self._arguments.items()}
+            return run(self._call.bound(own), _Recorder(own, statistics))
+
         try:
-            return statistics.run(lambda: run(bound, _Recorder(arguments, statistics)))
+            return statistics.run(attempt)
         except FopplError:
             raise
         except Exception as error:
             message = f"the model fails on the fit's rows followed by the new ones: {error}"
             raise FopplError(message, origin(error), self.remedy) from error
-
-    def _like(self, argument: Any, path: str, data: Values) -> Any:
-        """Its value in the data, in the type that it has."""
-        if (columns := columns_of(argument)) is not None:
-            known = set(map(str, columns))
-            columns |= {
-                key: None
-                for key in _entries_under(path, data)
-                if key.partition(".")[0] not in known
-            }
-            return _frame_like(
-                argument,
-                {
-                    key: self._like(column, f"{path}.{key}", data)
-                    for key, column in columns.items()
-                    if isinstance(argument, Mapping) or f"{path}.{key}" in data
-                },
-            )
-        if path not in data or (
-            data[path] is self.data.get(path) and not hasattr(argument, "iloc")
-        ):
-            return argument
-        value = data[path]
-        return (
-            _column_like(argument, value) if isinstance(value, Vector) else to_python(afresh(value))
-        )
-
-
-def _frame_like(frame: Any, columns: dict[Any, Any]) -> Any:
-    if isinstance(frame, Mapping):
-        return columns
-    return getattr(frame, "from_pydict", type(frame))(columns)
-
-
-def _column_like(column: Any, value: Vector) -> Any:
-    if isinstance(column, list | tuple | range):
-        return to_python(value)
-    array = _as_array(value, getattr(getattr(column, "dtype", None), "kind", "f"))
-    if hasattr(column, "iloc"):
-        return _pandas_like(column, array)
-    if hasattr(column, "to_list"):  # Polars
-        return (
-            type(column)(column.name, array if array.dtype != object else array.tolist()).cast(
-                column.dtype, strict=False
-            )
-            if array.dtype == object
-            else type(column)(column.name, array)
-        )
-    is_time = isinstance(column, np.ndarray) and column.dtype.kind == "M"
-    return array.astype(column.dtype) if is_time else array
-
-
-def _as_array(value: Vector, kind: str) -> np.ndarray:
-    """Whole numbers are integers unless the argument has floats, so that they can index."""
-    numbers = plain_numbers(value)
-    if numbers is None:
-        cells = np.array(to_python(value), object)
-        kinds = set(map(type, cells.flat))
-        if kinds == {bool}:
-            return cells.astype(bool)
-        if not kinds <= {int, float, bool, type(None)}:
-            return cells
-        numbers = cells.astype(float)
-    is_whole = kind in "iu" and np.isfinite(numbers).all() and not (numbers % 1).any()
-    return numbers.astype(int) if is_whole else numbers.copy()
-
-
-def _pandas_like(column: Any, array: np.ndarray) -> Any:
-    series = type(column)(array, name=column.name)
-    if hasattr(column.dtype, "categories"):
-        has_all = series.dropna().isin(column.dtype.categories).all()
-        return series.astype(column.dtype if has_all else "category")
-    if array.dtype == object:
-        with suppress(TypeError, ValueError):
-            return series.astype(column.dtype) if column.notna().any() else series
-    return series
 
 
 class _Recorder(ForwardBuilder, Recorder):
@@ -175,13 +86,9 @@ class _Recorder(ForwardBuilder, Recorder):
             place = Place(name, None, tuple(calls()))
             self._times[place] += 1
             value = self._statistics.call(place, (self._times[place],), function, args)
-        elif any(isinstance(x, Statistic) for x in args) and all(
-            isinstance(x, float) for x in args
-        ):
-            value = of_statistics(function, args)
         else:
-            value = function(*args)
-        return _Number(value, value.afresh) if isinstance(value, Statistic) else value
+            value = self._statistics.of_numbers(name, function, args)
+        return _Number(value, value.afresh, value.added) if isinstance(value, Statistic) else value
 
 
 def _on_both(function: Callable[[float, float], float], is_reflected: bool = False) -> Any:

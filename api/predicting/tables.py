@@ -9,11 +9,29 @@ import numpy as np
 
 from foppl.compiler.graph.cells import Column, Missing, Nil
 from foppl.compiler.graph.items import Matrix, Numbers, vector_of_numbers
-from foppl.compiler.graph.values import Absent, Statistic, Value, Vector
+from foppl.compiler.graph.values import Absent, Map, Statistic, Value, Vector
 from foppl.compiler.graph.vertex_arrays import MIN_ROWS
 from foppl.runtime.runs import to_python
 
 Values: TypeAlias = dict[str, Value]
+
+
+def entries_under(path: str, data: Mapping[str, Value]) -> list[str]:
+    """The keys of the map at a path."""
+    inner = (name.removeprefix(f"{path}.") for name in data if name.startswith(f"{path}."))
+    return list(dict.fromkeys(name.partition(".")[0] for name in inner))
+
+
+def at_path(path: str, data: Mapping[str, Value], like: Value = None) -> Value:
+    """The inverse of `by_path`. A key may have a dot in it, so a map `like` it gives the keys."""
+    if path in data:
+        return data[path]
+    entries = like.to_dict() if isinstance(like, Map) else {}
+    known = {str(key).partition(".")[0] for key in entries}
+    entries |= dict.fromkeys(key for key in entries_under(path, data) if key not in known)
+    return (
+        Map({k: at_path(f"{path}.{k}", data, x) for k, x in entries.items()}) if entries else like
+    )
 
 
 @dataclass
@@ -59,7 +77,7 @@ def tables_of(fitted: Values, new: Values, sizes: Mapping[str, int]) -> list[Tab
         table(int(fitted[name]), size)  # type: ignore[arg-type]
     for own in tables.values():
         given: list[Any] = [(new[n], columns[n]) for n in own.columns if not is_lacking(new[n])]
-        own.repeats = own.given >= own.fitted and all(starmap(_begins_with, given))
+        own.repeats = bool(given) and own.given >= own.fitted and all(starmap(_begins_with, given))
     by_change = sorted(tables.values(), key=lambda own: own.is_unchanged)
     for name in (name for name in columns if name not in lengths and is_lacking(new.get(name))):
         before = len(columns[name])
@@ -107,7 +125,8 @@ def joined(table: Table, fitted: Values, new: Values) -> Values:
         if isinstance(column, Vector) and not is_lacking(column):
             rows = column.window(len(column) - added, len(column))
         else:
-            lacking = column if isinstance(column, Absent) else Missing(Column(name))
+            cell = column[0] if isinstance(column, Vector) and len(column) else column
+            lacking = cell if isinstance(cell, Absent) else Missing(Column(name))
             rows = Vector([_filled(old[len(old) - 1], lacking)] * added)
         values[name] = _followed(old, rows)
     return values
@@ -130,7 +149,9 @@ def with_last_row_twice(table: Table, fitted: Values) -> Values:
 
 
 def _counts(table: Table, rows: int) -> Values:
-    return dict.fromkeys(table.counts, Statistic(table.fitted, float(rows)))
+    return dict.fromkeys(
+        table.counts, Statistic(table.fitted, float(rows), float(rows - table.fitted))
+    )
 
 
 def _filled(like: Value, cell: Value) -> Value:

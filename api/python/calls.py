@@ -1,16 +1,17 @@
 """A call of a Python model, which a prediction makes again with other arguments."""
 
+import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 from foppl.compiler.graph.cells import Column
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Map, Value
 from foppl.data.values import as_value
-from foppl.grammar.errors import FopplError, OptionError, did_you_mean
+from foppl.grammar.errors import FopplError, OptionError, Span, did_you_mean
 from foppl.python.recording import Recorder
 
 Run = Callable[[inspect.BoundArguments, Recorder], Graph]
@@ -23,6 +24,7 @@ class Call:
         self, bound: inspect.BoundArguments, run: Run, model: Callable[..., Graph]
     ) -> None:
         self.signature = bound.signature
+        bound.apply_defaults()
         self.arguments = {name: _copy(x) for name, x in bound.arguments.items()}
         self.run: Run | None = run
         self._model = model
@@ -54,16 +56,34 @@ class Call:
         return {"data": self.data, "run": None}
 
 
+class Unbuilt(Graph):
+    """Of a call with too few rows for a statistic, or none of an outcome that it needs. It serves a
+    prediction, which has the fit's rows too. Any other use raises the error.
+    """
+
+    def __init__(self, error: FopplError, span: Span) -> None:
+        self.result_span, self.inputs, self._error = span, [], error
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(name) if name.startswith("_") else self._error
+
+
 def _copy(argument: Any) -> Any:
     if isinstance(argument, dict):
         return {key: _copy(item) for key, item in argument.items()}
     return argument.copy() if callable(getattr(type(argument), "copy", None)) else argument
 
 
-def columns_of(argument: Any) -> dict[Any, Any] | None:
-    """Those of a frame, or the entries of a mapping whose keys are names."""
+def parts_of(argument: Any) -> dict[Any, Any] | None:
+    """The columns of a frame, or what a mapping, a dataclass or a tuple of arrays holds."""
     if isinstance(argument, Mapping):
         return dict(argument) if all(isinstance(key, str) for key in argument) else None
+    if isinstance(argument, tuple) and any(
+        hasattr(part, "shape") and part.shape for part in argument
+    ):
+        return dict(enumerate(argument))
+    if dataclasses.is_dataclass(argument) and not isinstance(argument, type):
+        return {f.name: getattr(argument, f.name) for f in dataclasses.fields(argument) if f.init}
     names = getattr(
         argument, "column_names" if hasattr(type(argument), "column_names") else "columns", None
     )
@@ -73,7 +93,7 @@ def columns_of(argument: Any) -> dict[Any, Any] | None:
 def as_data(entries: Mapping[Any, Any], prefix: str = "") -> dict[str, Value]:
     data: dict[str, Value] = {}
     for key, entry in entries.items():
-        if (columns := columns_of(entry)) is not None:
+        if (columns := parts_of(entry)) is not None:
             data[str(key)] = Map(dict(as_data(columns, f"{prefix}{key}.").items()))
         else:
             with suppress(FopplError):  # it is a function, say

@@ -22,7 +22,7 @@ from foppl.compiler.graph.values import Choice, Fault, Keyed, Map, Value, Vector
 from foppl.compiler.ir.nodes import Node
 from foppl.data.values import as_value
 from foppl.python.places import caller
-from foppl.python.recording import RECORDER, refusal
+from foppl.python.recording import RECORDER, builtin_named, refusal
 
 
 def lifted(thing: Any, name: str | None = None) -> Value:
@@ -96,7 +96,7 @@ def applied(function: Callable[..., Value], *args: Any) -> Any:
 
 
 def call(name: str, *args: Any) -> Any:
-    return applied(BUILTINS[name].apply, *args)
+    return applied(builtin_named(name), *args)
 
 
 def each(name: str, *args: Any) -> Any:

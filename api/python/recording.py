@@ -8,12 +8,13 @@ from typing import Any
 
 from foppl.compiler.frontend.axes.splits import NeedsUnrolling
 from foppl.compiler.frontend.builder import Form
-from foppl.compiler.frontend.builtins import BUILTINS
+from foppl.compiler.frontend.builtins import BUILTINS, DISTRIBUTIONS
 from foppl.compiler.frontend.rolling_builder import RollingBuilder
+from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.expansion import expanded
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.sites import Context
-from foppl.compiler.graph.values import Value
+from foppl.compiler.graph.values import Value, Vector
 from foppl.compiler.graph.view import UnrolledView
 from foppl.grammar import core, limits
 from foppl.grammar.errors import FopplError, Span
@@ -31,12 +32,15 @@ class Recorder(RollingBuilder):
         self.argument_names = {id(value): name for name, value in arguments.items()}
         self.data: dict[str, Value] = {}  # the arguments that the graph was built from
         self.uses_observed_values = False
+        self.lacked_rows = False  # whether a built-in was given a column of one row or none
         self.last_refusal: FopplError | None = None
         self._forms: dict[str, tuple[Form, Context]] = {}
         self._places: dict[tuple[str, tuple[int, ...]], Span] = {}
 
     def apply(self, name: str, *args: Value) -> Value:
         """A built-in that may work out a statistic of a column."""
+        if len(args) == 1 and name not in DISTRIBUTIONS:
+            self.lacked_rows |= _has_no_spread(*args)
         return BUILTINS[name].apply(*args)
 
     def graph(self, result: Value, span: Span) -> Graph:
@@ -68,6 +72,13 @@ class Recorder(RollingBuilder):
         self._places[stem, index] = form.span = span
         self.context, self.indexes = context, index
         return form
+
+
+def _has_no_spread(column: Value) -> bool:
+    if not isinstance(column, Vector):
+        return isinstance(column, Nil)
+    is_one = len(column) == 1 and isinstance(column[0], float | str)
+    return is_one or all(isinstance(column[row], Nil) for row in range(len(column)))
 
 
 def _new_form(kind: type[Form], stem: Any, depth: int, span: Span) -> tuple[Form, Context]:

@@ -16,7 +16,7 @@ from foppl.compiler.graph.values import Value
 from foppl.grammar import core
 from foppl.grammar.errors import FopplError
 from foppl.grammar.limits import room_to_work
-from foppl.python.calls import Call
+from foppl.python.calls import Call, Unbuilt
 from foppl.python.expressions import Expression, exposed, lifted
 from foppl.python.namespaces import in_python
 from foppl.python.places import caller, definition, is_result_dropped, origin
@@ -34,7 +34,13 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
         if RECORDER.get():
             return function(*args, **named)
         bound = signature.bind(*args, **named)
-        graph = run(bound, recorder := Recorder(bound.arguments))
+        recorder = Recorder(bound.arguments)
+        try:
+            graph = run(bound, recorder)
+        except FopplError as error:
+            if not recorder.lacked_rows:
+                raise
+            graph = Unbuilt(error, definition(function))
         graph.call = call = Call(bound, run, build)
         graph.recompile = call.with_arguments
         if recorder.uses_observed_values:

@@ -11,7 +11,7 @@ from foppl.compiler.frontend.builtins.distributions import as_distribution, draw
 from foppl.compiler.frontend.roll import RollingEvaluator
 from foppl.compiler.frontend.rolling_builder import Latents, RollingBuilder
 from foppl.compiler.frontend.scope import check_names
-from foppl.compiler.frontend.statistics import Place, Statistics, of_statistics, without_absent
+from foppl.compiler.frontend.statistics import Place, Statistics, without_absent
 from foppl.compiler.frontend.unroll import Closure, Frame, Scope
 from foppl.compiler.frontend.uses import uses_observed_values
 from foppl.compiler.graph.alternatives import vector_of
@@ -25,7 +25,6 @@ from foppl.compiler.graph.values import (
     Fault,
     Keyed,
     PointMass,
-    Statistic,
     Value,
     Vector,
     is_number,
@@ -160,9 +159,7 @@ class _Evaluator(ForwardBuilder, RollingEvaluator):
             kinds = set(map(type, args))
             if Vector in kinds or Absent in kinds:
                 return apply(*args) if is_by_index and self.indexes else call(apply, args)
-            if Statistic in kinds and all(isinstance(x, float | bool) for x in args):
-                return of_statistics(apply, args)
-            return apply(*args)
+            return self.statistics.of_numbers(form.name, apply, args)
 
         return keeping
 

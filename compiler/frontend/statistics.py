@@ -26,6 +26,7 @@ Indexes: TypeAlias = tuple[int, ...]
 
 # With this many arguments, each takes from its first what it could be given as one more.
 _WITH_A_REFERENCE = {"b-spline": 2}
+_TOTALS = ("count", "sum", "dot")
 
 
 class Place(NamedTuple):
@@ -46,6 +47,20 @@ class Statistics:
 
     def call(self, place: Place, indexes: Indexes, apply: Function, args: Sequence[Value]) -> Value:
         return apply(*args)
+
+    def of_numbers(self, name: str, apply: Function, args: Sequence[Value]) -> Value:
+        """A call on no vector. A number that is made from statistics and constants is one too."""
+        if not any(isinstance(x, Statistic) for x in args) or not all(map(_is_constant, args)):
+            return apply(*args)
+        kept = apply(*(float(x) if isinstance(x, Statistic) else x for x in args))
+        if type(kept) is not float:
+            return apply(*args)
+        value = apply(*map(afresh, args))
+        if type(value) is not float or value == kept:
+            return kept
+        is_total = all(x.added is not None for x in args if isinstance(x, Statistic))
+        added = apply(*map(_added, args)) if is_total else None
+        return Statistic(kept, value, added if type(added) is float else None)
 
     def run(self, build: Callable[[], Graph]) -> Graph:
         return build()
@@ -118,6 +133,7 @@ class Kept(Levelled):
         self._seen: dict[Place, dict[Value, set[Value]]] = defaultdict(lambda: defaultdict(set))
         self._changed: dict[Place, list[int | None]] = {}  # with the lengths of the arguments
         self._totals: dict[Place, Node] = {}
+        self._of_new_rows: set[Value] = set()  # totals, and what is made from them
         self._is_read: dict[Place, bool] = {}  # of those: whether a vertex depends on it
 
     def run(self, build: Callable[[], Graph]) -> Graph:
@@ -152,6 +168,8 @@ class Kept(Levelled):
             return self._on_a_new_row(place, args, value)
         kept = _kept(value, old.value)
         self._seen[place][_key(value)].add(_key(old.value))
+        if isinstance(kept, Statistic) and kept is not value and place.function in _TOTALS:
+            kept.added = kept.afresh - kept
         if kept is not value:
             self._changed[place] = _lengths(args)
         return kept
@@ -192,7 +210,19 @@ class Kept(Levelled):
                 parts[position] = x.window(0, min(fitted, len(x)))
             elif fitted is not None and (fitted, len(x)) in self._appended and not x.levels:
                 parts[position] = x.window(fitted, len(x))
-        return apply(*parts)
+        total = apply(*parts)
+        if isinstance(total, Node) and not self._is_read[place]:
+            self._of_new_rows.add(total)
+        return total
+
+    def of_numbers(self, name: str, apply: Function, args: Sequence[Value]) -> Value:
+        """A total over the new rows is scaled by their count, as in (/ (sum mu) (count x))."""
+        if self._of_new_rows.isdisjoint(args):
+            return super().of_numbers(name, apply, args)
+        value = apply(*(map(_added, args) if name in ("*", "/") else args))
+        if isinstance(value, Node):
+            self._of_new_rows.add(value)
+        return value
 
 
 def _lengths(args: Sequence[Value]) -> list[int | None]:
@@ -236,17 +266,16 @@ def _may_differ(value: Vector, old: Vector) -> bool:
     return numbers is None or fitted is None or not np.array_equal(numbers, fitted)
 
 
+def _is_constant(value: Value) -> bool:
+    return isinstance(value, float | bool)
+
+
+def _added(value: Value) -> Value:
+    return value.added if isinstance(value, Statistic) and value.added is not None else value
+
+
 def afresh(value: Any) -> Any:
     return value.afresh if isinstance(value, Statistic) else value
-
-
-def of_statistics(apply: Function, args: Sequence[Value]) -> Value:
-    """A function of constants, of which some are statistics, is one too."""
-    kept = apply(*(float(x) if isinstance(x, Statistic) else x for x in args))
-    if type(kept) is not float:
-        return apply(*args) if isinstance(kept, Vector) else kept
-    value = apply(*map(afresh, args))
-    return Statistic(kept, value) if type(value) is float and value != kept else kept
 
 
 def without_absent(value: Value) -> Value:

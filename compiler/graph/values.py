@@ -104,14 +104,18 @@ class Code(float):
 
 
 class Statistic(float):
-    """In a prediction: a number that has its value from the fit, and is `afresh` as a size."""
+    """In a prediction: a number that has its value from the fit, and is `afresh` as a size.
 
-    __slots__ = ("afresh",)
+    A count or a sum also has its value over the `added` rows.
+    """
+
+    __slots__ = ("added", "afresh")
     afresh: float
+    added: float | None
 
-    def __new__(cls, kept: float, afresh: float) -> Statistic:
+    def __new__(cls, kept: float, afresh: float, added: float | None = None) -> Statistic:
         statistic = super().__new__(cls, kept)
-        statistic.afresh = afresh
+        statistic.afresh, statistic.added = afresh, added
         return statistic
 
     def __reduce__(self) -> tuple[Any, ...]:

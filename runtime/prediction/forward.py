@@ -4,12 +4,12 @@ import operator
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain, groupby
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from foppl.compiler.analysis.model import Model
-from foppl.compiler.distributions import Distribution
+from foppl.compiler.distributions import FAMILIES, Distribution
 from foppl.compiler.distributions.family import by_option
 from foppl.compiler.distributions.multivariate import MultivariateNormal
 from foppl.compiler.distributions.noise import Noise
@@ -20,7 +20,7 @@ from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.arrays import elements, flattened, reshaped, select, table
 from foppl.compiler.ir.columns import Inputs, rows_of
 from foppl.compiler.ir.nodes import INPUT, Node, Scalar, is_nan, where
-from foppl.compiler.ir.operations import NAN
+from foppl.compiler.ir.operations import NAN, dot
 from foppl.compiler.ir.routines import TRIANGULAR_PRODUCT, TRIANGULAR_SOLVE
 from foppl.compiler.passes.coordinates import drawn
 from foppl.compiler.passes.lowering import Lowered, noise_for
@@ -30,7 +30,7 @@ from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.library import library
 from foppl.runtime.posterior.draws import Draws, check_room
 from foppl.runtime.posterior.observations import later_arms
-from foppl.runtime.posterior.site_arrays import SiteArray, width_of
+from foppl.runtime.posterior.site_arrays import SiteArray, known_numbers, width_of
 from foppl.runtime.settings import Settings
 
 Given: TypeAlias = Mapping[Vertex, np.ndarray]  # shaped (draw, number); what is NaN is drawn
@@ -64,6 +64,7 @@ class Forward(Lowered):
         model = Model(graph, solve_diracs=False)
         super().__init__(model, drawn, lazily=True)
         self.given, self.count, self.settings = given, count, settings
+        self.incomplete: Collection[Vertex] = ()  # the `mvn`s whose known cells inform the others
         self.arms = later_arms(graph.nodes)
         self._others: dict[Vertex, list[Vertex]] = {}
         for arm, first in self.arms.items():
@@ -108,8 +109,24 @@ class Forward(Lowered):
 
     def _value(self, vertex: Node) -> Scalar:
         assert isinstance(vertex, Vertex)
-        if vertex not in self.given:
-            return self._fresh(vertex)
+        value = self._given(vertex) if vertex in self.given else self._fresh(vertex)
+        return self._completed(vertex, value) if vertex in self.incomplete else value
+
+    def _completed(self, vertex: Vertex, value: Scalar) -> Scalar:
+        """With the empty cells of an `mvn` drawn given all the others."""
+        cells, numbers = known_numbers(vertex).tolist(), flattened(value, vertex.value_shape)
+        is_new: Any = np.isnan(self.given[vertex]).all(axis=0) if vertex in self.given else None
+        empty = [i for i, x in enumerate(cells) if x != x and (is_new is None or is_new[i])]
+        known = sorted({*range(len(cells))}.difference(empty))
+        if not empty or (is_new is not None and not is_new[known].any()):
+            return value
+        given = [cells[i] if cells[i] == cells[i] else numbers[i] for i in known]
+        drawn = _continued(_permuted(self.link(vertex), known + empty), given)
+        for position, x in zip(empty, elements(drawn, len(cells))[len(known) :], strict=True):
+            numbers[position] = x
+        return table(numbers)
+
+    def _given(self, vertex: Vertex) -> Scalar:
         gaps, numbers = np.isnan(self.given[vertex]), self._inputs_of(vertex)
         value = reshaped(numbers, vertex.value_shape)
         if not gaps.any():
@@ -179,6 +196,16 @@ def is_multivariate_normal(vertex: Vertex) -> bool:
     return isinstance(vertex.link, Distribution) and isinstance(
         vertex.link.family, MultivariateNormal
     )
+
+
+def _permuted(link: Distribution, order: list[int]) -> Distribution:
+    """Of an `mvn`'s numbers in another order."""
+    n = link.size
+    means, rows = elements(link.args[0], n), [elements(row, n) for row in elements(link.args[1], n)]
+    if not link.family.takes_covariance:  # type: ignore[attr-defined]
+        rows = [[dot(a, b) for b in rows] for a in rows]
+    covariance = table(table(rows[i][j] for j in order) for i in order)
+    return Distribution(FAMILIES["mvn"], (table(means[i] for i in order), covariance), n)
 
 
 def _continued(link: Distribution, known: Sequence[Scalar]) -> Scalar:

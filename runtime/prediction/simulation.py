@@ -22,7 +22,7 @@ from foppl.runtime.posterior.site_arrays import indexed_names, site_arrays, widt
 from foppl.runtime.posterior.summary import FIELDS
 from foppl.runtime.posterior.table import Summary
 from foppl.runtime.posterior.warnings import format_sites, missing_result_warning, percent
-from foppl.runtime.prediction.forward import Forward, Outputs
+from foppl.runtime.prediction.forward import Forward, Outputs, is_multivariate_normal
 from foppl.runtime.prediction.lending import Lender, set_values
 from foppl.runtime.prediction.new_rows import Appended, NewRows
 from foppl.runtime.settings import Settings
@@ -167,6 +167,9 @@ def simulate(
         for vertex, own in fixed.items()
     }
     forward, outputs = Forward(graph, given, count, settings), Outputs()
+    if extended.fitted:
+        normals = (v for v in vertices if v.kind == "observe" and is_multivariate_normal(v))
+        forward.incomplete = set(normals).difference(fixed)
     afresh = {vertex for vertex in lent if vertex.site.observes and vertex not in fixed}
     columns = [
         outputs.of_site(site, lambda vertex: forward.shown(vertex, afresh))[positions]

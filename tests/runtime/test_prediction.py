@@ -1,8 +1,11 @@
 """Predictions for new data, in models whose right answers are plain."""
 
+import datetime
 import pickle
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from test_simulation import fit, predict
 
@@ -160,3 +163,169 @@ def test_an_outcome_whose_levels_are_given_may_be_left_out():
       (observe (ordered-logistic (* b x) [-1 1]) (codes y ["low" "high" "top"])) b)"""
     posterior = fit(source, {"x": [-9, 9], "y": ["low", "top"]})
     assert means(predict(posterior, {"x": [90, -90]})) == pytest.approx([2, 0], abs=0.05)
+
+
+X = np.arange(10.0)
+WIDE = "(sample (normal 0 100))"
+KERNEL = "(+ (for [a x] (exp (* -0.5 (pow (- x a) 2)))) (mat-diag (repeat (count x) 1e-3)))"
+MARGINAL = f"(let [m (sample (normal 0 0.01))] (observe (mvn (repeat (count x) m) {KERNEL}) y) m)"
+BY_GROUP = f"""(let [b {WIDE} a (foreach [u u] (sample (normal (* b u) 0.1)))]
+  (observe (normal (get a j) 0.1) y) a)"""
+GROUPS = {"u": [1, 2, 3], "j": [0, 1, 2, 0], "y": [10, 20, 30, 10]}
+CASES = {
+    "a count of rows": (
+        f"(let [b {WIDE}] (foreach n [x x y y] (observe (normal (* b x (/ 10 n)) 0.1) y)))",
+        {"n": 10, "x": X, "y": 2 * X},
+        {"n": 2, "x": [20, 30]},
+        [40, 60],
+    ),
+    "a count and no column": (
+        f"(let [b {WIDE}] (foreach n [y y] (observe (normal b 0.1) y)))",
+        {"n": 3, "y": [3, 3, 3]},
+        {"n": 2},
+        [3, 3],
+    ),
+    "a number that only happens to be the count": (
+        f"(let [b {WIDE}] (observe (normal (* b n) 0.01) y))",
+        {"n": 2, "y": [2, 2]},
+        {"n": 7},
+        [7, 7],
+    ),
+    "a series that passes on its values": (
+        f"""(defn step [t before b] (observe (normal (* b before) 0.01) (get y t)))
+        (loop (count y) 1 step {WIDE})""",
+        {"y": [2, 4]},
+        {"y": [None] * 3},
+        [8, 16, 32],
+    ),
+    "a long chain of states": (
+        """(defn step [t before]
+          (let [z (sample (discrete (get [[0.9 0.1] [0 1]] before)))]
+            (observe (normal (* 10 z) 0.1) (get y t)) z))
+        (let [_ (loop (count y) 0 step)] 0)""",
+        {"y": [0] * 5 + [10] * 200},
+        {"y": [None] * 210},
+        [10] * 210,
+    ),
+    "a trend in the index": (
+        f"(let [n (count y)] (observe (normal (* {WIDE} (/ (range n) n)) 0.1) y))",
+        {"y": X},
+        {"y": [None] * 2},
+        [10, 11],
+    ),
+    "a mean for each group, worked out in each row": (
+        f"""(let [b {WIDE}] (foreach [v x k g y y]
+          (observe (normal (* b (- v (/ (sum (* x (== g k))) (sum (== g k))))) 0.01) y)))""",
+        {"x": [1, 3, 10, 14, 12], "g": [0, 0, 1, 1, 1], "y": [-1, 1, -2, 2, 0]},
+        {"x": [7, 20], "g": [0, 1]},
+        [5, 8],
+    ),
+    "a table of groups that goes on": (
+        BY_GROUP,
+        GROUPS,
+        {"u": [1, 2, 3, 4], "j": [3, 1]},
+        [40, 20],
+    ),
+    "a latent Gaussian process": (
+        f"(observe (normal (sample (mvn (repeat (count x) 0) {KERNEL})) 0.05) y)",
+        {"x": X / 2, "y": np.sin(X / 2)},
+        {"x": [1.57, 3.3]},
+        np.sin([1.57, 3.3]),
+    ),
+    "a Gaussian process with a gap, and outcomes that are held out": (
+        MARGINAL,
+        {"x": X / 2, "y": np.where(X == 3, np.nan, np.sin(X / 2))},
+        {"x": [1.57, 3.3], "y": [5, 5]},
+        np.sin([1.57, 3.3]),
+    ),
+    "an empty cell of an mvn, given the other": (
+        "(let [m (sample (normal 0 0.001))] (observe (mvn [m m] [[1 0.8] [0.8 1]]) y))",
+        {"y": [[0, 0], [1, None]]},
+        {"y": [[2, None], [None, -1]]},
+        np.array([[0, 1.6], [-0.8, 0]]),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_further_rows(case):
+    source, fitted, new, wanted = CASES[case]
+    simulation = predict(fit(source, fitted), new)
+    assert means(simulation) == pytest.approx(wanted, abs=0.15)
+    assert not simulation.warnings
+
+
+@pytest.mark.parametrize(
+    ("source", "fitted", "new", "words"),
+    [
+        (BY_GROUP, GROUPS, {"u": [4, 5, 6], "j": [0, 1]}, "values that `u` had"),
+        (BY_GROUP, GROUPS, {"j": [], "y": []}, "no rows"),
+        (
+            f"(defn row [i _ b] (observe (normal b 1) (get y i))) (loop 2 0 row {WIDE})",
+            {"y": [1, 2]},
+            {"y": [None] * 2},
+            "fixes the number of rows",
+        ),
+        (
+            """(let [a (sample (zero-sum-normal (count (levels g)) 1))]
+              (observe (normal (get a (codes g)) 1) y))""",
+            {"g": list("abc"), "y": [1, 2, 3]},
+            {"g": ["z"]},
+            "other levels",
+        ),
+    ],
+)
+def test_predictions_that_are_refused(source, fitted, new, words):
+    with pytest.raises(foppl.FopplError, match=words):
+        predict(fit(source, fitted), new)
+
+
+def test_a_result_is_of_the_new_rows_and_of_a_new_grid():
+    source = f"""(let [b {WIDE} mu (* b x)] (observe (normal mu 0.01) y)
+      {{:mu mu :total (sum mu) :mean (/ (sum mu) (count x)) :curve (* b (- grid (mean x)))}})"""
+    posterior = fit(source, {"x": X, "y": 2 * X, "grid": [1, 2]})
+    simulation = predict(posterior, {"x": [10, 20], "grid": [5, 6, 7]})
+    for name, wanted in {"mu": [20, 40], "total": 60, "mean": 30, "curve": [1, 3, 5]}.items():
+        assert means(simulation, name) == pytest.approx(wanted, abs=0.05)
+
+
+def test_many_new_rows_stay_an_array():
+    source = f"(let [b {WIDE}] (observe (normal (* b (- x (mean x))) 0.01) y) b)"
+    posterior = fit(source, {"x": X, "y": X - 4.5})
+    simulation = predict(posterior, {"x": (x := np.linspace(-5, 5, 20_000))}, draws=10)
+    assert len(simulation.graph.nodes) < 20
+    assert means(simulation) == pytest.approx(x - 4.5, abs=0.05)
+
+
+@pytest.mark.parametrize("holder", [dict, pd.DataFrame, pl.DataFrame])
+def test_a_python_model_on_one_new_row_of_any_kind_of_table(holder, tmp_path):
+    @foppl.model
+    def model(table, sd=0.01):
+        math, days = foppl.math, foppl.math.days(table["day"])
+        a = foppl.sample("a", foppl.dist.normal(0, 100), len(math.levels(table["g"])))
+        trend = foppl.sample("b", foppl.dist.normal(0, 100)) * (days - days.mean()) / math.sd(days)
+        foppl.observe("y", foppl.dist.normal(a[math.codes(table["g"])] + trend, sd), table["y"])
+
+    days = [datetime.date(2020, 1, day) for day in range(1, 22)]
+    old = holder({"g": list("ab") * 5, "day": days[:10], "y": X + 10 * (X % 2)})
+    foppl.save(foppl.infer(model(old), seed=1, draws=250), tmp_path / "fit.nc")
+    new = model(holder({"g": ["b"], "day": days[20:], "y": [np.nan]}))
+    assert means(foppl.simulate(new, posterior=tmp_path / "fit.nc")) == pytest.approx(
+        [30], abs=0.05
+    )
+    with pytest.raises(foppl.FopplError, match="at least two numbers"):
+        foppl.infer(new)
+
+
+def test_a_python_model_that_takes_data_from_elsewhere_is_refused():
+    def graph_of(x, y):
+        @foppl.model
+        def model():
+            b = foppl.sample("b", foppl.dist.normal(0, 9))
+            foppl.observe("y", foppl.dist.normal(b * (x - foppl.math.mean(x)), 1), y)
+
+        return model()
+
+    posterior = foppl.infer(graph_of(X, X), seed=1, draws=250)
+    with pytest.raises(foppl.FopplError, match="all its data as arguments"):
+        foppl.simulate(graph_of(X + X, None), posterior=posterior)
