@@ -40,8 +40,9 @@ def _all_ways(source: str, seed: int) -> bool:
 
 
 def _graphs(source: str, seed: int) -> bool:
-    """The evaluator and the graph alone, in a quarter of the time."""
-    return bool(density_checks.assert_graph_agrees(foppl.compile(source), points=2, natively=False))
+    """The evaluator and the graph alone, in a fifth of the time."""
+    graph = density_checks.graph_of(source)
+    return bool(density_checks.assert_graph_agrees(graph, points=2, natively=False))
 
 
 def _program(seed: int) -> str:

@@ -22,6 +22,10 @@ def _grouped(rng: np.random.Generator, rows: int) -> Columns:
     return {"groups": groups, "xs": xs, "ys": ys}
 
 
+def _many_groups(rng: np.random.Generator, rows: int) -> Columns:
+    return {"n": rows // 10, "groups": rng.integers(rows // 10, size=rows), **_returns(rng, rows)}
+
+
 def _two_peaks(rng: np.random.Generator, rows: int) -> Columns:
     return {"ys": rng.normal(rng.choice([-3.0, 3.0], rows))}
 
@@ -38,6 +42,24 @@ def _regression(likelihood: str) -> str:
                  [b sigma])"""
 
 
+def _with_scales(statement: str, functions: str = "") -> str:
+    return f"""{functions}
+               (let [mu (sample (normal 0 1)) tau (sample (half-normal 1))
+                     sigma (sample (half-normal 1))]
+                 {statement}
+                 [tau sigma])"""
+
+
+@foppl.model
+def _regression_in_python(groups: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> object:
+    normal, half_normal = foppl.dist.normal, foppl.dist.half_normal
+    mu, tau = foppl.sample("mu", normal(0, 1)), foppl.sample("tau", half_normal(1))
+    a, b = foppl.sample("a", normal(mu, tau), shape=GROUPS), foppl.sample("b", normal(0, 1))
+    sigma = foppl.sample("sigma", half_normal(1))
+    foppl.observe("y", normal(a[groups] + b * xs, sigma), ys)
+    return [b, sigma]
+
+
 def _hidden_markov(states: int) -> str:
     return f"""(defn step [t moves mu transitions]
                  (let [z (sample moves)]
@@ -51,7 +73,7 @@ def _hidden_markov(states: int) -> str:
 
 
 class Case(NamedTuple):
-    source: str
+    source: str | Callable[..., foppl.Graph]
     simulate: Callable[[np.random.Generator, int], Columns]
     rows: int
 
@@ -70,6 +92,31 @@ CASES = {
         _regression(_ROW.format("(factor (log-prob (normal (+ (get a g) (* b x)) sigma) y))")),
         _grouped,
         10**7,
+    ),
+    "Python": Case(_regression_in_python, _grouped, 10**7),
+    "a group for ten rows": Case(
+        _with_scales(
+            "(let [a (foreach n [] (sample (normal mu tau)))]"
+            " (observe (normal (get a groups) sigma) ys))"
+        ),
+        _many_groups,
+        10**6,
+    ),
+    "an effect for each row": Case(
+        _with_scales("(foreach [y ys] (observe (student-t 4 (sample (normal mu tau)) sigma) y))"),
+        _returns,
+        10**6,
+    ),
+    "walk": Case(
+        _with_scales(
+            "(loop (count ys) mu step tau sigma)",
+            """(defn step [t before tau sigma]
+                 (let [level (sample (normal before tau))]
+                   (observe (student-t 4 level sigma) (get ys t))
+                   level))""",
+        ),
+        _returns,
+        10**6,
     ),
     "mixture": Case(
         """(let [mu (foreach [centre [-3 3]] (sample (normal centre 1)))
@@ -97,9 +144,10 @@ CASES = {
 }
 
 
-def first_draw(source: str, data: Columns | None = None) -> None:
+def first_draw(source: str | Callable[..., foppl.Graph], data: Columns | None = None) -> None:
     options = {"step_size": 1e-4, "leapfrog_steps": 1, "warmup": 0, "draws": 1, "chains": 1}
-    foppl.infer(foppl.compile(source, data), "hmc", seed=1, progress=False, **options)
+    graph = foppl.compile(source, data) if isinstance(source, str) else source(**data)
+    foppl.infer(graph, "hmc", seed=1, progress=False, **options)
 
 
 def _measure(name: str, rows: int) -> tuple[Cell, ...]:

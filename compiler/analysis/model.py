@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from foppl.compiler.analysis.diracs import Solutions, boundedness, solve
+from foppl.compiler.analysis.rerolling import rerolled
 from foppl.compiler.analysis.smoothness import Smoothness
-from foppl.compiler.analysis.stacking import stacked
 from foppl.compiler.analysis.vertices import is_continuous, may_fault
 from foppl.compiler.distributions import DIRAC
 from foppl.compiler.graph.graph import Graph
@@ -41,7 +41,7 @@ class Model:
         self.graph = graph.rolled if arrays is Arrays.ALL else graph
         if arrays is Arrays.EVIDENCE:
             self.graph = graph.rolled_evidence
-        vertices = self.graph.nodes if arrays is Arrays.NONE else stacked(self.graph.nodes)
+        vertices = self.graph.nodes if arrays is Arrays.NONE else rerolled(self.graph.nodes)
         self.arrays = [vertex for vertex in vertices if isinstance(vertex, VertexArray)]
         self.vertices = [vertex for vertex in vertices if type(vertex) is Vertex]
         self.barren: Set[Vertex] = frozenset()

@@ -1,4 +1,4 @@
-"""Partitioning the DAG into statements, and collecting the statements of one shape.
+"""The re-roller's second step: partitioning the DAG into statements, and collecting by shape.
 
 The compiler's plan takes this as an argument, since its inner loops are native routines.
 """

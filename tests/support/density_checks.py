@@ -14,6 +14,7 @@ from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.vertices import finite_values, is_continuous
 from foppl.compiler.distributions.family import log_prob
 from foppl.compiler.distributions.noise import Noise
+from foppl.compiler.frontend.roll import roll
 from foppl.compiler.graph.values import Vector
 from foppl.compiler.ir.arrays import Array, table
 from foppl.compiler.ir.nodes import substitute
@@ -25,6 +26,7 @@ from foppl.compiler.passes.target import Target
 from foppl.data import bind_data
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import Source
+from foppl.grammar.limits import room_to_work
 from foppl.runtime.evaluator import Evaluator
 from foppl.runtime.jit.blankets import steps_after
 from foppl.runtime.jit.kernel import Kernel
@@ -110,6 +112,12 @@ def run_evaluator(program, data, choose, *is_excluded):
 
 
 _parsed = lru_cache(maxsize=1)(parse)
+
+
+def graph_of(source):
+    """It shares its parse with `replay`."""
+    with room_to_work():
+        return roll(_parsed(Source("<string>", source)), {})
 
 
 def replay(graph, values, data=None):

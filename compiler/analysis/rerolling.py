@@ -1,8 +1,7 @@
-"""The unrolled observations of one site as an array again.
+"""The re-roller's first step: the observations of one site as an array, where they are alike.
 
 That is for rows that were made one by one: in nested loops, in a Python `for`, or from a saved
-graph. The re-roller finds them too, but only after each row has been lowered, at ten times the
-cost.
+graph. What is left is re-rolled once it has been lowered, which costs ten times as much a row.
 """
 
 from collections.abc import Sequence
@@ -40,22 +39,22 @@ def _column(numbers: Sequence[Any]) -> Scalar:
     return data_column(entries)
 
 
-class _Stacker:
+class _Reroller:
     def __init__(self) -> None:
         self.parts = 0
-        self.stacked: dict[tuple[Any, ...], Scalar] = {}
+        self.known: dict[tuple[Any, ...], Scalar] = {}
 
     def arguments(self, nodes: Sequence[Any], depth: int) -> tuple[Scalar, ...]:
         rows = list(map(_args, nodes))
         self.parts += len(rows[0])
         if self.parts > MAX_PARTS or depth > DEEPEST or len(set(map(len, rows))) > 1:
             raise _Irregular
-        return tuple(self.stack(items, depth + 1) for items in zip(*rows, strict=True))
+        return tuple(self.rolled(items, depth + 1) for items in zip(*rows, strict=True))
 
-    def stack(self, items: tuple[Any, ...], depth: int) -> Scalar:
+    def rolled(self, items: tuple[Any, ...], depth: int) -> Scalar:
         """One expression for an item of each row."""
-        if (known := self.stacked.get(items)) is None:
-            known = self.stacked[items] = self._new(items, depth)
+        if (known := self.known.get(items)) is None:
+            known = self.known[items] = self._new(items, depth)
         return known
 
     def _new(self, items: Sequence[Any], depth: int) -> Scalar:
@@ -93,8 +92,8 @@ def _array_of(vertices: list[Vertex]) -> VertexArray:
     family, *others = set(map(attrgetter("family"), links))
     if others or not isinstance(family.packed_density, Packed) or family is DIRAC:
         raise _Irregular
-    stacker = _Stacker()
-    link = Distribution(family, stacker.arguments(links, 0))
+    reroller = _Reroller()
+    link = Distribution(family, reroller.arguments(links, 0))
     latents = [node for node in walk([link]) if type(node) is Vertex]
     if not (latents and all(map(is_continuous, latents))):
         raise _Irregular  # summing out needs each row's own term
@@ -106,16 +105,16 @@ def _array_of(vertices: list[Vertex]) -> VertexArray:
     return VertexArray(first, len(vertices), lambda row: vertices[row].index)
 
 
-def _may_be_stacked(vertex: Vertex) -> bool:
+def _may_be_a_row(vertex: Vertex) -> bool:
     return vertex.kind == "observe" and vertex.guard is None and type(vertex) is Vertex
 
 
-def stacked(vertices: Sequence[Vertex]) -> list[Vertex]:
+def rerolled(vertices: Sequence[Vertex]) -> list[Vertex]:
     """With an array in place of each site's rows that are many, alike, and cannot fault."""
     arrays: dict[Site, VertexArray] = {}
-    for site, rows in by_site(filter(_may_be_stacked, vertices)).items():
+    for site, rows in by_site(filter(_may_be_a_row, vertices)).items():
         with suppress(_Irregular):
             if len(rows) >= vertex_arrays.MIN_ROWS:
                 arrays[site] = _array_of(rows)
-    kept = [v for v in vertices if v.site not in arrays or not _may_be_stacked(v)]
+    kept = [v for v in vertices if v.site not in arrays or not _may_be_a_row(v)]
     return [*kept, *arrays.values()]
