@@ -42,7 +42,7 @@ class Reading(NamedTuple):
     def is_shown_by(self, entries: Sequence[Hashable], rows: int) -> bool:
         """Whether it is enough that these of some rows agree with it. The others have no cell: they
         start a chain, or their row is outside a sample."""
-        if not self.shift and len(entries) == rows:
+        if self.shift >= 0 and len(entries) == rows:
             return True
         may_lack = bool(self.shift) or isinstance(self.source, Site)
         is_unlikely = len(set(entries)) ** min(len(entries), _ENOUGH_ROWS) >= _MIN_ODDS
@@ -135,10 +135,18 @@ class Sources:
         if not rank:
             yield from (Reading(None, (axis,)) for axis in axes)
 
+    def as_lag(self, reading: Reading, site: Site) -> Reading:
+        """Where a site observes `y[i+1]` of the data, `y[i]` of the data is its own last step."""
+        observer, shift = self._observed_vectors.get(reading.source, (None, 0))
+        is_in_step = reading.axes == tuple(range(len(site.loops))) and reading.column is None
+        if observer and observer.loops == site.loops and is_in_step and reading.shift < shift:
+            return Reading(observer, reading.axes, reading.shift - shift)
+        return reading
+
     @cached_property
-    def _observed_vectors(self) -> set[str]:
-        """An autoregression may leave out their first cells."""
-        found = set()
+    def _observed_vectors(self) -> dict[object, tuple[Site, int]]:
+        """Each with its site, and how many of its first cells that leaves out."""
+        found: dict[object, tuple[Site, int]] = {}
         starts = {
             name: set(leading_elements(x, len(_LAGS) + 1)) for name, x in self._vectors.items()
         }
@@ -146,9 +154,9 @@ class Sources:
             axes, indexes = tuple(range(len(site.loops))), list(islice(values, _ENOUGH_ROWS))
             entries = [values[index] for index in indexes]
             for name in (name for name in starts if not starts[name].isdisjoint(entries)):
-                readings = (Reading(name, axes, -lag) for lag in (0, *_LAGS))
-                if any(self._agrees(reading, indexes, entries) for reading in readings):
-                    found.add(name)
+                for shift in range(len(_LAGS) + 1):
+                    if self._agrees(Reading(name, axes, shift), indexes, entries):
+                        found.setdefault(name, (site, shift))
         return found
 
     def _agrees(self, reading: Reading, indexes: Sequence[Index], entries: Sequence[Any]) -> bool:

@@ -199,8 +199,8 @@ class Rows:
             return exact
         for reading, cells, entries in self._beside_data(column, may_be_transformed):
             if transform := transform_of(cells, entries):
-                text, binds = text_of(transform(self._read(reading)))
-                return Term(text, binds=binds, readings=[reading])
+                text, binds = text_of(transform(cell := self._read(reading)))
+                return Term(text, binds=binds, readings=cell.readings)
         return self._unnamed(column)
 
     def _beside_data(
@@ -229,6 +229,7 @@ class Rows:
         return reading and self._read(reading)
 
     def _read(self, reading: Reading) -> Term:
+        reading = self._sources.as_lag(reading, self._vertices[0].site)
         return Term(reading.text(self._letters), readings=[reading])
 
     def _unnamed(self, entries: Sequence[Any]) -> Term:

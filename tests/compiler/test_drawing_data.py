@@ -121,6 +121,16 @@ def test_a_predictor_with_gaps_is_its_own_site(n):
     assert picture.plates_around("x") == picture.plates_around("y") == {f"i < {n}"}
 
 
+def test_a_short_autoregression_that_leaves_out_its_first_row():
+    source = """
+        (let [b (foreach 2 [] (sample (normal 0 1))) r (sample (normal 0 1))]
+          (foreach [t (range 1 5)]
+            (observe (normal (+ (get b (get g t)) (* r (get y (dec t)))) 1) (get y t))))"""
+    picture = Picture(source, {"g": [0, 1, 1, 0, 1], "y": [0.3, 1.2, -0.4, 0.9, 2.5]})
+    assert picture.text("y") == "y[t] ~ normal(b[g[t+1]] + r·y[t−1], 1)"
+    assert "y[t−1]->y" in picture.arrows
+
+
 def test_a_short_column_that_is_a_lag_by_chance_makes_no_chain():
     source = """(let [b (sample (normal 0 1))]
         (foreach [x [0 1 0 0 1 0] y [1 0 0 1 0 1]] (observe (flip (sigmoid (* b x))) y)))"""
