@@ -313,7 +313,12 @@ class GaussianLikelihood(NamedTuple):
         return np.asarray((z - w * scale * (self.information - self.precision * loc)) / np.sqrt(w))
 
     def refitted(
-        self, z: np.ndarray, loc: np.ndarray, scale: np.ndarray, gradient: np.ndarray
+        self,
+        z: np.ndarray,
+        loc: np.ndarray,
+        scale: np.ndarray,
+        gradient: np.ndarray,
+        kink: np.ndarray,
     ) -> "GaussianLikelihood":
         """Least squares on gradient = ∂ log likelihood/∂z = scale·(h - τ·x)."""
         with np.errstate(all="ignore"):
@@ -328,7 +333,10 @@ class GaussianLikelihood(NamedTuple):
             precision = -(scale * gradient * offset).sum(axis=0) / spread
             # With next to no τ, h would move x without bound when the scale is large.
             reach = 10 * np.sqrt(spread / whole) + 10 * np.sqrt(whole / len(z))
-            precision = np.maximum(precision, 0.0)
+            # A bend would curve a ridge. So it goes by the precision given the other latents too,
+            # which shows in the variance of the gradient.
+            conditional = ((gradient - scale * mean_gradient) ** 2).sum(axis=0) / whole
+            precision = np.maximum(precision, np.where(kink > 0, conditional, 0.0))
             information = precision * centre + np.clip(
                 mean_gradient, -precision * reach, precision * reach
             )

@@ -9,6 +9,7 @@ the information h - Cy from the groups before. Each y is then standardised as a 
 Any H and h give the same posterior.
 """
 
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -51,27 +52,30 @@ class JointLikelihood(NamedTuple):
 
     def coordinates(self, z: np.ndarray, scales: np.ndarray) -> np.ndarray:
         """The inverse of `standardised`, on a row for each draw."""
-        y, variances = (z * scales) @ self.rotation, 1 / (self.precision + scales**-2)
-        means = variances * (self.information - y @ self.coupling.T)
-        return np.asarray((y - means) / np.sqrt(variances))
+        turned, w = z @ self.rotation, 1 / (1 + self.precision * scales**2)
+        means = w * scales * (self.information - (turned * scales) @ self.coupling.T)
+        return np.asarray((turned - means) / np.sqrt(w))
 
     def standardised(
         self, us: Sequence[Scalar], scales: Sequence[Scalar]
     ) -> tuple[list[Scalar], Scalar]:
         """The z of these coordinates, and the log Jacobian."""
         size, numbers = len(us), (self.precision.tolist(), self.information.tolist())
-        shares, variances, alone = [], [], []
+        ws, gains, alone = [], [], []  # the last as z would be with no group before it
         for u, scale, precision, information in zip(us, scales, *numbers, strict=True):
-            shares.append(w := divide(1.0, 1.0 + precision * scale * scale))
-            variances.append(w * scale * scale)
-            alone.append(variances[-1] * information + scale * sqrt(w) * u)
-        coupling = table(self.coupling.ravel().tolist())
-        y = elements(FEEDBACK(coupling, table(variances), table(alone), size), size)
-        deviations: list[Scalar] = []
+            ws.append(w := divide(1.0, 1.0 + precision * scale * scale))
+            gains.append(w * scale)
+            alone.append(gains[-1] * information + sqrt(w) * u)
+        by_scale = (table(map(operator.mul, scales, xs)) for xs in (gains, alone))
+        solved = FEEDBACK(table(self.coupling.ravel().tolist()), *by_scale, size)
+        # Dividing y by its scale would fail where that has rounded to zero.
+        sums = elements(solved, 2 * size)[size:]
+        turned = [z - gain * cy for z, gain, cy in zip(alone, gains, sums, strict=True)]
+        zs: list[Scalar] = []
         for own in self.groups:
             turn, count = table(self.rotation[own, own].ravel().tolist()), own.stop - own.start
-            deviations += elements(PRODUCT(turn, table(y[own]), count, count), count)
-        return list(map(divide, deviations, scales)), total(0.5 * LOG(w) for w in shares)
+            zs += elements(PRODUCT(turn, table(turned[own]), count, count), count)
+        return zs, total(0.5 * LOG(w) for w in ws)
 
 
 def reparameterised(

@@ -1,8 +1,8 @@
-"""Whether independence steps from a fitted normal would serve better than trajectories.
+"""Whether independence steps from a fitted normal would serve as well as trajectories.
 
 They need no gradient, and one evaluation in place of several. A chain of them sticks wherever the
-posterior is much denser than the proposal, which would spoil the tails' quantiles. So wider normals
-are mixed in, and each draw gets as many steps as it takes to mix in the tails too.
+posterior is much denser than the proposal, which would spoil the tails' quantiles. So a wider
+normal is mixed in, and the proposal is used only if it is found to cover the tails.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 
 from foppl.runtime.adaptation.windows import Adapted, Windows
 from foppl.runtime.log_density import evaluate
-from foppl.runtime.mcmc.composition import LOG_DENSITY, STEPS
+from foppl.runtime.mcmc.composition import LOG_DENSITY
 from foppl.runtime.mcmc.gaussian import Gaussian, Mixture
 from foppl.runtime.mcmc.metric import estimate_densely
 
@@ -19,58 +19,41 @@ MAX_DIMENSIONS = 64
 # Between a point and the proposal from it. A little towards the far side makes means more precise,
 # as trajectories do; more would make variances less so.
 CORRELATION = -0.4
-WIDTHS = 2.0 ** np.arange(4)
-DECAYS = (0.02, 0.12, 0.4)  # of the weight from each width to the next; the best is taken
-MAX_REJECTED = 0.2  # of the draws; with more, they would be worth less than those of NUTS
+# The weights of the normal widened so many times. The first mixture that covers the tails is taken.
+MIXTURES = ({1: 0.98, 2: 0.02}, {1: 0.88, 2: 0.1, 4: 0.02})
+MIN_ACCEPTANCE = 0.8  # with fewer accepted, the draws would be worth less than those of NUTS
 TAIL = (2.5, 40.0)  # in sds
 TAIL_PROBES = 256
 # A chain stays about w steps where the importance weight is w, which makes a tail's share 2w - 1
 # times as variable as independent draws do. Under NUTS it is about twice as variable.
 MAX_TAIL_WEIGHT = 1.2
-COORDINATE_COST = 600  # of a step, in operations
 
 
-def independence_proposal(windows: Windows, adapted: Adapted) -> tuple[Mixture, int] | None:
-    """With the steps that a draw needs, unless they would cost more than a trajectory."""
-    density, size, (draws, statistics) = windows.density, len(windows.moves.together), adapted.draws
+def independence_proposal(windows: Windows, adapted: Adapted) -> Mixture | None:
+    size, (draws, statistics) = len(windows.moves.together), adapted.draws
     if size > MAX_DIMENSIONS:
         return None
-    points = draws.reshape(-1, density.width)
+    points = draws.reshape(-1, windows.density.width)
     x, values = points[:, :size], statistics[:, -draws.shape[1] :, LOG_DENSITY].ravel()
     normal = estimate_densely(x, windows.gradients(points), adapted.tuning.metric)
+    if _acceptance(values - normal.log_density(x)) < MIN_ACCEPTANCE:
+        return None
     probes = np.tile(points[0], (TAIL_PROBES, 1))
     probes[:, :size], log_probe = _tail_probes(normal, windows.driver.own.rng)
-    tail_values, tail = evaluate(windows.state, probes).values, normal.whitened(probes[:, :size])
+    tail_values = evaluate(windows.state, probes).values
     # Each counts by its share of the variance, which a thin plateau far out can dominate.
-    log_masses = tail_values - log_probe + np.log((tail**2).max(axis=1))
+    squares = (normal.whitened(probes[:, :size]) ** 2).max(axis=1)
+    log_masses = tail_values - log_probe + np.log(squares)
     log_masses -= np.logaddexp.reduce(log_masses)
-
-    def steps_needed(weights: np.ndarray) -> float:
-        log_weights = values - _log_mixture(weights, normal.whitened(x))
+    for weights in MIXTURES:
+        components = list(map(normal.widened, weights))
+        proposal = Mixture(np.arange(size), components, [*weights.values()], CORRELATION)
         # Under the posterior, the proposal over the density has a mean of one over its integral.
-        log_integral = math.log(len(x)) - np.logaddexp.reduce(-log_weights)
-        tail_weights = tail_values - log_integral - _log_mixture(weights, tail)
-        for_tails = np.exp(np.logaddexp.reduce(log_masses + tail_weights)) / MAX_TAIL_WEIGHT
-        for_bulk = np.log(MAX_REJECTED) / np.log1p(-min(_acceptance(log_weights), 1.0))
-        return float(np.nan_to_num(np.ceil(np.maximum(for_tails, for_bulk)), nan=np.inf))
-
-    powers = [decay ** np.arange(len(WIDTHS)) for decay in DECAYS]
-    mixtures = [weights[weights > DECAYS[0] / 2] for weights in powers]
-    with np.errstate(all="ignore"):
-        needed = [max(steps_needed(weights), 1) for weights in mixtures]
-    steps, weights = min(needed), mixtures[np.argmin(needed)]
-    trajectory = statistics[..., STEPS].mean() * density.cost
-    if steps * (density.value_cost + COORDINATE_COST * size) > trajectory:
-        return None
-    components = list(map(normal.widened, WIDTHS[: len(weights)]))
-    return Mixture(np.arange(size), components, weights, CORRELATION), int(steps)
-
-
-def _log_mixture(weights: np.ndarray, u: np.ndarray) -> np.ndarray:
-    """At whitened points, up to a constant."""
-    widths, squares = WIDTHS[: len(weights)], (u**2).sum(axis=1, keepdims=True)
-    logs = np.log(weights) - u.shape[1] * np.log(widths) - squares / (2 * widths**2)
-    return np.asarray(np.logaddexp.reduce(logs, axis=1))
+        log_integral = math.log(len(x)) - np.logaddexp.reduce(proposal.log_density(x) - values)
+        log_weights = tail_values - log_integral - proposal.log_density(probes[:, :size])
+        if np.logaddexp.reduce(log_masses + log_weights) < math.log(MAX_TAIL_WEIGHT):
+            return proposal
+    return None
 
 
 def _acceptance(log_weights: np.ndarray) -> float:

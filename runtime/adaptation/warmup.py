@@ -52,14 +52,15 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
     outcome = Outcome(len(regions) if is_complete else 1, rank=len(main.tuning.metric.factors))
 
     is_plain = main.is_settled and len(regions) == 1 and not len(moves.singles)
-    if is_plain and may_propose and (found := independence_proposal(windows, main)):
-        outcome.independence, outcome.thinning = True, found[1]
+    if is_plain and may_propose and (proposal := independence_proposal(windows, main)):
+        outcome.independence = True
         for chain in chains:
-            chain.native.independence, chain.native.thinning = found[0].native(WHOLE), found[1]
+            chain.native.independence = proposal.native(WHOLE)
     if is_plain and may_end:
         return outcome
 
-    pilot = windows.run(pilot_length, min(pilot_length, windows.max_kept))
+    # Its first draws are dropped, since a chain may start in a mode that has next to no mass.
+    pilot = windows.run(pilot_length, min(pilot_length - pilot_length // 5, windows.max_kept))
     draws = _diagnosed(windows, pilot)
     if not is_complete and not (len(chains) > 1 and _r_hat(draws) < APART):
         outcome.modes, outcome.has_more_modes = len(regions), True
@@ -68,7 +69,7 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
     if may_thin and draws.shape[2] >= MIN_PILOT:
         affordable = min(SPARE_WORK / windows.work(pilot), MAX_THINNING)
         wanted = math.ceil(MIN_EFFICIENCY / _efficiency(draws))
-        outcome.thinning *= int(max(min(wanted, affordable), 1))
+        outcome.thinning = int(max(min(wanted, affordable), 1))
     for chain in chains:
         chain.native.thinning = outcome.thinning
     return outcome

@@ -14,6 +14,7 @@ from foppl.runtime.log_density import evaluate
 MAX_SIZE = 400  # coordinates, since a gradient then costs their square
 HESSIANS = 8  # draws at which the curvature is averaged
 DIFFERENCE = 1e-4  # in sds
+MIN_SCALE = 1e-50  # for the fit, in place of one that has rounded to zero
 VAGUE = 100.0  # the scale of a coordinate that has none, in its sds
 
 
@@ -26,13 +27,13 @@ class JointCentring:
         self.density, self.task, self.draws = density, task, draws
         inputs, sites = density.target.inputs, density.coordinates.sites
         in_scales = set(walk(coordinate.scale for coordinate in density.centring))
+        unbent = density.centred[density.kinks == 0]
         by_scale: dict[bytes, list[int]] = {}
-        for slot, scales in zip(
-            density.centred.tolist(), density.scales_at(task, draws).T, strict=True
-        ):
+        all_scales = density.scales_at(task, draws)[:, density.kinks == 0]
+        for slot, scales in zip(unbent.tolist(), all_scales.T, strict=True):
             by_scale.setdefault(scales.tobytes(), []).append(slot)
         by_site: dict[int, list[int]] = {}
-        for slot in np.setdiff1d(np.arange(density.coordinates.continuous), density.centred):
+        for slot in np.setdiff1d(np.arange(density.coordinates.continuous), unbent):
             by_site.setdefault(sites[slot], []).append(slot)
         kinds = [(g, True) for g in by_scale.values()] + [(g, False) for g in by_site.values()]
         free = [([s for s in g if inputs[s] not in in_scales], scaled) for g, scaled in kinds]
@@ -89,18 +90,19 @@ class JointCentring:
         unit: np.ndarray,
     ) -> JointLikelihood:
         """From differences of the gradient, at the draws whose scales are the most usual."""
+        scales = np.maximum(scales, MIN_SCALE)
         usual, state = np.median(scales, axis=0), self.density.state(self.task)
-        steps, hessian, slope = DIFFERENCE * (z * scales).std(axis=0), 0.0, 0.0
+        steps, hessian, slope = DIFFERENCE * z.std(axis=0), 0.0, 0.0
+        offsets = np.vstack([np.zeros(self.size), np.diag(steps)])
         chosen = np.argsort((np.log(scales / usual) ** 2).sum(axis=1))[:HESSIANS]
         for draw in chosen:
-            offsets = np.vstack([np.zeros(self.size), np.diag(steps / scales[draw])])
             nearby = np.tile(points[draw], (len(offsets), 1))
             nearby[:, slots] += offsets * unit
             by_z = evaluate(state, nearby, gradients=True).gradients[:, slots] * unit
             by_e = (by_z + z[draw] + offsets) / scales[draw]  # without a standard normal's
-            hessian -= (by_e[1:] - by_e[0]) / steps[:, None] / len(chosen)
+            hessian -= (by_e[1:] - by_e[0]) / (steps * scales[draw])[:, None] / len(chosen)
             slope += by_e[0] / len(chosen)
-        hessian = (hessian + np.transpose(hessian)) / 2
+        hessian = np.nan_to_num(hessian + np.transpose(hessian), posinf=0.0, neginf=0.0) / 2
         information = slope + hessian @ (z * scales)[chosen].mean(axis=0)
         ends = sorted({0, *accumulate(map(len, self.groups)), self.size})
         return JointLikelihood.of(hessian, information, [slice(*e) for e in pairwise(ends)], usual)

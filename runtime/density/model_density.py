@@ -83,7 +83,7 @@ class ModelDensity(KernelDensity):
         self.centred = slots_among(target.inputs, [c.u for c in centred])
         widths = [width_of([c.u]) for c in centred]
         self._by_hand = np.repeat([c.by_hand for c in centred], widths)
-        self._kinks = np.repeat([c.kink for c in centred], widths)
+        self.kinks = np.repeat([c.kink for c in centred], widths)
         self._starts = Starts(self, given, self.centred_inputs)
         self.layout = Layout(target.model.graph, target.lowered)
         self.report = Kernel(target.inputs, outputs=target.drawn_back(self.layout.outputs))
@@ -121,7 +121,7 @@ class ModelDensity(KernelDensity):
             # The derivative by z has its own prior in it, which is taken to be normal.
             adjoints = seen.gradients[usable]
             gradient = np.where(self._by_hand, adjoints + z, adjoints * scale)
-            likelihood = likelihood.refitted(z, loc, scale, gradient)
+            likelihood = likelihood.refitted(z, loc, scale, gradient, self.kinks)
         outputs = seen.outputs if points is draws else self.kernel.evaluate(task, points).outputs
         return self._moved(points, outputs, likelihood)
 
@@ -142,6 +142,6 @@ class ModelDensity(KernelDensity):
         moved = points.copy()
         with np.errstate(all="ignore"):
             z, loc, scale, _ = np.split(outputs, 4, axis=1)
-            moved[:, self.centred] = likelihood.coordinates(z, loc, scale, self._kinks)
+            moved[:, self.centred] = likelihood.coordinates(z, loc, scale, self.kinks)
         moved[:, self.coordinates.size :] = np.concatenate(likelihood)
         return moved if np.isfinite(moved).all() else points

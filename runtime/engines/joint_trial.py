@@ -11,6 +11,7 @@ from foppl.runtime.density.model_density import ModelDensity
 from foppl.runtime.exploration.laplace import curvature_at
 from foppl.runtime.exploration.modes import Mode
 from foppl.runtime.exploration.survey import Survey
+from foppl.runtime.log_density import evaluate
 from foppl.runtime.mcmc.chain import Moves, Run, Tuning
 from foppl.runtime.settings import CHAIN_DRAWS
 
@@ -44,7 +45,10 @@ class JointTrial:
         if work < 2 * least or not joint.groups:
             return
         self.is_made = True
-        density, points = joint.applied(np.vstack([window.points[:, -1], windows.modes]))
+        with np.errstate(all="ignore"):
+            density, points = joint.applied(np.vstack([window.points[:, -1], windows.modes]))
+        if not np.isfinite(evaluate(density.state(task), points).values).all():
+            return
         moves = Moves(density, windows.moves.method)
         chains = [moves.chain(chain.task) for chain in windows.chains]
         for chain, point in zip(chains, points, strict=False):

@@ -90,6 +90,10 @@ class Mixture:
         self.correlation, self.steps = correlation, steps
         self._components = [component.native() for component in components]
 
+    def log_density(self, rows: np.ndarray) -> np.ndarray:
+        logs = [component.log_density(rows) for component in self.components]
+        return np.asarray(np.logaddexp.reduce(np.transpose(logs) + np.log(self.weights), axis=1))
+
     def native(self, block: int) -> Proposal:
         """For one chain."""
         size, count = len(self.slots), len(self.components)

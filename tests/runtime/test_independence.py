@@ -27,7 +27,7 @@ def is_by_independence(posterior):
 
 @pytest.mark.parametrize("family", POSTERIORS)
 def test_every_quantile_is_right(family, monkeypatch):
-    monkeypatch.setattr(independence, "MAX_REJECTED", 1.0)
+    monkeypatch.setattr(independence, "MIN_ACCEPTANCE", 0.0)
     monkeypatch.setattr(independence, "MAX_TAIL_WEIGHT", np.inf)
     graph = kept_in_the_density(f"(sample {family})")
     fits = (foppl.infer(graph, draws=50_000, seed=seed) for seed in range(9))

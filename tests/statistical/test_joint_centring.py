@@ -25,9 +25,13 @@ MODELS = {
     "a scale that is itself centred": """(let [t (sample (half-normal 1))
                         s (sample (log-normal 0 t)) a (sample (repeat 4 (normal 1 s)))]
                     (observe (logistic (cumsum a) 1) [1 2 0 1]) s)""",
-    "summed labels": """(let [s (sample (half-normal 1)) a (sample (repeat 3 (normal 0 s)))]
-                    (foreach [x a, y [1 0 2]]
-                      (observe (logistic (if (sample (flip 0.3)) x 0) 1) y)) s)""",
+    "a scale that rounds to zero": """(let [s (sample (half-normal 1))
+                        z (sample (repeat 4 (normal 0 1)))]
+                    (foreach [x (* (exp (- (* s [1 2 3 9000]))) z)] (observe (logistic x 1) 2))
+                    s)""",
+    "summed labels": """(let [s (sample (half-normal 1)) a (sample (repeat 3
+                    (normal 0 s)))] (foreach [x a, y [1 0 2]] (observe (logistic (if (sample (flip
+                    0.3)) x 0) 1) y)) s)""",
 }
 
 
