@@ -132,21 +132,24 @@ def _of_program(
     if fit and not (fitted is not None and _are_the_same(model.data, fitted)):
         return _predicted(model, fit, fitted)
 
-    def build(values: Values) -> Graph:
-        values = with_absent(values)
-        if uses_observed_values(program):
-            graph = build_running_freely(program, values)
-        else:
-            graph = build_forward(program, values, Statistics())
-        graph.data = values
-        return graph
-
     try:
-        return Extended(build(dict(data)))
+        written = build_forward(program, values := with_absent(dict(data)), Statistics())
     except FopplError as error:
-        if not (empty := empty_as_absent(dict(data), error)):
-            raise
-        return Extended(build({**data, **empty}))
+        values = with_absent({**data, **empty_as_absent(dict(data), error)})
+        written = build_forward(program, values, Statistics())
+    written.data = values
+    if not uses_observed_values(program):
+        return Extended(written)
+    try:
+        graph = build_running_freely(program, values)
+    except FopplError as error:
+        written.warnings.append(
+            f"{error.span}: this needs the value of an `observe` to be constant, so the forms after"
+            " each `observe` use the value in the data, and not the fresh draw"
+        )
+        return Extended(written)
+    graph.data, graph.site_labels = values, graph.site_labels | written.site_labels
+    return Extended(graph, with_outcomes=written)
 
 
 def _are_the_same(new: Values, fitted: Values) -> bool:

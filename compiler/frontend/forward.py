@@ -7,14 +7,13 @@ from functools import partial
 from foppl.compiler.distributions import DIRAC, Distribution
 from foppl.compiler.frontend.axes.splits import NeedsUnrolling
 from foppl.compiler.frontend.builder import Form
-from foppl.compiler.frontend.builtins.distributions import as_distribution, drawn_value
+from foppl.compiler.frontend.builtins.distributions import as_distribution
 from foppl.compiler.frontend.roll import RollingEvaluator
 from foppl.compiler.frontend.rolling_builder import Latents, RollingBuilder
 from foppl.compiler.frontend.scope import check_names
 from foppl.compiler.frontend.statistics import Place, Statistics, without_absent
 from foppl.compiler.frontend.unroll import Closure, Frame, Scope
 from foppl.compiler.frontend.uses import uses_observed_values
-from foppl.compiler.graph.alternatives import vector_of
 from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.items import Numbers
@@ -23,16 +22,15 @@ from foppl.compiler.graph.values import (
     Absent,
     Choice,
     Fault,
-    Keyed,
     PointMass,
     Value,
     Vector,
-    is_number,
 )
-from foppl.compiler.ir.arrays import COMPONENTS, Array, elements, is_constant, pick, table
+from foppl.compiler.ir.arrays import COMPONENTS, Array, elements, pick, table
+from foppl.compiler.ir.columns import Column
+from foppl.compiler.ir.nodes import Node
 from foppl.compiler.ir.operations import NAN
 from foppl.grammar import core
-from foppl.grammar.errors import FopplError
 
 
 def build_forward(
@@ -40,32 +38,25 @@ def build_forward(
 ) -> Graph:
     """The forms after an `observe` get the value in the data, and a draw where there is none."""
     check_names(program, data)
-    return statistics.run(partial(_rolled, program, data, statistics))
-
-
-def _rolled(program: core.Program, data: Mapping[str, Value], statistics: Statistics) -> Graph:
-    for latents in (Latents.ALL, Latents.FINITE):
-        evaluator = _Evaluator(program, data, statistics)
-        evaluator.latents = latents
-        with suppress(NeedsUnrolling), evaluator.rolling():
-            return evaluator.graph(program)
-        if not evaluator.has_read:
-            break
-    return _Unrolling(program, data, statistics).graph(program)
+    return statistics.run(partial(_rolled, partial(_Evaluator, program, data, statistics)))
 
 
 def build_running_freely(program: core.Program, data: Mapping[str, Value]) -> Graph:
-    """The forms after an `observe` get its fresh draw."""
-    check_names(program, data)
-    try:
-        return _RunningFreely(program, data, Statistics()).graph(program)
-    except FopplError as error:
-        graph = build_forward(program, data, Statistics())
-        graph.warnings.append(
-            f"{error.span}: this needs the value of an `observe` to be constant, so the forms after"
-            " each `observe` use the value in the data, and not the fresh draw"
-        )
-        return graph
+    """The forms after an `observe` get its fresh draw, as if every outcome were missing."""
+    return _rolled(partial(_RunningFreely, program, data, Statistics()))
+
+
+def _rolled(new_evaluator: Callable[[], "_Evaluator"]) -> Graph:
+    for latents in (Latents.ALL, Latents.FINITE):
+        evaluator = new_evaluator()
+        evaluator.latents = latents
+        with suppress(NeedsUnrolling), evaluator.rolling():
+            return evaluator.graph(evaluator.program)
+        if not evaluator.has_read:
+            break
+    evaluator = new_evaluator()
+    evaluator.rolls = False
+    return evaluator.graph(evaluator.program)
 
 
 class ForwardBuilder(RollingBuilder):
@@ -128,6 +119,8 @@ def _is_partly_missing(link: Distribution, value: Value) -> bool:
 
 
 class _Evaluator(ForwardBuilder, RollingEvaluator):
+    rolls = True
+
     def __init__(
         self, program: core.Program, data: Mapping[str, Value], statistics: Statistics
     ) -> None:
@@ -136,6 +129,9 @@ class _Evaluator(ForwardBuilder, RollingEvaluator):
 
     def drops_observed_values(self) -> bool:
         return self._drops
+
+    def may_roll(self, rows: int) -> bool:
+        return self.rolls and super().may_roll(rows)
 
     def _placed_call(self, name: str, form: core.Expression) -> Callable[..., Value]:
         """`Statistics.call`, at the form and wherever evaluation has reached."""
@@ -173,22 +169,17 @@ class _Evaluator(ForwardBuilder, RollingEvaluator):
         return keeping
 
 
-class _Unrolling(_Evaluator):
-    def may_roll(self, rows: int) -> bool:
-        return False
+class _RunningFreely(_Evaluator):
+    draws_outcomes = True
 
-
-class _RunningFreely(_Unrolling):
     def _observe_one(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
-        before = len(self.vertices)
-        value = super()._observe_one(form, link, value, observed)
-        if len(self.vertices) != before + 1:
-            return value
-        vertex, distribution = self.vertices[-1], as_distribution(link, "observe")
-        if vertex.value is None or not is_constant(vertex.value):
-            return value
-        if isinstance(vertex.value, Array):
-            return vector_of(Array(COMPONENTS, (vertex,), vertex.value.shape))
-        if type(distribution) is Keyed:
-            return drawn_value(distribution, vertex)
-        return vertex if is_number(value) and not isinstance(distribution, PointMass) else value
+        distribution = as_distribution(link, "observe")
+        cases = distribution.cases if isinstance(distribution, Choice) else [distribution]
+        is_drawn = _is_data(value) and not any(isinstance(x, Fault | PointMass) for x in cases)
+        return super()._observe_one(form, link, None if is_drawn else value, observed)
+
+
+def _is_data(value: Value) -> bool:
+    if isinstance(value, Vector):
+        return all(map(_is_data, value))
+    return isinstance(value, Column) or not isinstance(value, Node | Choice)

@@ -64,6 +64,8 @@ class _Computed(NamedTuple):
 
 
 class RollingBuilder(Builder, Roller):
+    draws_outcomes = False  # whether an `observe` may be a latent array, as in a simulation
+
     def __init__(self) -> None:
         super().__init__()
         self.scalars = set()
@@ -148,7 +150,8 @@ class RollingBuilder(Builder, Roller):
             return axis.check_observed(link, array.value)
         # Names and order are plain when one latent has every row of one loop.
         is_alone = self._may_draw and isinstance(axis.rows, range) and not latents
-        is_plain = len(array.index) == 1 and not (array.guard or array.site.observes)
+        is_missing = array.site.observes and not self.draws_outcomes
+        is_plain = len(array.index) == 1 and not (array.guard or is_missing)
         is_first = sum(vertex.kind == "sample" for vertex in made) == 1
         if not (is_alone and is_plain and is_first and self._may_be_array(array)):
             raise Irregular

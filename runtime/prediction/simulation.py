@@ -1,7 +1,7 @@
 """Running a graph forward many times, with each `observe` drawn afresh."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
 from typing import Any, NamedTuple
@@ -18,11 +18,12 @@ from foppl.grammar.errors import counted, printable
 from foppl.runtime.posterior.draws import BYTES_BY_DEFAULT, Draws, check_room
 from foppl.runtime.posterior.observations import later_arms, valued
 from foppl.runtime.posterior.posterior import Fit, Fitted, Reported
-from foppl.runtime.posterior.site_arrays import indexed_names, site_arrays, width_of
+from foppl.runtime.posterior.site_arrays import SiteArray, indexed_names, site_arrays, width_of
 from foppl.runtime.posterior.summary import FIELDS
 from foppl.runtime.posterior.table import Summary
 from foppl.runtime.posterior.warnings import format_sites, missing_result_warning, percent
 from foppl.runtime.prediction.forward import Forward, Outputs, is_multivariate_normal
+from foppl.runtime.prediction.invariance import positions_in
 from foppl.runtime.prediction.lending import Lender, set_values
 from foppl.runtime.prediction.new_rows import Appended, NewRows
 from foppl.runtime.settings import Settings
@@ -39,6 +40,7 @@ class Extended(NamedTuple):
     fitted: Graph | None = None
     appended: Sequence[Appended] = ()  # the tables whose first rows are not to be shown
     notes: Sequence[str] = ()
+    with_outcomes: Graph | None = None  # the same model with its observed values, if it lacks them
 
 
 class Drawn(NamedTuple):
@@ -182,14 +184,27 @@ def simulate(
     tables = Draws(table.reshape(chains, draws, -1), np.empty((chains, draws, 0), np.int8))
     warnings += _unweighed(graph, given)
     fit = Fit(tables, places, chained=False, method=list(extended.notes), warnings=warnings)
+    observed = _observed_values(extended)
     drawn = [
-        Drawn(site.site, indexes, site.observed[positions], any(v.guard for v in site.vertices))
+        Drawn(site.site, indexes, observed(site)[positions], any(v.guard for v in site.vertices))
         for site, positions, indexes in sites
     ]
     names = [name for name, _ in variables], [row.name for row in shown.rows]
     simulation = Simulation(fit, shown, drawn, *names)
     simulation.seed, simulation.from_posterior = settings.seed, posterior is not None
     return simulation
+
+
+def _observed_values(extended: Extended) -> Callable[[SiteArray], np.ndarray]:
+    vertices = valued(extended.with_outcomes.nodes) if extended.with_outcomes else ()
+    others = {(site.name, site.indexes.shape[1]): site for site in site_arrays(vertices)}
+
+    def observed(site: SiteArray) -> np.ndarray:
+        if (other := others.get((site.name, site.indexes.shape[1]))) is None:
+            return site.observed
+        return np.append(other.observed, np.nan)[positions_in(other, site.indexes)]  # type: ignore[no-any-return]
+
+    return observed
 
 
 def _with_result(graph: Graph, new: NewRows) -> Graph:

@@ -22,6 +22,8 @@ from foppl.runtime.storage import constant_data
 from foppl.runtime.storage.archive import FORMAT, SAMPLE_DIMS, Archive, Group, stems_of, storable
 from foppl.runtime.storage.pointwise import Densities, log_likelihood, log_prior
 
+MAX_FOR_LOG_PRIOR = 10**7  # draws of latents; it would double a large file that nobody asked it for
+
 Places: TypeAlias = dict[int, tuple[str, int]]  # of rows: a variable, and a place in its flat axes
 
 
@@ -39,7 +41,8 @@ def archive_of_fit(posterior: Posterior, with_log_likelihood: bool) -> Archive:
         groups["sample_stats"].variables[name] = SAMPLE_DIMS, values
     if with_log_likelihood:
         groups["log_likelihood"] = group_of_densities(log_likelihood(posterior, graph), labels)
-    groups["log_prior"] = group_of_densities(log_prior(posterior), labels)
+    if with_log_likelihood or posterior.chains * posterior.draws * latents <= MAX_FOR_LOG_PRIOR:
+        groups["log_prior"] = group_of_densities(log_prior(posterior), labels)
     groups["observed_data"] = observed_data(graph.rolled)
     groups["constant_data"], data, data_hash = constant_data.stored(posterior.data)
     names = [*posterior.latent_names, *posterior.result_names]

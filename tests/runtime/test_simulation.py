@@ -297,3 +297,23 @@ def test_a_location_that_is_not_finite_gives_nan(family):
     source = f"(let [z (sample (flip 0.5))] (observe ({family} (/ 1 z) 1) y) z)"
     simulation = foppl.simulate(foppl.compile(source, {"y": 1}), seed=1)
     assert np.array_equal(np.isnan(simulation["y"]), simulation["z"] == 0)
+
+
+def test_a_long_series_runs_freely_as_an_array():
+    source = """(defn step [t before] (* 0.5 (observe (normal before 1) (get y t))))
+    (let [_ (loop (count y) 0 step)] 0)"""
+    y = np.linspace(50, 60, 6000)
+    simulation = foppl.simulate(foppl.compile(source, {"y": y}), draws=2, seed=1)
+    assert len(simulation.graph.nodes) < 5
+    drawn = simulation["y"][0]
+    assert_follows(drawn[:, 1:] - 0.5 * drawn[:, :-1], stats.norm())
+    assert np.array_equal(simulation.to_arviz().observed_data["y"], y)
+
+
+@pytest.mark.parametrize("rows", [3, 6000])
+def test_rows_share_the_draw_of_their_own_latent(rows):
+    source = """(let [m (sample (normal 0 1))]
+      (foreach [y y] (observe (normal (+ m (* 100 (sample (flip 0.5)))) 0.1) y)) m)"""
+    simulation = foppl.simulate(foppl.compile(source, {"y": np.zeros(rows)}), draws=20, seed=1)
+    means = simulation["m"][..., None] + 100 * simulation["sample1"]
+    assert_follows(simulation["y"] - means, stats.norm(0, 0.1))
