@@ -122,10 +122,10 @@ def test_returned_labels_are_those_of_the_fit():
 def test_an_array_that_is_non_centred_by_hand_is_seen(made):
     source = f"""(let [m (sample (normal 0 1)) s (sample (half-normal 1))
                        z (foreach [_ ys] (sample (normal 0 1)))]
-                   (observe (normal {made} 1) ys) m)"""
+                   (observe (student-t 4 {made} 1) ys) m)"""
     posterior = foppl.infer(foppl.compile(source, DATA), seed=1, draws=10)
     assert "`z` partially non-centred" in posterior.reason
-    assert assert_rolling_agrees(source, DATA) == 2 or "gs" in made
+    assert assert_rolling_agrees(source, DATA | {"gs": np.arange(ROWS) * 5 % ROWS}) == 2
 
 
 @pytest.mark.parametrize(
