@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from operator import is_
 
 from foppl.compiler.distributions import DIRAC, Distribution
+from foppl.compiler.frontend.axes.axis import Axis
 from foppl.compiler.frontend.builtins.distributions import (
     Batch,
     are_points,
@@ -58,6 +59,8 @@ Form = core.Sample | core.Observe | core.Factor
 
 class Builder:
     """The graph so far, and the place that unrolling has reached."""
+
+    axis: Axis | None = None  # while many rows are taken at once
 
     def __init__(self) -> None:
         self.vertices: list[Vertex] = []
@@ -202,6 +205,9 @@ class Builder:
         return vertex
 
     def _observe_one(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
+        if type(link) is Distribution and type(value) is float:  # nearly every row, so it is quick
+            self._score(form, link, value, observed)
+            return value
         if is_missing(link, value):
             return self._sample_one(form, link, observed)
         if is_incomplete(link, value):
@@ -312,7 +318,10 @@ class Builder:
             site = self.sites[key] = self._site(form, observed)
         vertex = Vertex(kind, link, value, self.guard, site, self.indexes, self.arm)
         self.vertices.append(vertex)
-        return vertex
+        return self.over_axis(vertex) if self.axis else vertex
+
+    def over_axis(self, first: Vertex) -> Vertex:
+        raise NotImplementedError
 
     def _site(self, form: Form, observed: str | None) -> Site:
         holder = self.context.holding(form.holder)

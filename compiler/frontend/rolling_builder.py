@@ -27,7 +27,7 @@ from foppl.compiler.graph.items import Numbers
 from foppl.compiler.graph.results import result_nodes
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.values import Value, Vector, is_number
-from foppl.compiler.graph.vertex import Kind, Vertex
+from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import Previous, Series, VertexArray
 from foppl.compiler.ir.columns import Column
 from foppl.compiler.ir.nodes import Node, Scalar, walk
@@ -114,18 +114,9 @@ class RollingBuilder(Builder, Roller):
             raise by_value(test.entries != 0)
         return super().narrow(test)
 
-    def _add(
-        self,
-        kind: Kind,
-        link: Scalar,
-        value: Scalar | None,
-        form: Form,
-        observed: str | None = None,
-        variant: Hashable = None,
-    ) -> Vertex:
-        first = super()._add(kind, link, value, form, observed, variant)
-        if not (axis := self.axis):
-            return first
+    def over_axis(self, first: Vertex) -> Vertex:
+        axis = self.axis
+        assert axis
         rows, inner = axis.rows, first.index[1:]
         index_at = (lambda at: (int(rows[at]), *inner)) if first.index else (lambda _: ())
         self.vertices[-1] = array = VertexArray(first, len(rows), index_at)

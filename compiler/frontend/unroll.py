@@ -407,7 +407,7 @@ class Unroller(Builder):
         prefix, subject = observed_subject(form.value)
 
         # With data, (- e 1) was meant for a column. Without, (/ pi 2) is an angle.
-        operand = only_variable(form.value) if self.data else None
+        operand = only_variable(form.value) if self.data and form.value is not subject else None
         operand_value = operand and self.closure(operand, scope)
 
         def observed(frame: Frame) -> Value:
@@ -421,13 +421,16 @@ class Unroller(Builder):
         if not isinstance(subject, core.Variable):
             word = subject and prefix + subject
             return lambda frame: self.observe(form, distribution(frame), observed(frame), word)
-        variable = self.closure(subject, scope)
+        variable, word = self.closure(subject, scope), prefix + subject.name
+        given = variable if form.value is subject else observed
 
         def observe(frame: Frame) -> Value:
             source = variable(frame)
             _check_not_constant(source, subject.span)
-            name = (type(source) is Vector and source.name) or subject.name
-            return self.observe(form, distribution(frame), observed(frame), prefix + name)
+            if type(source) is Vector:
+                name = prefix + (source.name or subject.name)
+                return self.observe(form, distribution(frame), observed(frame), name)
+            return self.observe(form, distribution(frame), given(frame), word)
 
         return observe
 
@@ -522,7 +525,8 @@ class Unroller(Builder):
                 return pass_on(made, "foreach", values)
             outer, before = self.begin_loop(form, rows, counts), len(self.vertices)
             cells = zip(*columns, strict=True) if columns else repeat((), rows)
-            results = [row(*pair) for pair in zip(self.budget.rows(form, rows), cells, strict=True)]
+            pairs = zip(self.budget.rows(form, rows), cells, strict=True)
+            results = [row(index, own) for index, own in pairs]
             self.context, self.indexes = outer, indexes
             made = pass_on(Vector(results), "foreach", values)
             return label_loop(made, values, self.vertices, before, len(indexes))
