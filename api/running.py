@@ -49,7 +49,5 @@ def _replayer(source: str | Graph, data: Data) -> Replayer:
     if data is not None:
         raise OptionError("a graph has its own data", hint="run graph.with_data(data)")
     if source not in _replayers:
-        program = parse(foppl_source(source))
-        twin = None if source.result_span.source.is_foppl else unroll(program, {})
-        _replayers[source] = Replayer(program, source.data, source, twin)
+        _replayers[source] = Replayer(parse(foppl_source(source)), source.data, source)
     return _replayers[source]

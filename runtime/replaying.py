@@ -1,7 +1,7 @@
 """A run of the reference evaluator that takes given choices, and notes each log density."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,14 +20,7 @@ from foppl.grammar import core
 from foppl.grammar.errors import OptionError, did_you_mean
 from foppl.runtime.evaluator import Address, Environment
 from foppl.runtime.infinite_weights import FiniteRun
-from foppl.runtime.runs import (
-    Addresses,
-    address_place,
-    as_value,
-    draw_value,
-    to_python,
-    vertex_place,
-)
+from foppl.runtime.runs import Addresses, as_value, draw_value, to_python
 
 
 @dataclass(frozen=True)
@@ -45,16 +38,9 @@ class Run:
 
 
 class Replayer:
-    def __init__(
-        self, program: core.Program, data: Environment, graph: Graph, twin: Graph | None = None
-    ) -> None:
-        """`twin` is as for `Addresses`."""
-        self.program, self.data, self.addresses = program, data, Addresses(graph, twin)
+    def __init__(self, program: core.Program, data: Environment, graph: Graph) -> None:
+        self.program, self.data, self.addresses = program, data, Addresses(graph, program)
         self.latents = {name for v in graph.latents for name in (v.name, v.site.name)}
-        self.evidence: dict[Hashable, str] = {}
-        for own, vertex in zip(graph.nodes, (twin or graph).nodes, strict=True):
-            if vertex.kind != "sample":
-                self.evidence.setdefault(vertex_place(vertex), own.name)
 
     def run(self, choices: State, rng: np.random.Generator) -> Run:
         for name in choices.keys() - self.latents:
@@ -95,10 +81,8 @@ class _NotedRun(FiniteRun):
     def observe(self, value: Value, observed: Value, address: Address) -> Value:
         self._weights.clear()
         result = super().observe(value, observed, address)
-        name = not is_missing(value, observed) and self.replayer.evidence.get(
-            address_place(address)
-        )
-        if name:
+        vertex = self.replayer.addresses.evidence(address)
+        if vertex and not is_missing(value, observed):
             total = sum(math.nan if isinstance(x, Fault) else x for x in self._weights)
-            self.log_probs[name] = float(total) if total == total else -math.inf
+            self.log_probs[vertex.name] = float(total) if total == total else -math.inf
         return result

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.distributions.excluded import Excluded
 from foppl.compiler.distributions.noise import Noise
-from foppl.compiler.graph.atoms import options_of
+from foppl.compiler.frontend.unroll import unroll
+from foppl.compiler.graph.atoms import is_excluded, options_of
 from foppl.compiler.graph.cells import Missing
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Fault, Map, Value, Vector
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.arrays import Array
 from foppl.compiler.ir.nodes import Scalar
+from foppl.grammar import core
 from foppl.grammar.forms import Keyword
 
 if TYPE_CHECKING:
@@ -37,42 +40,55 @@ def _vector(array: Array) -> Vector:
 class Addresses:
     """The vertex that each of the evaluator's `sample`s and `observe`s is."""
 
-    def __init__(self, graph: Graph, twin: Graph | None = None) -> None:
-        """`twin` is the same graph, compiled from the program that the evaluator runs."""
-        pairs = zip(graph.latents, (twin or graph).latents, strict=True)
-        self._vertices = {_vertex_key(vertex, vertex.distribution): own for own, vertex in pairs}
-        self._excluded = {
-            _vertex_key(vertex, option)
-            for vertex in (twin or graph).nodes
-            if vertex.kind == "observe"
-            for option in options_of(vertex.link)
-            if isinstance(option.family, Excluded)
-        }
+    def __init__(self, graph: Graph, program: core.Program) -> None:
+        """The evaluator runs `program`: the graph's own, or else its flat one."""
+        twins = graph.nodes if graph.result_span.source.is_foppl else _vertices_of(program)
+        self._latents: dict[Hashable, Vertex] = {}
+        self._evidence: dict[Hashable, Vertex] = {}
+        self._excluded: set[Hashable] = set()
+        for vertex, twin in zip(graph.nodes, twins, strict=True):
+            if vertex.kind == "sample":
+                self._latents[_vertex_key(twin, twin.distribution)] = vertex
+            else:
+                self._evidence.setdefault(_vertex_place(twin), vertex)
+            if is_excluded(vertex):
+                options = (x for x in options_of(vertex.link) if isinstance(x.family, Excluded))
+                self._excluded.update(_vertex_key(twin, option) for option in options)
 
     def vertex(self, address: "Address", distribution: Distribution) -> Vertex:
-        return self._vertices[_address_key(address, distribution)]
+        return self._latents[_address_key(address, distribution)]
+
+    def evidence(self, address: "Address") -> Vertex | None:
+        return self._evidence.get(_address_place(address))
 
     def is_excluded(self, address: "Address", distribution: Distribution) -> bool:
         """Whether it is a density at a value that a discrete alternative can give."""
         return bool(self._excluded) and _address_key(address, distribution) in self._excluded
 
 
-def vertex_place(vertex: Vertex) -> Hashable:
+def _vertices_of(flat: core.Program) -> list[Vertex]:
+    """Its result is dropped, since `condition` or `do` may have made that a constant fault."""
+    statements = [*flat.statements, ("_", flat.result)]
+    nil = core.Constant(None, flat.result.span)
+    return unroll(replace(flat, statements=statements, result=nil), {}).nodes
+
+
+def _vertex_place(vertex: Vertex) -> Hashable:
     spans = (*(context.span for context in vertex.site.context.nesting()), vertex.site.span)
     return spans, vertex.index
 
 
-def address_place(address: "Address") -> Hashable:
+def _address_place(address: "Address") -> Hashable:
     spans = tuple(step.span for step in address if not isinstance(step, int))
     return spans, tuple(step for step in address if isinstance(step, int))
 
 
 def _vertex_key(vertex: Vertex, distribution: Distribution) -> Hashable:
-    return vertex_place(vertex), distribution.family.name, distribution.size
+    return _vertex_place(vertex), distribution.family.name, distribution.size
 
 
 def _address_key(address: "Address", distribution: Distribution) -> Hashable:
-    return address_place(address), distribution.family.name, distribution.size
+    return _address_place(address), distribution.family.name, distribution.size
 
 
 def to_python(value: Value | Hashable) -> Any:

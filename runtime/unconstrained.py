@@ -14,9 +14,11 @@ from foppl.compiler.analysis.vertices import is_continuous
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex, row_names
+from foppl.compiler.ir.arrays import reshaped
 from foppl.compiler.passes.coordinates import natural, transform_for, unconstrained
 from foppl.compiler.passes.lowering import Lowered, Placement
 from foppl.compiler.passes.target import Target
+from foppl.compiler.views.distributions import checked_generator
 from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import room_to_work
 from foppl.runtime.jit.kernel import Kernel
@@ -29,6 +31,12 @@ def _without_jacobian(vertex: Vertex, distribution: Distribution, lowered: Lower
     if distribution.family.discrete:
         return placement
     return placement._replace(term=distribution.log_density(placement.value))
+
+
+def _is_outside(vertex: Vertex, numbers: np.ndarray) -> bool:
+    """A vector such as shares whose sum is not 1 has coordinates, but they give another vector."""
+    shape = vertex.value_shape
+    return bool(shape) and vertex.distribution.supports(reshaped(numbers.tolist(), shape)) is False
 
 
 class UnconstrainedDensity:
@@ -111,6 +119,7 @@ class UnconstrainedDensity:
         With `rng` it also draws the finite latents given the others, and so gives a whole state.
         """
         points = self._checked(u, may_be_many=True)
+        rng = None if rng is None else checked_generator(rng)
         kernel, names = self._to_all if rng else self._to_continuous
         flat = points.reshape(math.prod(points.shape[:-1]), self.size)
         numbers = self._outputs(kernel, flat, rng)
@@ -133,7 +142,7 @@ class UnconstrainedDensity:
             own = point[slots.start : slots.stop]
             if vertex.guard and is_skipped[start:stop].all():
                 own[:] = 0.0
-            elif not np.isfinite(own).all():
+            elif not np.isfinite(own).all() or _is_outside(vertex, numbers[rows[start:stop]]):
                 raise OptionError(f"the value of `{vertex.name}` is not inside its support")
         return point  # type: ignore[no-any-return]
 

@@ -153,7 +153,7 @@ def assignments(texts: list[str] | None, flag: str = "--init") -> dict[str, Any]
         else:
             problem = ""
         if problem or not name:
-            hint = f'write {flag} mu=2.5, with a decimal point, or {flag} "z=[0 1 1]"'
+            hint = f'write one {flag} for each of mu=2.5, rain=true, sky=:wet and "z=[0 1 1]"'
             raise OptionError(f"`{text}` is not of the form NAME=VALUE{problem}", hint=hint)
     return values or None
 

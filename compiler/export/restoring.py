@@ -1,4 +1,4 @@
-"""A graph from its JSON. The arcs follow from the expressions, so they are not read."""
+"""A graph from its JSON. Of its arcs, only those that no expression shows are read."""
 
 import re
 from collections.abc import Mapping
@@ -10,11 +10,13 @@ from foppl.compiler.export.formats import JSON_VERSION
 from foppl.compiler.frontend import symbolic
 from foppl.compiler.frontend.assigning import Assignment, rewritten
 from foppl.compiler.frontend.builder import Builder, Form
-from foppl.compiler.graph.atoms import exclude_densities_at_atoms
+from foppl.compiler.graph.atoms import exclude_densities_at_atoms, with_exclusion
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.results import Returned, Row, check_result, result_nodes
+from foppl.compiler.graph.results import Returned, Row, result_nodes
 from foppl.compiler.graph.sites import Context, Site
-from foppl.compiler.graph.values import Fault, Levels, Value, Vector, is_number
+from foppl.compiler.graph.structures import check_size
+from foppl.compiler.graph.values import Fault, Levels, Map, Value, Vector, is_number
+from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.nodes import Node
 from foppl.compiler.ir.operations import GUARD, IF, NAN
 from foppl.compiler.ir.ranges import range_of
@@ -30,10 +32,12 @@ _OPTIONAL_FIELDS = {
     "families": list,
     "missing": list,
     "structural": list,
+    "excluded": list,
     "tests": dict,
     "labels": dict,
     "variables": dict,
 }
+_FIELDS_OF_TEXTS = {"definitions", "families", "missing", "structural", "excluded", "variables"}
 
 
 class _Entry(NamedTuple):
@@ -42,6 +46,7 @@ class _Entry(NamedTuple):
     link: str
     guard: str | None
     line: int
+    parents: list[str]
 
 
 def from_dict(stored: Mapping[str, Any], file: str) -> Graph:
@@ -82,7 +87,7 @@ def _entry(vertex: Any) -> _Entry:
             "guard": str() | None as guard,
             "line": float(line),
         } if 1 <= line <= limits.SOURCE.most:
-            return _Entry(name, kind, link, guard, int(line))
+            return _Entry(name, kind, link, guard, int(line), _texts(vertex.get("parents", [])))
     raise FopplError("it needs a name, a kind, a link, a guard and a line")
 
 
@@ -102,6 +107,7 @@ class _Restorer:
         self.builder = Builder()
         self.sites: dict[str, Site] = {}
         self.forms: dict[tuple[str, str], Form] = {}
+        self.structural_vertices: dict[str, Vertex] = {}
         self.guards: dict[str | tuple[Node, Node], Node] = {}
 
     def graph(self, file: str) -> Graph:
@@ -109,14 +115,15 @@ class _Restorer:
         for key, kind in (_FIELDS | _OPTIONAL_FIELDS).items():
             self.place = f"`{key}`"
             _require(isinstance(stored.get(key), kind), f"like {kind()!r}")
-            if key in ("definitions", "families", "missing", "structural", "variables"):
+            if key in _FIELDS_OF_TEXTS:
                 _texts(list(stored[key].values()) if kind is dict else stored[key])
         for position, vertex in enumerate(stored["vertices"]):
             self.place = f"vertex {position + 1}"
             entries.append(_entry(vertex))
         self.place, self.source = "`families`", _outline(entries, file)
         self.reader = ExpressionReader(stored["definitions"], stored["families"])
-        self.missing = set(stored["missing"])
+        self.missing, self.excluded = set(stored["missing"]), set(stored["excluded"])
+        self.structural = set(stored["structural"])
         self.ranks: dict[str, int] = {}  # the fewest indexes that a vertex of each site has
         for stem, _, index in (entry.name.partition("[") for entry in entries):
             rank = index.count(",") + bool(index)
@@ -126,24 +133,19 @@ class _Restorer:
             self.add(entry)
         self.place, span = "`result`", Span(self.source, 0, len(self.source.text))
         result = self.reader.value(stored["result"])
-        check_result(result, span)
-        graph = Graph(self.builder.vertices, result, span, [])
+        check_size(result, span)
+        graph = Graph(self.builder.vertices, _with_nan_for_faults(result), span, [])
         self.place = "`variables`"
         graph.variables = [self.variable(*entry) for entry in stored["variables"].items()]
         self.place = "`returned`"
         graph.returned = _returned(stored.get("returned"))
         self.place = "`labels`"
         self.label(graph)
-        self.place, graph.structural = "`observed`", set(stored["structural"])
-        if stored["version"] == 1:  # it does not say where an observed value is used
+        self.place, graph.structural = "`observed`", self.structural
+        if stored["version"] == 1:  # it says neither where a value is used nor what is excluded
             graph.structural = {vertex.name for vertex in graph.nodes if vertex.kind == "observe"}
-        shown = [x for vertex in graph.nodes for x in vertex.expressions()]
-        shown += [*result_nodes(result), *(row.value for row in graph.variables)]
-        if symbolic.observed_under(shown):
-            twin, graph = graph, rewritten(graph, Assignment({}, intervenes=False))
-            graph.find_symbolic = partial(symbolic.from_twin, twin)
-        exclude_densities_at_atoms(graph.nodes)
-        return graph
+            exclude_densities_at_atoms(graph.nodes)
+        return _with_observed_values_folded(graph)
 
     def variable(self, name: str, text: str) -> Row:
         value: Any = self.reader.value(text)
@@ -170,8 +172,13 @@ class _Restorer:
         else:
             builder.factor(form, link)
         _require([vertex.site for vertex in builder.vertices[before:]] == [site], "one vertex")
-        if builder.vertices[-1].kind == "observe":
-            value = symbolic.as_value(builder.vertices[-1])
+        vertex, built_in = builder.vertices[-1], self.structural_vertices
+        vertex.observed_tests = tuple(built_in[name] for name in entry.parents if name in built_in)
+        if vertex.kind == "observe":
+            vertex.link = with_exclusion(vertex.link, vertex.value, entry.name in self.excluded)
+            value = symbolic.as_value(vertex)
+            if entry.name in self.structural:
+                built_in[entry.name] = vertex
         self.reader.names[entry.name] = value
 
     def site_and_form(self, name: str, entry: _Entry) -> tuple[Site, Form]:
@@ -238,6 +245,25 @@ class _Restorer:
             for vector, labels in zip(row.within, axes, strict=False):
                 if labels and not vector.levels:
                     vector.levels = Levels(labels)
+
+
+def _with_nan_for_faults(result: Value) -> Value:
+    """A compiled result has no constant fault, but `condition` and `do` can leave one."""
+    if isinstance(result, Vector):
+        return Vector(list(map(_with_nan_for_faults, result)))
+    if isinstance(result, Map):
+        return Map({key: _with_nan_for_faults(x) for key, x in result.to_dict().items()})
+    return NAN if isinstance(result, Fault) else result
+
+
+def _with_observed_values_folded(stored: Graph) -> Graph:
+    shown = [x for v in stored.nodes for x in (*v.expressions(), *v.observed_tests)]
+    shown += [*result_nodes(stored.value), *(row.value for row in stored.variables)]
+    if not symbolic.observed_under(shown):
+        return stored
+    graph = rewritten(stored, Assignment({}, intervenes=False))
+    graph.find_symbolic = partial(symbolic.from_twin, stored)
+    return graph
 
 
 def _returned(stored: Any) -> Returned:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy as copy_of
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,8 @@ from foppl.compiler.analysis.vertices import finite_values
 from foppl.compiler.distributions import DIRAC, Distribution
 from foppl.compiler.frontend import symbolic
 from foppl.compiler.frontend.builtins.distributions import unsupported
-from foppl.compiler.graph.atoms import exclude_densities_at_atoms
+from foppl.compiler.frontend.intervening import replacements
+from foppl.compiler.graph.atoms import exclude_densities_at_atoms, with_exclusion
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import latent_place
 from foppl.compiler.graph.sites import Context, Site, indexed, is_inner_draw, split_name
@@ -49,7 +52,7 @@ def assigned(graph: Graph, values: Mapping[str, Any], intervenes: bool) -> Graph
     if not isinstance(values, Mapping):
         message = f"the values must be a mapping from names, but are a {type(values).__name__}"
         raise OptionError(message, hint='write {"rain": True}')
-    values = dict(_without_words(graph.rolled, values))
+    given, values = deepcopy(dict(values)), dict(_without_words(graph.rolled, values))
     stays_rolled = _may_stay_rolled(graph, values)
     base = graph.rolled if stays_rolled else graph
     assignment = Assignment(_numbers(base, values), intervenes)
@@ -65,7 +68,7 @@ def assigned(graph: Graph, values: Mapping[str, Any], intervenes: bool) -> Graph
     new.data, new.inputs, new.compile_seconds = graph.data, [*graph.inputs], graph.compile_seconds
     new.call = copy_of(graph.call)  # which keeps its data, and cannot be made again
     new.find_symbolic = _Derivation(graph, assignment)
-    new.recompile = graph.recompile and partial(_recompiled, graph.recompile, assignment)
+    new.recompile = graph.recompile and partial(_recompiled, graph.recompile, given, intervenes)
     if not stays_rolled:
         return new
 
@@ -113,8 +116,11 @@ def to_simulate(graph: Graph) -> Graph:
     return form
 
 
-def _recompiled(recompile: Callable[[Any], Graph], assignment: Assignment, data: Any) -> Graph:
-    return assigned(recompile(data), assignment.rows(), assignment.intervenes)
+def _recompiled(
+    recompile: Callable[[Any], Graph], values: Mapping[str, Any], intervenes: bool, data: Any
+) -> Graph:
+    """By the user's own names, since `effect[york]` may be another row under other data."""
+    return assigned(recompile(data), values, intervenes)
 
 
 def _is_observed_otherwise(node: Node, x: Scalar) -> bool:
@@ -243,8 +249,10 @@ def rewritten(graph: Graph, assignment: Assignment, folds: bool = True) -> Graph
     targets, copy, copies = _targets(graph, assignment), ArraySubstitution(), {}
     computed = [item for item in _computed(graph, assignment) if item[0] in targets]
     computed = [item for item in computed if not isinstance(item[0], Vertex)]
-    if assignment.intervenes:
-        copy.known |= {node: x for node, _, x in computed}
+    fixed = replacements(graph, computed) if assignment.intervenes else {}
+    copy.known |= fixed
+    # Which alternatives can give an observed value is then no longer as it was.
+    is_other_model = assignment.intervenes or any(starmap(_is_observed_otherwise, targets.items()))
     for old in graph.nodes:
         x = targets.get(old)
         if assignment.intervenes and x is not None:
@@ -256,19 +264,20 @@ def rewritten(graph: Graph, assignment: Assignment, folds: bool = True) -> Graph
             copy.known[old] = NAN
             continue
         else:
-            new = _copied(old, copy, x, guard if isinstance(guard, Node) else None)
+            new = _copied(old, copy, x, guard if isinstance(guard, Node) else None, is_other_model)
         is_known = new.value is not None and is_constant(new.value)
         if is_known and folds:
             copy.known[old] = new.value
         else:
-            copy.known[old] = as_variable(new) if is_known else new
+            copy.known[old] = as_variable(new) if is_known else fixed.get(old, new)
         copies[old] = new
     for old in (old for old in graph.latents if isinstance(old, VertexArray)):
         copy.known[old].start = [copies[vertex] for vertex in old.start if vertex in copies]
     nodes = list(copies.values())
     if not assignment.intervenes:
         nodes += _constraints(graph, copy, computed)
-    if any(isinstance(node, Vertex) and node.guard for node in targets):
+    has_new_alternatives = any(isinstance(node, Vertex) and node.guard for node in targets)
+    if folds and (is_other_model or has_new_alternatives):
         exclude_densities_at_atoms(nodes)
     names = set() if assignment.intervenes else {name for _, name, _ in computed}
     variables = [row for row in graph.variables if row.name not in names]
@@ -281,14 +290,21 @@ def rewritten(graph: Graph, assignment: Assignment, folds: bool = True) -> Graph
 
 
 def _copied(
-    old: Vertex, copy: ArraySubstitution, given: Scalar | None, guard: Node | None
+    old: Vertex,
+    copy: ArraySubstitution,
+    given: Scalar | None,
+    guard: Node | None,
+    is_other_model: bool,
 ) -> Vertex:
     link, value = copy.scalar(old.link), old.value if given is None else given
     value = None if value is None else copy.scalar(value)
+    if is_other_model and old.kind == "observe":
+        link = with_exclusion(link, value, excluded=False)
     if isinstance(link, Distribution) and not guard and (link is not old.link or given is not None):
         _check(old, link, value)
     kind = old.kind if given is None else "observe"
     new = Vertex(kind, link, value, guard, old.site, old.index, old.arm if guard else 0)
+    new.observed_tests = copy.vertices(old.observed_tests)
     return copy.array(old, new) if isinstance(old, VertexArray) else new
 
 

@@ -10,12 +10,11 @@ from functools import cache
 from typing import Any
 
 from foppl.compiler.distributions import Distribution
-from foppl.compiler.distributions.excluded import Excluded
 from foppl.compiler.frontend.builder import Builder, Form
 from foppl.compiler.frontend.builtins.distributions import as_distribution, drawn_value
 from foppl.compiler.frontend.unroll import Closure, Frame, Scope, Unroller
 from foppl.compiler.graph.alternatives import vector_of
-from foppl.compiler.graph.atoms import options_of
+from foppl.compiler.graph.atoms import is_excluded, with_exclusion
 from foppl.compiler.graph.bindings import settle_names
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import result_nodes
@@ -87,14 +86,13 @@ def aligned(
     nodes = []
     for vertex in graph.nodes:
         other = twins.get(vertex, vertex)
-        is_excluded = vertex.kind == "observe" and any(
-            isinstance(option.family, Excluded) for option in options_of(vertex.link)
-        )
-        link, guard = copy.scalar((vertex if is_excluded else other).link), copy.guard(other.guard)
+        link, guard = copy.scalar(other.link), copy.guard(other.guard)
+        if vertex.kind == "observe":
+            link = with_exclusion(link, vertex.value, is_excluded(vertex))
         value = None if other.value is None else copy.scalar(other.value)
         test = guard if isinstance(guard, Node) else None
         new = Vertex(vertex.kind, link, value, test, vertex.site, vertex.index, other.arm)
-        new.observed_tests = observed_in(test)
+        new.observed_tests = observed_in(test) or copy.vertices(other.observed_tests)
         nodes.append(as_variable(new) if new.kind == "observe" else new)
         copy.known[vertex] = copy.known[other] = new
     values = {row.name: row.value for row in twin.variables}

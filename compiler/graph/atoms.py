@@ -10,10 +10,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
+from operator import is_not
 from typing import NamedTuple, TypeVar
 
 from foppl.compiler.distributions import DIRAC, FAMILIES, Distribution
-from foppl.compiler.distributions.excluded import exclusion_of
+from foppl.compiler.distributions.excluded import Excluded, exclusion_of
 from foppl.compiler.distributions.family import log_prob
 from foppl.compiler.graph.values import Value, Vector
 from foppl.compiler.graph.vertex import Vertex
@@ -101,7 +102,7 @@ def exclude_densities_at_atoms(
     links: dict[tuple[Scalar, Scalar | None], Scalar] = {}
     for vertex in excluded:
         if (key := (vertex.link, vertex.value)) not in links:
-            links[key] = _excluding(*key)
+            links[key] = with_exclusion(*key, excluded=True)
         vertex.link = links[key]
 
 
@@ -261,6 +262,8 @@ def _possible_range(distribution: Distribution) -> Range:
 def _can_be(point: Scalar, x: float) -> bool:
     if cases := list(_cases(point)):
         return any(_can_be(case, x) for case in cases)
+    if isinstance(point, Vertex) and point.kind == "sample":
+        return _is_discrete(point.distribution, x) and range_of(x).within(range_of(point))
     return range_of(x).within(range_of(point)) if isinstance(point, Node) else point == x
 
 
@@ -280,18 +283,26 @@ def _cases(point: Scalar) -> Iterator[Scalar]:
         yield from table.args
 
 
-def _excluding(link: Scalar, x: Scalar | None) -> Scalar:
+def is_excluded(vertex: Vertex) -> bool:
+    """Whether the continuous options of its link have weight zero."""
+    options = options_of(vertex.link) if vertex.kind == "observe" else []
+    return any(isinstance(option.family, Excluded) for option in options)
+
+
+def with_exclusion(link: Scalar, x: Scalar | None, excluded: bool) -> Scalar:
+    """The link of an observation of `x`, with weight zero for its continuous options, or not."""
     if isinstance(link, Distribution):
-        if _is_discrete(link, x):
-            return link
-        family = exclusion_of(link.family)
-        return _in_place_of(link, Distribution(family, link.args, link.size, link.fault))
-    if isinstance(link, Node) and link.op in (PICK, TABLE):
+        family = link.family.base if isinstance(link.family, Excluded) else link.family
+        if excluded and not _is_discrete(link, x):
+            family = exclusion_of(family)
+        if family is not link.family:
+            return _in_place_of(link, Distribution(family, link.args, link.size, link.fault))
+    elif isinstance(link, Node) and link.op in (PICK, TABLE):
         count = 1 if link.op is PICK else len(link.args)
-        changed = link.with_args(
-            (*(_excluding(own, x) for own in link.args[:count]), *link.args[count:])
-        )
-        return _in_place_of(link, changed) if isinstance(changed, Node) else changed
+        options = [with_exclusion(own, x, excluded) for own in link.args[:count]]
+        if any(map(is_not, options, link.args)):
+            changed = link.with_args((*options, *link.args[count:]))
+            return _in_place_of(link, changed) if isinstance(changed, Node) else changed
     return link
 
 

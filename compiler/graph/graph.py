@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
 from foppl.compiler.graph.arcs import Dependencies
 from foppl.compiler.graph.bindings import Named
 from foppl.compiler.graph.labels import Axes, result_labels, site_labels
 from foppl.compiler.graph.results import Returned, Row, result_nodes, result_rows
 from foppl.compiler.graph.separation import are_separated
+from foppl.compiler.graph.sites import indexed, split_name
 from foppl.compiler.graph.values import Value
 from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import Read, VertexArray, count_of_vertices
@@ -74,8 +76,21 @@ class ReadOnly(dict[str, _Item]):
     __setitem__ = __delitem__ = __ior__ = _refuse
     clear = pop = popitem = setdefault = update = _refuse
 
+    def __missing__(self, name: object) -> NoReturn:
+        raise KeyError(f"there is no `{name}`; {_names_hint(str(name), self)}")
+
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
+
+
+def _names_hint(name: str, known: Collection[str]) -> str:
+    """For a name that is not known: its rows, or else the nearest name, or else the first few."""
+    parts = [other for other in known if other.startswith((f"{name}[", f"{name}."))]
+    shown = parts or known
+    listed = ", ".join(islice(shown, 5)) + ", …" * (len(shown) > 5)
+    if parts:
+        return f"it is made of {listed}"
+    return did_you_mean(name, known) or f"the names are {listed or 'none'}"
 
 
 class Graph:
@@ -202,11 +217,12 @@ class Graph:
     ) -> bool:
         """Whether the arcs show `a` and `b` to be independent once `given` is known.
 
-        Each is a vertex, a site, or several. An observed vertex counts as known only if it is in
-        `given`, so `given=graph.observed` asks about the posterior. A `factor` always counts.
+        Each is a vertex, a site, a computed variable, or several. An observed vertex counts as
+        known only if it is in `given`, so `given=graph.observed` asks about the posterior. A
+        `factor` always counts.
         """
         graph = self.symbolic
-        return are_separated(graph.dependencies, *map(graph._named, (a, b, given)))
+        return are_separated(graph.nodes, *map(graph._named, (a, b, given)))
 
     def condition(self, values: Mapping[str, Any]) -> Graph:
         """A new graph in which these variables are observed, as if each `sample` were an `observe`.
@@ -330,7 +346,7 @@ class Graph:
     def vertex(self, name: str) -> Vertex:
         if name not in self._by_name:
             message = f"the graph has no vertex `{name}`"
-            raise FopplError(message, hint=did_you_mean(str(name), self._by_name))
+            raise FopplError(message, hint=_names_hint(str(name), self._by_name))
         return self._by_name[name]
 
     @cached_property
@@ -341,10 +357,15 @@ class Graph:
     def _by_site(self) -> dict[str, list[Vertex]]:
         return {site.name: vertices for site, vertices in by_site(self.nodes).items()}
 
-    def _named(self, names: str | Iterable[str]) -> set[Vertex]:
-        """Each name is that of a vertex or of a site."""
-        names = [names] if isinstance(names, str) else names
-        return {v for name in names for v in self._by_site.get(name) or [self.vertex(name)]}
+    def _named(self, names: str | Iterable[str]) -> set[Node]:
+        """Each name is that of a vertex, a site, a computed variable or a row of one."""
+        found: set[Node] = set()
+        for given in [names] if isinstance(names, str) else names:
+            name = indexed(*split_name(str(given), self.site_labels))
+            rows = [x for own, x, _ in self.variables if name in (own, split_name(own)[0])]
+            computed = [x for x in rows if isinstance(x, Node)]
+            found.update(self._by_site.get(name) or computed or [self.vertex(name)])
+        return found
 
     @property
     def symbolic(self) -> Graph:

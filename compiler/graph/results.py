@@ -7,7 +7,7 @@ from operator import eq
 from typing import NamedTuple, TypeAlias
 
 from foppl.compiler.distributions import Distribution
-from foppl.compiler.graph.alternatives import for_each_case
+from foppl.compiler.graph.alternatives import for_each_case, remembered
 from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.sites import Site, is_inner_draw
 from foppl.compiler.graph.structures import check_size, structures
@@ -155,13 +155,19 @@ def _rows(
             name = label(key, index)
             for case in value.cases:
                 if isinstance(case, Keyword | str):  # its row is the chance of that word
-                    indicator = for_each_case(value, partial(eq, case))
-                    visit(indicator, f"{name}={_spell_key(case)}", (), ())
+                    visit(_indicator(value, case), f"{name}={_spell_key(case)}", (), ())
                 else:
                     visit(case, key, index, within)
 
     visit(whole, stem, start, (), returned)
     return rows
+
+
+def _indicator(choice: Choice, word: Value) -> Value:
+    """Made once, so that a variable and the result that returns it have the same rows."""
+    key = "indicator", choice.tag, word
+    found: Value = remembered(choice.cases, key, lambda _: for_each_case(choice, partial(eq, word)))
+    return found
 
 
 def _has_keys(value: Value) -> bool:

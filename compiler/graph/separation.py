@@ -1,28 +1,37 @@
 """d-separation, as separation in the moral graph of the ancestors (Lauritzen et al. 1990)."""
 
 from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Iterable, Set
 
-from foppl.compiler.graph.arcs import Dependencies
 from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.ir.nodes import Node, Scalar, walk
 
 
-def are_separated(arcs: Dependencies, a: Set[Vertex], b: Set[Vertex], given: Set[Vertex]) -> bool:
+def are_separated(vertices: Iterable[Vertex], a: Set[Node], b: Set[Node], given: Set[Node]) -> bool:
     """A `factor` has no value to leave unknown, so it always joins its parents."""
-    families: dict[Vertex, list[Vertex]] = {}
-    pending = [*a, *b, *given, *(vertex for vertex in arcs.vertices if vertex.kind == "factor")]
+    asked = {*a, *b, *given}
+    families: dict[Node, list[Node]] = {}
+    pending = [*asked, *(vertex for vertex in vertices if vertex.kind == "factor")]
     while pending:
-        if (vertex := pending.pop()) not in families:
-            families[vertex] = [vertex, *arcs.parents(vertex)]
-            pending += families[vertex]
-    memberships: dict[Vertex, list[Vertex]] = defaultdict(list)
+        if (node := pending.pop()) not in families:
+            families[node] = [node, *_parents(node, asked)]
+            pending += families[node]
+    memberships: dict[Node, list[Node]] = defaultdict(list)
     for child, family in families.items():
         for member in family:
             memberships[member].append(child)
     reached, pending = set(given), list(a)
     while pending:
-        if (vertex := pending.pop()) not in reached:
-            reached.add(vertex)
-            for child in memberships[vertex]:
+        if (node := pending.pop()) not in reached:
+            reached.add(node)
+            for child in memberships[node]:
                 pending += families.pop(child, ())
     return (reached - given).isdisjoint(b)
+
+
+def _parents(node: Node, asked: Set[Node]) -> set[Node]:
+    """A computed variable that is asked about stands between its inputs and its users."""
+    parts: list[Scalar] = node.dependencies() if isinstance(node, Vertex) else [*node.args]
+    between = walk(parts, lambda part: part not in asked)
+    mentioned = [*parts, *(arg for part in between for arg in part.args)]
+    return {x for x in mentioned if isinstance(x, Node) and (x in asked or isinstance(x, Vertex))}

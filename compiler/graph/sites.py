@@ -100,6 +100,12 @@ def is_inner_draw(name: str) -> bool:
     return bool(_INNER_DRAW.fullmatch(name))
 
 
+def is_inside(draw: str, variable: str) -> bool:
+    """Whether a site or a row is named after a variable, as `a.sample` and `a_b.sample[0]` are."""
+    owner, stem = draw.rpartition(".")[0], variable.partition("[")[0]
+    return is_inner_draw(draw) and f"_{stem}_" in f"_{owner}_"
+
+
 def indexed(stem: str, index: tuple[int, ...]) -> str:
     return f"{stem}[{','.join(map(str, index))}]" if index else stem
 

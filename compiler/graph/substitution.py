@@ -30,6 +30,10 @@ class Substitution:
     def scalar(self, x: Scalar) -> Scalar:
         return substitute([x], self.known, _rebuilt)[0] if isinstance(x, Node) else x
 
+    def vertices(self, old: Iterable[Vertex]) -> tuple[Vertex, ...]:
+        """The images that are still vertices."""
+        return tuple(new for new in map(self.known.get, old) if isinstance(new, Vertex))
+
     def guard(self, guard: Node | None) -> Node | bool:
         x = True if guard is None else self.scalar(guard)
         return x if isinstance(x, Node) else bool(x) if x == x else Node(NOT, (x,))

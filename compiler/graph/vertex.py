@@ -54,7 +54,8 @@ class Vertex(Node):
         self.index = index
         self.arm = arm
         self.row_of: tuple[Any, int] | None = None  # a latent `VertexArray`, and a position in it
-        self.observed_tests: tuple[Vertex, ...] = ()  # in its guard, in a symbolic graph
+        # In a symbolic graph: those in its guard, or that a Python model may have branched on.
+        self.observed_tests: tuple[Vertex, ...] = ()
         if kind == "sample":
             distribution = self.distribution
             self.range = distribution.value_range()
@@ -118,7 +119,7 @@ class Vertex(Node):
         """The expressions whose variables are the vertex's parents."""
         if self.guard and self.kind == "sample" and self.is_plainly_valid():
             return [self.link, *self.observed_tests]
-        return self.expressions()
+        return [*self.expressions(), *self.observed_tests]
 
     def error(self, message: str, hint: str | None = None) -> FopplError:
         return FopplError(message, self.site.span, hint, list(Chain(self.site.context, self.index)))

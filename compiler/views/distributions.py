@@ -90,9 +90,9 @@ def _support(link: Distribution, lower: Any, upper: Any) -> Support:
     return Support(lower, upper, link.family.discrete, link.value_shape, link.family.boolean)
 
 
-def _generator(rng: Any) -> np.random.Generator:
+def checked_generator(rng: Any) -> np.random.Generator:
     if not isinstance(rng, np.random.Generator):
-        message = f"`sample` needs a NumPy generator, but is given a {type(rng).__name__}"
+        message = f"`rng` must be a NumPy generator, but is of type {type(rng).__name__}"
         raise OptionError(message, hint="make one with numpy.random.default_rng(seed)")
     return rng
 
@@ -136,7 +136,7 @@ class DistributionView(Immutable):
         link = self._link
         if not (link.has_plain_parameters() or folded_calls(link.valid())):
             return np.full(link.value_shape, NAN) if link.value_shape else NAN
-        x = folded_calls(link.draw(Noise(_generator(rng))))
+        x = folded_calls(link.draw(Noise(checked_generator(rng))))
         if isinstance(x, Node) or not (link.family.discrete and math.isfinite(x)):
             return as_python(x)
         return bool(x) if link.family.boolean else int(x)
@@ -189,7 +189,7 @@ class OfSite(DistributionView):
 
     def sample(self, rng: np.random.Generator) -> Any:
         draws = {
-            part: RowEvaluator(link.draw_or_fault(Noise()), part, {})({}, _generator(rng))
+            part: RowEvaluator(link.draw_or_fault(Noise()), part, {})({}, checked_generator(rng))
             if isinstance(part, VertexArray)
             else DistributionView(link).sample(rng)
             for part, link in self._links.items()

@@ -12,7 +12,6 @@ from foppl.compiler.distributions import Distribution
 from foppl.compiler.distributions.family import log_prob
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.export.flat import foppl_source
-from foppl.compiler.frontend.unroll import unroll
 from foppl.compiler.graph.alternatives import as_array
 from foppl.compiler.graph.values import Value
 from foppl.compiler.ir.arrays import flattened
@@ -65,8 +64,7 @@ class _TraceEngine(Engine):
         for vertex in model.latents:
             vertex.check_drawable()
         self.program = parse(foppl_source(model.graph))
-        is_own = model.graph.result_span.source.is_foppl
-        self.addresses = Addresses(model.graph, None if is_own else unroll(self.program, {}))
+        self.addresses = Addresses(model.graph, self.program)
         self.target = Target(model, Lowered(model, natural))
         self.layout = Layout(model.graph, self.target.lowered)
         self.kernel = Kernel(self.target.inputs, outputs=self.layout.outputs)

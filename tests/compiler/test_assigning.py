@@ -32,6 +32,11 @@ def exact(graph):
     return foppl.infer(graph, "exact", seed=1)
 
 
+def reopened(graph, folder):
+    (folder / "g.json").write_text(json.dumps(graph.to_dict()))
+    return foppl.load(folder / "g.json")
+
+
 def first_mean(posterior):
     return posterior.to_dict()["result"][0]["mean"]
 
@@ -51,8 +56,7 @@ def cloudy_given(rain_weighs, rain):
 def test_a_network_against_enumeration(form, rain, method, tmp_path):
     original = foppl.compile(LAWN % form, {"wet": True})
     graph, wanted = getattr(original, method)({"rain": rain}), cloudy_given(method != "do", rain)
-    (tmp_path / "g.json").write_text(json.dumps(graph.to_dict()))
-    for same in (graph, foppl.load(tmp_path / "g.json"), pickle.loads(pickle.dumps(graph))):
+    for same in (graph, reopened(graph, tmp_path), pickle.loads(pickle.dumps(graph))):
         assert first_mean(exact(same)) == pytest.approx(wanted)
     assert first_mean(foppl.infer(graph, "trace-lw", seed=1)) == pytest.approx(wanted, abs=0.03)
 
@@ -96,7 +100,8 @@ def test_rows_of_a_site_by_name_by_label_and_by_array():
         assert given.latent == ["a[0]", "a[1]"]
         wanted = stats.norm.logpdf([0, 0, 3, 1, 1, -2]).sum()
         assert foppl.log_prob(given, {"a[0]": 0, "a[1]": 0}) == pytest.approx(wanted)
-    assert given.with_data({"town": ["a", "b", "c", "d"]}).latent == ["a[0]", "a[1]", "a[3]"]
+    other = graph.do({"a[york]": 3}).with_data({"town": ["york", "zeal", "ayr", "zug"]})
+    assert other.latent == ["a[0]", "a[2]", "a[3]"]
 
 
 def test_a_vector():
@@ -124,6 +129,81 @@ def test_a_structural_equation():
     )
     assert foppl.infer(graph.do({"x": 2}), seed=1)["y"].mean() == pytest.approx(2, abs=0.08)
     assert foppl.infer(graph.condition({"x": 2}), seed=1)["y"].mean() == pytest.approx(3, abs=0.08)
+
+
+@pytest.mark.parametrize("x", [0, 1])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "(if (sample (flip 0.5)) 0 1)",
+        "(if (< (sample (uniform 0 1)) (if c 0.2 0.7)) 0 1)",
+        "(if c (sample (flip 0.2)) (sample (flip 0.7)))",
+        "(if c (if (sample (flip 0.2)) 1 0) (sample (discrete [1 2])))",
+    ],
+)
+def test_an_intervention_reaches_a_fetch_by_the_variable(form, x, tmp_path):
+    graph = foppl.compile(
+        f"(let [c (sample (flip 0.5)) x {form} y (sample (flip (get [0.1 0.8] x)))] y)"
+    )
+    for same in (graph, reopened(graph, tmp_path)):
+        made = same.do({"x": x})
+        assert made.vertices["y"].distribution({}).parameters["p"] == [0.1, 0.8][x]
+
+
+def test_an_intervention_that_would_miss_a_use_is_refused():
+    for form, use, x in [
+        ("(if c 0 (sample (flip 0.5)))", "(flip (get [0.1 0.8] x))", 1),
+        ("(get [[1 2] [3 1]] (sample (flip 0.5)))", "(discrete x)", [1, 9]),
+    ]:
+        graph = foppl.compile(f"(let [c (sample (flip 0.5)) x {form}] (sample {use}))")
+        with pytest.raises(foppl.FopplError, match="reads the draws inside it"):
+            graph.do({"x": x})
+
+
+def test_an_intervention_leaves_what_is_bound_with_the_variable():
+    graph = foppl.compile("(let [[a b] (if (sample (flip 0.3)) [0 1] [2 3])] (+ a b))")
+    assert first_mean(exact(graph.do({"a": 0}))) == pytest.approx(0.3 + 0.7 * 3)
+
+
+def test_discrete_and_continuous_alternatives_are_compared_again(tmp_path):
+    graph = foppl.compile(
+        """(let [m (observe (normal 0 1) 2) dry (sample (flip 0.5))]
+          (let [y (observe (if dry (dirac 0) (normal m 1)) 0)] dry))"""
+    )
+    for same in (graph, reopened(graph, tmp_path)):
+        assert same.parents("y") == ["m", "dry"]
+        assert same.vertices["y"].log_prob({"dry": False}) == -math.inf
+        wet = same.condition({"y": 1.5, "m": 1})
+        assert wet.vertices["y"].log_prob({"dry": False}) == pytest.approx(stats.norm.logpdf(0.5))
+        assert first_mean(exact(wet)) == 0
+        assert first_mean(exact(wet.condition({"y": 0}))) == 1
+        assert foppl.run(same.do({"dry": False})).log_probs["y"] == pytest.approx(
+            stats.norm.logpdf(2)
+        )
+
+
+def test_a_condition_and_its_json_give_no_density_weight_zero_anew(tmp_path):
+    graph = foppl.compile(
+        """(let [x (sample (normal 0 1)) dry (sample (flip 0.5))]
+          (observe (if dry (dirac 1) (normal 0 1)) x) dry)"""
+    )
+    given, wanted = graph.condition({"x": 1}), foppl.log_prob(graph, {"x": 1, "dry": False})
+    for same in (given, reopened(given, tmp_path)):
+        assert foppl.log_prob(same, {"dry": False}) == pytest.approx(wanted)
+        run = foppl.run(same, choices={"dry": False})
+        assert sum(run.log_probs.values()) == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize("method", ["condition", "do"])
+def test_a_result_that_becomes_a_fault_is_nan(method, tmp_path):
+    graph = foppl.compile(
+        "(let [x (sample (mvn [0 0] [[1 0] [0 1]])) b (sample (flip 0.5))] [(log (first x)) b])"
+    )
+    new = getattr(graph, method)({"x": [-1, 1]})
+    for same in (new, reopened(new, tmp_path)):
+        np.testing.assert_equal(foppl.run(same, choices={"b": True}).value, [math.nan, True])
+        np.testing.assert_equal(list(same.result_at({"b": True}).values()), [math.nan, 1])
+        assert np.isnan(foppl.infer(same, "trace-lw", draws=50, seed=1).result[..., 0]).all()
 
 
 def test_another_value_for_an_observed_vertex_reaches_its_children():
@@ -221,6 +301,28 @@ def test_d_separation_agrees_with_networkx(seed):
             )
 
 
+@pytest.mark.parametrize("form", RAINS)
+def test_d_separation_by_a_variable_however_it_is_written(form):
+    graph = foppl.compile(LAWN % form, {"wet": True})
+    assert graph.d_separated("cloudy", "wet", given=["rain", "hose"])
+    assert graph.d_separated("rain", "hose", given="cloudy")
+    assert not graph.d_separated("rain", "hose")
+    assert not graph.d_separated("rain", "hose", given=["cloudy", "wet"])
+    assert not graph.d_separated("cloudy", "wet", given="rain")
+
+
+def test_an_unknown_name_gets_the_names_that_are_meant():
+    graph = foppl.compile("(let [level (sample (normal [0 0] 1))] level)")
+    with pytest.raises(KeyError, match=r"made of level\[0\], level\[1\]"):
+        graph.vertices["level"]
+    with pytest.raises(foppl.FopplError, match=r"made of level\[0\]"):
+        graph.children("level")
+    with pytest.raises(KeyError, match="did you mean `level`"):
+        graph.sites["levle"]
+    with pytest.raises(KeyError, match="the names are mean, sd"):
+        graph.vertices["level[0]"].parameters["sigma"]
+
+
 def test_a_factor_joins_its_parents():
     graph = foppl.compile(
         "(let [z (sample (normal [0 0] 1)) b (sample (normal 0 1))] (factor (* b (first z))))"
@@ -253,10 +355,10 @@ def test_the_command_line(flag, tmp_path):
     )
 
 
-@pytest.mark.parametrize("seed", [*range(30), 46, 132, 269, 721])
+@pytest.mark.parametrize("seed", [*range(30), 46, 132, 147, 269, 721])
 def test_a_random_program_keeps_its_density(seed, tmp_path):
     try:
-        graph = foppl.compile(f"{random_program(seed)} 0")  # a result may become a fault
+        graph = foppl.compile(random_program(seed))
     except foppl.FopplError:
         return
     rng, state = np.random.default_rng(seed), {}
@@ -268,8 +370,7 @@ def test_a_random_program_keeps_its_density(seed, tmp_path):
     for name in [name for name in graph.latent if not graph.vertices[name].guard][:2]:
         for method, cut in [("condition", None), ("do", name)]:
             new = getattr(graph, method)({name: state[name]})
-            (tmp_path / "g.json").write_text(json.dumps(new.to_dict()))
-            for same in (foppl.load(tmp_path / "g.json"), new):
+            for same in (reopened(new, tmp_path), new):
                 kept, rest = same.vertices.keys() - {cut}, {n: state[n] for n in same.latent}
                 assert all(terms[n] == 0 for n in terms.keys() - kept - set(graph.latent))
                 wanted = pytest.approx(sum(map(terms.get, kept)))

@@ -87,3 +87,11 @@ def test_refusals():
     ]:
         with pytest.raises(foppl.FopplError, match=message):
             call()
+
+
+def test_a_vector_outside_its_support_and_a_seed_for_a_generator_are_refused():
+    density = foppl.log_density(foppl.compile("(let [w (sample (dirichlet [1 1 1]))] w)"))
+    with pytest.raises(foppl.FopplError, match="`w` is not inside its support"):
+        density.unconstrain({"w": [0.2, 0.2, 0.2]})
+    with pytest.raises(foppl.FopplError, match="must be a NumPy generator"):
+        density.constrain([0, 0], 1)

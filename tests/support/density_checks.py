@@ -121,7 +121,7 @@ def graph_of(source):
 
 
 def replay(graph, values, data=None):
-    addresses = Addresses(graph)
+    addresses = Addresses(graph, _parsed(graph.result_span.source))
     program = _parsed(graph.result_span.source)
     return run_evaluator(
         program, data, lambda *place: values[addresses.vertex(*place).name], addresses.is_excluded
