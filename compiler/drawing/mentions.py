@@ -19,7 +19,7 @@ class Parents(NamedTuple):
 
 
 def nodes_under(vertices: Iterable[Vertex]) -> list[Node]:
-    return walk(part for vertex in vertices for part in vertex.expressions())
+    return walk(part for v in vertices for part in (*v.expressions(), *v.observed_tests))
 
 
 def masks_under(nodes: Sequence[Node], mark: Mark) -> dict[Scalar | None, int]:

@@ -5,15 +5,12 @@ from copy import copy as copy_of
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import starmap
 from typing import Any
 
-import numpy as np
-
-from foppl.compiler.analysis.vertices import finite_values
 from foppl.compiler.distributions import DIRAC, Distribution
 from foppl.compiler.frontend import symbolic
 from foppl.compiler.frontend.builtins.distributions import unsupported
+from foppl.compiler.frontend.given_values import Index, numbers_by_row, with_indexes_for_keys
 from foppl.compiler.frontend.intervening import replacements
 from foppl.compiler.graph.atoms import exclude_densities_at_atoms, with_exclusion
 from foppl.compiler.graph.graph import Graph
@@ -25,12 +22,10 @@ from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.graph.view import UnrolledView
 from foppl.compiler.ir.arrays import Selection, flattened, is_constant, reshaped
-from foppl.compiler.ir.nodes import Node, Scalar, substitute, walk
+from foppl.compiler.ir.nodes import Node, Scalar, walk
 from foppl.compiler.ir.operations import NAN
 from foppl.compiler.ir.ranges import range_of
-from foppl.grammar.errors import FopplError, OptionError, did_you_mean
-
-Index = tuple[int, ...]
+from foppl.grammar.errors import FopplError, OptionError
 
 
 @dataclass(frozen=True)
@@ -52,10 +47,10 @@ def assigned(graph: Graph, values: Mapping[str, Any], intervenes: bool) -> Graph
     if not isinstance(values, Mapping):
         message = f"the values must be a mapping from names, but are a {type(values).__name__}"
         raise OptionError(message, hint='write {"rain": True}')
-    given, values = deepcopy(dict(values)), dict(_without_words(graph.rolled, values))
+    given, values = deepcopy(dict(values)), dict(with_indexes_for_keys(graph.rolled, values))
     stays_rolled = _may_stay_rolled(graph, values)
     base = graph.rolled if stays_rolled else graph
-    assignment = Assignment(_numbers(base, values), intervenes)
+    assignment = Assignment(numbers_by_row(base, values), intervenes)
     targets = _targets(base, assignment)
     # What was found of an array, such as that no row has a fault, holds inside the ranges only.
     if not all(range_of(x).within(range_of(node)) for node, x in targets.items()):
@@ -137,67 +132,7 @@ def _check_not_structural(changed: list[Any], graph: Graph) -> None:
             raise OptionError(f"{message}, so it cannot be changed", hint=hint)
 
 
-# From the names that the user gives to nodes
-
-
-def _without_words(graph: Graph, values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """The key that a `categorical` of a map is given, as the index that its vertex holds."""
-    for name, value in values.items():
-        prefix, word = f"{name}=", str(value).removeprefix(":")
-        tests = {
-            r.name[len(prefix) :]: r.value for r in graph.variables if r.name.startswith(prefix)
-        }
-        draws = [node for node in walk(tests.values()) if isinstance(node, Vertex)]
-        if len(draws) != 1 or not (finite := finite_values(draws[0])):
-            yield name, value
-            continue
-        test = tests.get(word, False)
-        indexes = [x for x in finite.listed() if substitute([test], {draws[0]: x})[0] == 1]
-        if len(indexes) != 1:
-            message = f"no one value of `{draws[0].name}` makes `{name}` {value!r}"
-            raise OptionError(message, hint=f"`{name}` can be {', '.join(tests)}")
-        yield draws[0].name, indexes[0]
-
-
-def _numbers(graph: Graph, values: Mapping[str, Any]) -> dict[str, dict[Index, float]]:
-    """NaN and None leave a row as it is."""
-    rows: dict[str, set[Index]] = {}
-    stems = {str(name).partition("[")[0] for name in values}
-    for vertex in graph.nodes:
-        if vertex.kind != "factor":
-            own = rows.setdefault(vertex.site.name, set())
-            own.update(vertex.row_indexes() if vertex.site.name in stems else ())
-    for row in graph.variables:
-        stem, index = split_name(row.name)
-        rows.setdefault(stem, set()).add(index)
-    numbers: dict[str, dict[Index, float]] = {}
-    for name, value in values.items():
-        stem, prefix = split_name(str(name), graph.site_labels)
-        candidates = [prefix] if prefix in rows.get(stem, ()) else sorted(rows.get(stem, ()))
-        under = [i[len(prefix) :] for i in candidates if i[: len(prefix)] == prefix]
-        if not under:
-            hint = None if stem in rows else did_you_mean(stem, rows)
-            names = f"it has the draws and what holds one: {', '.join(list(rows)[:12]) or 'none'}"
-            raise OptionError(f"the graph has no variable `{name}`", hint=hint or names)
-        shape = tuple(max(axis) + 1 for axis in zip(*under, strict=False))
-        array = _array(name, value, shape)
-        for index in under:
-            if (x := array[index].item()) != x:
-                continue
-            if numbers.setdefault(stem, {}).setdefault(prefix + index, x) != x:
-                raise OptionError(f"`{indexed(stem, prefix + index)}` is given two values")
-    return numbers
-
-
-def _array(name: str, value: Any, shape: Index) -> np.ndarray:
-    try:
-        given = np.asarray(value)
-        if given.dtype.kind in "US" or given.shape not in (shape, ()):
-            raise ValueError
-        return np.broadcast_to(given if given.dtype == bool else given.astype(float), shape)
-    except (TypeError, ValueError):
-        wanted = f"numbers in the shape {'×'.join(map(str, shape))}" if shape else "one number"
-        raise OptionError(f"the value for `{name}` must be {wanted}") from None
+# What is given values
 
 
 def _targets(graph: Graph, assignment: Assignment) -> dict[Node, Scalar]:
@@ -246,66 +181,78 @@ def _arms(x: Scalar) -> list[Scalar]:
 
 def rewritten(graph: Graph, assignment: Assignment, folds: bool = True) -> Graph:
     """Unless it `folds`, an observed vertex goes on standing for its value."""
-    targets, copy, copies = _targets(graph, assignment), ArraySubstitution(), {}
-    computed = [item for item in _computed(graph, assignment) if item[0] in targets]
-    computed = [item for item in computed if not isinstance(item[0], Vertex)]
-    fixed = replacements(graph, computed) if assignment.intervenes else {}
-    copy.known |= fixed
-    # Which alternatives can give an observed value is then no longer as it was.
-    is_other_model = assignment.intervenes or any(starmap(_is_observed_otherwise, targets.items()))
-    for old in graph.nodes:
-        x = targets.get(old)
-        if assignment.intervenes and x is not None:
-            copy.known[old] = x
-            if isinstance(x, Node):
-                continue  # a `dirac` of a vector is no vertex
-            new = Vertex("observe", Distribution(DIRAC, (x,)), x, None, old.site, old.index)
-        elif (guard := copy.guard(old.guard)) is False:
-            copy.known[old] = NAN
-            continue
-        else:
-            new = _copied(old, copy, x, guard if isinstance(guard, Node) else None, is_other_model)
-        is_known = new.value is not None and is_constant(new.value)
-        if is_known and folds:
-            copy.known[old] = new.value
-        else:
-            copy.known[old] = as_variable(new) if is_known else fixed.get(old, new)
-        copies[old] = new
-    for old in (old for old in graph.latents if isinstance(old, VertexArray)):
-        copy.known[old].start = [copies[vertex] for vertex in old.start if vertex in copies]
-    nodes = list(copies.values())
-    if not assignment.intervenes:
-        nodes += _constraints(graph, copy, computed)
+    targets = _targets(graph, assignment)
+    computed = [
+        (node, name, x)
+        for node, name, x in _computed(graph, assignment)
+        if node in targets and not isinstance(node, Vertex)
+    ]
+    copier = _Copier(targets, assignment.intervenes, folds)
+    if assignment.intervenes:
+        copier.known |= replacements(graph, computed)
+        nodes, variables = copier.copy_vertices(graph), graph.variables
+    else:  # a computed variable that is given becomes a vertex
+        nodes = [*copier.copy_vertices(graph), *_constraints(graph, copier, computed)]
+        names = {name for _, name, _ in computed}
+        variables = [row for row in graph.variables if row.name not in names]
     has_new_alternatives = any(isinstance(node, Vertex) and node.guard for node in targets)
-    if folds and (is_other_model or has_new_alternatives):
+    if folds and (copier.changes_alternatives or has_new_alternatives):
         exclude_densities_at_atoms(nodes)
-    names = set() if assignment.intervenes else {name for _, name, _ in computed}
-    variables = [row for row in graph.variables if row.name not in names]
-    new_graph = copy.graph(graph, nodes, graph.value, variables)
+    new = copier.graph(graph, nodes, graph.value, variables)
     if assignment.numbers:  # the text is no longer all of the model, so nothing may run it again
         span = graph.result_span
         source = replace(span.source, text=f"{span.source.text}\n; {assignment}", is_foppl=False)
-        new_graph.result_span = span._replace(source=source)
-    return new_graph
+        new.result_span = span._replace(source=source)
+    return new
 
 
-def _copied(
-    old: Vertex,
-    copy: ArraySubstitution,
-    given: Scalar | None,
-    guard: Node | None,
-    is_other_model: bool,
-) -> Vertex:
-    link, value = copy.scalar(old.link), old.value if given is None else given
-    value = None if value is None else copy.scalar(value)
-    if is_other_model and old.kind == "observe":
-        link = with_exclusion(link, value, excluded=False)
-    if isinstance(link, Distribution) and not guard and (link is not old.link or given is not None):
-        _check(old, link, value)
-    kind = old.kind if given is None else "observe"
-    new = Vertex(kind, link, value, guard, old.site, old.index, old.arm if guard else 0)
-    new.observed_tests = copy.vertices(old.observed_tests)
-    return copy.array(old, new) if isinstance(old, VertexArray) else new
+class _Copier(ArraySubstitution):
+    def __init__(self, targets: Mapping[Node, Scalar], intervenes: bool, folds: bool) -> None:
+        super().__init__()
+        self.targets, self.intervenes, self.folds = targets, intervenes, folds
+        # Whether a discrete alternative can give an observed value must then be decided again.
+        self.changes_alternatives = intervenes or any(
+            _is_observed_otherwise(node, x) for node, x in targets.items()
+        )
+
+    def copy_vertices(self, graph: Graph) -> list[Vertex]:
+        copies = {old: new for old in graph.nodes if (new := self._copy(old))}
+        for old in graph.latents:
+            if isinstance(old, VertexArray):
+                self.known[old].start = [copies[v] for v in old.start if v in copies]
+        return list(copies.values())
+
+    def _copy(self, old: Vertex) -> Vertex | None:
+        """Notes what stands for the vertex in later expressions."""
+        given = self.targets.get(old)
+        if self.intervenes and given is not None:
+            if isinstance(given, Node):  # a `dirac` of a vector is no vertex
+                self.known[old] = given
+                return None
+            new = Vertex("observe", Distribution(DIRAC, (given,)), given, None, old.site, old.index)
+        elif (guard := self.guard(old.guard)) is False:
+            self.known[old] = NAN
+            return None
+        else:
+            new = self._with_images(old, given, guard if isinstance(guard, Node) else None)
+        if new.value is not None and is_constant(new.value):
+            self.known[old] = new.value if self.folds else as_variable(new)
+        else:
+            self.known.setdefault(old, new)  # `do` may have fixed a draw inside a variable
+        return new
+
+    def _with_images(self, old: Vertex, given: Scalar | None, guard: Node | None) -> Vertex:
+        link, value = self.scalar(old.link), old.value if given is None else given
+        value = None if value is None else self.scalar(value)
+        if self.changes_alternatives and old.kind == "observe":
+            link = with_exclusion(link, value, excluded=False)
+        is_changed = link is not old.link or given is not None
+        if isinstance(link, Distribution) and is_changed and not guard:
+            _check(old, link, value)
+        kind = old.kind if given is None else "observe"
+        new = Vertex(kind, link, value, guard, old.site, old.index, old.arm if guard else 0)
+        new.observed_tests = self.vertices(old.observed_tests)
+        return self.array(old, new) if isinstance(old, VertexArray) else new
 
 
 def _check(vertex: Vertex, link: Distribution, value: Scalar | None) -> None:
@@ -319,7 +266,7 @@ def _check(vertex: Vertex, link: Distribution, value: Scalar | None) -> None:
 
 
 def _constraints(
-    graph: Graph, copy: Substitution, computed: list[tuple[Scalar, str, float]]
+    graph: Graph, copy: Substitution, computed: Iterable[tuple[Scalar, str, float]]
 ) -> Iterator[Vertex]:
     """To condition on a computed variable is to observe a `dirac` of it."""
     sites: dict[str, Site] = {}
