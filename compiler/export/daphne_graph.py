@@ -6,6 +6,7 @@ was written. The compiler's own graph cannot serve, since it takes such calls ap
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from enum import Enum, auto
 from itertools import chain, cycle
 from typing import Any
 
@@ -31,25 +32,34 @@ from foppl.grammar.limits import PastLimit
 
 Term = Any  # a constant, a `_Name`, a `Call`, or a vector or a map of terms
 
-# What the functions on collections need of each argument to be worked out now: a `c`ollection that
-# is written out, a constant `k`ey, or any `v`alue. The letters after the space repeat.
-_ROLES = {
-    name: roles
-    for roles, names in {
-        " v": "vector",
-        " kv": "hash-map",
-        "ck v": "get nth",
-        "c kv": "put assoc",
-        "c v": "append conj",
-        "v c": "cons",
-        "k v": "repeat",
-        "k c": "take drop",
-        "c k": "subvec remove dissoc contains?",
-        " c": "first second last rest tail butlast reverse concat vec keys vals",
+
+class _Need(Enum):
+    """What an argument must be for the graph to work out a call."""
+
+    CONSTANT = auto()
+    WRITTEN_OUT = auto()  # a vector or a map, whose items may be random
+    ANYTHING = auto()
+
+
+_CONSTANT, _WRITTEN_OUT, _ANYTHING = _Need
+# Of the functions on collections: the needs of the first arguments, then those that repeat.
+_NEEDS: dict[str, tuple[list[_Need], list[_Need]]] = {
+    name: needs
+    for names, needs in {
+        "vector": ([], [_ANYTHING]),
+        "hash-map": ([], [_CONSTANT, _ANYTHING]),
+        "get nth": ([_WRITTEN_OUT, _CONSTANT], [_ANYTHING]),
+        "put assoc": ([_WRITTEN_OUT], [_CONSTANT, _ANYTHING]),
+        "append conj": ([_WRITTEN_OUT], [_ANYTHING]),
+        "cons": ([_ANYTHING], [_WRITTEN_OUT]),
+        "repeat": ([_CONSTANT], [_ANYTHING]),
+        "take drop": ([_CONSTANT], [_WRITTEN_OUT]),
+        "subvec remove dissoc contains?": ([_WRITTEN_OUT], [_CONSTANT]),
+        "first second last rest tail butlast reverse concat vec": ([], [_WRITTEN_OUT]),
+        "keys vals count empty? nil? vector?": ([], [_WRITTEN_OUT]),
     }.items()
     for name in names.split()
 }
-_ROLES |= dict.fromkeys(("count", "empty?", "nil?", "vector?"), " c")
 _GIVE_INTEGERS = {"count", "int", "signum"}
 _KEEP_INTEGERS = {"+", "-", "*", "/", "inc", "dec", "abs", "min", "max", "mod", "rem", "quot"}
 _KEEP_INTEGERS |= {"range", "sum", "prod", "cumsum", "sort"}
@@ -120,16 +130,10 @@ class _Translation:
     def primitive(self, name: str, args: list[Term], span: Span) -> Term:
         if name in ("and", "or") and not _is_symbolic(args[0]):
             return args[1] if bool(truth(args[0])) == (name == "and") else args[0]
-        first, repeated = _ROLES.get(name, " k").split(" ")
-        roles = zip(chain(first, cycle(repeated)), args, strict=False)
-        is_known = all(
-            _is_constant(arg) if role == "k" else role == "v" or not _is_symbolic(arg)
-            for role, arg in roles
-        )
-        if name not in BUILTINS or name in FAMILIES or not is_known:
+        if name not in BUILTINS or name in FAMILIES or not _can_work_out(name, args):
             return self.call(name, args, span)
         value = BUILTINS[name](*args)
-        if _has(value, Fault | Node) if name not in _ROLES else isinstance(value, Fault):
+        if _has(value, Fault | Node) if name not in _NEEDS else isinstance(value, Fault):
             return self.call(name, args, span)
         if name in _GIVE_INTEGERS or (name in _KEEP_INTEGERS and all(map(_are_integers, args))):
             return _integers(value)
@@ -174,6 +178,16 @@ class _Translation:
         if isinstance(term, Vector) and _is_constant(term):
             return [self.bare(item, span) for item in term]
         return self.written(term, span)
+
+
+def _can_work_out(name: str, args: Sequence[Term]) -> bool:
+    first, repeated = _NEEDS.get(name, ([], [_CONSTANT]))
+    for need, arg in zip(chain(first, cycle(repeated)), args, strict=False):
+        if need is _CONSTANT and not _is_constant(arg):
+            return False
+        if need is _WRITTEN_OUT and _is_symbolic(arg):
+            return False
+    return True
 
 
 def _valid_anywhere(call: Call, guard: Term, span: Span) -> Call:

@@ -354,18 +354,19 @@ class Graph:
         return {vertex.name: vertex for vertex in self.nodes}
 
     @cached_property
-    def _by_site(self) -> dict[str, list[Vertex]]:
-        return {site.name: vertices for site, vertices in by_site(self.nodes).items()}
+    def _groups(self) -> dict[str, list[Node]]:
+        """The nodes of each site, of each computed variable, and of each row of one."""
+        groups: dict[str, list[Node]] = {s.name: [*own] for s, own in by_site(self.nodes).items()}
+        for name, value, _ in self.variables:
+            if isinstance(value, Node):
+                for key in {name, split_name(name)[0]}:
+                    groups.setdefault(key, []).append(value)
+        return groups
 
     def _named(self, names: str | Iterable[str]) -> set[Node]:
-        """Each name is that of a vertex, a site, a computed variable or a row of one."""
-        found: set[Node] = set()
-        for given in [names] if isinstance(names, str) else names:
-            name = indexed(*split_name(str(given), self.site_labels))
-            rows = [x for own, x, _ in self.variables if name in (own, split_name(own)[0])]
-            computed = [x for x in rows if isinstance(x, Node)]
-            found.update(self._by_site.get(name) or computed or [self.vertex(name)])
-        return found
+        given = [names] if isinstance(names, str) else names
+        numbered = (indexed(*split_name(str(name), self.site_labels)) for name in given)
+        return {node for name in numbered for node in self._groups.get(name) or [self.vertex(name)]}
 
     @property
     def symbolic(self) -> Graph:
