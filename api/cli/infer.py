@@ -92,8 +92,6 @@ def infer(
     starts = assignments(init)
     try:
         graph = load_model(model, data, given, do)
-        if report or (output and output.lower().endswith(".nc")):
-            graph.check_size()  # now, and not when the fit would be lost
         posterior = fitting.infer(
             graph,
             engine,

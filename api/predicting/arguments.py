@@ -1,6 +1,7 @@
 """Data as the arguments of a Python model, each in the type that the caller used."""
 
 import dataclasses
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -72,8 +73,7 @@ def _as_array(value: Vector, dtype: str) -> np.ndarray:
 
 
 def _pandas_like(column: Any, array: np.ndarray) -> Any:
-    import pandas
-
+    pandas = sys.modules["pandas"]  # the user's own
     series = pandas.Series(array, name=getattr(column, "name", None))
     if hasattr(column.dtype, "categories"):
         has_all = series.dropna().isin(column.dtype.categories).all()

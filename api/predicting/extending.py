@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
-from foppl.compiler.frontend.statistics import Fitted as Noted
-from foppl.compiler.frontend.statistics import Kept, Statistics
+from foppl.compiler.frontend.forward import ROWS_AS_WRITTEN
+from foppl.compiler.frontend.statistics import Kept, Noted, Statistics
 from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Absent, Label, Vector
@@ -14,7 +15,7 @@ from foppl.predicting.tables import (
     Table,
     Values,
     are_equal,
-    fitted_part,
+    columns_only_in,
     is_lacking,
     joined,
     tables_of,
@@ -31,48 +32,46 @@ from foppl.runtime.prediction.simulation import Extended
 def extended(model: Model, fit: Fitted, fitted: Values) -> Extended:
     """The model on the fit's data and then its own, unless that changes a row of the fit."""
     new = model.data
-    if (columns := [x for x in new.values() if isinstance(x, Vector)]) and not any(
-        map(len, columns)
-    ):
+    lengths = {len(x) for x in new.values() if isinstance(x, Vector)}
+    if lengths == {0}:
         raise FopplError("the new data have no rows", hint="give a row for each prediction")
-    tables = tables_of(fitted, new, dict(_sizes(model, fitted)))
-    tables = [table for table in tables if not table.is_unchanged]
+    tables = [t for t in tables_of(fitted, new, dict(_sizes(model, fitted))) if not t.is_unchanged]
+    settings = _settings(fitted, new, tables)
+    before = fitted | settings
+    for table in tables:
+        before |= columns_only_in(new, table, fitted)
+    first, noted = _noted(model, before)
+    if fit.origin.checksums and not settings:
+        check_is_of_the_fit(first, fit)
+    probes = {t: _probe(model, t, before, first, noted) for t in tables if not t.repeats}
+    if others := [
+        table for table, probe in probes.items() if not (probe or _has_rows(table, first))
+    ]:
+        names = [name for table in others for name in (*table.columns, *table.counts)]
+        before |= {name: new[name] for name in names if not is_lacking(new.get(name))}
+        as_fitted, (first, noted) = first, _noted(model, before)
+        _check_priors(fit, as_fitted, first, names)
+        tables = [table for table in tables if table not in others]
+    if not tables:
+        return Extended(first, first)
+    graph, kept = _on_all_rows(model, before, tables, noted)
+    appended = [Appended(t.fitted, t.rows, probes[t] or graph) for t in tables if not t.repeats]
+    if appended and _observations(graph) <= _observations(first):
+        message = "the new rows add no observation, since the model fixes the number of rows"
+        raise FopplError(message, hint="take that number from the data, as (count x) does")
+    _check_rows(model, fit, first, graph)
+    return Extended(graph, first, appended, list(notes_on(kept.new_levels)))
+
+
+def _settings(fitted: Values, new: Values, tables: list[Table]) -> Values:
+    """What is no column, such as a dose or a prior's scale, has its new value for every row."""
     in_tables = {name for table in tables for name in (*table.columns, *table.counts)}
-    # What is no column, such as a dose or a prior's scale, has its new value for every row.
-    settings = {
+    return {
         name: x
         for name, x in new.items()
         if name not in in_tables
         and (name not in fitted or not (is_lacking(x) or are_equal(x, fitted[name])))
     }
-    before = fitted | settings
-    for table in tables:
-        lacking = (name for name in table.columns if name not in fitted)
-        before |= {name: fitted_part(table, new[name]) for name in lacking}  # type: ignore[arg-type]
-    first, noted = _noted(model, before)
-    if fit.origin.checksums and not settings:
-        check_is_of_the_fit(first, fit)
-    probes = [(table, _probe(model, table, before, noted)) for table in tables if not table.repeats]
-    if others := [table for table, probe in probes if not _has_rows(table, first, probe)]:
-        for table in others:
-            before |= {
-                name: new[name]
-                for name in (*table.columns, *table.counts)
-                if not is_lacking(new.get(name))
-            }
-        as_fitted, (first, noted) = first, _noted(model, before)
-        _check_priors(fit, as_fitted, first, [name for table in others for name in table.columns])
-        tables = [table for table in tables if table not in others]
-    if not tables:
-        return Extended(first, first)
-    lengths = [(table.fitted, table.rows) for table in tables if not table.repeats]
-    graph, kept = _on_all_rows(model, before, tables, noted, lengths)
-    if lengths and _observations(graph) <= _observations(first):
-        message = "the new rows add no observation, since the model fixes the number of rows"
-        raise FopplError(message, hint="take that number from the data, as (count x) does")
-    _check_rows(model, fit, first, graph)
-    appended = [Appended(t.fitted, t.rows, probe or graph) for t, probe in probes if t in tables]
-    return Extended(graph, first, appended, list(notes_on(kept.new_levels)))
 
 
 def _noted(model: Model, data: Values) -> tuple[Graph, Noted]:
@@ -100,9 +99,15 @@ def _sizes(model: Model, fitted: Values) -> Iterator[tuple[str, int]]:
                 yield name, int(x)
 
 
-def _probe(model: Model, table: Table, data: Values, noted: Noted) -> Graph | None:
-    with suppress(FopplError):
-        return model.build(data | with_last_row_twice(table, data), Kept(noted, ())).rolled
+def _probe(model: Model, table: Table, data: Values, first: Graph, noted: Noted) -> Graph | None:
+    """The graph with one more row. If that needs it, the table gains a count that is a literal."""
+    for counts in (table.counts, [*table.counts, ROWS_AS_WRITTEN]):
+        with suppress(FopplError):
+            longer = with_last_row_twice(replace(table, counts=counts), data)
+            probe = model.build(data | longer, Kept(noted, ())).rolled
+            if _observations(probe) > _observations(first):
+                table.counts = counts
+                return probe
     return None
 
 
@@ -111,17 +116,17 @@ def _observations(graph: Graph) -> int:
     return sum(width_of(v) for v in vertices if v.site.observes or v.kind == "factor")
 
 
-def _has_rows(table: Table, graph: Graph, probe: Graph | None) -> bool:
-    """Whether its rows are observations, as those of a grid for the result are not."""
-    if probe and _observations(probe) > _observations(graph):
-        return True
+def _has_rows(table: Table, graph: Graph) -> bool:
+    """Whether its rows may be observations, as those of a grid for the result are not."""
     sites = site_arrays(vertex for vertex in graph.nodes if vertex.site.observes)
     return any(table.fitted in site.extents for site in sites)
 
 
 def _on_all_rows(
-    model: Model, before: Values, tables: list[Table], noted: Noted, lengths: list[tuple[int, int]]
+    model: Model, before: Values, tables: list[Table], noted: Noted
 ) -> tuple[Graph, Kept]:
+    lengths = [(table.fitted, table.rows) for table in tables if not table.repeats]
+
     def build(new: Values) -> tuple[Graph, Kept]:
         data, kept = dict(before), Kept(noted, lengths)
         for table in tables:

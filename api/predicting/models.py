@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from foppl.compiler.frontend.builtins import BUILTINS
-from foppl.compiler.frontend.forward import ForwardBuilder, build_forward
+from foppl.compiler.frontend.forward import ROWS_AS_WRITTEN, ForwardBuilder, build_forward
 from foppl.compiler.frontend.statistics import Place, Statistics, afresh
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Statistic, Value, Vector
@@ -39,7 +39,8 @@ class Program:
 
     def build(self, data: Values, statistics: Statistics) -> Graph:
         values = {name: at_path(name, data, x) for name, x in self._given.items()}
-        graph = build_forward(self._program, values, statistics)
+        rows = {name: x for name, x in data.items() if name == ROWS_AS_WRITTEN}
+        graph = build_forward(self._program, values | rows, statistics)
         graph.data = values
         return graph
 

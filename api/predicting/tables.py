@@ -34,7 +34,7 @@ def at_path(path: str, data: Mapping[str, Value], like: Value = None) -> Value:
     )
 
 
-@dataclass
+@dataclass(eq=False)
 class Table:
     """The columns that have one length in the fit, and one in the new data."""
 
@@ -107,8 +107,10 @@ def _begins_with(column: Vector, first: Vector) -> bool:
 
 
 def are_equal(a: Value, b: Value) -> bool:
-    if a is b:
-        return True
+    if a is b or isinstance(a, Vector) != isinstance(b, Vector):
+        return a is b
+    if isinstance(a, Vector) and isinstance(b, Vector) and len(a) != len(b):
+        return False
     x, y = (_numbers(v) if isinstance(v, Vector) else None for v in (a, b))
     if x is not None and y is not None:
         return np.array_equal(x, y, equal_nan=True)
@@ -119,9 +121,8 @@ def joined(table: Table, fitted: Values, new: Values) -> Values:
     """Its columns and counts, with the new rows after those of the fit."""
     values = _counts(table, table.rows)
     for name in table.columns:
-        old, column, added = fitted.get(name), new.get(name), table.rows - table.fitted
-        if not isinstance(old, Vector):
-            old = fitted_part(table, column)  # type: ignore[arg-type]
+        old, column, added = fitted[name], new.get(name), table.rows - table.fitted
+        assert isinstance(old, Vector)
         if isinstance(column, Vector) and not is_lacking(column):
             rows = column.window(len(column) - added, len(column))
         else:
@@ -132,12 +133,15 @@ def joined(table: Table, fitted: Values, new: Values) -> Values:
     return values
 
 
-def fitted_part(table: Table, column: Vector) -> Vector:
-    """Of a column that only the new data have."""
-    gap = Missing(Column(column.name or "a column"))
-    part = column.window(0, table.fitted) if table.repeats else Vector([gap] * table.fitted)
-    part.name = column.name
-    return part
+def columns_only_in(new: Values, table: Table, fitted: Values) -> Values:
+    """What the fit's rows have in the columns that only the new data give."""
+    parts: Values = {}
+    for name in table.columns:
+        if name not in fitted and isinstance(column := new[name], Vector):
+            gaps = Vector([Missing(Column(name, "the fit"))] * table.fitted)
+            parts[name] = part = column.window(0, table.fitted) if table.repeats else gaps
+            part.name = name
+    return parts
 
 
 def with_last_row_twice(table: Table, fitted: Values) -> Values:

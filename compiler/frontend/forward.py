@@ -32,6 +32,9 @@ from foppl.compiler.ir.nodes import Node
 from foppl.compiler.ir.operations import NAN
 from foppl.grammar import core
 
+# A name that no program can use. Its value in the data stands for the literal that it equals.
+ROWS_AS_WRITTEN = "the number of rows"
+
 
 def build_forward(
     program: core.Program, data: Mapping[str, Value], statistics: Statistics
@@ -132,6 +135,11 @@ class _Evaluator(ForwardBuilder, RollingEvaluator):
 
     def may_roll(self, rows: int) -> bool:
         return self.rolls and super().may_roll(rows)
+
+    def _constant(self, form: core.Constant, scope: Scope) -> Closure:
+        rows = self.data.get(ROWS_AS_WRITTEN)
+        is_rows = type(form.value) is float and form.value == rows
+        return (lambda _: rows) if is_rows else super()._constant(form, scope)
 
     def _placed_call(self, name: str, form: core.Expression) -> Callable[..., Value]:
         """`Statistics.call`, at the form and wherever evaluation has reached."""

@@ -66,7 +66,7 @@ class Statistics:
         return build()
 
 
-class Fitted(Statistics):
+class Noted(Statistics):
     """Notes the calls of the run on the fit's data."""
 
     def __init__(self) -> None:
@@ -125,7 +125,7 @@ class Kept(Levelled):
     before and after.
     """
 
-    def __init__(self, fitted: Fitted, appended: Collection[tuple[int, int]]) -> None:
+    def __init__(self, fitted: Noted, appended: Collection[tuple[int, int]]) -> None:
         super().__init__()
         self._fitted, self._appended = fitted.calls, appended
         self._columns: dict[Hashable, Vector] = {}  # of categories, in the fit

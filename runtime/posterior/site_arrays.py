@@ -73,6 +73,12 @@ class SiteArray:
         """From something for each number of each vertex."""
         return np.concatenate(list(map(of_vertex, self.vertices)))[self._order]
 
+    def vertices_at(self, positions: np.ndarray | slice) -> list[Vertex]:
+        """Those that have any of these numbers."""
+        owners = np.repeat(np.arange(len(self.vertices)), list(map(width_of, self.vertices)))
+        used = np.flatnonzero(np.bincount(owners[self._order][positions]))
+        return [self.vertices[number] for number in used.tolist()]
+
     @cached_property
     def observed(self) -> np.ndarray:
         return self.gathered(known_numbers)

@@ -173,10 +173,7 @@ def simulate(
         normals = (v for v in vertices if v.kind == "observe" and is_multivariate_normal(v))
         forward.incomplete = set(normals).difference(fixed)
     afresh = {vertex for vertex in lent if vertex.site.observes and vertex not in fixed}
-    columns = [
-        outputs.of_site(site, lambda vertex: forward.shown(vertex, afresh))[positions]
-        for site, positions, _ in sites
-    ]
+    columns = [_columns(forward, outputs, site, positions, afresh) for site, positions, _ in sites]
     others = forward.images([*(x for _, x in variables), *(row.value for row in shown.rows)])
     table, places = forward.run(
         outputs, np.concatenate([*columns, outputs.add(others)]).astype(int)
@@ -193,6 +190,18 @@ def simulate(
     simulation = Simulation(fit, shown, drawn, *names)
     simulation.seed, simulation.from_posterior = settings.seed, posterior is not None
     return simulation
+
+
+def _columns(
+    forward: Forward,
+    outputs: Outputs,
+    site: SiteArray,
+    positions: np.ndarray | slice,
+    afresh: Collection[Vertex],
+) -> np.ndarray:
+    """Of the numbers that are shown. A vertex that has only the fit's rows is not drawn."""
+    own = {v: outputs.add(forward.shown(v, afresh)) for v in site.vertices_at(positions)}
+    return site.gathered(lambda v: own[v] if v in own else np.zeros(width_of(v), int))[positions]
 
 
 def _observed_values(extended: Extended) -> Callable[[SiteArray], np.ndarray]:

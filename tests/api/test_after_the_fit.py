@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import foppl
 from foppl.cli import app
+from foppl.grammar import limits
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 
@@ -162,3 +163,17 @@ def test_a_saved_python_model_needs_its_graph(tmp_path):
         foppl.report(path, graph=model(-DATA["y"]))
     with pytest.raises(foppl.FopplError, match="no log likelihoods"):
         foppl.loo(path)
+
+
+def test_nothing_after_a_fit_lists_the_vertices(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(limits, "LISTED", limits.LISTED._replace(most=100))
+    Path("m.foppl").write_text(POOLED)
+    pd.DataFrame({"y": np.linspace(-1, 1, 300)}).to_csv("y.csv", index=False)
+    for line in (
+        "infer m.foppl --data y.csv -o fit.nc --log-likelihood --report fit.html",
+        "simulate m.foppl --data y.csv --posterior fit.nc -o new.nc",
+        "report fit.nc -o again.html",
+    ):
+        assert CliRunner().invoke(app, line.split(), catch_exceptions=False).exit_code == 0
+    assert "300 observations" in Path("again.html").read_text("utf-8")

@@ -179,6 +179,12 @@ CASES = {
         {"n": 2, "x": [20, 30]},
         [40, 60],
     ),
+    "a count that is written in the program": (
+        f"(let [b {WIDE}] (foreach 3 [x x y y] (observe (normal (* b x (/ 3 3)) 0.01) y)))",
+        {"x": [1, 2, 3], "y": [2, 4, 6]},
+        {"x": [7, 8]},
+        [14, 16],
+    ),
     "a count and no column": (
         f"(let [b {WIDE}] (foreach n [y y] (observe (normal b 0.1) y)))",
         {"n": 3, "y": [3, 3, 3]},
@@ -261,7 +267,7 @@ def test_further_rows(case):
         (BY_GROUP, GROUPS, {"u": [4, 5, 6], "j": [0, 1]}, "values that `u` had"),
         (BY_GROUP, GROUPS, {"j": [], "y": []}, "no rows"),
         (
-            f"(defn row [i _ b] (observe (normal b 1) (get y i))) (loop 2 0 row {WIDE})",
+            f"(defn row [i _ b] (observe (normal b 1) (get y i))) (loop (+ 1 1) 0 row {WIDE})",
             {"y": [1, 2]},
             {"y": [None] * 2},
             "fixes the number of rows",

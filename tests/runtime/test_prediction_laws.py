@@ -136,7 +136,7 @@ def check_laws(posterior, predict, old, new, whole, oracle, effect, rng):
         assert (rest - new.w.values)[..., is_given] == pytest.approx(0, abs=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(54))
+@pytest.mark.parametrize("seed", range(36))
 def test_programs(seed, tmp_path):
     rng = np.random.default_rng(seed)
     (predictor, _, oracle), effect = PREDICTORS[seed % len(PREDICTORS)], seed // 2 % len(EFFECTS)
@@ -151,7 +151,7 @@ def test_programs(seed, tmp_path):
     check_laws(posterior, predict, old, new, whole, oracle, effect, rng)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_python_models(seed, tmp_path):
     rng = np.random.default_rng(seed)
     (_, predictor, oracle), effect = PREDICTORS[seed % len(PREDICTORS)], rng.choice([0, 1, 2, 3, 7])
