@@ -237,7 +237,7 @@ class RollingBuilder(Builder, Roller):
         return [vertex for vertex in self.vertices if type(vertex) is VertexArray]
 
     def is_rolled(self) -> bool:
-        return self.has_computed or bool(self.arrays())
+        return self.has_computed or self.has_stand_ins or bool(self.arrays())
 
     def settle_bindings(self) -> None:
         """Before the graph is finished."""
