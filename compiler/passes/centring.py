@@ -29,6 +29,7 @@ from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.algebra import diagonal
 from foppl.compiler.ir.arrays import elements, table
+from foppl.compiler.ir.columns import is_data
 from foppl.compiler.ir.nodes import ADD, MULTIPLY, Node, Scalar, divide, total
 from foppl.compiler.ir.operations import LOG, absolute, exp, log1p, sqrt
 from foppl.compiler.ir.ranges import Range, range_of
@@ -99,7 +100,7 @@ class Centring:
             vertex
             for vertex in model.latents
             if vertex in self.eligible and isinstance(vertex.distribution.family, LocationScale)
-            if vertex.distribution.args[-2] == 0 and vertex.distribution.is_constant()
+            if vertex.distribution.args[-2] == 0 and all(map(is_data, vertex.distribution.args))
         ]
         single = [vertex for vertex in standard if type(vertex) is Vertex]
         self.by_hand = dict(self._non_centred_by_hand(single, model))
