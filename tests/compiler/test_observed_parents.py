@@ -1,6 +1,7 @@
 """The value that an `observe` gives makes its vertex a parent."""
 
 import json
+import math
 import pickle
 from pathlib import Path
 
@@ -130,10 +131,31 @@ def test_a_python_model():
     assert graph.do({"rho": 2}).with_data({"ys": [5.0]}).observed == {"rho": 2, "y[0]": 5}
 
 
+@pytest.mark.parametrize("use", [lambda k: 3 if k else 0, lambda k: sum(range(int(k))), math.exp])
+def test_what_follows_a_value_that_python_takes_as_a_number_is_its_child(use, tmp_path):
+    @foppl.model
+    def model():
+        first = foppl.observe("first", foppl.dist.normal(0, 1), 0.5)
+        counts = foppl.observe("k", foppl.dist.poisson(3), [2, 1])
+        x = foppl.sample("x", foppl.dist.normal(use(counts[0]), 1))
+        return foppl.sample("z", foppl.dist.normal(x + first, 1))
+
+    graph = model()
+    (tmp_path / "g.json").write_text(json.dumps(graph.to_dict()))
+    for same in (graph, foppl.load(tmp_path / "g.json"), graph.condition({"first": 2})):
+        assert same.parents("k[1]") == []
+        assert same.parents("x") == ["k[0]", "k[1]"]
+        assert "first" in same.parents("z")
+        assert not same.d_separated("k", "x")
+        assert same.d_separated("first", "x")
+        with pytest.raises(foppl.FopplError, match="may be built into the graph"):
+            same.do({"k[0]": 0})
+    assert graph.to_graphviz(only=["k"]).source.count("->") == 4  # k to x and z; x and first to z
+
+
 def test_a_value_whose_uses_are_unknown_cannot_be_changed():
     calls = iter(range(99))
     for graph, name in [
-        (chain([1.0, 2.0], lambda before: 1 if before > 0 else 0), "y[0]"),
         (chain([1.0, 2.0], lambda _: next(calls)), "y[0]"),
         (pickle.loads(pickle.dumps(chain([1.0, 2.0], abs))), "y[0]"),
         (foppl.load(Path(__file__).with_name("graph_format_1.json")), "seen"),
