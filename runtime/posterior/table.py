@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from foppl.compiler.graph.labels import Axes
-from foppl.compiler.graph.sites import is_inner_draw
+from foppl.compiler.graph.sites import is_inner_draw, is_inside
 from foppl.grammar.errors import display_width, printable
 from foppl.runtime.posterior.names import labelled, split
 from foppl.runtime.posterior.summary import FIELDS
@@ -170,8 +170,20 @@ class Summary(Mapping[str, Row]):
         named = np.array([at for at in positions.tolist() if names[at] in keys], int)
         is_repeated = [keys[row["name"]] == row for row in self._drawn.rows(named)]
         positions = np.setdiff1d(positions, named[is_repeated], assume_unique=True)
-        is_inner = [is_inner_draw(names[at]) for at in positions.tolist()]
-        return _Rows(self._drawn, positions[np.argsort(is_inner, kind="stable")])
+        is_inner = np.array([is_inner_draw(names[at]) for at in positions.tolist()], bool)
+        outer, inner = positions[~is_inner], positions[is_inner]
+        return _Rows(self._drawn, np.concatenate([outer, self._unless_variables(inner)]))
+
+    def _unless_variables(self, inner: np.ndarray) -> np.ndarray:
+        """The draws of `[a b] (sample ds)` are the rows `a` and `b`, so they are not repeated."""
+        names, numbers = self._drawn.names, self._drawn.numbers
+        alike: dict[bytes, set[str]] = {numbers[at].tobytes(): set() for at in inner}
+        for name, row in zip(names, numbers, strict=True) if alike else ():
+            alike.get(row.tobytes(), set()).add(split(name)[0])
+        is_variable = [
+            any(is_inside(names[at], stem) for stem in alike[numbers[at].tobytes()]) for at in inner
+        ]
+        return np.compress(np.logical_not(is_variable), inner)
 
     @property
     def other_latents(self) -> list[Row]:

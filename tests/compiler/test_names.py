@@ -171,3 +171,16 @@ def test_a_fit_of_format_1_lends_no_inner_draw_to_the_variable():
     predicted = foppl.simulate(foppl.compile(source), posterior=fit, seed=1)
     assert predicted["x"].mean() == pytest.approx(100, abs=0.3)
     assert any("lacks `x`" in warning for warning in predicted.warnings)
+
+
+@pytest.mark.parametrize(
+    ("bindings", "result", "latents"),
+    [
+        ("[a b] (sample (normal [0 5] 1))", "a", ["b"]),
+        ("[a b _] (sample (dirichlet [1 2 3]))", "0", ["a", "b", "a_b.sample[2]"]),
+        ("w (sample (categorical {:dry 3 :wet 1}))", "{:w w}", ["w.sample"]),
+    ],
+)
+def test_a_summary_prints_each_quantity_once(bindings, result, latents):
+    posterior = foppl.infer(foppl.compile(f"(let [{bindings}] {result})"), "lw", draws=200, seed=1)
+    assert [row["name"] for row in posterior.summary().other_latents] == latents
