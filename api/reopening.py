@@ -22,8 +22,7 @@ def graph_of(fit: Fitted, given: Graph | None = None) -> Graph | None:
         if not _is_of(fit, given):
             message = "this graph is not the one that was fitted: its latents or its data differ"
             raise FopplError(message, hint="give the same model the same data")
-        if fit.origin.checksums:
-            check_is_of_the_fit(given.rolled, fit)
+        check_is_of_the_fit(given.rolled, fit)
         return given
     if isinstance(fit, Posterior):
         return fit.graph

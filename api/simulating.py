@@ -165,21 +165,25 @@ def _of_graph(graph: Graph, data: Data, fit: Fitted | None, fitted: Values | Non
     call = graph.call
     if isinstance(call, Call) and call.run:
         model = Function(call, None if data is None else call.checked(data))
-        if fit and not (isinstance(fit, Posterior) and fit.graph is graph and data is None):
+        if fit and (data is not None or fitted is None or not _are_the_same(model.data, fitted)):
             return _predicted(model, fit, fitted)
         if data is not None:
             return Extended(model.build(model.data, Statistics()).rolled)
     elif data is not None:
         message = "only a graph from FOPPL text or from a Python model can be given other data"
         raise OptionError(message, hint="give the data to the program, and simulate that")
-    elif fit:
+    elif fitted:
         own = by_path(call.data if call else graph.data)
-        if not _are_the_same(
-            {name: x for name, x in own.items() if name in (fitted or {})}, fitted or {}
-        ):
+        if not all(are_equal(own[name], fitted[name]) for name in own.keys() & fitted.keys()):
             message = "this graph has other data than the fit, and has lost its function or program"
             hint = "predict from the model itself: pickling, `condition` and `do` leave it behind"
             raise FopplError(message, hint=hint)
-        if call and fit.origin.checksums:
-            check_is_of_the_fit(graph.rolled, fit)
-    return Extended(to_simulate(graph))
+    if call and fit and not (isinstance(fit, Posterior) and fit.graph is graph):
+        check_is_of_the_fit(graph.rolled, fit)
+    form = to_simulate(graph)
+    warnings = [
+        f"the model needs the value of `{name}` to be constant, so what follows from it uses the"
+        " value in the data, and not the fresh draw"
+        for name in sorted(form.structural)[:1]
+    ]
+    return Extended(form, warnings=warnings)

@@ -41,7 +41,7 @@ def extended(model: Model, fit: Fitted, fitted: Values) -> Extended:
     for table in tables:
         before |= columns_only_in(new, table, fitted)
     first, noted = _noted(model, before)
-    if fit.origin.checksums and not settings:
+    if not settings:
         check_is_of_the_fit(first, fit)
     probes = {t: _probe(model, t, before, first, noted) for t in tables if not t.repeats}
     if others := [
@@ -177,7 +177,8 @@ def _check_rows(model: Model, fit: Fitted, first: Graph, graph: Graph) -> None:
 
 def check_is_of_the_fit(graph: Graph, fit: Fitted) -> None:
     """A Python model may take data from elsewhere than its arguments."""
-    if fit.origin.source.split() == graph.result_span.source.text.split():
+    has_its_text = fit.origin.source.split() == graph.result_span.source.text.split()
+    if has_its_text and fit.origin.checksums:
         found = digest(graph, Lender(graph, fit, graph).values(1))
         for name in differing(fit.origin.checksums, found):
             message = f"`{name}` is not as it was in the fit, and the arguments do not show why"

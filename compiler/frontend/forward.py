@@ -1,11 +1,11 @@
 """Building a graph to be run forward, perhaps on more rows than it was fitted to."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 
 from foppl.compiler.distributions import DIRAC, Distribution
-from foppl.compiler.frontend.axes.splits import NeedsUnrolling
+from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling
 from foppl.compiler.frontend.builder import Form
 from foppl.compiler.frontend.builtins.distributions import as_distribution
 from foppl.compiler.frontend.roll import RollingEvaluator
@@ -161,9 +161,14 @@ class _Evaluator(ForwardBuilder, RollingEvaluator):
 
         def keeping(*args: Value) -> Value:
             kinds = set(map(type, args))
-            if Vector in kinds or Absent in kinds:
-                return apply(*args) if is_by_index and self.indexes else call(apply, args)
-            return self.statistics.of_numbers(form.name, apply, args)
+            if not (Vector in kinds or Absent in kinds):
+                return self.statistics.of_numbers(form.name, apply, args)
+            if is_by_index and self.indexes:
+                return apply(*args)
+            value = call(apply, args)
+            if self.axis and isinstance(value, Column) and _longest(args) >= len(self.axis.rows):
+                raise Irregular  # each row has a statistic of its own, which must be seen alone
+            return value
 
         return keeping
 
@@ -185,6 +190,10 @@ class _RunningFreely(_Evaluator):
         cases = distribution.cases if isinstance(distribution, Choice) else [distribution]
         is_drawn = _is_data(value) and not any(isinstance(x, Fault | PointMass) for x in cases)
         return super()._observe_one(form, link, None if is_drawn else value, observed)
+
+
+def _longest(args: Iterable[Value]) -> int:
+    return max((len(x) for x in args if isinstance(x, Vector)), default=0)
 
 
 def _is_data(value: Value) -> bool:

@@ -40,6 +40,7 @@ class Extended(NamedTuple):
     fitted: Graph | None = None
     appended: Sequence[Appended] = ()  # the tables whose first rows are not to be shown
     notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
     with_outcomes: Graph | None = None  # the same model with its observed values, if it lacks them
 
 
@@ -146,7 +147,7 @@ class Simulation(Reported):
 def simulate(
     extended: Extended, posterior: Fitted | None, values: Mapping[str, Any], settings: Settings
 ) -> Simulation:
-    graph, warnings = extended.graph, list(extended.graph.warnings)
+    graph, warnings = extended.graph, [*extended.graph.warnings, *extended.warnings]
     new, arms = NewRows(graph, extended.fitted, extended.appended), later_arms(graph.nodes)
     vertices = [vertex for vertex in valued(graph.nodes) if vertex not in arms]
     sites = [(site, *new.of_site(site)) for site in site_arrays(vertices)]

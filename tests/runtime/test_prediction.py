@@ -335,3 +335,21 @@ def test_a_python_model_that_takes_data_from_elsewhere_is_refused():
     posterior = foppl.infer(graph_of(X, X), seed=1, draws=250)
     with pytest.raises(foppl.FopplError, match="all its data as arguments"):
         foppl.simulate(graph_of(X + X, None), posterior=posterior)
+
+
+def test_a_statistic_for_each_of_many_rows():
+    source, g = CASES["a mean for each group, worked out in each row"][0], np.arange(204) % 2
+    x = np.arange(204.0)
+    posterior = fit(source, {"x": x, "g": g, "y": x - 101 - g})
+    assert means(predict(posterior, {"x": [0, 0], "g": [0, 1]})) == pytest.approx(
+        [-101, -102], abs=0.05
+    )
+
+
+def test_a_python_model_that_branches_on_an_outcome_says_so():
+    @foppl.model
+    def model():
+        return 3 if foppl.observe("a", foppl.dist.flip(0.5), True) else 0
+
+    [warning] = foppl.simulate(model()).warnings
+    assert "value of `a` to be constant" in warning
