@@ -47,18 +47,16 @@ def test_chains_find_the_posterior(model, sampler):
     assert_moments(fit(source, **ON_THE_GRAPH[sampler]), answers)
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_weighting_finds_the_posterior_and_the_evidence(model):
-    source, answers, log_evidence = model()
-    posterior = fit(source, "lw", draws=30_000)
-    assert_moments(posterior, answers)
-    assert_evidence(posterior, log_evidence)
+WEIGHTED = [
+    *(("lw", 30_000, model) for model in MODELS),
+    *(("trace-lw", 3000, m) for m in (known.shares, known.hidden_chain, known.two_branches)),
+]
 
 
-@pytest.mark.parametrize("model", [known.shares, known.hidden_chain, known.two_branches])
-def test_weighting_of_traces_finds_the_posterior_and_the_evidence(model):
+@pytest.mark.parametrize(("engine", "draws", "model"), WEIGHTED)
+def test_weighting_finds_the_posterior_and_the_evidence(engine, draws, model):
     source, answers, log_evidence = model()
-    posterior = fit(source, "trace-lw", draws=3000)
+    posterior = fit(source, engine, draws=draws)
     assert_moments(posterior, answers)
     assert_evidence(posterior, log_evidence)
 
