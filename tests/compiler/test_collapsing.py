@@ -365,6 +365,15 @@ def test_a_dense_problem_is_left_to_the_sampler():
     assert not Collapsed(source, X=RNG.normal(size=(400, 60)), y=RNG.normal(size=400)).sites
 
 
+def test_the_rows_of_a_regression_on_groups_are_not_made(monkeypatch):
+    monkeypatch.delattr(Model, "with_rows_of")
+    source = """(let [b (sample (normal 0 1)) s (sample (half-normal 1))
+                      a (sample (repeat 30 (normal 0 s)))]
+        (foreach [g g, x x, y y] (observe (normal (+ (get a g) (* b x)) 1) y)))"""
+    x, y = RNG.normal(size=(2, 900))
+    assert not Collapsed(source, g=np.arange(900) % 30, x=x, y=y).sites
+
+
 # Whole fits
 
 
@@ -411,6 +420,26 @@ def test_a_latent_array_is_unrolled_only_for_a_rule(prior, observation, applies)
         model = Model(graph, arrays=Arrays.ALL)
         assert is_worth_unrolling(model) == (applies and bool(model.latent_arrays))
         assert ("`x` integrated out" in foppl.infer(graph, seed=1, draws=50).reason) == applies
+
+
+@pytest.mark.parametrize("sites", [3, 24])
+def test_a_count_whose_rate_a_discrete_latent_switches_off(sites):
+    y = np.resize([[0, 0, 0], [2, 1, 4], [0, 1, 0], [3, 3, 2]], (sites, 3))
+    source = """(let [rate (sample (gamma 6 1))]
+        (foreach [y y] (let [z (sample (bernoulli 0.7)) n (sample (poisson (* rate z)))]
+          (observe (binomial n 0.4) y))))"""
+    posterior = foppl.infer(foppl.compile(source, {"y": y}), seed=1, draws=4000)
+    n, rates = np.arange(80), np.linspace(0.01, 20, 500)
+    seen = stats.binom.pmf(y[:, :, None], n, 0.4).prod(axis=1)
+    occupied = 0.7 * stats.poisson.pmf(n, rates[:, None, None]) * seen
+    either = occupied.sum(axis=2) + 0.3 * seen[:, 0]
+    weights = special.softmax(np.log(either).sum(axis=1) + stats.gamma.logpdf(rates, 6))
+    exact = {"rate": rates, "z": occupied.sum(axis=2) / either, "n": occupied @ n / either}
+    for name, means in exact.items():
+        draws = posterior[name]
+        error = abs(draws.mean(axis=(0, 1)) - weights @ means)
+        assert (error <= 0.05 * draws.std(axis=(0, 1)) + 1e-9).all()
+    assert not posterior["n"][posterior["z"] == 0].any()
 
 
 def test_a_model_with_no_latent_left_gives_independent_draws():

@@ -26,10 +26,15 @@ def collapsed(model: Model, kept: Collection[Vertex] = ()) -> Model:
             continue
         # An array's examples show that the rule may apply, and its rows decide.
         arrays = [a for a in model.arrays if not found.latents.isdisjoint(walk(a.expressions()))]
-        if any(array.scan.state for array in arrays) or sum(a.rows for a in arrays) > MAX_ROWS:
+        rows, examples = sum(a.rows for a in arrays), sum(len(a.examples) for a in arrays)
+        if any(array.scan.state for array in arrays) or rows > MAX_ROWS:
+            continue
+        # Where the examples are few beside the rows, they are a cheap way to estimate the cost.
+        has_few = rows > 2 * examples
+        if has_few and isinstance(found, LinearGaussian) and not found.integral(rows / examples):
             continue
         if arrays:
-            found = rule(model.with_rows_of(arrays), latents)
+            found = rule(model.with_rows_of(arrays), [v for v in latents if v in found.latents])
         if found.latents and (integral := found.integral()):
             model = found.model.with_integral(integral)
     return model

@@ -40,6 +40,8 @@ DRAW_COUNT = _routine("draw_count", 1, has_adjoint=False)
 
 
 class Counts(Leaves):
+    prior_may_switch = True  # Gibbs can seldom move a count and its zero-inflation one at a time
+
     def takes(self, prior: Distribution) -> bool:
         return type(prior.family) is Poisson
 

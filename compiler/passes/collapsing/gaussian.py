@@ -94,7 +94,8 @@ class LinearGaussian:
                 blocked.update(outside_affine_use(node, preference))
         return blocked
 
-    def integral(self) -> Integral | None:
+    def integral(self, repeats: float = 1.0) -> Integral | None:
+        """Unless it would cost too much, were each row to stand for `repeats` of them."""
         try:
             problem = _Problem(self.model, self.latents)
             if problem.flat and not problem.is_proper():
@@ -105,7 +106,7 @@ class LinearGaussian:
         if not problem.priors:
             return None
         gradients = min(max(left // 2, MIN_GRADIENTS_LEFT), MAX_GRADIENTS_LEFT)
-        return problem.integral(problem.work_as_written() // gradients)
+        return problem.integral(int(problem.work_as_written(repeats) / gradients / repeats))
 
 
 class _Problem:
@@ -183,7 +184,7 @@ class _Problem:
         is_known = seen.size and np.isfinite(seen).all()
         return bool(is_known and np.linalg.matrix_rank(seen, tol=1e-7) == flat)
 
-    def work_as_written(self) -> int:
+    def work_as_written(self, repeats: float) -> float:
         depths: dict[Node | None, int] = {None: 0}
         for variable, prior in self.priors.items():
             depths[variable] = 1 + max(depths.get(other, 0) for other, _ in prior.form)
@@ -191,7 +192,7 @@ class _Problem:
         shapes = Counter((*row.form, row.source) for row in self.observations.values())
         entries = sum(min(rows, len(shape)) * len(shape) for shape, rows in shapes.items())
         gradients = min(GRADIENTS_A_LINK * max(2, *depths.values()), MAX_GRADIENTS)
-        return gradients * (ENTRY_WORK * entries + LATENT_WORK * len(self.priors))
+        return gradients * (ENTRY_WORK * entries * repeats + LATENT_WORK * len(self.priors))
 
     def integral(self, max_work: int) -> Integral | None:
         forms, residuals = self.forms, [*self.priors.values(), *self.observations.values()]

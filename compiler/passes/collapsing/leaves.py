@@ -20,6 +20,8 @@ class Use(NamedTuple):
 class Leaves:
     """A rule that takes each latent on its own."""
 
+    prior_may_switch = False  # with a discrete latent, for each value of which the term is made
+
     def __init__(self, model: Model, candidates: Sequence[Vertex]) -> None:
         self.model = model
         self.children: dict[Any, list[tuple[Vertex, Use]]] = {
@@ -36,7 +38,8 @@ class Leaves:
                 elsewhere += use.others
             else:
                 elsewhere += vertex.expressions()
-        used = {v for v, children in self.children.items() if children and v.link not in switching}
+        used = {v for v, children in self.children.items() if children}
+        used = {v for v in used if self.prior_may_switch or v.link not in switching}
         return used.difference(walk(elsewhere)) if used else used
 
     def _use_in(self, vertex: Vertex) -> Use | None:
