@@ -113,7 +113,7 @@ def refuse_singular_draws(model: Model, posterior: Posterior) -> None:
         first += vertex.size or 1
     count = posterior.chains * posterior.draws
     points = posterior.numbered(np.array(rows, int)).reshape(count, len(rows))
-    kernel = Kernel(inputs, outputs=list(flags.values()))
+    kernel = Kernel(inputs, outputs=list(flags.values()), optimise=False)
     found = kernel.evaluate(_fresh_task(), points[:: max(count // CHECKED_DRAWS, 1)]).outputs == 1
     for vertex, share in zip(flags, found.mean(axis=0), strict=True):
         if share > MAX_SHARE:

@@ -67,7 +67,7 @@ class Evaluated(NamedTuple):
 
 class Kernel:
     """Native functions of `inputs`. The first function named is the one that runs the whole
-    plan.
+    plan. One that is only run briefly is done sooner if it is not to `optimise`.
     """
 
     def __init__(
@@ -78,9 +78,10 @@ class Kernel:
         functions: Sequence[Function] = ("forward",),
         continuous: int = 0,
         merge: bool = True,
+        optimise: bool = True,
     ) -> None:
         self.plan = Plan(partition, inputs, terms, outputs, merge)
-        self._continuous = continuous
+        self._continuous, self._optimise = continuous, optimise
         self._compile(functions)
 
     @classmethod
@@ -110,7 +111,7 @@ class Kernel:
         declared = [_SAMPLERS.get(name, text) for name, text in module.declarations.items()]
         self.source = "\n".join([*declared, *module.lines])
         called = [name[1:] for name in module.declarations if not name.startswith("@llvm.")]
-        optimise = len(module.lines) <= MAX_OPTIMISED_LINES
+        optimise = self._optimise and len(module.lines) <= MAX_OPTIMISED_LINES
         self._program = Program(self.source, optimise, functions, called, self._contexts())
         self._addresses, self._whole = self._program.addresses, functions[0]
         self._data = np.concatenate(module.data.columns)
