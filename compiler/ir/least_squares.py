@@ -49,7 +49,7 @@ def factorised(n: int, rows: Sequence[Row], max_work: int) -> tuple[Routine, Rou
     for variable, others in later.items():
         columns[place[variable]] = [place[variable], *sorted(place[x] for x in others), n]
     moved = (Row(sorted((place[x], s, c) for x, s, c in own), source, w) for own, source, w in rows)
-    rows = sorted(moved, key=lambda row: row.entries[0][0] if row.entries else n)
+    rows = sorted(moved, key=lambda row: _span(row, n))
     work = _work(rows, columns, max_work)
     if work > max_work:
         return None
@@ -74,6 +74,12 @@ def factorised(n: int, rows: Sequence[Row], max_work: int) -> tuple[Routine, Rou
             "draw_solution", operands=2, length=lambda n: 2 * n + 1, has_adjoint=False, **shared
         ),
     )
+
+
+def _span(row: Row, n: int) -> tuple[int, int]:
+    """Of rows that start together, a short one goes first, or it would meet a long one's fill."""
+    variables = [x for x, _, _ in row.entries if x < n] or [n]
+    return variables[0], variables[-1]
 
 
 def _minimum_degree(n: int, rows: Sequence[Row], budget: int) -> dict[int, set[int]] | None:
