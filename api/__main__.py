@@ -1,6 +1,5 @@
 """Where the `foppl` command starts. It imports nothing until Ctrl-C can be caught."""
 
-import gc
 import os
 
 # More than the imports and a small fit make. Scanning those took a tenth of such a command's time.
@@ -8,8 +7,13 @@ OBJECTS_BEFORE_COLLECTING = 500_000
 
 
 def main() -> None:
-    gc.set_threshold(OBJECTS_BEFORE_COLLECTING)
     try:
+        import atexit
+        import gc
+
+        gc.set_threshold(OBJECTS_BEFORE_COLLECTING)
+        atexit.register(gc.freeze)  # or Python scans every object again as it exits
+
         from foppl import cli
 
         cli.main()
@@ -21,8 +25,6 @@ def main() -> None:
         if not cause:
             raise
         os._exit(130)  # a plain exit would wait for a thread that is still preparing
-    finally:
-        gc.freeze()  # or Python scans every object again as it exits
 
 
 if __name__ == "__main__":
