@@ -102,6 +102,17 @@ def test_gamma_with_poisson_children_whose_exposure_is_latent(at_any_cost):
     assert_follows(model.draws([2, 3, 1.5]), stats.gamma(2 + y, scale=1 / (3 + 1.5 * t)))
 
 
+def test_of_two_gammas_in_a_product_the_larger_site_goes():
+    source = """(let [many (sample (repeat 30 (gamma 2 1))) one (sample (gamma 2 1))]
+                  (observe (poisson (* many one)) y))"""
+    y = np.arange(30) % 4
+    model = Collapsed(source, y=y)
+    assert model.sites == {"many"}
+    model.check_density(
+        lambda x: stats.gamma.logpdf(x, 2) + stats.nbinom.logpmf(y, 2, 1 / (1 + x)).sum(), [1], [3]
+    )
+
+
 def test_dirichlet_with_categorical_and_multinomial_children(at_any_cost):
     before, after = RNG.integers(3, size=(2, 250))
     model = Collapsed(

@@ -1,5 +1,7 @@
 """Conjugate pairs: beta and binomial, Dirichlet and categorical, gamma and Poisson."""
 
+from collections import Counter
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from foppl.compiler.distributions.discrete import (
 from foppl.compiler.distributions.multivariate import Dirichlet, Multinomial
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.distributions.positive import Gamma
+from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.arrays import COMPONENTS, TABLE, elements, table
 from foppl.compiler.ir.likeness import alike
@@ -46,9 +49,14 @@ class Conjugates(Leaves):
             return Use(_whole(parameter))
         factors = _factors(parameter) if family is Poisson else []
         if rates := [x for x in factors if _has_prior(x, Gamma)]:
-            factors.remove(rate := max(rates, key=lambda x: x.serial))
+            factors.remove(rate := max(rates, key=lambda x: (self._site_sizes[x.site], x.serial)))
             return Use(rate, factors)
         return None
+
+    @cached_property
+    def _site_sizes(self) -> Counter[Site]:
+        """Of a product of two gammas only one can go, and that of the larger site saves more."""
+        return Counter(latent.site for latent in self.children)
 
     def integral(self) -> Integral | None:
         is_worth_it = sum(latent.size or 1 for latent in self.latents) >= MIN_NUMBERS
