@@ -21,6 +21,9 @@ def read_text(path: str | os.PathLike[str], most_bytes: int = -1) -> Source:
     try:
         return Source(name, unicodedata.normalize("NFC", content.decode("utf-8-sig")))
     except UnicodeDecodeError as error:
+        if content.startswith(b"\x89HDF"):
+            hint = "a saved fit goes after --posterior, or to `foppl report` or `foppl loo`"
+            raise FopplError(f"{name} is a netCDF file, not text", hint=hint) from None
         shown = Source(name, error.object.decode(errors="replace"))
         at = len(error.object[: error.start].decode())
         hint = 'save it as plain text in the UTF-8 encoding; a spreadsheet calls that "CSV UTF-8"'

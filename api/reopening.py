@@ -12,7 +12,7 @@ from foppl.predicting.tables import are_equal, at_path
 from foppl.runtime.posterior.draws import latent_names
 from foppl.runtime.posterior.posterior import Fitted, Posterior
 from foppl.runtime.prediction.origin import format_1_hash
-from foppl.runtime.storage.constant_data import by_path
+from foppl.runtime.storage.constant_data import by_path, without
 
 
 def graph_of(fit: Fitted, given: Graph | None = None) -> Graph | None:
@@ -40,6 +40,7 @@ def _is_of(fit: Fitted, graph: Graph) -> bool:
     if fit.data is None:
         names = [name for vertex in graph.rolled.latents for name in vertex.row_names()]
         return format_1_hash(graph.data) == fit.data_hash and len(names) == len(fit.latent_names)
-    own, fitted = by_path(graph.call.data if graph.call else graph.data), by_path(fit.data)
+    own = without(fit.origin.unread, graph.call.data if graph.call else graph.data)
+    fitted = by_path(fit.data)
     has_the_data = own.keys() == fitted.keys() and all(are_equal(own[k], fitted[k]) for k in own)
     return has_the_data and latent_names(graph.rolled) == fit.latent_names

@@ -26,7 +26,7 @@ from foppl.runtime.prediction import simulation
 from foppl.runtime.prediction.origin import format_1_hash
 from foppl.runtime.prediction.simulation import Extended, Simulation
 from foppl.runtime.settings import Settings
-from foppl.runtime.storage.constant_data import by_path
+from foppl.runtime.storage.constant_data import by_path, without
 from foppl.saving import Fit, opened
 
 _ONLY_OUTCOMES = "a simulation can do without a name only if the program just observes it"
@@ -165,6 +165,8 @@ def _of_graph(graph: Graph, data: Data, fit: Fitted | None, fitted: Values | Non
     call = graph.call
     if isinstance(call, Call) and call.run:
         model = Function(call, None if data is None else call.checked(data))
+        if fit and fit.origin.source.split() == graph.result_span.source.text.split():
+            model.data = without(fit.origin.unread, model.data)
         if fit and (data is not None or fitted is None or not _are_the_same(model.data, fitted)):
             return _predicted(model, fit, fitted)
         if data is not None:

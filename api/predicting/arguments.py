@@ -24,14 +24,14 @@ def argument_like(argument: Any, path: str, data: Values, own: Values) -> Any:
         if hasattr(argument, "columns"):  # whose other columns would be too short
             parts = {key: part for key, part in parts.items() if f"{path}.{key}" in data}
         found = {key: argument_like(x, f"{path}.{key}", data, own) for key, x in parts.items()}
-        return _holder_like(argument, found)
+        return holder_like(argument, found)
     if path not in data or (data[path] is own.get(path) and not hasattr(argument, "iloc")):
         return argument
     value = data[path]
     return _column_like(argument, value) if isinstance(value, Vector) else to_python(afresh(value))
 
 
-def _holder_like(holder: Any, parts: dict[Any, Any]) -> Any:
+def holder_like(holder: Any, parts: dict[Any, Any]) -> Any:
     if isinstance(holder, Mapping):
         return parts
     if isinstance(holder, tuple):

@@ -1,16 +1,18 @@
 """The one rule of prediction: new data are further rows after those of the fit."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 from foppl.compiler.frontend.forward import ROWS_AS_WRITTEN
-from foppl.compiler.frontend.statistics import Kept, Noted, Statistics
+from foppl.compiler.frontend.statistics import Kept, Noted, Statistics, Sum
 from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Absent, Label, Vector
 from foppl.grammar.errors import FopplError, counted
-from foppl.predicting.models import Model
+from foppl.predicting.lacking import check_lacking
+from foppl.predicting.level_order import check_order
+from foppl.predicting.models import Function, Model
 from foppl.predicting.tables import (
     Table,
     Values,
@@ -19,11 +21,18 @@ from foppl.predicting.tables import (
     is_lacking,
     joined,
     tables_of,
+    wide_matrices,
     with_last_row_twice,
 )
 from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.posterior.site_arrays import indexed_names, site_arrays, width_of
-from foppl.runtime.prediction.invariance import changed_rows, differing, digest
+from foppl.runtime.prediction.invariance import (
+    are_same,
+    changed_rows,
+    differing,
+    digest,
+    values_of,
+)
 from foppl.runtime.prediction.lending import Lender
 from foppl.runtime.prediction.new_rows import Appended
 from foppl.runtime.prediction.simulation import Extended
@@ -36,6 +45,20 @@ def extended(model: Model, fit: Fitted, fitted: Values) -> Extended:
     if lengths == {0}:
         raise FopplError("the new data have no rows", hint="give a row for each prediction")
     tables = [t for t in tables_of(fitted, new, dict(_sizes(model, fitted))) if not t.is_unchanged]
+    try:
+        return _by_tables(model, fit, fitted, list(map(replace, tables)))
+    except FopplError:
+        for table in tables:
+            table.wide = wide_matrices(table, fitted, new)
+        if wide := {name for table in tables for name in table.wide}:
+            with suppress(FopplError):
+                tall = [t for t in tables if not (t.columns and wide.issuperset(t.columns))]
+                return _by_tables(model, fit, fitted, tall)
+        raise
+
+
+def _by_tables(model: Model, fit: Fitted, fitted: Values, tables: list[Table]) -> Extended:
+    new = model.data
     settings = _settings(fitted, new, tables)
     before = fitted | settings
     for table in tables:
@@ -52,20 +75,37 @@ def extended(model: Model, fit: Fitted, fitted: Values) -> Extended:
         as_fitted, (first, noted) = first, _noted(model, before)
         _check_priors(fit, as_fitted, first, names)
         tables = [table for table in tables if table not in others]
+        probes = {t: _probe(model, t, before, first, noted) for t in tables if not t.repeats}
     if not tables:
         return Extended(first, first)
-    graph, kept = _on_all_rows(model, before, tables, noted)
+    graph, kept = _on_all_rows(model, before, tables, first, noted)
     appended = [Appended(t.fitted, t.rows, probes[t] or graph) for t in tables if not t.repeats]
     if appended and _observations(graph) <= _observations(first):
         message = "the new rows add no observation, since the model fixes the number of rows"
         raise FopplError(message, hint="take that number from the data, as (count x) does")
     _check_rows(model, fit, first, graph)
+    if isinstance(model, Function):
+        check_lacking(model, before, tables, first, noted)
+    check_order(model, before, first, kept.out_of_order)
+    renewed: list[Sum] = []
+    for own in sorted(kept.sums) if kept.result_totals else ():
+        # Weights that are divided by their sum beforehand add to 1 over the rows of their total.
+        with suppress(FopplError):
+            other, again = _on_all_rows(model, before, tables, first, noted, [*renewed, own])
+            if not _have_the_same_totals(fit, first, (graph, kept), (other, again)):
+                _check_rows(model, fit, first, other)
+                graph, kept, renewed = other, again, [*renewed, own]
     return Extended(graph, first, appended, list(notes_on(kept.new_levels)))
+
+
+def _have_the_same_totals(fit: Fitted, first: Graph, *runs: tuple[Graph, Kept]) -> bool:
+    a, b = (values_of(g, Lender(g, fit, first).values(1), kept.result_totals) for g, kept in runs)
+    return are_same(a, b)
 
 
 def _settings(fitted: Values, new: Values, tables: list[Table]) -> Values:
     """What is no column, such as a dose or a prior's scale, has its new value for every row."""
-    in_tables = {name for table in tables for name in (*table.columns, *table.counts)}
+    in_tables = {name for table in tables for name in (*table.columns, *table.counts, *table.wide)}
     return {
         name: x
         for name, x in new.items()
@@ -123,22 +163,53 @@ def _has_rows(table: Table, graph: Graph) -> bool:
 
 
 def _on_all_rows(
-    model: Model, before: Values, tables: list[Table], noted: Noted
+    model: Model,
+    before: Values,
+    tables: list[Table],
+    first: Graph,
+    noted: Noted,
+    renewed: Collection[Sum] = (),
 ) -> tuple[Graph, Kept]:
     lengths = [(table.fitted, table.rows) for table in tables if not table.repeats]
 
     def build(new: Values) -> tuple[Graph, Kept]:
-        data, kept = dict(before), Kept(noted, lengths)
+        data, kept = dict(before), Kept(noted, lengths, renewed)
+        kept.is_as_written = not renewed
         for table in tables:
             data |= joined(table, before, new)
-        return model.build(data, kept).rolled, kept
+        try:
+            return model.build(data, kept).rolled, kept
+        except FopplError as error:
+            error.chain = [*error.chain, *_on_joining(tables, kept)]
+            raise
 
     try:
         return build(model.data)
     except FopplError as error:
-        if not (empty := empty_as_absent(model.data, error)):
-            raise
-        return build(model.data | empty)
+        # An outcome that is left out is unknown throughout, and an empty one until it is drawn.
+        absent = (
+            name for name in _outcomes(first, before) if isinstance(model.data.get(name), Absent)
+        )
+        emptied: Values = dict.fromkeys(absent)
+        for changes in filter(None, (empty_as_absent(model.data, error), emptied)):
+            with suppress(FopplError):
+                return build(model.data | changes)
+        raise
+
+
+def _outcomes(graph: Graph, data: Values) -> list[str]:
+    """The columns that have the name of an observed site."""
+    sites = {vertex.site.name for vertex in graph.nodes if vertex.site.observes}
+    return [name for name in data if name.rpartition(".")[2] in sites]
+
+
+def _on_joining(tables: list[Table], kept: Kept) -> Iterator[str]:
+    """What explains an index or a length in an error."""
+    for table in tables[:1]:
+        if not table.repeats:
+            yield f"the new rows come after the fit's {table.fitted:,}"
+    for note in notes_on(kept.new_levels):
+        yield f"they have {note}, which the model must have room for"
 
 
 def empty_as_absent(data: Values, error: FopplError) -> Values:

@@ -1,18 +1,19 @@
 """A FOPPL program or a Python model as something to build again, on other data."""
 
 import operator
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.forward import ROWS_AS_WRITTEN, ForwardBuilder, build_forward
-from foppl.compiler.frontend.statistics import Place, Statistics, afresh
+from foppl.compiler.frontend.statistics import Kept, Noted, Place, Statistics, afresh
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Statistic, Value, Vector
 from foppl.grammar import core
 from foppl.grammar.errors import FopplError
 from foppl.predicting.arguments import argument_like
+from foppl.predicting.operands import ARITHMETIC, Operation, Operations, changed_operands
 from foppl.predicting.tables import Values, at_path
 from foppl.python.calls import Call, as_data
 from foppl.python.places import calls, origin
@@ -48,34 +49,50 @@ class Program:
 class Function:
     remedy = (
         "work out what comes from a whole column with foppl.math, which keeps it as in the fit:"
-        " mean, sd, min, max, count, levels, codes and the rest, in place of NumPy's or pandas's"
+        " mean, sd, min, max, count, levels, codes and the rest, in place of `len`, NumPy or pandas"
     )
 
     def __init__(self, call: Call, replaced: Mapping[str, Any] | None = None) -> None:
         """`replaced` has arguments in place of the call's own. Then the others are the fit's."""
         self._call, self._arguments = call, {**call.arguments, **(replaced or {})}
         self.data = by_path(call.data if replaced is None else as_data(replaced))
+        self.uses_observed_values = False
+        self._fitted: Operations = {}  # those of the last run on the fit's data
 
     def build(self, data: Values, statistics: Statistics) -> Graph:
         run = self._call.run
         assert run
+        operations: dict[Place, list[Operation]] = defaultdict(list)
 
         def attempt() -> Graph:
             own = {k: argument_like(x, k, data, self.data) for k, x in self._arguments.items()}
-            return run(self._call.bound(own), _Recorder(own, statistics))
+            operations.clear()
+            graph = run(self._call.bound(own), recorder := _Recorder(own, statistics, operations))
+            self.uses_observed_values = recorder.uses_observed_values
+            return graph
 
         try:
-            return statistics.run(attempt)
+            graph = statistics.run(attempt)
         except FopplError:
             raise
         except Exception as error:
             message = f"the model fails on the fit's rows followed by the new ones: {error}"
             raise FopplError(message, origin(error), self.remedy) from error
+        if isinstance(statistics, Noted):
+            self._fitted = operations
+        elif isinstance(statistics, Kept) and statistics.is_as_written:
+            for place in changed_operands(self._fitted, operations, graph):
+                message = "a number here comes from the fit's rows and the new ones together"
+                raise FopplError(message, place.spans[0], self.remedy)
+        return graph
 
 
 class _Recorder(ForwardBuilder, Recorder):
-    def __init__(self, arguments: Mapping[str, Any], statistics: Statistics) -> None:
+    def __init__(
+        self, arguments: Mapping[str, Any], statistics: Statistics, operations: Operations
+    ) -> None:
         super().__init__(arguments)
+        self._operations = operations
         self._statistics, self._times = statistics, Counter[Place]()
 
     def drops_observed_values(self) -> bool:
@@ -89,6 +106,8 @@ class _Recorder(ForwardBuilder, Recorder):
             value = self._statistics.call(place, (self._times[place],), function, args)
         else:
             value = self._statistics.of_numbers(name, function, args)
+        if name in ARITHMETIC and any(isinstance(x, float | Vector) for x in args):
+            self._operations[Place(name, None, tuple(calls()))].append(Operation(args, value))
         return _Number(value, value.afresh, value.added) if isinstance(value, Statistic) else value
 
 

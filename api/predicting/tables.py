@@ -1,19 +1,21 @@
 """The data of a fit and new data as tables, and one table after the other."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import starmap
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
 from foppl.compiler.graph.cells import Column, Missing, Nil
-from foppl.compiler.graph.items import Matrix, Numbers, vector_of_numbers
+from foppl.compiler.graph.items import Matrix, Numbers, plain_numbers, vector_of_numbers
 from foppl.compiler.graph.values import Absent, Map, Statistic, Value, Vector
 from foppl.compiler.graph.vertex_arrays import MIN_ROWS
 from foppl.runtime.runs import to_python
 
 Values: TypeAlias = dict[str, Value]
+
+MAX_STEPS = 5000  # of a forecast that reads its own draws; more empty rows are taken at once
 
 
 def entries_under(path: str, data: Mapping[str, Value]) -> list[str]:
@@ -42,6 +44,7 @@ class Table:
     given: int
     columns: list[str] = field(default_factory=list)
     counts: list[str] = field(default_factory=list)  # the names whose value is the length
+    wide: list[str] = field(default_factory=list)  # matrices with a column for each of its rows
     repeats: bool = False  # whether the new data begin with the fit's rows
 
     @property
@@ -121,16 +124,66 @@ def joined(table: Table, fitted: Values, new: Values) -> Values:
     """Its columns and counts, with the new rows after those of the fit."""
     values = _counts(table, table.rows)
     for name in table.columns:
-        old, column, added = fitted[name], new.get(name), table.rows - table.fitted
-        assert isinstance(old, Vector)
-        if isinstance(column, Vector) and not is_lacking(column):
-            rows = column.window(len(column) - added, len(column))
-        else:
-            cell = column[0] if isinstance(column, Vector) and len(column) else column
-            lacking = cell if isinstance(cell, Absent) else Missing(Column(name))
-            rows = Vector([_filled(old[len(old) - 1], lacking)] * added)
-        values[name] = _followed(old, rows)
+        values[name] = _joined_column(name, fitted[name], new.get(name), table.rows - table.fitted)
+    for name in table.wide:
+        old, given = cast(Vector, fitted[name]), new.get(name)
+        rows = given if isinstance(given, Vector) else [given] * len(old)
+        pairs = zip(old, rows, strict=True)
+        values[name] = matrix = Vector(
+            [_joined_column(name, *p, table.rows - table.fitted) for p in pairs]
+        )
+        matrix.name = old.name
     return values
+
+
+def _joined_column(name: str, old: Value, column: Value, added: int) -> Vector:
+    assert isinstance(old, Vector)
+    if isinstance(column, Vector) and not is_lacking(column):
+        return _followed(old, _awaited(column.window(len(column) - added, len(column)), old))
+    cell = column[0] if isinstance(column, Vector) and len(column) else column
+    lacking = cell if isinstance(cell, Absent) else Missing(Column(name, "the new data"))
+    return _followed(old, _awaited(Vector([_filled(old[len(old) - 1], lacking)] * added), old))
+
+
+def _awaited(rows: Vector, old: Vector) -> Vector:
+    """With each empty cell marked, unless the fit had some: then the program has a use for nil."""
+    if not has_gaps(rows) or has_gaps(old):
+        return rows
+    first = next(filter(_is_gap, rows))
+    column = replace(first.column, is_awaited=True)
+    column.is_binary = all(x in (0, 1) for x in old)
+    if len(rows) > MAX_STEPS and is_lacking(rows):
+        return Vector([Missing(column)] * len(rows))
+    cells = enumerate(rows)
+    return Vector(
+        [Missing(column, at if x.row is None else x.row) if _is_gap(x) else x for at, x in cells]
+    )
+
+
+def _is_gap(cell: Value) -> TypeGuard[Missing]:
+    return type(cell) is Missing
+
+
+def has_gaps(column: Vector) -> bool:
+    is_full = isinstance(column.items, Matrix) or plain_numbers(column) is not None
+    return not is_full and any(map(_is_gap, column))
+
+
+def wide_matrices(table: Table, fitted: Values, new: Values) -> list[str]:
+    """Those that may have a column for each of its rows, as several curves on one grid do."""
+
+    def has_shape(x: Value, rows: int, columns: int) -> bool:
+        is_tall = isinstance(x, Vector) and len(x) == rows
+        return is_tall and all(isinstance(row, Vector) and len(row) == columns for row in x)  # type: ignore[union-attr]
+
+    return [
+        name
+        for name, old in fitted.items()
+        if isinstance(old, Vector)
+        and name not in table.columns
+        and has_shape(old, len(old), table.fitted)
+        and (not isinstance(x := new.get(name), Vector) or has_shape(x, len(old), table.given))
+    ]
 
 
 def columns_only_in(new: Values, table: Table, fitted: Values) -> Values:
@@ -148,8 +201,14 @@ def with_last_row_twice(table: Table, fitted: Values) -> Values:
     values = _counts(table, table.fitted + 1)
     for name in table.columns:
         if isinstance(column := fitted[name], Vector):
-            values[name] = _followed(column, column.window(len(column) - 1, len(column)))
+            values[name] = _with_last_twice(column)
+    for name in table.wide:
+        values[name] = Vector(list(map(_with_last_twice, cast(Vector, fitted[name]))))
     return values
+
+
+def _with_last_twice(column: Any) -> Vector:
+    return _followed(column, column.window(len(column) - 1, len(column)))
 
 
 def _counts(table: Table, rows: int) -> Values:

@@ -34,6 +34,11 @@ class Call:
         """The arguments that are data, as the language's values. A frame is a map."""
         return as_data(self.arguments)
 
+    def unread(self, graph: Graph) -> list[str]:
+        from foppl.predicting.unread import unread_columns
+
+        return unread_columns(self, graph)
+
     def bound(self, arguments: dict[str, Any]) -> inspect.BoundArguments:
         return inspect.BoundArguments(self.signature, arguments)
 

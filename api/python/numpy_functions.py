@@ -99,6 +99,14 @@ def _variance(array: Any, axis: int | None = None, *, ddof: float = 0) -> Any:
     return _along("sum", deviations * deviations, axis) / (count - ddof)
 
 
+def _average(array: Any, axis: int | None = None, weights: Any = None) -> Any:
+    if weights is None:
+        return _along("mean", array, axis)
+    if np.ndim(array) > 1:
+        return _on_objects(np.average, (array, axis, weights), {})
+    return call("dot", array, weights) / call("sum", weights)
+
+
 def _clip(x: Any, lo: Any, hi: Any) -> Any:
     above = x if lo is None else call("max", x, lo)
     return above if hi is None else call("min", above, hi)
@@ -109,6 +117,7 @@ _FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     np.amin: partial(_along, "min"),
     np.amax: partial(_along, "max"),
     np.cumsum: _cumsum,
+    np.average: _average,
     np.var: _variance,
     np.std: lambda *args, **options: np.sqrt(_variance(*args, **options)),
     np.where: where,

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from foppl.compiler.distributions import DIRAC, Distribution
+from foppl.compiler.frontend.awaited import DrawnCells, comparison_fault
 from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling
 from foppl.compiler.frontend.builder import Form
 from foppl.compiler.frontend.builtins.distributions import as_distribution
@@ -14,7 +15,7 @@ from foppl.compiler.frontend.scope import check_names
 from foppl.compiler.frontend.statistics import Place, Statistics, without_absent
 from foppl.compiler.frontend.unroll import Closure, Frame, Scope
 from foppl.compiler.frontend.uses import uses_observed_values
-from foppl.compiler.graph.cells import Nil
+from foppl.compiler.graph.cells import Missing, Nil
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.items import Numbers
 from foppl.compiler.graph.sites import FETCHES
@@ -128,7 +129,21 @@ class _Evaluator(ForwardBuilder, RollingEvaluator):
         self, program: core.Program, data: Mapping[str, Value], statistics: Statistics
     ) -> None:
         self.statistics, self._drops = statistics, not uses_observed_values(program)
+        self._drawn = DrawnCells()
         super().__init__(program, data)
+
+    def _observe_one(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
+        cell = self._drawn.unread(value)
+        draw = super()._observe_one(form, link, cell, observed)
+        if not (self.guard or self.axis):
+            self._drawn.note(cell, draw)
+        return draw
+
+    def _cell_or_draw(self, value: Value) -> Value:
+        read = self._drawn.read(value)
+        if read is not value and self.rolls:
+            raise NeedsUnrolling  # rows that are taken at once are in no order
+        return read
 
     def drops_observed_values(self) -> bool:
         return self._drops
@@ -160,6 +175,14 @@ class _Evaluator(ForwardBuilder, RollingEvaluator):
         )
 
         def keeping(*args: Value) -> Value:
+            if Missing in map(type, args):
+                args = tuple(map(self._cell_or_draw, args))
+            if fault := comparison_fault(form.name, args):
+                return fault
+            value = kept(args)
+            return self._drawn.coded(value) if form.name == "codes" else self._cell_or_draw(value)
+
+        def kept(args: tuple[Value, ...]) -> Value:
             kinds = set(map(type, args))
             if not (Vector in kinds or Absent in kinds):
                 return self.statistics.of_numbers(form.name, apply, args)

@@ -23,6 +23,7 @@ from foppl.grammar.errors import Span
 
 Function: TypeAlias = Callable[..., Value]
 Indexes: TypeAlias = tuple[int, ...]
+Sum: TypeAlias = tuple[float, float]  # over the fit's rows, and over all
 
 # With this many arguments, each takes from its first what it could be given as one more.
 _WITH_A_REFERENCE = {"b-spline": 2}
@@ -66,6 +67,27 @@ class Statistics:
         return build()
 
 
+class Reordered(Statistics):
+    """Has some sets of levels in another order, to show whether a model depends on it."""
+
+    def __init__(self, levels: Collection[tuple[Label, ...]]) -> None:
+        self._levels = levels
+
+    def call(self, place: Place, indexes: Indexes, apply: Function, args: Sequence[Value]) -> Value:
+        if place.function == "mat-cholesky":  # any order of the rows gives the same normal
+            return BUILTINS["mat-diag"].apply(BUILTINS["mat-diag"].apply(*args))
+        levels = BUILTINS["levels"].apply(*args) if is_category(place, args) else None
+        if not (isinstance(levels, Vector) and _labels(levels) in self._levels):
+            return apply(*args)
+        stay = int(len(levels) > 2)  # the first may be a reference level
+        others = Vector([*levels.window(0, stay), *levels.to_list()[stay:][::-1]])
+        return others if place.function == "levels" else BUILTINS["codes"].apply(args[0], others)
+
+
+def _labels(levels: Value) -> tuple[Label, ...]:
+    return tuple(levels.levels.labels) if isinstance(levels, Vector) and levels.levels else ()
+
+
 class Noted(Statistics):
     """Notes the calls of the run on the fit's data."""
 
@@ -83,6 +105,8 @@ class Levelled(Statistics):
 
     def __init__(self) -> None:
         self.new_levels: dict[str, list[Label]] = {}  # by the name of their column
+        # The fit's levels of each column in which a new one would not be sorted after them.
+        self.out_of_order: dict[tuple[Label, ...], str] = {}
         self._levels: dict[tuple[Value, ...], Vector] = {}
 
     def category(
@@ -97,11 +121,18 @@ class Levelled(Statistics):
             if (levels := self._levels.get(tuple(args))) is None:
                 levels = levels_after(labels, columns_of_levels(columns), fitted)
                 self._levels[tuple(args)] = levels
+                if len(levels) > len(labels) and not _begins_in_order(levels, len(labels)):
+                    self.out_of_order[tuple(labels)] = getattr(column, "name", None) or ""
         except Faulty as faulty:
             return faulty.fault
         if levels.levels and (new := levels.levels.labels[len(labels) :]):
             self.new_levels.setdefault(getattr(column, "name", None) or "", new)
         return levels if place.function == "levels" else _codes(column, levels)
+
+
+def _begins_in_order(levels: Vector, count: int) -> bool:
+    in_order = BUILTINS["levels"].apply(Vector(levels.to_list()))
+    return isinstance(in_order, Vector) and in_order.to_list()[:count] == levels.to_list()[:count]
 
 
 def _codes(column: Value, levels: Value) -> Value:
@@ -122,18 +153,24 @@ def is_category(place: Place, args: Sequence[Value]) -> bool:
 
 class Kept(Levelled):
     """For the run with further rows. `appended` has the lengths of the tables that they follow,
-    before and after.
+    before and after. The `renewed` sums of columns are over the rows that are shown.
     """
 
-    def __init__(self, fitted: Noted, appended: Collection[tuple[int, int]]) -> None:
+    def __init__(
+        self, fitted: Noted, appended: Collection[tuple[int, int]], renewed: Collection[Sum] = ()
+    ) -> None:
         super().__init__()
-        self._fitted, self._appended = fitted.calls, appended
+        self._fitted, self._appended, self._renewed = fitted.calls, appended, renewed
+        self.is_as_written = False  # whether it is the run to check, and not a trial beside it
+        self.sums: set[Sum] = set()  # of columns
+        self.result_totals: list[Node] = []  # of random numbers, which no vertex reads
         self._columns: dict[Hashable, Vector] = {}  # of categories, in the fit
         # By place: the values in the fit of the calls that now give some value.
         self._seen: dict[Place, dict[Value, set[Value]]] = defaultdict(lambda: defaultdict(set))
         self._changed: dict[Place, list[int | None]] = {}  # with the lengths of the arguments
-        self._totals: dict[Place, Node] = {}
-        self._of_new_rows: set[Value] = set()  # totals, and what is made from them
+        self._totals: dict[Place, list[Node]] = defaultdict(list)
+        # Totals and what is made from them, each with what gives a count of the same rows.
+        self._counted: dict[Value, Callable[[Value], Value]] = {}
         self._is_read: dict[Place, bool] = {}  # of those: whether a vertex depends on it
 
     def run(self, build: Callable[[], Graph]) -> Graph:
@@ -144,10 +181,22 @@ class Kept(Levelled):
         if not self._totals:
             return graph
         read = set(walk(x for vertex in graph.rolled.nodes for x in vertex.expressions()))
-        self._is_read = {place: total in read for place, total in self._totals.items()}
+        self._is_read = {place: not read.isdisjoint(own) for place, own in self._totals.items()}
         return build()
 
     def call(self, place: Place, indexes: Indexes, apply: Function, args: Sequence[Value]) -> Value:
+        value = self._call(place, indexes, apply, args)
+        if not (isinstance(value, Statistic) and place.function in _TOTALS):
+            return value
+        self.sums.add(key := (float(value), value.afresh))
+        value.added = value.afresh - value
+        if key in self._renewed:
+            return value.added if self._appended else value.afresh
+        return value
+
+    def _call(
+        self, place: Place, indexes: Indexes, apply: Function, args: Sequence[Value]
+    ) -> Value:
         if not (calls := self._fitted.get(place)):
             return apply(*args)
         old = calls.get(indexes)
@@ -161,15 +210,17 @@ class Kept(Levelled):
         value = apply(*args)
         if isinstance(value, Node):
             is_total = is_number(value) and place.function not in FETCHES
-            if is_total and old and len(calls) == 1 and _lengths(args) != _lengths(old.args):
-                return self._total(place, apply, args, old.args, value)
-            return value
+            if not is_total or _lengths(args) == _lengths(like.args):
+                return value
+            # In a loop, only a total of whole columns that is in the result is taken for one.
+            pairs = zip(_lengths(like.args), _lengths(args), strict=True)
+            is_of_columns = not self._is_read.get(place) and any(p in self._appended for p in pairs)
+            is_one = (old and len(calls) == 1) or is_of_columns
+            return self._total(place, apply, args, like.args, value) if is_one else value
         if not old:
             return self._on_a_new_row(place, args, value)
         kept = _kept(value, old.value)
         self._seen[place][_key(value)].add(_key(old.value))
-        if isinstance(kept, Statistic) and kept is not value and place.function in _TOTALS:
-            kept.added = kept.afresh - kept
         if kept is not value:
             self._changed[place] = _lengths(args)
         return kept
@@ -201,7 +252,7 @@ class Kept(Levelled):
     def _total(
         self, place: Place, apply: Function, args: Sequence[Any], old: Sequence[Any], whole: Node
     ) -> Value:
-        self._totals[place] = whole
+        self._totals[place].append(whole)
         if place not in self._is_read:
             return whole
         parts = list(args)
@@ -212,16 +263,18 @@ class Kept(Levelled):
                 parts[position] = x.window(fitted, len(x))
         total = apply(*parts)
         if isinstance(total, Node) and not self._is_read[place]:
-            self._of_new_rows.add(total)
+            self._counted[total] = afresh if _lengths(parts) == _lengths(args) else _added
+            self.result_totals.append(total)
         return total
 
     def of_numbers(self, name: str, apply: Function, args: Sequence[Value]) -> Value:
-        """A total over the new rows is scaled by their count, as in (/ (sum mu) (count x))."""
-        if self._of_new_rows.isdisjoint(args):
+        """A total is scaled by the count of its own rows, as in (/ (sum mu) (count x))."""
+        totals = (x for x in args if isinstance(x, Node) and x in self._counted)
+        if (count := self._counted.get(next(totals, None))) is None:
             return super().of_numbers(name, apply, args)
-        value = apply(*(map(_added, args) if name in ("*", "/") else args))
+        value = apply(*(count(x) if name in ("*", "/") and _is_sum(x) else x for x in args))
         if isinstance(value, Node):
-            self._of_new_rows.add(value)
+            self._counted[value] = count
         return value
 
 
@@ -270,8 +323,12 @@ def _is_constant(value: Value) -> bool:
     return isinstance(value, float | bool)
 
 
-def _added(value: Value) -> Value:
-    return value.added if isinstance(value, Statistic) and value.added is not None else value
+def _is_sum(value: Value) -> bool:
+    return isinstance(value, Statistic) and value.added is not None
+
+
+def _added(value: Any) -> Any:
+    return value.added if _is_sum(value) else value
 
 
 def afresh(value: Any) -> Any:

@@ -41,6 +41,7 @@ from foppl.compiler.frontend.provenance import mark_data, pass_on
 from foppl.compiler.frontend.scope import check_names, outer_names
 from foppl.compiler.graph.alternatives import merge_arms, truth
 from foppl.compiler.graph.bindings import Named
+from foppl.compiler.graph.cells import Missing
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.labels import label_loop
 from foppl.compiler.graph.results import check_result
@@ -352,10 +353,10 @@ class Unroller(Builder):
             nonlocal last_args, last_value
             args = arguments(frame)
             # What a loop does not change is made once. Numbers that were computed don't count:
-            # rows that happen to hold equal data must keep one shape.
+            # rows that happen to hold equal data must keep one shape. Nor do empty cells.
             if args == last_args:
                 for position in computed:
-                    if isinstance(args[position], (float, bool)):
+                    if isinstance(args[position], (float, bool, Missing)):
                         break
                 else:
                     return last_value

@@ -36,6 +36,9 @@ class ModelCall(Protocol):
     def data(self) -> Mapping[str, Value]:
         """Its arguments."""
 
+    def unread(self, graph: Graph) -> list[str]:
+        """The paths of the columns in them that its graph does not need."""
+
 
 class Arcs(Set[tuple[str, str]]):
     """The (parent, child) pairs of names, children in evaluation order."""

@@ -6,7 +6,7 @@ one draw of the latents.
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.arrays import Array, derive, elements, is_constant, pick, select
-from foppl.compiler.ir.nodes import Node, Scalar, total, where
+from foppl.compiler.ir.nodes import Node, Scalar, total, walk, where
 from foppl.compiler.ir.operations import INF, absolute
 from foppl.runtime.posterior.site_arrays import SiteArray, site_arrays, width_of
 from foppl.runtime.prediction.forward import Forward, Given, Outputs, is_multivariate_normal
@@ -73,15 +73,59 @@ def _checksums(forward: Forward, vertex: Vertex) -> list[Scalar]:
     return forward.outputs(vertex, sums)
 
 
-def checksums(graph: Graph, given: Given, sites: Iterable[SiteArray]) -> list[Checksums]:
-    """`given` has one draw. What it lacks is 1, so that nothing is drawn."""
-    if not (sites := list(sites)):
-        return []
+def _at_one_draw(graph: Graph, given: Given) -> Forward:
+    """What `given` lacks is 1, so that nothing is drawn."""
     values = {v: np.nan_to_num(numbers[:1], nan=1.0) for v, numbers in given.items()}
     for vertex in graph.nodes:
         if vertex not in values and not (type(vertex) is VertexArray and vertex.kind != "sample"):
             values[vertex] = np.ones((1, width_of(vertex)))
-    forward, outputs = Forward(graph, values, 1, Settings()), Outputs()
+    return Forward(graph, values, 1, Settings())
+
+
+def values_of(graph: Graph, given: Given, expressions: Iterable[Scalar]) -> np.ndarray:
+    forward, outputs = _at_one_draw(graph, given), Outputs()
+    columns = np.array(outputs.add(forward.images(list(expressions))), int)
+    if not len(columns):
+        return np.empty(0)
+    [row], places = forward.run(outputs, columns)
+    return np.asarray(row[places])
+
+
+def by_depth(graph: Graph) -> Given:
+    """Values that tell latents apart only by the longest path that leads to each."""
+    depths: dict[Scalar, int] = {}
+    for node in walk([*graph.nodes, *(x for v in graph.nodes for x in v.expressions())]):
+        parts = node.expressions() if isinstance(node, Vertex) else node.args
+        depths[node] = max((depths.get(x, 0) for x in parts), default=0) + isinstance(node, Vertex)
+    return _for_latents(graph, lambda v: np.full((1, width_of(v)), _weight(depths[v]) - 1))
+
+
+def _for_latents(graph: Graph, fractions: Callable[[Vertex], np.ndarray]) -> Given:
+    """A fraction lies in the support of most continuous families, and rounded in most others."""
+    return {
+        v: fractions(v).round() if v.distribution.family.discrete else fractions(v)
+        for v in graph.nodes
+        if v.kind == "sample"
+    }
+
+
+def by_position(graph: Graph) -> Given:
+    """Arbitrary values, which are the same for graphs that have the same latents."""
+    rng = np.random.default_rng(0)
+    return _for_latents(graph, lambda vertex: rng.random((1, width_of(vertex))))
+
+
+def fingerprint(graph: Graph) -> np.ndarray:
+    """The checksums of all its vertices, and its result, at an arbitrary point."""
+    given = by_position(graph)
+    sums = [own.sums for own in checksums(graph, given, site_arrays(graph.nodes))]
+    return np.concatenate([*sums, values_of(graph, given, (row.value for row in graph.rows))])
+
+
+def checksums(graph: Graph, given: Given, sites: Iterable[SiteArray]) -> list[Checksums]:
+    if not (sites := list(sites)):
+        return []
+    forward, outputs = _at_one_draw(graph, given), Outputs()
     columns = [outputs.of_site(site, partial(_checksums, forward)) for site in sites]
     [row], _ = forward.run(outputs, np.arange(outputs.width))
     return [
@@ -113,6 +157,10 @@ def positions_in(site: SiteArray, indexes: np.ndarray) -> np.ndarray:
 
 def are_close(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.asarray(np.isclose(a, b, TOLERANCE, TOLERANCE, equal_nan=True))
+
+
+def are_same(a: np.ndarray, b: np.ndarray) -> bool:
+    return len(a) == len(b) and bool(are_close(a, b).all())
 
 
 def changed_rows(

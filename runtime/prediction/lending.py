@@ -177,6 +177,7 @@ def _is_whole(vertex: Vertex, found: np.ndarray, rows: Mapping[Index, int]) -> b
 
 def _reshaped(vertex: Vertex) -> FopplError:
     message = f"`{vertex.site.name}` has another shape, or other levels, than in the posterior"
+    message += ", and is drawn as a whole" * bool(vertex.value_shape)
     return vertex.error(message, "fit again with the new rows added, and their outcomes empty")
 
 

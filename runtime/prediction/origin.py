@@ -23,6 +23,7 @@ class Origin:
     places: dict[str, list[int]]  # of each latent site in the source
     # Of a Python model, by observed site: a weighted sum of its parameters, and of their sizes.
     checksums: dict[str, list[float]] = field(default_factory=dict)
+    unread: list[str] = field(default_factory=list)  # its columns that a saved fit leaves out
     # Only format 1 has these: the levels of each column, and some statistics by their text.
     summaries: dict[str, float | list[Label] | str] | None = None
 

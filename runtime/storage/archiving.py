@@ -44,7 +44,9 @@ def archive_of_fit(posterior: Posterior, with_log_likelihood: bool) -> Archive:
     if with_log_likelihood or posterior.chains * posterior.draws * latents <= MAX_FOR_LOG_PRIOR:
         groups["log_prior"] = group_of_densities(log_prior(posterior), labels)
     groups["observed_data"] = observed_data(graph.rolled)
-    groups["constant_data"], data, data_hash = constant_data.stored(posterior.data)
+    unread = graph.call.unread(graph) if graph.call else []
+    read = constant_data.without(unread, posterior.data)
+    groups["constant_data"], data, data_hash = constant_data.stored(read)
     names = [*posterior.latent_names, *posterior.result_names]
     rows = [[name, *places[row]] for row, name in enumerate(names)]
     record = {
@@ -59,7 +61,7 @@ def archive_of_fit(posterior: Posterior, with_log_likelihood: bool) -> Archive:
         "result": rows[latents:],
         "site_labels": posterior.site_labels,
         "result_labels": posterior.result_labels,
-        "origin": dataclasses.asdict(posterior.origin),
+        "origin": dataclasses.asdict(posterior.origin) | {"unread": unread},
         "data": data,
     }
     return _archive("posterior", posterior, record, groups, data_hash)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,12 @@ def by_path(data: Mapping[Any, Value], prefix: str = "") -> dict[str, Value]:
         else:
             found[f"{prefix}{name}"] = value
     return found
+
+
+def without(paths: Collection[str], data: Mapping[Any, Value]) -> dict[str, Value]:
+    """As `by_path`, less what is at or under those paths."""
+    under = tuple(f"{path}." for path in paths)
+    return {name: x for name, x in by_path(data).items() if not f"{name}.".startswith(under)}
 
 
 def _numbers(value: Value) -> np.ndarray | None:

@@ -47,7 +47,7 @@ def spreading(
 
     def apply(*args: Value) -> Value:
         for arg in args[inspects]:
-            if type(arg) is Fault and (
+            if isinstance(arg, Fault) and (
                 arg.refusal or not broadcasts or Vector not in map(type, args)
             ):
                 return arg

@@ -1,0 +1,45 @@
+"""New levels come after the fit's, which is right only if their order means nothing."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from foppl.compiler.frontend.statistics import Reordered
+from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.values import Label, Vector
+from foppl.grammar.errors import FopplError
+from foppl.predicting.models import Model
+from foppl.predicting.tables import Values
+from foppl.runtime.posterior.site_arrays import site_arrays
+from foppl.runtime.prediction.invariance import are_same, by_depth, checksums
+
+
+def check_order(
+    model: Model, data: Values, fitted: Graph, out_of_order: Mapping[tuple[Label, ...], str]
+) -> None:
+    """A table of groups beside the rows gives each level its place, so that is not checked."""
+    rows = {n for site in site_arrays(fitted.nodes) if site.site.observes for n in site.extents}
+    groups = {len(x) for x in data.values() if isinstance(x, Vector)} - rows
+    for levels, column in out_of_order.items():
+        if len(levels) not in groups and _depends_on_order(model, data, levels):
+            message = (
+                f"the model depends on the order of the levels{f' of `{column}`' * bool(column)},"
+                " and a new one does not come after those of the fit"
+            )
+            hint = "fit again with the new rows added, and their outcomes empty"
+            raise FopplError(message, hint=hint)
+
+
+def _depends_on_order(model: Model, data: Values, levels: tuple[Label, ...]) -> bool:
+    try:
+        a, b = (_observations(model.build(data, Reordered(own)).rolled) for own in ([], [levels]))
+    except FopplError:  # such as a negative time between two steps
+        return True
+    return not are_same(a, b)
+
+
+def _observations(graph: Graph) -> np.ndarray:
+    """Their checksums, sorted, since a loop over the levels may make them."""
+    sites = site_arrays(v for v in graph.nodes if v.site.observes or v.kind == "factor")
+    sums = (own.sums for own in checksums(graph, by_depth(graph), sites))
+    return np.sort(np.concatenate([np.empty(0), *sums]))

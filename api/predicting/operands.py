@@ -1,0 +1,55 @@
+"""Statistics that NumPy or pandas works out for a Python model's result.
+
+The check of the fit's rows does not see those. They show as a constant in some arithmetic that
+changes when rows are added.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from foppl.compiler.frontend.statistics import Place
+from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.items import plain_numbers
+from foppl.compiler.graph.values import Value, Vector
+from foppl.compiler.ir.nodes import Node, walk
+from foppl.runtime.prediction.invariance import are_same
+
+ARITHMETIC = ("+", "-", "*", "/", "pow", "dot", "mat-mul")
+
+
+class Operation(NamedTuple):
+    args: Sequence[Value]
+    value: Value
+
+
+Operations: TypeAlias = Mapping[Place, list[Operation]]
+
+
+def changed_operands(fitted: Operations, longer: Operations, graph: Graph) -> Iterator[Place]:
+    """The calls in a loop over the rows cannot be paired, so those are left out."""
+    read: set[Node] | None = None
+    for place, calls in longer.items():
+        before = fitted.get(place, [])
+        for old, new in zip(before, calls, strict=True) if len(calls) == len(before) else ():
+            if not all(map(_begins_with, new.args, old.args)):
+                read = read or set(walk(x for v in graph.rolled.nodes for x in v.expressions()))
+                if (node := _first_node(new.value)) and node not in read:
+                    yield place
+
+
+def _begins_with(new: Value, old: Value) -> bool:
+    if isinstance(new, float) and isinstance(old, float):
+        return new == old or math.isclose(new, old)
+    if not (isinstance(new, Vector) and isinstance(old, Vector) and len(new) and len(old)):
+        return True
+    a, b, count = plain_numbers(new), plain_numbers(old), min(len(new), len(old))
+    if a is not None and b is not None:
+        return are_same(a[:count], b[:count])
+    return _begins_with(new[0], old[0]) and _begins_with(new[count - 1], old[count - 1])
+
+
+def _first_node(value: Value) -> Node | None:
+    while isinstance(value, Vector) and len(value):
+        value = value[0]
+    return value if isinstance(value, Node) else None

@@ -1,0 +1,254 @@
+"""Predictions that read their own draws, total their rows, or depend on the order of levels."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from test_simulation import fit, predict
+
+import foppl
+from foppl import dist
+from foppl import math as fm
+
+X = np.linspace(1, 10, 30)
+FITTED = {"x": X, "y": 4 * X, "w": np.ones(30)}
+NEW = {"x": np.array([10.0, 20, 30]), "y": np.full(3, np.nan), "w": np.array([1.0, 2, 5])}
+WEIGHTED = np.average(4 * NEW["x"], weights=NEW["w"])
+
+
+def means(simulation, name="y"):
+    return simulation[name].mean(axis=(0, 1))
+
+
+@pytest.mark.parametrize("rows", [20, 300])
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "(foreach [t (range 1 (count y))] (observe (normal (+ c (get y (dec t))) 1) (get y t)))",
+        "(foreach [a (butlast y) y (rest y)] (observe (normal (+ c a) 1) y))",
+    ],
+)
+def test_an_autoregression_is_forecast_from_its_own_draws(loop, rows):
+    source = f"(let [c (sample (normal 2 0.001))] {loop} (* c (sum x)))"
+    posterior = fit(source, {"x": np.zeros(rows), "y": 2.0 * np.arange(rows)})
+    for new in {"x": [0] * 3}, {"x": [0] * 3, "y": [None] * 3}:
+        y = predict(posterior, new)["y"]
+        assert y.mean(axis=(0, 1)) == pytest.approx(2 * (rows + np.arange(3)), abs=0.2)
+        assert y.std(axis=(0, 1)) == pytest.approx(np.sqrt([1, 2, 3]), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("states", "was_one", "now"),
+    [
+        ([0, 1], "(get y (dec t))", "(get y t)"),
+        ([0, 1], "(= (get y (dec t)) 1)", "(get y t)"),
+        ([0, 1], "(not= (get y (dec t)) 0)", "(get y t)"),
+        (["dry", "wet"], "(= (get (codes y) (dec t)) 1)", "(get (codes y) t)"),
+    ],
+)
+def test_a_markov_chain_is_forecast_from_its_own_draws(states, was_one, now):
+    source = f"""(let [p (sample (beta 9000 1000))]
+      (foreach [t (range 1 (count y))] (observe "y" (flip (if {was_one} p 0.2)) {now})) p)"""
+    simulation = predict(fit(source, {"y": states * 5}), {"y": [None] * 3})
+    assert means(simulation) == pytest.approx([0.9, 0.83, 0.781], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '(observe (flip (where (= (butlast y) "wet") p 0.2)) (rest (codes y)))',
+        """(foreach [t (range 1 (count y))]
+             (observe (flip (if (= (get y (dec t)) "wet") p 0.2)) (get (codes y) t)))""",
+    ],
+)
+def test_a_cell_that_is_not_drawn_is_never_compared(body):
+    posterior = fit(f"(let [p (sample (beta 1 1))] {body} p)", {"y": ["dry", "wet"] * 5})
+    with pytest.raises(foppl.FopplError, match="cannot test it"):
+        predict(posterior, {"y": [None] * 3})
+
+
+def test_python_may_not_branch_on_an_outcome_that_is_lacking():
+    @foppl.model
+    def chain(y):
+        p = foppl.sample("p", dist.beta(9000, 1000))
+        for t in range(1, len(y)):
+            foppl.observe(f"y[{t}]", dist.flip(p if y[t - 1] == 1 else 0.2), y[t])
+
+    posterior = foppl.infer(chain([0, 1] * 5), seed=1, draws=250)
+    assert means(predict(posterior, {"y": [None]})) == pytest.approx([0.9], abs=0.05)
+    with pytest.raises(foppl.FopplError, match="reads `y` to choose"):
+        predict(posterior, {"y": [None] * 3})
+
+
+def line(result, mean="(* b x)"):
+    return f"""(let [b (sample (normal 0 1000)) mu {mean}]
+      (observe (normal mu 0.01) y) {{:r {result}}})"""
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        ("(/ (dot w mu) (sum w))", WEIGHTED),
+        ("(dot (/ w (sum w)) mu)", WEIGHTED),
+        ("(sum (foreach [a w m mu] (* m (/ a (sum w)))))", WEIGHTED),
+        ("(sum (/ mu (count x)))", 80),
+        ("[(mean mu) (* b (/ (sum x) (count x)))]", [80, 22]),
+        ("(foreach [k [1 2]] (sum (* mu (= w k))))", [40, 80]),
+    ],
+)
+def test_a_total_in_the_result_is_over_the_new_rows(result, expected):
+    simulation = predict(fit(line(result), FITTED), NEW)
+    assert means(simulation, "r") == pytest.approx(expected, abs=0.1)
+
+
+def test_a_sum_that_scales_a_predictor_is_kept_in_a_total():
+    posterior = fit(line("(sum mu)", "(* b (/ x (sum x)))"), FITTED)
+    assert means(predict(posterior, NEW), "r") == pytest.approx(240, abs=0.2)
+
+
+@pytest.mark.parametrize("result", ["(/ (sum mu) (count x))", "(sum (/ mu (count x)))"])
+def test_a_mean_over_rows_that_begin_with_those_of_the_fit(result):
+    x = np.r_[X, 10, 20]
+    simulation = predict(fit(line(result), FITTED), {"x": x})
+    assert means(simulation, "r") == pytest.approx(4 * x.mean(), abs=0.1)
+
+
+def predicted_in_python(result):
+    @foppl.model
+    def model(x, y, w):
+        b = foppl.sample("b", dist.normal(0, 100))
+        foppl.observe("y", dist.normal(b * x, 0.01), y)
+        return {"r": result(b * x, x, w)}
+
+    return means(predict(foppl.infer(model(**FITTED), seed=1, draws=250), NEW), "r")
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        lambda mu, x, w: mu.sum() / len(x),
+        lambda mu, x, w: (mu / len(x)).sum(),
+        lambda mu, x, w: sum(mu) / len(x),
+        lambda mu, x, w: mu @ (w / w.sum()),
+        lambda mu, x, w: mu * x.std(),
+    ],
+)
+def test_a_statistic_by_numpy_in_the_result_is_refused(result):
+    with pytest.raises(foppl.FopplError, match=r"(?s)rows and the new ones together.*foppl.math"):
+        predicted_in_python(result)
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        lambda mu, x, w: mu @ (w / fm.sum(w)),
+        lambda mu, x, w: (mu * w).sum() / fm.sum(w),
+        lambda mu, x, w: np.average(mu, weights=w),
+    ],
+)
+def test_a_weighted_mean_in_python(result):
+    assert predicted_in_python(result) == pytest.approx(WEIGHTED, abs=0.1)
+
+
+def by_level(effects):
+    source = f"""(defn step [_ a] (append a (sample (normal (last a) 1))))
+      (let [n (count (levels t)) z (sample (repeat n (normal 0 1)))]
+        (observe (normal (get {effects} (codes t)) 0.01) y) 1)"""
+    return fit(source, {"t": [0, 2, 4, 6, 8], "y": [0, 1, 2, 3, 4]})
+
+
+@pytest.mark.parametrize(
+    "effects", ["(cumsum z)", "(loop (dec n) [(first z)] step)", "(* (first z) (range n))"]
+)
+def test_a_new_level_between_others_is_refused_where_their_order_matters(effects):
+    posterior = by_level(effects)
+    assert 3.8 < means(predict(posterior, {"t": [10]}))[0] < 5.1
+    with pytest.raises(foppl.FopplError, match="order of the levels of `t`"):
+        predict(posterior, {"t": [3]})
+
+
+KERNEL = """(defn kernel [x]
+  (mat-add (foreach [a x] (exp (* -0.02 (pow (- a x) 2)))) (mat-diag (repeat (count x) 1e-4))))"""
+
+
+def test_a_gaussian_process_over_levels_takes_a_new_one_between_them():
+    source = f"""{KERNEL} (let [u (levels t) z (sample (repeat (count u) (normal 0 1)))]
+      (observe (normal (get (mat-mul (mat-cholesky (kernel u)) z) (codes t)) 0.01) y) 1)"""
+    t = np.arange(0, 10, 2)
+    simulation = predict(fit(source, {"t": t, "y": np.sin(t / 5)}), {"t": [3]})
+    assert means(simulation) == pytest.approx([np.sin(0.6)], abs=0.03)
+
+
+@pytest.mark.parametrize("curves", [{}, {"Y": [[None] * 3] * 2}])
+def test_several_curves_on_a_longer_grid(curves):
+    source = f"""{KERNEL} (let [m (sample (normal 0 0.01))]
+      (observe (mvn (repeat (count x) m) (kernel x)) Y) m)"""
+    x, new = np.arange(10.0), np.array([1.5, 4.5, 7.5])
+    posterior = fit(source, {"x": x, "Y": [np.sin(x / 5), np.cos(x / 5)]})
+    found = means(predict(posterior, {"x": new} | curves), "Y")
+    assert found == pytest.approx(np.array([np.sin(new / 5), np.cos(new / 5)]), abs=0.02)
+
+
+def test_new_rows_and_a_shorter_grid():
+    posterior = fit(line("(* b grid)"), FITTED | {"grid": [1, 2, 3, 4]})
+    assert means(predict(posterior, NEW | {"grid": [5]}), "r") == pytest.approx([20], abs=0.1)
+
+
+def test_an_error_names_the_new_level_that_has_no_room():
+    source = "(observe (normal (get (sample (zero-sum-normal 2 1)) (codes g)) 1) y)"
+    with pytest.raises(foppl.FopplError, match="1 new level of g: c"):
+        predict(fit(source, {"g": ["a", "b"], "y": [1, -1]}), {"g": ["c"]})
+
+
+@pytest.mark.parametrize("holder", [pd.DataFrame, dict])
+def test_a_saved_fit_holds_only_the_columns_that_the_model_reads(holder, tmp_path):
+    predictor = "x"
+
+    @foppl.model
+    def model(table):
+        b = foppl.sample("b", dist.normal(0, 100))
+        foppl.observe("y", dist.normal(b * table[predictor], 0.01), table["y"])
+
+    graph, path = model(holder(FITTED | {"name": ["Confidential"] * 30})), tmp_path / "fit.nc"
+    foppl.save(foppl.infer(graph, seed=1, draws=250), path)
+    assert b"Confidential" not in path.read_bytes()
+    assert set(foppl.load_posterior(path).data) == {"table.x", "table.y"}
+    new = model(holder(NEW | {"name": ["other"] * 3}))
+    assert means(foppl.simulate(new, posterior=path)) == pytest.approx([40, 80, 120], abs=0.1)
+    assert means(foppl.simulate(graph, posterior=path)) == pytest.approx(4 * X, abs=0.1)
+    assert "Predictive check" in foppl.report(path, graph=graph).html
+
+
+def test_a_column_that_drops_rows_is_saved(tmp_path):
+    @foppl.model
+    def model(table):
+        foppl.observe("y", dist.normal(foppl.sample("m", dist.normal(0, 1)), 1), table.dropna().y)
+
+    frame = pd.DataFrame({"y": [1.0, 2, 3], "age": [1, None, 2], "id": [7, 8, 9]})
+    foppl.save(foppl.infer(model(frame), seed=1, draws=100), tmp_path / "fit.nc")
+    assert set(foppl.load_posterior(tmp_path / "fit.nc").data) == {"table.y", "table.age"}
+
+
+@pytest.mark.parametrize(
+    "dummy", ['(= g "a")', '(not= g "b")', '(foreach [v g] (get {"a" 1} v 0))']
+)
+def test_a_category_that_is_left_out_is_not_taken_for_another(dummy):
+    posterior = fit(line("b", f"(+ x (* b {dummy}))"), {"g": ["a", "b"], "x": [0, 0], "y": [4, 0]})
+    with pytest.raises(foppl.FopplError, match="unknown name `g`"):
+        predict(posterior, {"x": [1, 1]})
+
+
+def test_a_category_that_is_left_out_in_python():
+    @foppl.model
+    def model(g, x, y):
+        b = foppl.sample("b", dist.normal(0, 10))
+        foppl.observe("y", dist.normal(x + b * (g == "a"), 1), y)
+
+    graph = model(np.array(["a", "b", "a", "b"]), np.zeros(4), [4, 0, 4, 0])
+    with pytest.raises(foppl.FopplError, match="reads `g`, and the new data lack it"):
+        predict(foppl.infer(graph, seed=1, draws=100), {"x": [1]})
+
+
+def test_a_saved_fit_in_the_place_of_a_model(tmp_path):
+    foppl.save(fit(line("b"), FITTED), tmp_path / "fit.nc")
+    with pytest.raises(foppl.FopplError, match="goes after --posterior"):
+        foppl.load(tmp_path / "fit.nc")
