@@ -97,7 +97,7 @@ class Mixture:
     def native(self, block: int) -> Proposal:
         """For one chain."""
         size, count = len(self.slots), len(self.components)
-        here, there = np.empty((2, size + count + count * size))
+        here, there = np.full((2, size + count + count * size), np.nan)
         log_determinants = [component.log_determinant for component in self._components]
         return Proposal(
             size=size,

@@ -34,6 +34,7 @@ class Proposal(Struct):
     # Each of these has a point, then the probability of each component there, then its u in each.
     here: Doubles
     there: Doubles
+    log_here: float  # log q at `here`
 
 
 @native
@@ -69,7 +70,7 @@ def responsibilities(proposal: Proposal, state: State) -> Doubles:
     for i in range(proposal.size):
         slot = proposal.slots[i]
         proposal.here[i] = state.x[slot] + (0.5 if slot >= state.continuous else 0.0)
-    _log_proposal(proposal, proposal.here)
+    proposal.log_here = _log_proposal(proposal, proposal.here)
     return shift(proposal.here, proposal.size)
 
 
@@ -88,12 +89,14 @@ def _move_to(proposal: Proposal, state: State, point: Doubles) -> bool:
 def mixture_transition(proposal: Proposal, state: State) -> float:
     """Gives the mean probability of acceptance. On a block, it leaves `state.value` stale."""
     size, count, block, rng = proposal.size, proposal.count, proposal.block, state.rng
-    here, there, rho = proposal.here, proposal.there, proposal.correlation
+    here, there, rho, has_moved = proposal.here, proposal.there, proposal.correlation, False
     for i in range(size):
         slot = proposal.slots[i]
-        here[i] = state.x[slot] + (uniform(rng) if slot >= state.continuous else 0.0)
-    value = state.value if block == WHOLE else block_log_density(state, block)
-    log_weight, acceptance = value - _log_proposal(proposal, here), 0.0
+        x = state.x[slot] + (uniform(rng) if slot >= state.continuous else 0.0)
+        here[i], has_moved = x, has_moved or x != here[i]
+    if has_moved:  # since the last transition, which left `here` worked out
+        proposal.log_here = _log_proposal(proposal, here)
+    value, acceptance = state.value if block == WHOLE else block_log_density(state, block), 0.0
     for _ in range(proposal.steps):
         source = draw_index(shift(here, size), count, rng)
         target = draw_index(proposal.weights, count, rng)
@@ -111,11 +114,13 @@ def mixture_transition(proposal: Proposal, state: State) -> float:
         possible = _move_to(proposal, state, there)
         proposed = block_log_density(state, block) if possible else -math.inf
         if proposed > -math.inf:
-            new_weight = proposed - _log_proposal(proposal, there)
-            chance = 1.0 if new_weight >= log_weight else math.exp(new_weight - log_weight)
+            log_there = _log_proposal(proposal, there)
+            gain = (proposed - log_there) - (value - proposal.log_here)
+            chance = 1.0 if gain >= 0.0 else math.exp(gain)
             acceptance += chance / proposal.steps
             if chance == 1.0 or uniform(rng) < chance:
-                here, there, value, log_weight = there, here, proposed, new_weight
+                here, there, value, proposal.log_here = there, here, proposed, log_there
+    proposal.here, proposal.there = here, there
     _move_to(proposal, state, here)
     if block == WHOLE:
         state.value = value
