@@ -7,8 +7,11 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NoReturn
 
+import numpy as np
+
 from foppl.compiler.graph.cells import Column
 from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.items import plain_numbers
 from foppl.compiler.graph.values import Map, Value
 from foppl.data.values import as_value
 from foppl.grammar.errors import FopplError, OptionError, Span, did_you_mean
@@ -18,21 +21,34 @@ Run = Callable[[inspect.BoundArguments, Recorder], Graph]
 
 
 class Call:
-    """It has copies of the arguments, since the caller may go on to change its arrays."""
+    """It has copies of the arguments, since the function or its caller may change their arrays."""
 
     def __init__(
         self, bound: inspect.BoundArguments, run: Run, model: Callable[..., Graph]
     ) -> None:
         self.signature = bound.signature
         bound.apply_defaults()
-        self.arguments = {name: _copy(x) for name, x in bound.arguments.items()}
+        self._arguments = {name: _copy(x) for name, x in bound.arguments.items()}
         self.run: Run | None = run
         self._model = model
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """New copies, for another call."""
+        return {name: _copy(x) for name, x in self._arguments.items()}
+
+    def share(self, data: Mapping[str, Value]) -> None:
+        """Drop each copy that the graph's data repeat."""
+        for name, value in data.items():
+            own, numbers = self._arguments[name], plain_numbers(value)
+            is_array = type(own) is np.ndarray and own.dtype == float
+            if is_array and numbers is not None and np.array_equal(own, numbers):
+                self._arguments[name] = numbers
 
     @cached_property
     def data(self) -> Mapping[str, Value]:
         """The arguments that are data, as the language's values. A frame is a map."""
-        return as_data(self.arguments)
+        return as_data(self._arguments)
 
     def unread(self, graph: Graph) -> list[str]:
         from foppl.predicting.unread import unread_columns

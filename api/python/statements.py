@@ -34,21 +34,24 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
         if RECORDER.get():
             return function(*args, **named)
         bound = signature.bind(*args, **named)
-        recorder = Recorder(bound.arguments)
+        recorder, call = Recorder(bound.arguments), Call(bound, run, build)
         try:
             graph = run(bound, recorder)
         except FopplError as error:
             if not recorder.lacked_rows:
                 raise
             graph = Unbuilt(error, definition(function))
-        graph.call = call = Call(bound, run, build)
-        graph.recompile = call.with_arguments
+        call.share(recorder.data)
+        graph.call, graph.recompile = call, call.with_arguments
         if recorder.uses_observed_values:
             from foppl.python.rerunning import Rerun
 
-            copied = call.bound(call.arguments)
-            graph.find_symbolic = Rerun(functools.partial(function, *copied.args, **copied.kwargs))
+            graph.find_symbolic = Rerun(functools.partial(again, call))
         return graph
+
+    def again(call: Call) -> Any:
+        bound = call.bound(call.arguments)
+        return function(*bound.args, **bound.kwargs)
 
     def run(bound: inspect.BoundArguments, recorder: Recorder) -> Graph:
         start, span = time.perf_counter(), definition(function)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from axis_checks import arrays_of, assert_graphs_agree, rolling_from
+from scipy import stats
 
 import foppl
 from foppl import dist
@@ -87,3 +88,27 @@ def test_an_observed_array_is_a_parent():
 
     assert arrays_of(graph := model())
     assert graph.parents("w[7]") == ["b", "y[7]"]
+
+
+@pytest.mark.parametrize("rows", [3, ROWS])
+def test_a_function_that_changes_its_argument_is_called_again_on_the_original(rows):
+    @foppl.model
+    def doubling(x, y):
+        x *= 2
+        foppl.observe("y", dist.normal(foppl.sample("b", dist.normal(0, 1)) * x, 1), y)
+
+    graph = doubling(XS[:rows].copy(), YS[:rows])
+    wanted = stats.norm.logpdf(1) + stats.norm.logpdf(YS[:rows], 2 * XS[:rows]).sum()
+    for same in (graph.with_data({"y": YS[:rows]}), graph.with_data({"y": YS[:rows]}), graph):
+        assert foppl.log_prob(same, {"b": 1}) == pytest.approx(wanted)
+
+
+def test_a_call_keeps_no_second_copy_of_its_data():
+    @foppl.model
+    def level(y):
+        foppl.observe("y", dist.normal(foppl.sample("m", dist.normal(0, 1)), 1), y)
+
+    graph = level(YS)
+    kept = graph.data["y"].items.entries
+    assert np.shares_memory(graph.call._arguments["y"], kept)
+    assert not any(np.shares_memory(x, kept) for x in (YS, graph.call.arguments["y"]))
