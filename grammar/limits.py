@@ -31,6 +31,9 @@ LISTED = VERTICES._replace(
     hint="use fewer rows; a graph with this many can be fitted, saved and drawn, but not listed"
 )
 ELEMENTS = Limit(50_000_000, "elements in one value", "use a smaller size")
+RESULT = Limit(
+    5_000_000, "numbers in the result", "end the program with the few values that you want to see"
+)
 FORMS = Limit(100_000_000, "forms evaluated while unrolling", "use smaller counts or fewer calls")
 OPERATIONS = Limit(
     200_000_000, "operations on elements", "use smaller vectors, or do less with them in loops"

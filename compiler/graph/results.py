@@ -24,6 +24,7 @@ from foppl.compiler.graph.values import (
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.arrays import COMPONENTS, PICK, Selection
 from foppl.compiler.ir.nodes import Node, Scalar
+from foppl.grammar import limits
 from foppl.grammar.errors import FopplError, Span
 from foppl.grammar.forms import Keyword
 from foppl.grammar.reader import write_atom
@@ -44,13 +45,13 @@ def _leaves(result: Value) -> Iterator[Value]:
 
 
 def check_result(result: Value, span: Span) -> None:
-    """Refuse a result that holds a constant fault, or too many elements."""
+    """Refuse a result that holds a constant fault, or too many numbers."""
+    check_size(result, span, limits.RESULT)
     for value in _leaves(result):
         fault = value.fault if isinstance(value, Distribution) else value
         if isinstance(fault, Fault):
             hint = fault.hint or "correct it, or leave it out of the result"
             raise FopplError(fault.message, fault.span or span, hint, list(fault.chain))
-    check_size(result, span)
 
 
 def result_nodes(result: Value) -> Iterator[Node]:

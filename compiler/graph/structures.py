@@ -13,7 +13,9 @@ def _members(structure: Structure) -> list[Value]:
     return structure.to_list() if isinstance(structure, Vector) else [structure.point]
 
 
-def structures(whole: Value) -> dict[Structure, list[Value]]:
+def structures(
+    whole: Value, limit: limits.Limit = limits.ELEMENTS, span: Span | None = None
+) -> dict[Structure, list[Value]]:
     """Each distinct structure in the value with its members, after those that it holds."""
     found: dict[Structure, list[Value]] = {}
     pending: list[tuple[Value, list[Value] | None]] = [(whole, None)]
@@ -22,6 +24,8 @@ def structures(whole: Value) -> dict[Structure, list[Value]]:
         if not isinstance(value, Structure) or value in found:
             continue
         if members is None:
+            if isinstance(value, Vector):
+                limit.check(len(value), span)  # before the elements of an array are made
             members = _members(value)
             pending.append((value, members))
             pending += [(item, None) for item in members[::-1] if isinstance(item, Structure)]
@@ -30,15 +34,20 @@ def structures(whole: Value) -> dict[Structure, list[Value]]:
     return found
 
 
-def check_size(whole: Value, span: Span | None = None, deepest: limits.Limit | None = None) -> None:
+def check_size(
+    whole: Value,
+    span: Span | None = None,
+    limit: limits.Limit = limits.ELEMENTS,
+    deepest: limits.Limit | None = None,
+) -> None:
     """Refuse a value that is too large once its shared parts are written out."""
     sizes: dict[Structure, int] = {}
     depths: dict[Structure, int] = {}
-    for structure, members in structures(whole).items():
+    for structure, members in structures(whole, limit, span).items():
         inner = [member for member in members if isinstance(member, Structure)]
         sizes[structure] = len(members) + sum([max(sizes[member] - 1, 0) for member in inner])
         depths[structure] = 1 + max([depths[member] for member in inner], default=0)
-        limits.ELEMENTS.check(sizes[structure], span)
+        limit.check(sizes[structure], span)
         if deepest:
             deepest.check(depths[structure], span)
 

@@ -12,7 +12,7 @@ DRAW = "(sample (normal 0 1))"
 DOUBLING_CALLS = "".join(f"(defn f{i} [] (+ (f{i + 1}) (f{i + 1})))" for i in range(60))
 DOUBLING_VECTOR = "(defn f [_ v] [v v]) (def v (loop 60 1 f))"
 VERTICES, ELEMENTS, FORMS = "5,000,000 vertices", "50,000,000 elements", "100,000,000 forms"
-OPERATIONS = "200,000,000 operations"
+OPERATIONS, RESULT = "200,000,000 operations", "5,000,000 numbers in the result"
 
 
 def guarded_calls(depth, last, argument="x"):
@@ -43,7 +43,10 @@ HOPELESS = [
     ("(range ##Inf)", ELEMENTS),
     ("(repeat 1e9 0)", ELEMENTS),
     ("(mat-repmat [[1]] n n)", ELEMENTS),
-    (f"{DOUBLING_VECTOR} v", ELEMENTS),
+    (f"{DOUBLING_VECTOR} v", RESULT),
+    (f"(* {DRAW} (range 1e7))", RESULT),
+    (f"{{:rows (observe (normal {DRAW} 1) (range 1e7))}}", RESULT),
+    ("(repeat 100 (range n))", RESULT),
     (f"{DOUBLING_VECTOR} (= v v)", ELEMENTS),
     (f"{DOUBLING_VECTOR} (count {{v 1}})", ELEMENTS),
     (f"{DOUBLING_VECTOR} (count (if (sample (flip 0.5)) v v))", ELEMENTS),
