@@ -33,10 +33,14 @@ SECONDS_A_SEED = 120  # nine engines, each of which may draw again for some seco
 
 
 def _all_ways(source: str, seed: int) -> bool:
-    """The evaluator, the graph, its flat form and the native kernels."""
+    """The evaluator, the graph, its flat form and the native kernels.
+
+    Where no run is possible, constants in the flat form may show that, and it is then refused.
+    """
     graph = foppl.compile(source)
-    graph_checks.assert_same_graph(graph, foppl.compile(as_program(graph)), points=2)
-    return bool(density_checks.assert_graph_agrees(graph, points=2))
+    if is_possible := bool(density_checks.assert_graph_agrees(graph, points=2)):
+        graph_checks.assert_same_graph(graph, foppl.compile(as_program(graph)), points=2)
+    return is_possible
 
 
 def _graphs(source: str, seed: int) -> bool:

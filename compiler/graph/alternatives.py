@@ -42,7 +42,7 @@ class _Selector:
     def take(self, options: Array) -> Scalar:
         if self.is_test:
             return select(self.node, *options.args)
-        return _by_index(options, self.node)
+        return by_index(options, self.node)
 
     def never_faults(self, size: int) -> bool:
         return not range_of(self.node).doubtful if self.is_test else is_index(self.node, size)
@@ -51,14 +51,21 @@ class _Selector:
 _Merge = Callable[[_Selector], Value]
 
 
-def _by_index(options: Array, index: Scalar) -> Scalar:
+def by_index(options: Array, index: Scalar) -> Scalar:
     """An index that is itself a small `if` reads better as that `if`."""
     if not (isinstance(index, Selection) and _nests_within(index, _DEEPEST_INDEX)):
         return pick(options, index)
     test, then, otherwise = index.args
     assert isinstance(test, Node)
-    merge = _numbers([_by_index(options, then), _by_index(options, otherwise)])
+    merge = _numbers([_in_an_arm(options, then), _in_an_arm(options, otherwise)])
     return merge(_Selector(test, is_test=True))
+
+
+def _in_an_arm(options: Array, index: Scalar) -> Scalar:
+    first = options.args[0]
+    always_fetches = isinstance(index, Node) and is_index(index, len(options.args))
+    is_same = always_fetches and all(alike(first, option) for option in options.args)
+    return first if is_same else by_index(options, index)
 
 
 def _nests_within(x: Scalar, depth: int) -> bool:
@@ -310,7 +317,7 @@ def _shape_clash(examples: list[Value]) -> Fault | None:
 
 def _tag(option: Value, tags: dict[Hashable, float]) -> Scalar:
     if isinstance(option, Choice):
-        return _by_index(table(tags[_kind(case)] for case in option.cases), option.tag)
+        return by_index(table(tags[_kind(case)] for case in option.cases), option.tag)
     return NAN if isinstance(option, Fault) else tags[_kind(option)]
 
 

@@ -198,3 +198,19 @@ def test_long_chains_do_not_recurse(step, form, monkeypatch):
 def test_a_fault_in_a_matrix_spoils_only_its_row_of_a_product():
     source = "(let [x (sample (normal -5 1))] (mat-mul [[1 (sqrt x)] [x 2]] [1 1]))"
     assert assert_densities_agree(source)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "(= (if c 1 (first [])) nil)",
+        "(not= :a (get [1] (if c 0 1)))",
+        "(log-prob (if c (dirac 1) nil) nil)",
+        "(log-prob (dirac (if c 1 (first []))) nil)",
+    ],
+)
+def test_a_fault_that_is_compared_with_what_is_no_number(form):
+    graph = foppl.compile(f"(let [c {COIN}] {form})")
+    for c in (0, 1):
+        [found], [wanted] = graph.result_at({"c": c}).values(), replay(graph, {"c": c})[1]
+        assert found == close(wanted) and math.isnan(found) == (c == 0)

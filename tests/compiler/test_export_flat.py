@@ -85,3 +85,9 @@ def test_guards_deeper_than_brackets_may_nest():
 def test_an_or_that_ends_in_a_constant_keeps_the_arcs_after_it():
     coins = "c (sample (flip 0.5)) k (sample (flip 0.5))"
     assert_flat_round_trip(f"(let [{coins}] (observe (dirac (or (if c c 1) k)) true))")
+
+
+@pytest.mark.parametrize("result", ["(get [x x] i)", "(sample (get [(dirac x) (dirac x)] i))"])
+def test_equal_options_for_an_index_in_an_arm(result):
+    index = "(if (sample (flip 0.5)) (sample (discrete [1 2])) 2)"
+    assert_flat_round_trip(f"(let [x (sample (normal 0 1)) i {index}] (factor {result}))")

@@ -15,7 +15,7 @@ from foppl.compiler.analysis.vertices import finite_values, is_continuous
 from foppl.compiler.distributions.family import log_prob
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.frontend.roll import roll
-from foppl.compiler.graph.values import Vector
+from foppl.compiler.graph.values import Fault, Vector
 from foppl.compiler.ir.arrays import Array, table
 from foppl.compiler.ir.nodes import substitute
 from foppl.compiler.ir.operations import NOT
@@ -24,6 +24,7 @@ from foppl.compiler.passes.coordinates import unconstrained
 from foppl.compiler.passes.lowering import Lowered
 from foppl.compiler.passes.target import Target
 from foppl.data import bind_data
+from foppl.grammar import core
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import Source
 from foppl.grammar.limits import room_to_work
@@ -95,6 +96,28 @@ def _numbers_in(value):
     return [math.nan if value is None else float(value)]
 
 
+class _Evaluator(Evaluator):
+    """It notes a fault where a graph has a vector, of which a built-in may read no element."""
+
+    lost_a_length = False
+
+    def evaluate(self, form, local, path):
+        value = super().evaluate(form, local, path)
+        self.lost_a_length |= isinstance(value, Fault) and form in _measured(self.program)
+        return value
+
+
+@lru_cache(maxsize=1)
+def _measured(program):
+    calls = [form for form in core.forms_of(program) if isinstance(form, core.Primitive)]
+    kinds = [("count", 1), ("sum", 1), ("get", 3)]
+    return {call.args[0] for call in calls if (call.name, len(call.args)) in kinds}
+
+
+class Result(list):
+    lost_a_length = False
+
+
 def run_evaluator(program, data, choose, *is_excluded):
     """The log joint density and the numbers of the result. `choose` gives a number or a list."""
     log_prior = 0.0
@@ -107,8 +130,10 @@ def run_evaluator(program, data, choose, *is_excluded):
             return Vector(list(x))
         return bool(x) if distribution.family.boolean else x
 
-    run = Evaluator(program, bind_data(data, program), scored_choice, *is_excluded)
-    return _or_impossible(log_prior + run.log_weight), _numbers_in(to_python(run.value))
+    run = _Evaluator(program, bind_data(data, program), scored_choice, *is_excluded)
+    result = Result(_numbers_in(to_python(run.value)))
+    result.lost_a_length = run.lost_a_length
+    return _or_impossible(log_prior + run.log_weight), result
 
 
 _parsed = lru_cache(maxsize=1)(parse)
@@ -130,9 +155,11 @@ def replay(graph, values, data=None):
 
 def assert_same_result(found, wanted):
     """A vector that is a fault, or nil, is one NaN to the evaluator, and keeps its length and what
-    was put into it in a graph.
+    was put into it in a graph. There its `count` is a number, too.
     """
     if len(found) == len(wanted):
+        if getattr(wanted, "lost_a_length", False):
+            wanted = [x if x == x else y for x, y in zip(wanted, found, strict=True)]
         assert found == close(wanted)
     else:
         rest = iter(found)

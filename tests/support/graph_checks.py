@@ -62,13 +62,21 @@ def _outline(graph):
     return kinds, [(position[parent], position[child]) for parent, child in graph.arcs]
 
 
+def _is_in_support(graph, scores):
+    """Folding may rely on it: an index from (discrete [1 1]) is never 2."""
+    own = (score for v, (_, score) in zip(graph.nodes, scores, strict=True) if v.kind == "sample")
+    return all(score != -np.inf for score in own)
+
+
 def assert_same_graph(graph, other, points=6):
     assert _outline(other) == _outline(graph)
     random = np.random.default_rng(0)
     for _ in range(points):
         values = some_values(graph, random)
-        for measure in (scores_at, lambda graph, values: result_at(graph, *values)):
-            found, wanted = (np.array(measure(g, values), float) for g in (other, graph))
+        found, wanted = (np.array(scores_at(g, values), float) for g in (other, graph))
+        np.testing.assert_allclose(found, wanted, rtol=1e-12, atol=1e-300)
+        if _is_in_support(graph, wanted):
+            found, wanted = (result_at(g, *values) for g in (other, graph))
             np.testing.assert_allclose(found, wanted, rtol=1e-12, atol=1e-300)
 
 

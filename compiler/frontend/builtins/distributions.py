@@ -29,7 +29,7 @@ from foppl.compiler.frontend.builtins.grids import (
 )
 from foppl.compiler.frontend.builtins.predicates import equal
 from foppl.compiler.frontend.jitter import rounding_fault
-from foppl.compiler.graph.alternatives import as_array, for_each_case, vector_case
+from foppl.compiler.graph.alternatives import as_array, by_index, for_each_case, vector_case
 from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.values import (
     COMMON_NUMBERS,
@@ -288,7 +288,7 @@ def presence(value: Value) -> Scalar:
     if not isinstance(value, Choice):
         return 0.0
     marks = table(0.0 if isinstance(case, Distribution) else NAN for case in value.cases)
-    mark = pick(marks, value.tag)
+    mark = by_index(marks, value.tag)
     return mark if range_of(mark).doubtful else 0.0
 
 

@@ -71,7 +71,8 @@ def _equal_pair(a: Value, b: Value) -> Scalar:
             raise Faulty(unusable_cell(cell, "each argument of `=`", "known"))
         if isinstance(cell, Text) and cell.column.mostly_numbers and is_number(other):
             raise Faulty(unusable_cell(cell, "what is compared with a number"))
-    return a == b
+    random = next((x for x in (a, b) if isinstance(x, Node)), None)
+    return unless_missing(random, False) if random else a == b
 
 
 @spreading
