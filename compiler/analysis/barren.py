@@ -9,18 +9,23 @@ from collections.abc import Iterable, Sequence
 
 from foppl.compiler.analysis.vertices import ancestry, may_fault
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.ir.nodes import Scalar
+from foppl.compiler.ir.nodes import Node, Scalar
 
 
 def barren_latents(vertices: Sequence[Vertex], kept: Iterable[Vertex] = ()) -> set[Vertex]:
-    roots: list[Scalar] = list(kept)
-    for vertex in vertices:
-        if vertex.kind != "sample" or not _can_be_drawn(vertex):
+    needed: set[Node] = set()
+
+    def without_ancestors_of(roots: list[Scalar]) -> list[Vertex]:
+        needed.update(ancestry(roots, lambda v: v.expressions(), lambda node: node not in needed))
+        return [vertex for vertex in vertices if vertex not in needed]
+
+    roots: list[Scalar] = []
+    for vertex in without_ancestors_of([*kept, *(v for v in vertices if v.kind != "sample")]):
+        if not _can_be_drawn(vertex):
             roots.append(vertex)
         elif may_fault(vertex):
             roots += vertex.expressions()
-    needed = set(ancestry(roots, lambda vertex: vertex.expressions(), lambda _: True))
-    return {vertex for vertex in vertices if vertex not in needed}
+    return set(without_ancestors_of(roots))
 
 
 def _can_be_drawn(latent: Vertex) -> bool:

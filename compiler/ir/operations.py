@@ -187,8 +187,10 @@ def _softplus(x: Scalar) -> Scalar:
 
 def _fold_sigmoid(x: float) -> Any:
     value: Any = _sigmoid(x)
+    if not (x > 5 or x < -700):
+        return value
     logs: Any = (-_softplus(-x), -_softplus(x))
-    return _rounded(value, *logs) if x > 5 or x < -700 else value
+    return _rounded(value, *logs)
 
 
 def _gap(a: Scalar, b: Scalar) -> Scalar:
