@@ -32,7 +32,8 @@ def _room() -> float:
 def check_room(size: int) -> None:
     if size > _room():
         sizes = f"{size / 2**30:,.0f} GB, past the limit of {_room() / 2**30:.0f} GB"
-        raise FopplError(f"the draws would take {sizes}", hint="ask for fewer draws or chains")
+        hint = "ask for fewer draws or chains, or end the program with fewer numbers"
+        raise FopplError(f"the draws would take {sizes}", hint=hint)
 
 
 @dataclass
