@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import compress
 
 from foppl.compiler.frontend.forward import ROWS_AS_WRITTEN
-from foppl.compiler.frontend.statistics import Kept, Noted, Statistics, Sum
+from foppl.compiler.frontend.statistics import CallKey, Kept, Noted, Statistics, Sum
 from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Absent, Label, Vector
@@ -24,9 +26,11 @@ from foppl.predicting.tables import (
     wide_matrices,
     with_last_row_twice,
 )
+from foppl.predicting.totals import totals_of_rows
 from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.posterior.site_arrays import indexed_names, site_arrays, width_of
 from foppl.runtime.prediction.invariance import (
+    are_close,
     are_same,
     changed_rows,
     differing,
@@ -78,7 +82,9 @@ def _by_tables(model: Model, fit: Fitted, fitted: Values, tables: list[Table]) -
         probes = {t: _probe(model, t, before, first, noted) for t in tables if not t.repeats}
     if not tables:
         return Extended(first, first)
-    graph, kept = _on_all_rows(model, before, tables, first, noted)
+    filtered = totals_of_rows(model, before, tables, first, noted)
+    on_all_rows = partial(_on_all_rows, model, before, tables, first, noted, filtered)
+    graph, kept = on_all_rows()
     appended = [Appended(t.fitted, t.rows, probes[t] or graph) for t in tables if not t.repeats]
     if appended and _observations(graph) <= _observations(first):
         message = "the new rows add no observation, since the model fixes the number of rows"
@@ -87,15 +93,32 @@ def _by_tables(model: Model, fit: Fitted, fitted: Values, tables: list[Table]) -
     if isinstance(model, Function):
         check_lacking(model, before, tables, first, noted)
     check_order(model, before, first, kept.out_of_order)
+    _check_filtered(fit, first, graph, kept)
     renewed: list[Sum] = []
     for own in sorted(kept.sums) if kept.result_totals else ():
         # Weights that are divided by their sum beforehand add to 1 over the rows of their total.
         with suppress(FopplError):
-            other, again = _on_all_rows(model, before, tables, first, noted, [*renewed, own])
+            other, again = on_all_rows([*renewed, own])
             if not _have_the_same_totals(fit, first, (graph, kept), (other, again)):
                 _check_rows(model, fit, first, other)
                 graph, kept, renewed = other, again, [*renewed, own]
     return Extended(graph, first, appended, list(notes_on(kept.new_levels)))
+
+
+def _check_filtered(fit: Fitted, first: Graph, graph: Graph, kept: Kept) -> None:
+    """The elements that a total leaves out must be those of the fit."""
+    if not kept.first_parts:
+        return
+    places, parts, totals = zip(*kept.first_parts, strict=True)
+    a, b = (
+        values_of(g, Lender(g, fit, first).values(1), own)
+        for g, own in ((graph, parts), (first, totals))
+    )
+    for place in compress(places, ~are_close(a, b)):
+        message = "this total mixes the fit's rows with the new ones"
+        raise FopplError(
+            message, place.spans[0], "total each column by itself, in the order of its rows"
+        )
 
 
 def _have_the_same_totals(fit: Fitted, first: Graph, *runs: tuple[Graph, Kept]) -> bool:
@@ -116,6 +139,7 @@ def _settings(fitted: Values, new: Values, tables: list[Table]) -> Values:
 
 def _noted(model: Model, data: Values) -> tuple[Graph, Noted]:
     noted = Noted()
+    noted.is_as_written = True
     return model.build(data, noted).rolled, noted
 
 
@@ -168,12 +192,13 @@ def _on_all_rows(
     tables: list[Table],
     first: Graph,
     noted: Noted,
+    filtered: Collection[CallKey],
     renewed: Collection[Sum] = (),
 ) -> tuple[Graph, Kept]:
     lengths = [(table.fitted, table.rows) for table in tables if not table.repeats]
 
     def build(new: Values) -> tuple[Graph, Kept]:
-        data, kept = dict(before), Kept(noted, lengths, renewed)
+        data, kept = dict(before), Kept(noted, lengths, filtered, renewed)
         kept.is_as_written = not renewed
         for table in tables:
             data |= joined(table, before, new)
@@ -209,7 +234,7 @@ def _on_joining(tables: list[Table], kept: Kept) -> Iterator[str]:
         if not table.repeats:
             yield f"the new rows come after the fit's {table.fitted:,}"
     for note in notes_on(kept.new_levels):
-        yield f"they have {note}, which the model must have room for"
+        yield f"they have {note}"
 
 
 def empty_as_absent(data: Values, error: FopplError) -> Values:
@@ -255,7 +280,8 @@ def check_is_of_the_fit(graph: Graph, fit: Fitted) -> None:
             message = f"`{name}` is not as it was in the fit, and the arguments do not show why"
             hint = (
                 "give the model all its data as arguments that are arrays, lists, mappings or"
-                " frames, and do not pickle the graph"
+                " frames, since new rows cannot be added to a global or a closure; and do not"
+                " pickle the graph"
             )
             raise FopplError(message, hint=hint)
 

@@ -78,7 +78,7 @@ class Function:
         except Exception as error:
             message = f"the model fails on the fit's rows followed by the new ones: {error}"
             raise FopplError(message, origin(error), self.remedy) from error
-        if isinstance(statistics, Noted):
+        if isinstance(statistics, Noted) and statistics.is_as_written:
             self._fitted = operations
         elif isinstance(statistics, Kept) and statistics.is_as_written:
             for place in changed_operands(self._fitted, operations, graph):

@@ -207,6 +207,12 @@ def with_last_row_twice(table: Table, fitted: Values) -> Values:
     return values
 
 
+def with_rows_twice(table: Table, fitted: Values) -> Values:
+    columns = {name: x for name in table.columns if isinstance(x := fitted[name], Vector)}
+    counts: Values = dict.fromkeys(table.counts, 2.0 * table.fitted)
+    return counts | {name: _followed(x, x) for name, x in columns.items()}
+
+
 def _with_last_twice(column: Any) -> Vector:
     return _followed(column, column.window(len(column) - 1, len(column)))
 

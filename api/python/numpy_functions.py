@@ -94,9 +94,12 @@ def _cumsum(array: Any, axis: int | None = None) -> Any:
 
 
 def _variance(array: Any, axis: int | None = None, *, ddof: float = 0) -> Any:
+    """The usual two have no count in them, which in a prediction would include the fit's rows."""
+    if ddof == 1:
+        return _along("sd", array, axis) ** 2
     deviations = array - _along("mean", array, axis, keepdims=True)
     count = array.size if axis is None else array.shape[axis]
-    return _along("sum", deviations * deviations, axis) / (count - ddof)
+    return _along("mean", deviations * deviations, axis) * (count / (count - ddof))
 
 
 def _average(array: Any, axis: int | None = None, weights: Any = None) -> Any:

@@ -38,6 +38,9 @@ class Place(NamedTuple):
     spans: tuple[Span, ...]  # its own, and then those of the calls that lead to it
 
 
+CallKey: TypeAlias = tuple[Place, Indexes]
+
+
 class _Call(NamedTuple):
     args: Sequence[Value]
     value: Value
@@ -45,6 +48,8 @@ class _Call(NamedTuple):
 
 class Statistics:
     """Takes part in a run of a model. This kind changes nothing."""
+
+    is_as_written = False  # whether the run is of the real data and model, and no trial
 
     def call(self, place: Place, indexes: Indexes, apply: Function, args: Sequence[Value]) -> Value:
         return apply(*args)
@@ -153,15 +158,21 @@ def is_category(place: Place, args: Sequence[Value]) -> bool:
 
 class Kept(Levelled):
     """For the run with further rows. `appended` has the lengths of the tables that they follow,
-    before and after. The `renewed` sums of columns are over the rows that are shown.
+    before and after. The `renewed` sums of columns are over the rows that are shown, and the
+    `filtered` totals have an element for each of some rows.
     """
 
     def __init__(
-        self, fitted: Noted, appended: Collection[tuple[int, int]], renewed: Collection[Sum] = ()
+        self,
+        fitted: Noted,
+        appended: Collection[tuple[int, int]],
+        filtered: Collection[CallKey] = (),
+        renewed: Collection[Sum] = (),
     ) -> None:
         super().__init__()
         self._fitted, self._appended, self._renewed = fitted.calls, appended, renewed
-        self.is_as_written = False  # whether it is the run to check, and not a trial beside it
+        self._filtered = filtered
+        self.first_parts: list[tuple[Place, Any, Any]] = []  # of those, with the fit's totals
         self.sums: set[Sum] = set()  # of columns
         self.result_totals: list[Node] = []  # of random numbers, which no vertex reads
         self._columns: dict[Hashable, Vector] = {}  # of categories, in the fit
@@ -180,6 +191,7 @@ class Kept(Levelled):
         graph = build()
         if not self._totals:
             return graph
+        self.first_parts.clear()
         read = set(walk(x for vertex in graph.rolled.nodes for x in vertex.expressions()))
         self._is_read = {place: not read.isdisjoint(own) for place, own in self._totals.items()}
         return build()
@@ -209,11 +221,12 @@ class Kept(Levelled):
             return apply(*args, like.args[0])
         value = apply(*args)
         if isinstance(value, Node):
-            is_total = is_number(value) and place.function not in FETCHES
-            if not is_total or _lengths(args) == _lengths(like.args):
+            if old and (place, indexes) in self._filtered:
+                return self._filtered_total(place, apply, args, old)
+            if not is_total(place, value) or lengths_of(args) == lengths_of(like.args):
                 return value
             # In a loop, only a total of whole columns that is in the result is taken for one.
-            pairs = zip(_lengths(like.args), _lengths(args), strict=True)
+            pairs = zip(lengths_of(like.args), lengths_of(args), strict=True)
             is_of_columns = not self._is_read.get(place) and any(p in self._appended for p in pairs)
             is_one = (old and len(calls) == 1) or is_of_columns
             return self._total(place, apply, args, like.args, value) if is_one else value
@@ -222,7 +235,7 @@ class Kept(Levelled):
         kept = _kept(value, old.value)
         self._seen[place][_key(value)].add(_key(old.value))
         if kept is not value:
-            self._changed[place] = _lengths(args)
+            self._changed[place] = lengths_of(args)
         return kept
 
     def _category(self, place: Place, apply: Function, args: Sequence[Value], old: _Call) -> Value:
@@ -241,7 +254,7 @@ class Kept(Levelled):
         if len(olds) == 1:
             [old] = olds
             return _kept(value, _from_key(old))
-        if not olds and _lengths(args) != self._changed[place]:
+        if not olds and lengths_of(args) != self._changed[place]:
             return value  # of other rows, such as those of a new group
         message = (
             "this works out a number for each row from a whole column, and the fit has none that a"
@@ -256,15 +269,26 @@ class Kept(Levelled):
         if place not in self._is_read:
             return whole
         parts = list(args)
-        for position, (x, fitted) in enumerate(zip(args, _lengths(old), strict=True)):
+        for position, (x, fitted) in enumerate(zip(args, lengths_of(old), strict=True)):
             if fitted is not None and self._is_read[place]:
                 parts[position] = x.window(0, min(fitted, len(x)))
             elif fitted is not None and (fitted, len(x)) in self._appended and not x.levels:
                 parts[position] = x.window(fitted, len(x))
         total = apply(*parts)
         if isinstance(total, Node) and not self._is_read[place]:
-            self._counted[total] = afresh if _lengths(parts) == _lengths(args) else _added
+            self._counted[total] = afresh if lengths_of(parts) == lengths_of(args) else _added
             self.result_totals.append(total)
+        return total
+
+    def _filtered_total(
+        self, place: Place, apply: Function, args: Sequence[Any], old: _Call
+    ) -> Value:
+        pairs = list(zip(args, lengths_of(old.args), strict=True))
+        first = apply(*(x if n is None else x.window(0, min(n, len(x))) for x, n in pairs))
+        total = apply(*(x if n is None else x.window(min(n, len(x)), len(x)) for x, n in pairs))
+        self.first_parts.append((place, first, old.value))
+        if isinstance(total, Node):
+            self._counted[total] = _added
         return total
 
     def of_numbers(self, name: str, apply: Function, args: Sequence[Value]) -> Value:
@@ -278,7 +302,12 @@ class Kept(Levelled):
         return value
 
 
-def _lengths(args: Sequence[Value]) -> list[int | None]:
+def is_total(place: Place, value: Value) -> bool:
+    """Whether a call on vectors makes one random number of their elements."""
+    return isinstance(value, Node) and is_number(value) and place.function not in FETCHES
+
+
+def lengths_of(args: Sequence[Value]) -> list[int | None]:
     return [len(x) if type(x) is Vector else None for x in args]
 
 

@@ -252,3 +252,22 @@ def test_a_saved_fit_in_the_place_of_a_model(tmp_path):
     foppl.save(fit(line("b"), FITTED), tmp_path / "fit.nc")
     with pytest.raises(foppl.FopplError, match="goes after --posterior"):
         foppl.load(tmp_path / "fit.nc")
+
+
+def test_a_total_of_some_rows_is_over_the_new_ones_among_them():
+    some = "(for [i (range (count x)) :when (> (get x i) k)] (get mu i))"
+    result = f"(foreach [k [2 5]] (let [v {some}] [(mean v) (/ (sum v) (count v))]))"
+    simulation = predict(fit(line(result), FITTED), {"x": [3, 10, 20]})
+    assert means(simulation, "r") == pytest.approx(np.array([[44, 44], [60, 60]]), abs=0.1)
+    assert predicted_in_python(lambda mu, x, w: mu[x > 5].mean()) == pytest.approx(80, abs=0.1)
+
+
+def test_a_total_that_mixes_old_and_new_rows_is_refused():
+    with pytest.raises(foppl.FopplError, match="mixes the fit's rows"):
+        predict(fit(line("(sum (concat mu (* 2 mu)))"), FITTED), NEW)
+
+
+@pytest.mark.parametrize("ddof", [0, 1])
+def test_a_spread_in_the_result_is_that_of_the_new_rows(ddof):
+    found = predicted_in_python(lambda mu, x, w: mu.std(ddof=ddof))
+    assert found == pytest.approx(np.std(4 * NEW["x"], ddof=ddof), abs=0.1)
