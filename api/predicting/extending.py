@@ -92,7 +92,7 @@ def _by_tables(model: Model, fit: Fitted, fitted: Values, tables: list[Table]) -
     _check_rows(model, fit, first, graph)
     if isinstance(model, Function):
         check_lacking(model, before, tables, first, noted)
-    check_order(model, before, first, kept.out_of_order)
+    check_order(model, before, first, graph, kept.out_of_order)
     _check_filtered(fit, first, graph, kept)
     renewed: list[Sum] = []
     for own in sorted(kept.sums) if kept.result_totals else ():

@@ -13,7 +13,13 @@ from foppl.compiler.graph.values import Statistic, Value, Vector
 from foppl.grammar import core
 from foppl.grammar.errors import FopplError
 from foppl.predicting.arguments import argument_like
-from foppl.predicting.operands import ARITHMETIC, Operation, Operations, changed_operands
+from foppl.predicting.operands import (
+    ARITHMETIC,
+    Operation,
+    Operations,
+    changed_operands,
+    has_changed_constant,
+)
 from foppl.predicting.tables import Values, at_path
 from foppl.python.calls import Call, as_data
 from foppl.python.places import calls, origin
@@ -58,6 +64,7 @@ class Function:
         self.data = by_path(call.data if replaced is None else as_data(replaced))
         self.uses_observed_values = False
         self._fitted: Operations = {}  # those of the last run on the fit's data
+        self._result: Value = None  # and its result
 
     def build(self, data: Values, statistics: Statistics) -> Graph:
         run = self._call.run
@@ -79,11 +86,13 @@ class Function:
             message = f"the model fails on the fit's rows followed by the new ones: {error}"
             raise FopplError(message, origin(error), self.remedy) from error
         if isinstance(statistics, Noted) and statistics.is_as_written:
-            self._fitted = operations
+            self._fitted, self._result = operations, graph.rolled.value
         elif isinstance(statistics, Kept) and statistics.is_as_written:
+            message = "a number here comes from the fit's rows and the new ones together"
             for place in changed_operands(self._fitted, operations, graph):
-                message = "a number here comes from the fit's rows and the new ones together"
                 raise FopplError(message, place.spans[0], self.remedy)
+            if has_changed_constant(self._result, graph.rolled.value):
+                raise FopplError(message, graph.result_span, self.remedy)
         return graph
 
 

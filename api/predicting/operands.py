@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 from foppl.compiler.frontend.statistics import Place
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.items import plain_numbers
-from foppl.compiler.graph.values import Value, Vector
+from foppl.compiler.graph.values import Map, Value, Vector
 from foppl.compiler.ir.nodes import Node, walk
 from foppl.runtime.prediction.invariance import are_same
 
@@ -36,6 +36,14 @@ def changed_operands(fitted: Operations, longer: Operations, graph: Graph) -> It
                 read = read or set(walk(x for v in graph.rolled.nodes for x in v.expressions()))
                 if (node := _first_node(new.value)) and node not in read:
                     yield place
+
+
+def has_changed_constant(fitted: Value, longer: Value) -> bool:
+    """Whether a number that is returned as it is changes when rows are added."""
+    if isinstance(fitted, Map) and isinstance(longer, Map):
+        old, new = fitted.to_dict(), longer.to_dict()
+        return any(has_changed_constant(old[key], new[key]) for key in old.keys() & new.keys())
+    return type(longer) is float and longer == longer and not _begins_with(longer, fitted)
 
 
 def _begins_with(new: Value, old: Value) -> bool:

@@ -130,6 +130,8 @@ def predicted_in_python(result):
         lambda mu, x, w: sum(mu) / len(x),
         lambda mu, x, w: mu @ (w / w.sum()),
         lambda mu, x, w: mu * x.std(),
+        lambda mu, x, w: x.mean(),
+        lambda mu, x, w: len(x),
     ],
 )
 def test_a_statistic_by_numpy_in_the_result_is_refused(result):
@@ -157,7 +159,13 @@ def by_level(effects):
 
 
 @pytest.mark.parametrize(
-    "effects", ["(cumsum z)", "(loop (dec n) [(first z)] step)", "(* (first z) (range n))"]
+    "effects",
+    [
+        "(cumsum z)",
+        "(loop (dec n) [(first z)] step)",
+        "(* (first z) (range n))",
+        "(sample (mvn (repeat n 0) (foreach [a (range n)] (pow 0.95 (abs (- a (range n)))))))",
+    ],
 )
 def test_a_new_level_between_others_is_refused_where_their_order_matters(effects):
     posterior = by_level(effects)
@@ -173,6 +181,14 @@ KERNEL = """(defn kernel [x]
 def test_a_gaussian_process_over_levels_takes_a_new_one_between_them():
     source = f"""{KERNEL} (let [u (levels t) z (sample (repeat (count u) (normal 0 1)))]
       (observe (normal (get (mat-mul (mat-cholesky (kernel u)) z) (codes t)) 0.01) y) 1)"""
+    t = np.arange(0, 10, 2)
+    simulation = predict(fit(source, {"t": t, "y": np.sin(t / 5)}), {"t": [3]})
+    assert means(simulation) == pytest.approx([np.sin(0.6)], abs=0.03)
+
+
+def test_so_does_one_that_is_drawn_as_an_mvn():
+    source = f"""{KERNEL} (let [u (levels t) f (sample (mvn (repeat (count u) 0) (kernel u)))]
+      (observe (normal (get f (codes t)) 0.01) y) 1)"""
     t = np.arange(0, 10, 2)
     simulation = predict(fit(source, {"t": t, "y": np.sin(t / 5)}), {"t": [3]})
     assert means(simulation) == pytest.approx([np.sin(0.6)], abs=0.03)
