@@ -103,3 +103,14 @@ def evaluate(state: State, points: np.ndarray, gradients: bool = False) -> Evalu
     found = Evaluated(np.zeros(len(points)), np.zeros((len(points) * gradients, state.continuous)))
     evaluate_points(state, np.ascontiguousarray(points), len(points), gradients, *found)
     return found
+
+
+def candidate_values(state: State, points: np.ndarray) -> np.ndarray:
+    """The log densities, with -Inf wherever a coordinate is not finite."""
+    return np.where(np.isfinite(points).all(axis=1), evaluate(state, points).values, -np.inf)
+
+
+def best_rows(values: np.ndarray, count: int) -> np.ndarray:
+    """The row of the highest value in each of `count` equal runs."""
+    runs = values.reshape(count, -1)
+    return np.asarray(runs.argmax(axis=1) + runs.shape[1] * np.arange(count))

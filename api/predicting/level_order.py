@@ -23,10 +23,10 @@ def check_order(
     out_of_order: Mapping[tuple[Label, ...], str],
 ) -> None:
     """A table of groups beside the rows gives each level its place, so that is not checked."""
-    rows = {n for site in site_arrays(fitted.nodes) if site.site.observes for n in site.extents}
-    groups = {len(x) for x in data.values() if isinstance(x, Vector)} - rows
     if not out_of_order:
         return
+    rows = {n for site in site_arrays(fitted.nodes) if site.site.observes for n in site.extents}
+    groups = {len(x) for x in data.values() if isinstance(x, Vector)} - rows
     sizes = {v.name: v.size for v in fitted.nodes if type(v) is Vertex and v.kind == "sample"}
     grown = {v.name for v in graph.nodes if v.name in sizes and v.size != sizes[v.name]}
     for levels, column in out_of_order.items():

@@ -53,7 +53,8 @@ class JointCentring:
         """The new density, and some points in its coordinates."""
         density, size, others = self.density, self.density.coordinates.size, self.others
         scaled = [slot for group in self.groups for slot in group]
-        numbers = np.argsort(density.centred)[np.searchsorted(np.sort(density.centred), scaled)]
+        number_of = {slot: number for number, slot in enumerate(density.centred.tolist())}
+        numbers = [number_of[slot] for slot in scaled]
         settings = self.draws[0, size:].reshape(2, -1).copy()
         settings[:, numbers] = 0.0  # which makes each of those coordinates its z
         count, both = len(self.draws), np.vstack([self.draws, wanted])

@@ -24,7 +24,7 @@ from foppl.runtime.density.feasibility import Annealing
 from foppl.runtime.density.kernel_density import KernelDensity
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.workspace import Task
-from foppl.runtime.log_density import evaluate
+from foppl.runtime.log_density import best_rows, candidate_values
 from foppl.runtime.posterior.given import given_numbers
 from foppl.runtime.prior import impossible
 
@@ -160,25 +160,21 @@ class Starts:
         points[:, self._movable] = x
         return points
 
-    def _log_densities(self, task: Task, points: np.ndarray) -> np.ndarray:
-        values = evaluate(self.density.state(task), points).values
-        return np.where(np.isfinite(points).all(axis=1), values, -np.inf)
-
     def find(self, task: Task, count: int, tries: int) -> np.ndarray:
         """`count` possible points, each the best of some tries. If few are found, they repeat."""
         size = self.density.width + self.density.kernel.plan.steps // 8 + 1
-        found = np.empty((0, self.density.width))
+        state, found = self.density.state(task), np.empty((0, self.density.width))
         for more in ROUNDS:
             each = max(min(tries * more, MAX_NUMBERS // (count * size)), 1)
             points = self.candidates(task, count * each)
-            values = self._log_densities(task, points)
-            best = values.reshape(count, each).argmax(axis=1) + np.arange(count) * each
+            values = candidate_values(state, points)
+            best = best_rows(values, count)
             found = np.vstack([found, points[best[values[best] > -np.inf]]])
             if len(found) >= count or task.control.stop:
                 return np.resize(found, (count, points.shape[1]))
         if len(found) < min(count, MIN_FOUND):
             repaired = self._annealing.repair(task, points[-min(count, MAX_REPAIRED) :])
-            found = np.vstack([found, repaired[self._log_densities(task, repaired) > -np.inf]])
+            found = np.vstack([found, repaired[candidate_values(state, repaired) > -np.inf]])
         if len(found) or task.control.stop:
             return np.resize(found, (count, points.shape[1]))
         if self.given:

@@ -12,7 +12,7 @@ from foppl.runtime.exploration.laplace import is_above_rounding
 from foppl.runtime.exploration.lbfgs import maximise
 from foppl.runtime.exploration.paths import best_on_paths, spikes, towards_the_data
 from foppl.runtime.jit.workspace import Task
-from foppl.runtime.log_density import TRIES, Explorable, evaluate
+from foppl.runtime.log_density import TRIES, Explorable, best_rows, candidate_values, evaluate
 from foppl.runtime.mcmc.gaussian import Gaussian
 
 # Work is in operations, of which a core does about 10¹⁰ a second. An ordinary fit takes some 30,000
@@ -106,12 +106,10 @@ class ModeSearch:
     def _more_starts(self, count: int) -> np.ndarray:
         """The best of several tries favours high places, and any possible one wide basins."""
         tries = self.density.candidates(self.task, count * TRIES)
-        values = np.where(
-            np.isfinite(tries).all(axis=1), evaluate(self.state, tries).values, -np.inf
-        )
+        values = candidate_values(self.state, tries)
         self.work += len(tries) * self.density.cost
-        best = values.reshape(count, TRIES).argmax(axis=1) + TRIES * np.arange(count)
-        return np.vstack([tries[best], tries[np.argsort(values == -np.inf, kind="stable")[:count]]])
+        possible_first = np.argsort(values == -np.inf, kind="stable")
+        return np.vstack([tries[best_rows(values, count)], tries[possible_first[:count]]])
 
     def _possible(self, starts: np.ndarray) -> np.ndarray:
         self.tried += len(starts)
