@@ -43,6 +43,8 @@ def has_changed_constant(fitted: Value, longer: Value) -> bool:
     if isinstance(fitted, Map) and isinstance(longer, Map):
         old, new = fitted.to_dict(), longer.to_dict()
         return any(has_changed_constant(old[key], new[key]) for key in old.keys() & new.keys())
+    if isinstance(fitted, Vector) and isinstance(longer, Vector) and len(fitted) == len(longer):
+        return any(map(has_changed_constant, fitted, longer))
     return type(longer) is float and longer == longer and not _begins_with(longer, fitted)
 
 

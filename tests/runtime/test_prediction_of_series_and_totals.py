@@ -132,6 +132,7 @@ def predicted_in_python(result):
         lambda mu, x, w: mu * x.std(),
         lambda mu, x, w: x.mean(),
         lambda mu, x, w: len(x),
+        lambda mu, x, w: [x.mean(), x.max()],
     ],
 )
 def test_a_statistic_by_numpy_in_the_result_is_refused(result):
