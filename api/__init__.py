@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from foppl.compiling import compile, load
     from foppl.cross_validating import loo
     from foppl.densities import log_density
+    from foppl.densities.joint import grad_log_prob, log_prob
+    from foppl.densities.unconstrained import UnconstrainedDensity
     from foppl.fitting import infer
     from foppl.grammar.errors import FopplError
     from foppl.plotting import plot
@@ -23,11 +25,9 @@ if TYPE_CHECKING:
     from foppl.python.statements import factor, model, observe, sample
     from foppl.reporting import report
     from foppl.running import run
-    from foppl.runtime.joint_density import grad_log_prob, log_prob
     from foppl.runtime.posterior.posterior import Posterior
     from foppl.runtime.prediction.simulation import Simulation
-    from foppl.runtime.replaying import Run
-    from foppl.runtime.unconstrained import UnconstrainedDensity
+    from foppl.runtime.reference.replaying import Run
     from foppl.saving import load_posterior, save
     from foppl.simulating import simulate
 
@@ -74,22 +74,22 @@ _MODULES = {
     "FopplError": "grammar.errors",
     "Graph": "compiler.graph.graph",
     "Posterior": "runtime.posterior.posterior",
-    "Run": "runtime.replaying",
+    "Run": "runtime.reference.replaying",
     "Simulation": "runtime.prediction.simulation",
     "SiteView": "compiler.views.sites",
     "Support": "compiler.views.distributions",
-    "UnconstrainedDensity": "runtime.unconstrained",
+    "UnconstrainedDensity": "densities.unconstrained",
     "VertexView": "compiler.views.vertices",
     "compare": "comparing",
     "compile": "compiling",
     "dist": "python.namespaces",
     "factor": "python.statements",
-    "grad_log_prob": "runtime.joint_density",
+    "grad_log_prob": "densities.joint",
     "infer": "fitting",
     "load": "compiling",
     "load_posterior": "saving",
     "log_density": "densities",
-    "log_prob": "runtime.joint_density",
+    "log_prob": "densities.joint",
     "math": "python.namespaces",
     "model": "python.statements",
     "observe": "python.statements",

@@ -13,7 +13,7 @@ from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Value
 from foppl.data import Data, bind_data
 from foppl.data.json_text import read_object
-from foppl.files import paths_in, read_source
+from foppl.files.reading import paths_in, read_source
 from foppl.grammar import core
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import OptionError, Source, did_you_mean

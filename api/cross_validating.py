@@ -8,7 +8,6 @@ import numpy as np
 
 from foppl.grammar.errors import FopplError, OptionError, counted
 from foppl.grammar.limits import room_to_work
-from foppl.reopening import graph_of
 from foppl.runtime.posterior.loo import Loo, Pointwise, pointwise
 from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.storage.archive import Group
@@ -16,6 +15,7 @@ from foppl.runtime.storage.archiving import group_of_densities, observed_data
 from foppl.runtime.storage.pointwise import log_likelihood
 from foppl.runtime.storage.saved import Arrays, SavedPosterior
 from foppl.saving import Fit, opened, read_groups
+from foppl.saving.reopening import graph_of
 
 
 class _Scored(NamedTuple):

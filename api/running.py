@@ -14,7 +14,7 @@ from foppl.data import Data, bind_data
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import room_to_work
-from foppl.runtime.replaying import Replayer, Run
+from foppl.runtime.reference.replaying import Replayer, Run
 from foppl.runtime.settings import Settings
 
 _replayers: WeakKeyDictionary[Graph, Replayer] = WeakKeyDictionary()

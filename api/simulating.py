@@ -11,7 +11,7 @@ from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Absent, Value
 from foppl.compiling import check_graph
 from foppl.data import Data, bind_data
-from foppl.files import paths_in
+from foppl.files.reading import paths_in
 from foppl.grammar import core
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import FopplError, OptionError, Source

@@ -16,11 +16,11 @@ from foppl.compiler.ir.nodes import Node, Scalar, any_of, walk, where
 from foppl.compiler.passes.coordinates import natural, tried
 from foppl.compiler.passes.lowering import Lowered
 from foppl.grammar.errors import FopplError
+from foppl.runtime.checks.prior_runs import prior_runs
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.workspace import Control, Task
 from foppl.runtime.posterior.posterior import Posterior
 from foppl.runtime.posterior.warnings import percent
-from foppl.runtime.prior_runs import prior_runs
 
 CHECKED_DRAWS = 1000
 # The draws that nearly fail lie in a band some 5% wide in a Gaussian process's length scale, so

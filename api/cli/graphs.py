@@ -144,7 +144,7 @@ def render(
     """Draw the graph."""
     from foppl.compiler import drawing
     from foppl.compiler.drawing.stamps import is_stamped, stamped
-    from foppl.outputs import beginning, check_output, replacing
+    from foppl.files.writing import beginning, check_output, replacing
 
     if names and not only:
         raise OptionError(f"unexpected argument `{names[0]}`", hint="name the output with -o FILE")

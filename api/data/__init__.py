@@ -18,7 +18,7 @@ from foppl.data.arrays import as_vector
 from foppl.data.formats import check_not_r_dump, is_json, other_format
 from foppl.data.json_text import decoded, read_data
 from foppl.data.values import as_value, cells_if_text
-from foppl.files import read_text
+from foppl.files.reading import read_text
 from foppl.grammar import core
 from foppl.grammar.errors import FopplError, Source
 

@@ -13,7 +13,7 @@ from foppl.compiler.graph.items import plain_numbers
 from foppl.compiler.graph.values import Vector
 from foppl.predicting.tables import Values, entries_under
 from foppl.python.calls import parts_of
-from foppl.runtime.runs import to_python
+from foppl.runtime.reference.values import to_python
 
 
 def argument_like(argument: Any, path: str, data: Values, own: Values) -> Any:

@@ -11,7 +11,7 @@ from foppl.compiler.graph.cells import Column, Missing, Nil
 from foppl.compiler.graph.items import Matrix, Numbers, plain_numbers, vector_of_numbers
 from foppl.compiler.graph.values import Absent, Map, Statistic, Value, Vector
 from foppl.compiler.graph.vertex_arrays import MIN_ROWS
-from foppl.runtime.runs import to_python
+from foppl.runtime.reference.values import to_python
 
 Values: TypeAlias = dict[str, Value]
 

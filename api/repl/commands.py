@@ -15,9 +15,9 @@ from foppl.cli.shared import INTERRUPTED, DataFiles, Force, emit, option, warn
 from foppl.compiler.export.flat import foppl_source
 from foppl.compiler.frontend.other_systems import function_hint, value_hint
 from foppl.compiler.frontend.scope import function_suggestion
+from foppl.files.writing import beginning, check_not_input, check_output, replacing
 from foppl.grammar.errors import FopplError, OptionError, did_you_mean, printable
 from foppl.grammar.habits import word_hint
-from foppl.outputs import beginning, check_not_input, check_output, replacing
 from foppl.repl.demo import demo
 from foppl.repl.reference import reference
 from foppl.repl.session import Session

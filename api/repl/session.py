@@ -11,7 +11,7 @@ from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.nodes import walk
 from foppl.compiling import compile_source, read_model
 from foppl.data import names_in
-from foppl.files import STANDARD_INPUT
+from foppl.files.reading import STANDARD_INPUT
 from foppl.grammar.errors import FopplError, Source, counted, printable
 from foppl.grammar.forms import Brackets, Form, Symbol
 from foppl.grammar.habits import habits

@@ -14,8 +14,8 @@ from foppl.compiler.ir.nodes import Node
 from foppl.grammar.desugar import parse
 from foppl.grammar.limits import room_to_work
 from foppl.grammar.reader import write_atom
-from foppl.runtime.evaluator import Address, Evaluator
-from foppl.runtime.runs import draw_value
+from foppl.runtime.reference.evaluator import Address, Evaluator
+from foppl.runtime.reference.values import draw_value
 
 MAX_ITEMS = 20  # of one vector or map
 MAX_PIECES = 1000

@@ -8,13 +8,13 @@ from pathlib import Path
 import htpy as h
 
 from foppl.compiler.graph.graph import Graph
-from foppl.files import paths_in
+from foppl.files.reading import paths_in
+from foppl.files.writing import beginning, check_output, replacing
 from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import room_to_work
-from foppl.outputs import beginning, check_output, replacing
-from foppl.reopening import graph_of
 from foppl.reporting.page import page
 from foppl.saving import Fit, opened
+from foppl.saving.reopening import graph_of
 
 _INPUT_SUFFIXES = (".foppl", ".csv", ".tsv", ".json")
 

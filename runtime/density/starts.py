@@ -22,11 +22,11 @@ from foppl.compiler.passes.target import Target
 from foppl.grammar.errors import FopplError, OptionError
 from foppl.runtime.density.feasibility import Annealing
 from foppl.runtime.density.kernel_density import KernelDensity
+from foppl.runtime.faults import impossible
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.workspace import Task
 from foppl.runtime.log_density import best_rows, candidate_values
 from foppl.runtime.posterior.given import given_numbers
-from foppl.runtime.prior import impossible
 
 ROUNDS = (1, 32)  # of tries, before annealing takes over
 MAX_NUMBERS = 5_000_000

@@ -16,12 +16,12 @@ from foppl.compiler.passes.ordering import Budget, Order, plan_order
 from foppl.compiler.passes.target import finite_variables
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
+from foppl.runtime.faults import impossible
 from foppl.runtime.filling import fill
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.posterior.draws import Layout
 from foppl.runtime.posterior.posterior import Fit
 from foppl.runtime.posterior.summary import summarise_exactly
-from foppl.runtime.prior import impossible
 from foppl.runtime.settings import Settings
 
 DRAWS = 10_000

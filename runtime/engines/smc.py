@@ -12,12 +12,12 @@ from foppl.runtime.engines.density_engine import DensityEngine
 from foppl.runtime.exploration.laplace import curvature_at
 from foppl.runtime.exploration.survey import search_of
 from foppl.runtime.exploration.tempering import Population, Tempering
+from foppl.runtime.faults import impossible
 from foppl.runtime.filling import fill
 from foppl.runtime.log_density import evaluate
 from foppl.runtime.mcmc.chain import Method, Moves
 from foppl.runtime.posterior.draws import check_room
 from foppl.runtime.posterior.posterior import Fit
-from foppl.runtime.prior import impossible
 from foppl.runtime.settings import Settings
 
 ISLANDS_A_CHAIN = 4

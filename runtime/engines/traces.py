@@ -22,14 +22,15 @@ from foppl.grammar.desugar import parse
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
 from foppl.runtime.engines.weighting import weighted_fit
-from foppl.runtime.evaluator import Address, Evaluator
+from foppl.runtime.faults import impossible
 from foppl.runtime.filling import fill
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.workspace import Task
 from foppl.runtime.posterior.draws import Draws, Layout, largest_block
 from foppl.runtime.posterior.posterior import Fit
-from foppl.runtime.prior import impossible
-from foppl.runtime.runs import Addresses, draw_value
+from foppl.runtime.reference.addresses import Addresses
+from foppl.runtime.reference.evaluator import Address, Evaluator
+from foppl.runtime.reference.values import draw_value
 from foppl.runtime.settings import Settings
 
 PARTICLES = 10_000

@@ -11,12 +11,12 @@ from foppl.compiler.passes.coordinates import drawn
 from foppl.compiler.passes.lowering import Lowered, terms_by_site
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
+from foppl.runtime.faults import impossible
 from foppl.runtime.filling import fill
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.posterior.draws import Draws, Layout
 from foppl.runtime.posterior.posterior import Fit
 from foppl.runtime.posterior.warnings import weight_warnings
-from foppl.runtime.prior import impossible
 from foppl.runtime.settings import Settings
 
 PARTICLES = 100_000

@@ -10,7 +10,7 @@ from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.values import Label, Value
 from foppl.compiler.graph.vertex import by_site
-from foppl.runtime.runs import to_python
+from foppl.runtime.reference.values import to_python
 
 
 @dataclass

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 import foppl
 from foppl.cli import app
 from foppl.compiler.ir.ranges import range_of
-from foppl.outputs import replacing
+from foppl.files.writing import replacing
 
 LINE = "(let [b (sample (normal 0 1))] (observe (normal (* b x) 1) y) b)"
 TABLE = "x,y\n1,2\n2,3\n"

@@ -3,9 +3,9 @@ import pytest
 from scipy import stats
 
 import foppl
+from foppl.runtime.checks.normalisation import refuse_unnormalised
+from foppl.runtime.checks.quadrature import integrate
 from foppl.runtime.jit.library import library
-from foppl.runtime.normalisation import refuse_unnormalised
-from foppl.runtime.quadrature import integrate
 
 FAMILIES = """
 (defdist bell [m s] x :log-prob (* -0.5 (pow (/ (- x m) s) 2)))

@@ -28,11 +28,12 @@ from foppl.grammar import core
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import Source
 from foppl.grammar.limits import room_to_work
-from foppl.runtime.evaluator import Evaluator
 from foppl.runtime.jit.blankets import steps_after
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.workspace import Control, Task
-from foppl.runtime.runs import Addresses, to_python
+from foppl.runtime.reference.addresses import Addresses
+from foppl.runtime.reference.evaluator import Evaluator
+from foppl.runtime.reference.values import to_python
 
 
 def close(wanted, tolerance=1e-9):

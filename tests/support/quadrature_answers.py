@@ -14,7 +14,7 @@ from foppl.compiler.distributions.family import log_prob
 from foppl.compiler.graph.values import Vector
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import Source
-from foppl.runtime.evaluator import Evaluator
+from foppl.runtime.reference.evaluator import Evaluator
 
 MEAN_ERROR, SD_ERROR = 0.2, 0.25  # beyond which a fit is wrong, in true sds
 EVENT_ERROR = 0.002  # allowed besides, in a probability

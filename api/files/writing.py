@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from foppl.files import STANDARD_INPUT
+from foppl.files.reading import STANDARD_INPUT
 from foppl.grammar.errors import FopplError, OptionError
 
 

@@ -12,8 +12,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from foppl.files.writing import beginning, check_output, has_content, replacing
 from foppl.grammar.errors import FopplError, OptionError
-from foppl.outputs import beginning, check_output, has_content, replacing
 from foppl.runtime.posterior.names import labelled
 from foppl.runtime.posterior.posterior import Fitted, Posterior
 from foppl.runtime.prediction.simulation import Simulation

@@ -7,7 +7,6 @@ from foppl.compiler.analysis.vertices import distributions_in
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.distributions.family import LOG_PROB
 from foppl.compiler.distributions.noise import Noise
-from foppl.compiler.graph.values import Value
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir import operations as ops
 from foppl.compiler.ir.arrays import PICK, TABLE, reshaped
@@ -16,15 +15,13 @@ from foppl.compiler.ir.ranges import HUGE, range_of
 from foppl.compiler.ir.tabulated import TABULATED
 from foppl.compiler.passes.coordinates import tried
 from foppl.compiler.passes.lowering import Lowered, Placement, Rule
-from foppl.grammar import core
 from foppl.grammar.errors import FopplError
-from foppl.runtime.evaluator import Address, Environment, Evaluator
+from foppl.runtime.checks.prior_runs import is_moderate, prior_runs
 from foppl.runtime.jit.workspace import Task
-from foppl.runtime.prior_runs import is_moderate, prior_runs
 
 TAIL_STRETCH = 4.0  # of the log odds of a draw's quantile, so that 2% lie past 5 sds of a normal
 
-_HINTS = {
+INFINITE_WEIGHT_HINTS = {
     "factor": "to rule runs out, give them the log weight ##-Inf; to favour them, a finite one",
     "observe": (
         "the density has no bound at this value, as a gamma's or a beta's at 0 with a shape under"
@@ -120,7 +117,9 @@ def _flag(vertex: Vertex, lowered: Lowered, by_overflow: bool) -> Scalar:
 
 
 def _error(vertex: Vertex, runs: str) -> FopplError:
-    return vertex.error(f"the weight of `{vertex.name}` is infinite {runs}", _HINTS[vertex.kind])
+    return vertex.error(
+        f"the weight of `{vertex.name}` is infinite {runs}", INFINITE_WEIGHT_HINTS[vertex.kind]
+    )
 
 
 def _from_the_tails(vertex: Vertex, distribution: Distribution, lowered: Lowered) -> Placement:
@@ -152,14 +151,3 @@ def refuse_infinite_weight_at(model: Model, values: Mapping[Vertex, Sequence[flo
     for vertex in _suspects(model):
         if _flag(vertex, lowered, by_overflow=False) == 1:
             raise _error(vertex, "at these values")
-
-
-class FiniteRun(Evaluator):
-    """A run that stops with an error at the form that makes its weight infinite."""
-
-    def evaluate(self, form: core.Expression, local: Environment, path: Address) -> Value:
-        value = super().evaluate(form, local, path)
-        if self.log_weight == ops.INF:
-            hint = _HINTS["factor" if isinstance(form, core.Factor) else "observe"]
-            raise FopplError("the weight of this run is infinite", form.span, hint)
-        return value

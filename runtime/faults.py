@@ -14,9 +14,9 @@ from foppl.compiler.ir.operations import INF, absolute, maximum
 from foppl.compiler.passes.coordinates import tried
 from foppl.compiler.passes.lowering import Lowered
 from foppl.grammar.errors import FopplError
+from foppl.runtime.checks.prior_runs import is_moderate, prior_runs
 from foppl.runtime.jit.workspace import Task
 from foppl.runtime.posterior.warnings import percent
-from foppl.runtime.prior_runs import is_moderate, prior_runs
 from foppl.runtime.singular import refuse_if_mostly_singular
 
 

@@ -17,10 +17,10 @@ from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import with_examples
 from foppl.compiler.ir import stable
 from foppl.compiler.ir.nodes import INPUT, Node, Scalar, substitute
+from foppl.runtime.checks.quadrature import Integral, integrate
 from foppl.runtime.driver import Driver
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.posterior.observations import later_arms
-from foppl.runtime.quadrature import Integral, integrate
 from foppl.runtime.settings import Settings
 
 PRIOR_DRAWS = 12  # of the parameters, for each row that is examined

@@ -2,7 +2,7 @@
 
 from foppl.compiler.graph.graph import Graph
 from foppl.compiling import check_graph
-from foppl.runtime.unconstrained import UnconstrainedDensity
+from foppl.densities.unconstrained import UnconstrainedDensity
 
 
 def log_density(graph: Graph, *, jacobian: bool = True) -> UnconstrainedDensity:

@@ -23,7 +23,7 @@ from foppl.compiler.views.evaluation import Evaluator
 from foppl.compiler.views.states import lacking
 from foppl.grammar.errors import FopplError
 from foppl.grammar.limits import room_to_work
-from foppl.runtime.infinite_weights import refuse_infinite_weight_at
+from foppl.runtime.checks.infinite_weights import refuse_infinite_weight_at
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.posterior.names import Names
 

@@ -21,8 +21,8 @@ from foppl.compiler.passes.target import Target
 from foppl.compiler.views.distributions import checked_generator
 from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import room_to_work
+from foppl.runtime.checks.normalisation import refuse_unnormalised
 from foppl.runtime.jit.kernel import Kernel
-from foppl.runtime.normalisation import refuse_unnormalised
 from foppl.runtime.posterior.names import Names
 
 

@@ -33,7 +33,7 @@ from foppl.compiler.graph.alternatives import as_number, truth
 from foppl.compiler.graph.values import Fault, Value, Vector
 from foppl.compiler.ir.nodes import Scalar
 from foppl.grammar import core
-from foppl.runtime.runs import draw_value
+from foppl.runtime.reference.values import draw_value
 
 # The calls and loops that led to a `sample`, each loop followed by its index, and then the form.
 # A form that broadcasts stands for its own loops.

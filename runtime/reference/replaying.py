@@ -17,10 +17,11 @@ from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.views.distributions import score
 from foppl.compiler.views.states import State, as_constant, look_up
 from foppl.grammar import core
-from foppl.grammar.errors import OptionError, did_you_mean
-from foppl.runtime.evaluator import Address, Environment
-from foppl.runtime.infinite_weights import FiniteRun
-from foppl.runtime.runs import Addresses, as_value, draw_value, to_python
+from foppl.grammar.errors import FopplError, OptionError, did_you_mean
+from foppl.runtime.checks.infinite_weights import INFINITE_WEIGHT_HINTS
+from foppl.runtime.reference.addresses import Addresses
+from foppl.runtime.reference.evaluator import Address, Environment, Evaluator
+from foppl.runtime.reference.values import as_value, draw_value, to_python
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Replayer:
         return Run(to_python(run.value), run.choices, run.log_weight, run.log_probs)
 
 
-class _NotedRun(FiniteRun):
+class _NotedRun(Evaluator):
     def __init__(self, replayer: Replayer, given: Mapping[str, Any], noise: Noise) -> None:
         self.replayer, self.given, self.noise = replayer, given, noise
         self.choices: dict[str, Any] = {}
@@ -73,6 +74,13 @@ class _NotedRun(FiniteRun):
         given = look_up(self.given, vertex.name, vertex.site.name, vertex.index)
         x = math.nan if given is None else as_constant(given, vertex.value_shape, vertex.name)
         return as_value(x, distribution) if x == x else None
+
+    def evaluate(self, form: core.Expression, local: Environment, path: Address) -> Value:
+        value = super().evaluate(form, local, path)
+        if self.log_weight == math.inf:
+            hint = INFINITE_WEIGHT_HINTS["factor" if isinstance(form, core.Factor) else "observe"]
+            raise FopplError("the weight of this run is infinite", form.span, hint)
+        return value
 
     def weigh(self, log_weight: Any) -> None:
         self._weights.append(log_weight)

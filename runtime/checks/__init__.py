@@ -1,0 +1,1 @@
+"""Checks that refuse a model before it is fitted, because its posterior would be wrong."""
