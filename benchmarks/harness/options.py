@@ -52,12 +52,16 @@ def add_data(parser: ArgumentParser) -> None:
     parser.add_argument("--data", type=folder, metavar="FOLDER", help=help_text)
 
 
+def add_lengths(parser: ArgumentParser) -> None:
+    for option in ("--warmup", "--draws"):
+        help_text = f"in each chain ({USUAL_LENGTH})"
+        parser.add_argument(option, type=int, default=USUAL_LENGTH, metavar="N", help=help_text)
+
+
 def add_race_options(parser: ArgumentParser) -> None:
     add_seeds(parser, [1, 2, 3, 4, 5])
     add_peer_python(parser)
-    for option in ("--warmup", "--draws"):
-        help_text = f"in each of four chains ({USUAL_LENGTH})"
-        parser.add_argument(option, type=int, default=USUAL_LENGTH, metavar="N", help=help_text)
+    add_lengths(parser)
     help_text = "for all the seeds of one sampler on one model; unfinished seeds are dropped (600)"
     parser.add_argument("--limit", type=float, default=600, metavar="SECONDS", help=help_text)
     parser.add_argument("--no-dense", action="store_true", help="try no peer's dense metric")

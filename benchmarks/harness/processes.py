@@ -39,7 +39,8 @@ class ProcessFailed(Exception):
 
 class Outcome(NamedTuple):
     fits: list[Fit]  # fewer than the seeds, if time ran out
-    first_fit_seconds: float | None  # from the start of the process, with imports and compiling
+    process_seconds: float | None = None  # from the start of the process to the first fit's end
+    seconds_after_imports: float | None = None  # the part of those that compiles and samples
 
 
 def pin_to_one_core() -> None:
@@ -93,7 +94,10 @@ def run_job(job: Job, python: str, limit: float | None = None) -> Outcome:
         with suppress(subprocess.TimeoutExpired):
             run([python, "-m", "harness.worker", folder], limit, environment)
         saved = [pickle.loads(path.read_bytes()) for path in sorted(folder.glob("*.fit"))]
-    return Outcome([fit for fit, _ in saved], saved[0][1] - start if saved else None)
+    if not saved:
+        return Outcome([])
+    _, imported, finished = saved[0]
+    return Outcome([fit for fit, _, _ in saved], finished - start, finished - imported)
 
 
 def _private_cache(python: str, folder: Path) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from harness.cases import Case, Data
 from harness.diagnostics import least_ess
 from harness.jobs import Job
-from harness.processes import ProcessFailed, run_job
+from harness.processes import Outcome, ProcessFailed, run_job
 from harness.tables import Table
 
 
@@ -34,14 +34,20 @@ def _note(job: Job, text: str) -> None:
     print(f"{job.case.name}, {job.sampler} ({variant}): {text}", file=sys.stderr, flush=True)
 
 
-def _measure(job: Job, python: str, limit: float) -> Speed:
+def finished_fits(job: Job, python: str, limit: float) -> Outcome:
+    """Run the job, and print a note if it fails or runs out of time."""
     try:
-        fits, process_seconds = run_job(job, python, limit)
+        outcome = run_job(job, python, limit)
     except ProcessFailed as failure:
         _note(job, f"failed with {failure}")
-        return Speed()
-    if len(fits) < len(job.seeds):
-        _note(job, f"finished {len(fits)} of {len(job.seeds)} seeds within {limit:g} s")
+        return Outcome([])
+    if len(outcome.fits) < len(job.seeds):
+        _note(job, f"finished {len(outcome.fits)} of {len(job.seeds)} seeds within {limit:g} s")
+    return outcome
+
+
+def _measure(job: Job, python: str, limit: float) -> Speed:
+    fits, process_seconds, _ = finished_fits(job, python, limit)
     if not fits:
         return Speed()
     sizes = [least_ess(fit) for fit in fits]

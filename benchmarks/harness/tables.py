@@ -13,11 +13,13 @@ class Table:
         self.row(label, *columns)
 
     def row(self, label: str, *cells: Cell) -> None:
-        padded = (spell(cell).rjust(width) for cell, width in zip(cells, self._widths, strict=True))
+        padded = (
+            format_cell(cell).rjust(width) for cell, width in zip(cells, self._widths, strict=True)
+        )
         print(label.ljust(_LABEL_WIDTH), *padded, sep="  ", flush=True)
 
 
-def spell(cell: Cell) -> str:
+def format_cell(cell: Cell) -> str:
     if cell is None:
         return "-"
     if isinstance(cell, str):

@@ -12,10 +12,12 @@ from pathlib import Path
 
 def main(folder: Path) -> None:
     job = pickle.loads((folder / "job").read_bytes())
-    sample = importlib.import_module(f"harness.samplers.{job.sampler}").build(job, folder)
+    sampler = importlib.import_module(f"harness.samplers.{job.sampler}")
+    imported = time.time()
+    sample = sampler.build(job, folder)
     for number, seed in enumerate(job.seeds):
         unfinished = folder / "unfinished"
-        unfinished.write_bytes(pickle.dumps((sample(seed), time.time())))
+        unfinished.write_bytes(pickle.dumps((sample(seed), imported, time.time())))
         unfinished.rename(folder / f"{number:06}.fit")
 
 

@@ -53,6 +53,6 @@ def rows(options: Namespace) -> None:
     table = Table(title, "sampler", "whole process s", "sampling s", "ms a gradient")
     for sampler, python in pythons.items():
         job = Job(sampler, case, data, options.seeds[:1], chains=1, warmup=200, draws=200)
-        [fit], process_seconds = run_job(job, python)
+        [fit], process_seconds, _ = run_job(job, python)
         gradient = fit.seconds_a_gradient and 1e3 * fit.seconds_a_gradient
         table.row(sampler, process_seconds, fit.seconds, gradient)

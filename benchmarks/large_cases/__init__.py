@@ -1,0 +1,1 @@
+"""Eight large models, with their simulators and NumPyro twins."""
