@@ -1,5 +1,6 @@
 """Running chains or blocks of particles: seeds, threads, progress and interrupts."""
 
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
@@ -7,10 +8,11 @@ from typing import TypeVar
 import numpy as np
 
 from foppl.grammar.limits import room_to_work
+from foppl.runtime.jit.helpers import HelperThreads
 from foppl.runtime.jit.lapack import one_blas_thread
 from foppl.runtime.jit.structs import DELEGATE
 from foppl.runtime.jit.workspace import Control, Task
-from foppl.runtime.settings import Settings
+from foppl.runtime.settings import Settings, cores
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -35,6 +37,8 @@ class Driver:
         self._controls: list[Control] = []
         self._shown: tuple[Sequence[Task], int] = (), 0
         self._stopped = False
+        self._cores, self._busy, self._lock = min(settings.jobs, cores()), 0, threading.Lock()
+        self._helper_threads = HelperThreads(self._cores - 1)
         self.own = self.task()  # for the work that comes before and after the chains
         self._assistants = [self.own]
         self._remote = None
@@ -44,9 +48,13 @@ class Driver:
             self._remote = Remote(settings.executor, self.check)
 
     def task(self, number: int = 0) -> Task:
-        self._controls.append(Control(stop=self._stopped))
         rng = np.random.Generator(np.random.SFC64(self._seeds.spawn(1)[0]))
-        return Task(number, rng, self._controls[-1])
+        return Task(number, rng, self._control())
+
+    def _control(self) -> Control:
+        helpers = None if self.settings.executor else self._helper_threads.helpers
+        self._controls.append(control := Control(stop=self._stopped, helpers=helpers))
+        return control
 
     def tasks(self, count: int, steps: int) -> list[Task]:
         """Each task counts its `steps` in its control, and ends soon after that says stop."""
@@ -77,18 +85,33 @@ class Driver:
         if parts == 1:
             return [work(self.own, rows)]
         while len(self._assistants) < parts:
-            self._controls.append(Control(stop=self._stopped))
-            self._assistants.append(Task(len(self._assistants), self.own.rng, self._controls[-1]))
+            self._assistants.append(Task(len(self._assistants), self.own.rng, self._control()))
         pairs = list(zip(self._assistants, np.array_split(rows, parts), strict=False))
         return self._side_by_side(lambda pair: work(*pair), pairs, True)
 
     def _side_by_side(
         self, work: Callable[[_Item], _Result], items: Sequence[_Item], parallel: bool
     ) -> list[_Result]:
+        def on_a_core(item: _Item) -> _Result:
+            try:
+                return work(item)
+            finally:
+                self._add_busy(-1)
+
         self.check()
-        results = list((self._pool.map if parallel and len(items) > 1 else map)(work, items))
+        if parallel and len(items) > 1:
+            self._add_busy(len(items))
+            results = list(self._pool.map(on_a_core, items))
+        else:
+            results = list(map(work, items))
         self.check()
         return results
+
+    def _add_busy(self, items: int) -> None:
+        """The cores that no unfinished item needs go to helpers."""
+        with self._lock:
+            self._busy += items
+            self._helper_threads.helpers.idle_cores = self._cores - max(self._busy, 1)
 
     def check(self) -> None:
         if self._stopped:
@@ -101,12 +124,14 @@ class Driver:
         try:
             future = coordinator.submit(room_to_work()(work))
             while wait([future], _POLL_SECONDS).not_done:
+                self._helper_threads.start_those_wanted()
                 self._show_progress()
             return future.result()
         finally:
             self._stopped = True
             for control in self._controls:
                 control.stop = 1
+            self._helper_threads.end()
             # Preparing may take long to reach a check, and has no draws to wait for.
             has_begun = any(task.control.done for task in self._shown[0])
             for pool in (coordinator, self._pool):

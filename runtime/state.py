@@ -2,17 +2,17 @@
 
 import math
 
+from foppl.runtime.jit.primitives import is_given, shift
 from foppl.runtime.jit.reach import Blankets
 from foppl.runtime.jit.structs import Doubles, Integers, Struct, native, routine
 from foppl.runtime.jit.vectors import copy
 from foppl.runtime.jit.workspace import (
     Control,
     Workspace,
-    is_given,
     run_entries,
     run_forward,
+    run_points,
     run_whole,
-    shift,
 )
 
 WHOLE = -1  # in place of a block's number: every term
@@ -109,19 +109,35 @@ def is_in_range(state: State, slot: int, value: float) -> bool:
     return inside
 
 
+@native
+def log_densities(
+    state: State, points: Doubles, count: int, derive: int, values: Doubles, gradients: Doubles
+) -> None:
+    """At each row of `points`, with the gradients if it is to `derive`. The state ends at the last.
+
+    The bits are those of one evaluation at a time, but one pass over tall data serves many points.
+    """
+    joint, width = state.joint, state.continuous if derive else 0
+    step = 1 if is_given(state.prior) else joint.points
+    for row in range(0, count, step):
+        if state.control.stop:
+            return
+        block, slopes = shift(points, row * state.width), shift(gradients, row * width)
+        if step > 1:
+            rows = min(step, count - row)
+            run_points(joint, block, rows, shift(values, row), slopes, width)
+            state.gradients += rows if derive else 0
+        else:
+            copy(state.x, block, state.width)
+            values[row] = log_density_and_gradient(state) if derive else log_density(state)
+            copy(slopes, state.gradient, width)
+
+
 @routine
 def evaluate_points(
     state: State, points: Doubles, count: int, derive: int, values: Doubles, gradients: Doubles
 ) -> None:
-    for row in range(count):
-        if state.control.stop:
-            return
-        copy(state.x, shift(points, row * state.width), state.width)
-        if derive:
-            values[row] = log_density_and_gradient(state)
-            copy(shift(gradients, row * state.continuous), state.gradient, state.continuous)
-        else:
-            values[row] = log_density(state)
+    log_densities(state, points, count, derive, values, gradients)
 
 
 @routine

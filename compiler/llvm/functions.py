@@ -1,5 +1,6 @@
 """A plan as LLVM functions: one loop for each stage, forward and in reverse."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ from foppl.compiler.llvm.calls import CallWriter
 from foppl.compiler.llvm.flow import Flow, Index
 from foppl.compiler.llvm.instructions import Module, RowWriter
 from foppl.compiler.loops.adjoints import ADJOINTS
+from foppl.compiler.loops.chunks import Chunks
 from foppl.compiler.loops.plan import Plan
 from foppl.compiler.loops.plates import Stage
 from foppl.compiler.loops.templates import SLOTS
@@ -24,6 +26,8 @@ from foppl.compiler.loops.vector_math import FUSED
 #   forward:  runs every stage.
 #   gradient: does the same, then leaves the sum's derivatives in the first adjoints.
 #   entries:  runs `count` entries, each a stage with a first step and a step to stop at.
+# If the plan has chunks, the first two leave out those stages. A second part runs them for chunk
+# number `count`, on the chunk's own adjoints, and a third is the gradient's reverse pass.
 Function = Literal["forward", "gradient", "entries"]
 
 _PARAMETERS = (
@@ -52,28 +56,71 @@ class FunctionWriter:
         self.module = Module(len(plan.memory))
         self.flow, self.put = Flow(self.module), self.module.put
         self._calls = CallWriter(plan, self.flow)
+        self._chunks: Chunks | None = None  # while the function for a chunk is written
 
-    def write(self, function: Function) -> None:
-        with self.flow.function(f"define double @{function}({_PARAMETERS}) nounwind"):
+    def write(self, function: Function) -> list[str]:
+        """Gives the names of its parts."""
+        if function == "entries" or not self.plan.chunks:
+            with self._function(function):
+                if function == "entries":
+                    self._entries()
+                else:
+                    self._forward(self.plan.stages, function == "gradient")
+                if function == "gradient":
+                    self._reverse()
+            return [function]
+        chunks, derives = self.plan.chunks, function == "gradient"
+        with self._function(function):
+            self._forward([s for s in self.plan.stages if s not in chunks.stages], derives)
+        with self._function(f"{function}_chunk"):
+            self._chunk(chunks, derives)
+        if not derives:
+            return [function, f"{function}_chunk"]
+        with self._function("reverse"):
+            self._reverse()
+        return [function, f"{function}_chunk", "reverse"]
+
+    @contextmanager
+    def _function(self, name: str) -> Iterator[None]:
+        with self.flow.function(f"define double @{name}({_PARAMETERS}) nounwind"):
             self.total = self.flow.variable("double", "0.0")
-            {"forward": self._forward, "gradient": self._gradient, "entries": self._entries}[
-                function
-            ]()
+            yield
             self.module.lines.append(f"ret double {self.flow.load('double', self.total)}")
 
-    def _forward(self) -> None:
-        for stage in self.plan.stages:
-            self._stage(stage, 0, stage.steps)
-
-    def _gradient(self) -> None:
-        memset, size = "@llvm.memset.p0.i64", 8 * self.module.slots
+    def _clear_adjoints(self, count: int) -> None:
+        memset = "@llvm.memset.p0.i64"
         self.module.declarations[memset] = f"declare void {memset}(ptr, i8, i64, i1)"
-        self.module.lines.append(f"call void {memset}(ptr %adjoints, i8 0, i64 {size}, i1 0)")
-        for stage in self.plan.stages:  # the terms come last, and take their derivatives at once
-            self._stage(stage, 0, stage.steps, reverse=stage.is_term)
+        self.module.lines.append(f"call void {memset}(ptr %adjoints, i8 0, i64 {8 * count}, i1 0)")
+
+    def _forward(self, stages: Sequence[Stage], derives: bool) -> None:
+        """The terms come last, and take their derivatives at once."""
+        if derives:
+            self._clear_adjoints(self.module.slots)
+        for stage in stages:
+            self._stage(stage, 0, stage.steps, reverse=derives and stage.is_term)
+
+    def _reverse(self) -> None:
         for stage in reversed(self.plan.stages):
             if not stage.is_term:
                 self._stage(stage, 0, stage.steps, forward=False, reverse=True)
+
+    def _chunk(self, chunks: Chunks, derives: bool) -> None:
+        if derives:
+            self._clear_adjoints(len(chunks.slots))
+        self._chunks = chunks
+        for stage in chunks.stages:
+            rows = self.lanes * math.ceil(stage.steps / (self.lanes * chunks.count))
+            first = self.put(f"mul nsw i64 %count, {rows}")
+            start, stop = (
+                self.module.call("i64", "@llvm.smin.i64", [f"i64 {row}", f"i64 {stage.steps}"])
+                for row in (first, self.put(f"add nsw i64 {first}, {rows}"))
+            )
+            self._stage(stage, start, stop, reverse=derives)
+        self._chunks = None
+
+    def _adjoint_offset(self, place: Node) -> int:
+        """From a slot to its adjoint."""
+        return self._chunks.offset(place) if self._chunks and isinstance(place, Column) else 0
 
     def _entries(self) -> None:
         stages = self.plan.stages
@@ -251,7 +298,8 @@ class FunctionWriter:
             whole = writer.fold("fadd", self.flow.load(writer.real, variable))
             pointer = self.total
             if isinstance(place, Column):
-                pointer = self.module.element("double", "%adjoints", place.entries[0])
+                position = place.entries[0] + self._adjoint_offset(place)
+                pointer = self.module.element("double", "%adjoints", position)
             writer.update("double", pointer, whole)
 
     def _shares(self, body: Body, writer: RowWriter) -> list[str]:
@@ -281,6 +329,6 @@ class FunctionWriter:
             if place in registers.sums:
                 writer.update(writer.real, registers.sums[place], share)
             else:
-                writer.write("%adjoints", place, share, add=True)
+                writer.write("%adjoints", place, share, True, self._adjoint_offset(place))
         if is_call(body.plate.bodies[0]):
             self._calls.row(body.plate, writer, reverse=not body.values)

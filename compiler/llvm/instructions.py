@@ -232,15 +232,16 @@ class RowWriter:
             f"load {self.real}, ptr {self.module.element('double', array, first)}, align 8"
         )
 
-    def write(self, array: str, place: Node, value: str, add: bool) -> None:
-        """Store into, or add to, the slots of a column or of a LOAD."""
+    def write(self, array: str, place: Node, value: str, add: bool, offset: int = 0) -> None:
+        """Store into, or add to, the slots of a column or of a LOAD, moved by `offset`."""
         if isinstance(place, Column) and place.stride == 1:
             parts = [(self.real, self._slots(place)[0], value)]
         else:
             slots = self._slots(place) if isinstance(place, Column) else self.loaded_slots(place)
             parts = [("double", *pair) for pair in zip(slots, self.split(value), strict=True)]
         for kind, slot, part in parts:
-            self.update(kind, self.module.element("double", array, slot), part, add)
+            position = self.put(f"add nsw i64 {slot}, {offset}") if offset else slot
+            self.update(kind, self.module.element("double", array, position), part, add)
 
     def update(self, kind: str, pointer: str, value: str, add: bool = True) -> None:
         if add:

@@ -9,9 +9,10 @@ import numpy as np
 
 from foppl.compiler.ir.calls import Routine
 from foppl.compiler.ir.columns import Column, Inputs, is_loop, width_of
-from foppl.compiler.ir.nodes import Node, Op, Scalar, walk
+from foppl.compiler.ir.nodes import Node, Op, Scalar
 from foppl.compiler.ir.scans import SUM
 from foppl.compiler.loops.axes import AxisLoops
+from foppl.compiler.loops.chunks import Chunks
 from foppl.compiler.loops.fills import Fill
 from foppl.compiler.loops.legalise import BLOCK, RESULT, ValueOf
 from foppl.compiler.loops.plates import Plate
@@ -84,10 +85,10 @@ class Plan:
 
         self.stages = sorted(staging.stages, key=lambda stage: stage.is_term)
         plates = [plate for stage in self.stages for plate in stage.plates]
-        self.work = sum(plate.rows * len(walk(plate.bodies)) for plate in plates)  # operations
-        self.work += self.work_in_calls
+        self.work = sum(plate.work for plate in plates) + self.work_in_calls
         self.steps = sum(stage.steps for stage in self.stages)
         self.memory = np.zeros(staging.size + 1)
+        self.chunks = Chunks.of(self.stages, len(self.memory))
         for where, values in self._initial:
             self.memory[where] = values
         del self._loops, self._number_of  # which hold every expression

@@ -27,6 +27,11 @@ class Plate:
     def rows(self) -> int:
         return len(self.numbers)
 
+    @property
+    def work(self) -> int:
+        """In operations."""
+        return self.rows * len(walk(self.bodies))
+
     def reads(self) -> list[Column]:
         return [node for node in walk(self.bodies) if isinstance(node, Column) and node.op is SLOTS]
 

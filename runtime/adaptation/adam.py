@@ -2,8 +2,8 @@
 
 import math
 
+from foppl.runtime.jit.primitives import normal
 from foppl.runtime.jit.structs import Doubles, Struct, routine
-from foppl.runtime.jit.workspace import normal
 from foppl.runtime.state import State, log_density_and_gradient
 
 

@@ -71,7 +71,7 @@ class KernelDensity:
     def state(
         self, task: Task, weights: Weights = POSTERIOR, blocks: Blocks | None = None
     ) -> State:
-        joint = self.kernel.workspace(task.rng)
+        joint = self.kernel.workspace(task.rng, helpers=task.control.helpers)
         state = State(
             x=joint.memory,
             gradient=joint.adjoints,

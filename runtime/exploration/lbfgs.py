@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from foppl.runtime.jit.primitives import shift
 from foppl.runtime.jit.structs import Doubles, Struct, native, routine
 from foppl.runtime.jit.vectors import add_scaled, copy, inner, multiply
-from foppl.runtime.jit.workspace import shift
 from foppl.runtime.state import State, log_density_and_gradient
 
 HISTORY = 8

@@ -18,9 +18,9 @@ from foppl.runtime.jit.blas import (
     apply_triangular,
 )
 from foppl.runtime.jit.lapack import Lapack, fortran
+from foppl.runtime.jit.primitives import is_given, shift
 from foppl.runtime.jit.structs import Doubles, native, routine
 from foppl.runtime.jit.vectors import add_scaled, copy, inner
-from foppl.runtime.jit.workspace import is_given, shift
 
 # fmt: off
 

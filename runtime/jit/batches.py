@@ -1,8 +1,9 @@
 """Running a kernel many times, and keeping its outputs."""
 
+from foppl.runtime.jit.primitives import shift
 from foppl.runtime.jit.structs import Bytes, Doubles, Integers, Struct, native, routine
 from foppl.runtime.jit.vectors import copy
-from foppl.runtime.jit.workspace import Control, Workspace, run_whole, shift
+from foppl.runtime.jit.workspace import Control, Workspace, run_whole
 
 
 class Recorder(Struct):

@@ -7,8 +7,8 @@ the one before falls as N grows, so the terms are summed outwards from their one
 import math
 from typing import NamedTuple
 
+from foppl.runtime.jit.primitives import is_given
 from foppl.runtime.jit.structs import Doubles, native, routine
-from foppl.runtime.jit.workspace import is_given
 
 NEGLIGIBLE = 1e-17  # of the sum so far
 MAX_COUNT = 1e13  # past it, rounding spoils a log factorial

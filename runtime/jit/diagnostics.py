@@ -6,9 +6,9 @@ autocorrelations are summed lag by lag, since a chain that mixes needs only a ha
 
 import math
 
+from foppl.runtime.jit.primitives import shift
 from foppl.runtime.jit.structs import Doubles, Integers, Struct, native, native_sum, routine
 from foppl.runtime.jit.vectors import inner
-from foppl.runtime.jit.workspace import shift
 
 FIELDS = ("mean", "sd", "q2.5", "q50", "q97.5", "mcse", "ess_bulk", "ess_tail", "r_hat")
 MEAN, SD, LOW, MEDIAN, HIGH, MCSE, ESS_BULK, ESS_TAIL, R_HAT, WIDTH = range(len(FIELDS) + 1)

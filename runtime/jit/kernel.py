@@ -16,13 +16,16 @@ from foppl.compiler.passes.lowering import terms_by_site
 from foppl.compiler.passes.target import Target
 from foppl.runtime.jit import llvm
 from foppl.runtime.jit.batches import Recorder, record_rows
+from foppl.runtime.jit.helpers import ChunkPass, Helpers
 from foppl.runtime.jit.least_squares import PatternFields
 from foppl.runtime.jit.program import Context, Program
 from foppl.runtime.jit.rerolling import partition
-from foppl.runtime.jit.workspace import Control, Task, Workspace, generator_address
+from foppl.runtime.jit.workspace import Control, KernelFunction, Task, Workspace, generator_address
 
 # LLVM's optimiser takes about a second for this many lines, so a longer module goes without it.
 MAX_OPTIMISED_LINES = 30_000
+# A pass over the rows is for this many points, if their memories and adjoints take so few numbers.
+MAX_POINTS, MAX_NUMBERS_IN_A_PASS = 32, 2**19
 
 _FORWARD = ("forward", "entries", "gradient")  # each gives the value, the first soonest
 _NO_SLOTS = np.empty(0, np.int64)
@@ -103,8 +106,7 @@ class Kernel:
     def _compile(self, functions: Sequence[Function]) -> None:
         self._functions = functions
         writer = FunctionWriter(self.plan, self._continuous, llvm.lanes())
-        for function in functions:
-            writer.write(function)
+        parts = {function: writer.write(function) for function in functions}
         module, self.takes_logs_of_products = writer.module, writer.takes_logs_of_products
         if "@gamma_if_rejected" in module.declarations:
             module.declare("double", "@random_standard_gamma", "ptr, double", pure=False)
@@ -112,8 +114,12 @@ class Kernel:
         self.source = "\n".join([*declared, *module.lines])
         called = [name[1:] for name in module.declarations if not name.startswith("@llvm.")]
         optimise = self._optimise and len(module.lines) <= MAX_OPTIMISED_LINES
-        self._program = Program(self.source, optimise, functions, called, self._contexts())
-        self._addresses, self._whole = self._program.addresses, functions[0]
+        names = [name for own in parts.values() for name in own]
+        self._program = Program(self.source, optimise, names, called, self._contexts())
+        self._native: dict[Function, KernelFunction] = {}
+        for function, own in parts.items():
+            start, chunk, finish = [*(self._program.addresses[name] for name in own), 0, 0][:3]
+            self._native[function] = KernelFunction(start=start, chunk=chunk, finish=finish)
         self._data = np.concatenate(module.data.columns)
         self._index = np.concatenate(module.index.columns)
         self._recorders: dict[Control, Recorder] = {}  # for `evaluate`, one for each task
@@ -132,24 +138,48 @@ class Kernel:
         return contexts
 
     def workspace(
-        self, rng: np.random.Generator | None = None, function: Function | None = None
+        self,
+        rng: np.random.Generator | None = None,
+        function: Function | None = None,
+        helpers: Helpers | None = None,
     ) -> Workspace:
         """Fresh memory to run the kernel on, for one thread."""
+        plan, chunks, native = self.plan, self.plan.chunks, self._native
+        size, points = len(plan.memory), 1
+        if chunks:
+            numbers = 2 * size + chunks.count * len(chunks.slots)
+            points = min(max(MAX_NUMBERS_IN_A_PASS // numbers, 1), MAX_POINTS)
         workspace = Workspace(
-            memory=self.plan.memory.copy(),
-            adjoints=np.zeros(
-                len(self.plan.memory) if "gradient" in self._addresses else self.plan.inputs
-            ),
+            memory=np.tile(plan.memory, points),
+            adjoints=np.zeros(points * size),
+            size=size,
+            points=points,
+            totals=np.zeros(points),
             data=self._data,
             index=self._index,
             rng=generator_address(rng) if rng else 0,
-            inputs=self.plan.inputs,
-            whole=self._addresses[function or self._whole],
-            forward=self._addresses[next(name for name in _FORWARD if name in self._addresses)],
-            entries=self._addresses.get("entries", 0),
+            inputs=plan.inputs,
+            whole=native[function or self._functions[0]],
+            forward=native[next(name for name in _FORWARD if name in native)],
+            entries=native["entries"].start if "entries" in native else 0,
             all_entries=self._all_entries,
             stages=len(self._all_entries),
+            helpers=helpers,
         )
+        if chunks:
+            workspace.chunk_pass = ChunkPass(
+                chunks=chunks.count,
+                memory=workspace.memory,
+                size=size,
+                data=self._data,
+                index=self._index,
+                totals=np.zeros(points * chunks.count),
+                adjoints=np.zeros(points * chunks.count * len(chunks.slots)),
+                width=len(chunks.slots),
+                slots=chunks.slots,
+                taken=np.zeros(1, np.int64),
+                helpers=np.zeros(chunks.count, np.int64),
+            )
         workspace.keep_alive(self._program, rng)
         return workspace
 

@@ -8,8 +8,8 @@ is 10⁻¹² of another. The offset is column n, and D is held in place of R's d
 import math
 from typing import Any, NamedTuple
 
+from foppl.runtime.jit.primitives import is_given, shift
 from foppl.runtime.jit.structs import Doubles, Integers32, Struct, native, routine
-from foppl.runtime.jit.workspace import is_given, shift
 
 
 class Pattern(Struct):

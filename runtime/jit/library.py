@@ -8,8 +8,8 @@ import marshal
 import os
 import sys
 import threading
-from collections.abc import Collection
-from functools import cache
+from collections.abc import Callable, Collection
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,9 @@ class Library:
 
     def call(self, name: str, words: list[Any]) -> Any:
         return self._functions[name](*words)
+
+    def bound(self, name: str, *words: int) -> Callable[[], Any]:
+        return partial(self._functions[name], *map(ctypes.c_int64, words))
 
 
 @cache

@@ -40,6 +40,8 @@ def _target() -> Any:
     samplers = ctypes.CDLL(np.random._generator.__file__)
     for name in _NUMPY_SAMPLERS:
         binding.add_symbol(name, ctypes.cast(samplers[name], ctypes.c_void_p).value)
+    for name in ("PyThread_acquire_lock", "PyThread_release_lock"):
+        binding.add_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
     return binding.Target.from_triple(binding.get_process_triple())
 
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from foppl.compiler.ir import integration
 from foppl.compiler.ir.integration import PROGRESS, STAGES, TOLERANCE, Solver, advance, start
+from foppl.runtime.jit.primitives import allocate, call, is_given, release, shift
 from foppl.runtime.jit.program import Program
 from foppl.runtime.jit.structs import Doubles, Integers, Integers32, Struct, native, routine
 from foppl.runtime.jit.vectors import copy, inner
-from foppl.runtime.jit.workspace import allocate, call, is_given, release, shift
 
 # A gradient only steers the sampler, and at this tolerance it takes two thirds of the steps.
 GRADIENT_TOLERANCE = 1e-7

@@ -40,7 +40,7 @@ class _Field:
     def __get__(self, struct: "Struct", _: type) -> Any:
         if self.kind is float:
             return float(struct.words.view(np.float64)[self.position])
-        return int(struct.words[self.position]) if self.kind is int else struct.held[self.name]
+        return int(struct.words[self.position]) if self.kind is int else struct.held.get(self.name)
 
     def __set__(self, struct: "Struct", value: Any) -> None:
         if self.kind is float:

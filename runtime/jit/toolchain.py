@@ -24,7 +24,7 @@ from numba.extending import (
     register_model,
 )
 
-from foppl.runtime.jit import lapack, llvm, workspace
+from foppl.runtime.jit import lapack, llvm, primitives
 from foppl.runtime.jit.sources import routine_modules
 from foppl.runtime.jit.structs import INLINE, ROUTINES, Struct
 
@@ -106,17 +106,34 @@ def _is_given(_: Any, struct: Any) -> Any:
     return types.boolean(struct), lambda _, builder, __, args: cgutils.is_not_null(builder, args[0])
 
 
+def _fetch_add(_: Any, counter: Any, amount: Any) -> Any:
+    return types.int64(counter, types.int64), lambda _, builder, __, args: builder.atomic_rmw(
+        "add", *args, "monotonic"
+    )
+
+
+def _overload_threads() -> None:
+    acquire = types.ExternalFunction("PyThread_acquire_lock", types.int32(types.int64, types.int32))
+    release = types.ExternalFunction("PyThread_release_lock", types.void(types.int64))
+    add = intrinsic(_fetch_add)
+    overload(primitives.acquire_lock, _OPTIONS, strict=False)(
+        lambda *_: lambda lock, wait: acquire(lock, wait)
+    )
+    overload(primitives.release_lock, _OPTIONS, strict=False)(lambda _: lambda lock: release(lock))
+    overload(primitives.fetch_add, _OPTIONS, strict=False)(lambda *_: lambda to, by: add(to, by))
+
+
 def _overload_sampler(name: str) -> None:
     sampler = types.ExternalFunction(f"random_standard_{name}", types.float64(types.int64))
-    overload(getattr(workspace, name), _OPTIONS, strict=False)(lambda _: lambda rng: sampler(rng))
+    overload(getattr(primitives, name), _OPTIONS, strict=False)(lambda _: lambda rng: sampler(rng))
 
 
 def _overload_heap() -> None:
     doubles = types.CPointer(types.float64)
     calloc = types.ExternalFunction("calloc", doubles(types.int64, types.int64))
     free = types.ExternalFunction("free", types.void(doubles))
-    overload(workspace.allocate, _OPTIONS, strict=False)(lambda _: lambda count: calloc(count, 8))
-    overload(workspace.release, _OPTIONS, strict=False)(lambda _: lambda memory: free(memory))
+    overload(primitives.allocate, _OPTIONS, strict=False)(lambda _: lambda count: calloc(count, 8))
+    overload(primitives.release, _OPTIONS, strict=False)(lambda _: lambda memory: free(memory))
 
 
 def _teach_numba() -> None:
@@ -126,12 +143,13 @@ def _teach_numba() -> None:
     lower_setattr_generic(_StructType)(_set_field)
     call, fortran, shift, is_given = map(intrinsic, (_call, _fortran, _shift, _is_given))
     overload(lapack.fortran, _OPTIONS, strict=False)(lambda *_: lambda to, *args: fortran(to, args))
-    overload(workspace.is_given, _OPTIONS, strict=False)(lambda _: lambda struct: is_given(struct))
-    overload(workspace.call, _OPTIONS, strict=False)(lambda *_: lambda to, *args: call(to, args))
-    overload(workspace.shift, _OPTIONS, strict=False)(lambda *_: lambda at, by: shift(at, by))
+    overload(primitives.is_given, _OPTIONS, strict=False)(lambda _: lambda struct: is_given(struct))
+    overload(primitives.call, _OPTIONS, strict=False)(lambda *_: lambda to, *args: call(to, args))
+    overload(primitives.shift, _OPTIONS, strict=False)(lambda *_: lambda at, by: shift(at, by))
     for name in ("uniform", "normal", "exponential"):
         _overload_sampler(name)
     _overload_heap()
+    _overload_threads()
     for function, regroups in INLINE.items():
         fastmath = {"reassoc", "contract"} if regroups else False
         options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}

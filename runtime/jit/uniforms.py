@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from foppl.runtime.jit.primitives import uniform
 from foppl.runtime.jit.structs import Doubles, routine
-from foppl.runtime.jit.workspace import uniform
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)

@@ -1,46 +1,60 @@
-"""A kernel with memory to run on, and the primitives that the toolchain gives to routines."""
+"""A kernel with memory to run on, and the native functions that run it."""
 
-import ctypes
 from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple, TypeGuard, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from foppl.runtime.jit.structs import Doubles, Integers, Integers32, Struct, native, to_word
+from foppl.runtime.jit.helpers import ChunkPass, Helpers, run_with_help
+from foppl.runtime.jit.library import library
+from foppl.runtime.jit.primitives import call, is_given, shift
+from foppl.runtime.jit.structs import Doubles, Integers, Integers32, Struct, native, routine
+from foppl.runtime.jit.vectors import add_scaled, copy
 
-_Pointer = TypeVar("_Pointer")
-_KERNEL = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_int64] * 7)
+
+class KernelFunction(Struct):
+    """The addresses of its parts. Without chunks, `start` is the whole of it."""
+
+    start: int
+    chunk: int
+    finish: int  # the reverse pass, if it takes derivatives
 
 
 class Workspace(Struct):
-    memory: Doubles  # its first `inputs` slots are the inputs
+    """It has `size` slots and adjoints for each of `points` points. A single run uses the first."""
+
+    memory: Doubles  # the first `inputs` slots are the inputs
     adjoints: Doubles
+    size: int
+    points: int
+    totals: Doubles  # of the terms, at each point
     data: Doubles
     index: Integers32
     rng: int
     inputs: int
-    whole: int  # the address of a function that runs every stage
-    forward: int  # the address of one that does so without derivatives, if there is one
-    entries: int  # the address of the function that runs some
+    whole: KernelFunction  # runs every stage
+    forward: KernelFunction  # does so without derivatives, if the kernel can
+    entries: int  # the address of the function that runs some steps
     all_entries: Integers
     stages: int
+    chunk_pass: ChunkPass | None
+    helpers: Helpers | None
 
     def run(self) -> float:
         """From Python: run every stage, and give the sum of the terms."""
-        return self.bound(self.whole)()
+        return run_function(self, self.whole)
 
-    def bound(self, address: int) -> Callable[[], float]:
+    def bound(self, function: KernelFunction) -> Callable[[], float]:
         """`whole` or `forward` as a function that is quick to call, while the workspace lives."""
-        words = (*self.words[:5].tolist(), to_word(self.all_entries, Integers), self.stages)
-        return partial(_KERNEL(address), *map(ctypes.c_int64, words))
+        return library().bound("run_function", self.address, function.address)
 
 
 class Control(Struct):
-    """How the thread that waits watches and stops a routine."""
+    """How the driver watches a routine, stops it, and lends it idle cores."""
 
     done: int
     stop: int
+    helpers: Helpers | None
 
 
 class Task(NamedTuple):
@@ -55,58 +69,84 @@ def generator_address(rng: np.random.Generator) -> int:
     return int(rng.bit_generator.ctypes.bit_generator.value or 0)
 
 
-def call(address: int, *args: Any) -> float:
-    """Call the native function at an address."""
-    raise NotImplementedError("only routines can call this")
-
-
-def is_given(struct: _Pointer | None) -> TypeGuard[_Pointer]:
-    """Whether a routine's argument is a struct, and not None."""
-    raise NotImplementedError("only routines can call this")
-
-
-def shift(pointer: _Pointer, elements: int) -> _Pointer:
-    raise NotImplementedError("only routines can call this")
-
-
-def allocate(count: int) -> Doubles:
-    """Zeros from the C library's heap, for room that only the routine knows the size of."""
-    raise NotImplementedError("only routines can call this")
-
-
-def release(allocated: Doubles) -> None:
-    raise NotImplementedError("only routines can call this")
-
-
-def uniform(rng: int) -> float:
-    raise NotImplementedError("only routines can call this")
-
-
-def normal(rng: int) -> float:
-    raise NotImplementedError("only routines can call this")
-
-
-def exponential(rng: int) -> float:
-    raise NotImplementedError("only routines can call this")
+@native
+def _call(w: Workspace, address: int, point: int, entries: Integers, count: int) -> float:
+    memory, adjoints = shift(w.memory, point * w.size), shift(w.adjoints, point * w.size)
+    return call(address, memory, adjoints, w.data, w.index, w.rng, entries, count)
 
 
 @native
-def _run(workspace: Workspace, address: int, entries: Integers, count: int) -> float:
-    m = workspace
-    total = call(address, m.memory, m.adjoints, m.data, m.index, m.rng, entries, count)
-    return total if total < np.inf else -np.inf  # a fault means probability zero
+def _run_in_chunks(w: Workspace, work: ChunkPass, function: KernelFunction, points: int) -> None:
+    """Fills in `totals` for the first few points, in one pass over the rows."""
+    for point in range(points):
+        w.totals[point] = _call(w, function.start, point, w.all_entries, w.stages)
+    work.function, work.points = function.chunk, points
+    run_with_help(work, w.helpers)
+    for point in range(points):
+        for chunk in range(work.chunks):
+            w.totals[point] += work.totals[point * work.chunks + chunk]
+        if function.finish:
+            sums = shift(work.adjoints, point * work.chunks * work.width)
+            for chunk in range(1, work.chunks):
+                add_scaled(sums, 1.0, shift(sums, chunk * work.width), work.width)
+            adjoints = shift(w.adjoints, point * w.size)
+            for i in range(work.width):
+                adjoints[work.slots[i]] += sums[i]
+            _call(w, function.finish, point, w.all_entries, w.stages)
+
+
+@native
+def _run(w: Workspace, function: KernelFunction) -> float:
+    work = w.chunk_pass
+    if not (function.chunk and is_given(work)):
+        return _call(w, function.start, 0, w.all_entries, w.stages)
+    _run_in_chunks(w, work, function, 1)
+    total: float = w.totals[0]
+    return total
+
+
+@routine
+def run_function(workspace: Workspace, function: KernelFunction) -> float:
+    return _run(workspace, function)
+
+
+@native
+def _zero_if_fault(log_density: float) -> float:
+    """A fault means probability zero."""
+    return log_density if log_density < np.inf else -np.inf
 
 
 @native
 def run_whole(workspace: Workspace) -> float:
-    return _run(workspace, workspace.whole, workspace.all_entries, workspace.stages)
+    return _zero_if_fault(_run(workspace, workspace.whole))
 
 
 @native
 def run_forward(workspace: Workspace) -> float:
-    return _run(workspace, workspace.forward, workspace.all_entries, workspace.stages)
+    return _zero_if_fault(_run(workspace, workspace.forward))
 
 
 @native
 def run_entries(workspace: Workspace, entries: Integers, count: int) -> float:
-    return _run(workspace, workspace.entries, entries, count)
+    return _zero_if_fault(_call(workspace, workspace.entries, 0, entries, count))
+
+
+@native
+def run_points(
+    w: Workspace, points: Doubles, count: int, values: Doubles, gradients: Doubles, width: int
+) -> None:
+    """At `count` rows of inputs, which are at most `w.points`, with the first `width` derivatives.
+
+    The last point gets the first memory, so that is left as single runs would leave it.
+    """
+    function, work = w.whole if width else w.forward, w.chunk_pass
+    for row in range(count):
+        copy(shift(w.memory, (count - 1 - row) * w.size), shift(points, row * w.inputs), w.inputs)
+    if function.chunk and is_given(work):
+        _run_in_chunks(w, work, function, count)
+    else:
+        for point in range(count):
+            w.totals[point] = _call(w, function.start, point, w.all_entries, w.stages)
+    for row in range(count):
+        values[row] = _zero_if_fault(w.totals[count - 1 - row])
+        copy(shift(gradients, row * width), shift(w.adjoints, (count - 1 - row) * w.size), width)

@@ -1,8 +1,8 @@
 """One iteration of a chain: the transitions that it has, one after another."""
 
+from foppl.runtime.jit.primitives import is_given, shift, uniform
 from foppl.runtime.jit.structs import Doubles, Struct, native, routine
 from foppl.runtime.jit.vectors import copy
-from foppl.runtime.jit.workspace import is_given, shift, uniform
 from foppl.runtime.mcmc.gibbs import Sweep, sweep_transition
 from foppl.runtime.mcmc.hmc import StaticPath, hmc_transition
 from foppl.runtime.mcmc.integrator import Integrator, begin, branch, extend, finish

@@ -1,8 +1,8 @@
 """A Gibbs sweep: each of some coordinates given the rest, then moves of blocks of them."""
 
+from foppl.runtime.jit.primitives import shift
 from foppl.runtime.jit.structs import Bytes, Doubles, Integers, Struct, native, routine
 from foppl.runtime.jit.vectors import copy
-from foppl.runtime.jit.workspace import shift
 from foppl.runtime.mcmc.joint_moves import Archive, move_jointly
 from foppl.runtime.mcmc.mixture import Proposal, mixture_transition
 from foppl.runtime.mcmc.single_site import adapted_width, enumerate_values, slice_sample

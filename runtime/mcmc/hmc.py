@@ -2,8 +2,8 @@
 
 import math
 
+from foppl.runtime.jit.primitives import uniform
 from foppl.runtime.jit.structs import Struct, native
-from foppl.runtime.jit.workspace import uniform
 from foppl.runtime.mcmc.integrator import (
     Integrator,
     Phase,

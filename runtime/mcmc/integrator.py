@@ -10,9 +10,9 @@ Liu, arXiv:2506.18746). The tolerance here is loose, so that nearly all steps ar
 
 import math
 
+from foppl.runtime.jit.primitives import normal
 from foppl.runtime.jit.structs import Doubles, Struct, native, native_sum
 from foppl.runtime.jit.vectors import copy, inner, multiply
-from foppl.runtime.jit.workspace import normal
 from foppl.runtime.mcmc.normal import NativeNormal, apply_low_rank
 from foppl.runtime.state import State, log_density_and_gradient
 

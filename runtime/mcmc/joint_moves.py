@@ -2,8 +2,8 @@
 
 import math
 
+from foppl.runtime.jit.primitives import exponential, shift, uniform
 from foppl.runtime.jit.structs import Doubles, Integers, Struct, native
-from foppl.runtime.jit.workspace import exponential, shift, uniform
 from foppl.runtime.state import State, block_log_density, is_in_range
 
 MAX_MOVES = 32  # of each kind, for one block in one sweep

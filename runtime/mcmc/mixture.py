@@ -14,9 +14,9 @@ import math
 
 import numpy as np
 
+from foppl.runtime.jit.primitives import normal, shift, uniform
 from foppl.runtime.jit.structs import Doubles, Integers, Struct, native
 from foppl.runtime.jit.vectors import inner
-from foppl.runtime.jit.workspace import normal, shift, uniform
 from foppl.runtime.mcmc.normal import NativeNormal, colour, whiten
 from foppl.runtime.state import WHOLE, State, block_log_density, is_in_range
 

@@ -4,9 +4,9 @@ A standard normal u gives x = mean + L u, where L = diag(scales) (I + Uᵀ diag(
 the rows of U are orthonormal.
 """
 
+from foppl.runtime.jit.primitives import shift
 from foppl.runtime.jit.structs import Doubles, Struct, native
 from foppl.runtime.jit.vectors import add_scaled, inner
-from foppl.runtime.jit.workspace import shift
 
 
 class NativeNormal(Struct):

@@ -9,9 +9,9 @@ digits do in binary counting. And as in Stan, a U-turn is also looked for across
 subtrees.
 """
 
+from foppl.runtime.jit.primitives import uniform
 from foppl.runtime.jit.structs import Doubles, Struct, native, native_sum
 from foppl.runtime.jit.vectors import copy
-from foppl.runtime.jit.workspace import uniform
 from foppl.runtime.mcmc.integrator import (
     Integrator,
     Phase,

@@ -1,9 +1,10 @@
 """Metropolis within Gibbs as the book has it: each latent is proposed from its own distribution."""
 
+from foppl.runtime.jit.primitives import exponential, shift
 from foppl.runtime.jit.reach import Blankets
 from foppl.runtime.jit.structs import Doubles, Integers, Struct, native
 from foppl.runtime.jit.vectors import copy
-from foppl.runtime.jit.workspace import Workspace, exponential, shift
+from foppl.runtime.jit.workspace import Workspace
 from foppl.runtime.state import State, log_density, run_blanket
 
 

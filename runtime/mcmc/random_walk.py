@@ -2,9 +2,9 @@
 
 import math
 
+from foppl.runtime.jit.primitives import normal, uniform
 from foppl.runtime.jit.structs import Doubles, Struct, native
 from foppl.runtime.jit.vectors import copy
-from foppl.runtime.jit.workspace import normal, uniform
 from foppl.runtime.mcmc.normal import NativeNormal, apply_low_rank
 from foppl.runtime.state import State, log_density
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from foppl.runtime.jit.primitives import exponential, uniform
 from foppl.runtime.jit.structs import Doubles, native
-from foppl.runtime.jit.workspace import exponential, uniform
 from foppl.runtime.state import State, block_log_density, is_in_range
 
 MAX_STEPS_OUT = 64

@@ -1,0 +1,153 @@
+"""Threads that put idle cores to work on the chunks of another thread's evaluation."""
+
+import ctypes
+import threading
+import weakref
+
+from foppl.runtime.jit.primitives import (
+    acquire_lock,
+    call,
+    fetch_add,
+    is_given,
+    release_lock,
+    shift,
+)
+from foppl.runtime.jit.structs import Doubles, Integers, Integers32, Struct, native, routine
+
+# Tries of a lock before a thread sleeps on it. They take about as long as waking it would.
+SPINS = 5000
+
+_new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
+_free_lock = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThread_free_lock", ctypes.pythonapi))
+
+
+class ChunkPass(Struct):
+    """One pass over the chunks of a kernel's large plates, for some points."""
+
+    function: int  # the address of the code that runs a chunk
+    chunks: int
+    points: int
+    memory: Doubles  # `size` slots for each point
+    size: int
+    data: Doubles
+    index: Integers32
+    totals: Doubles  # for each point, and in that for each chunk
+    adjoints: Doubles  # likewise, `width` at a time
+    width: int
+    slots: Integers  # that those are the adjoints of
+    taken: Integers  # one number: how many chunks some thread has begun
+    helpers: Integers  # for each helper, whether it has been asked
+
+
+class Helper(Struct):
+    work: ChunkPass | None  # None tells it to end
+    # Three locks. A thread holds the first while the helper is its own.
+    hired: int
+    start: int  # is released when there is work
+    done: int  # and this when that is done
+
+
+class Helpers(Struct):
+    """Those of one fit."""
+
+    members: list[Helper]
+    started: int  # how many have a thread
+    idle_cores: int
+    wanted: int  # the most that an evaluation could have used
+
+
+@native
+def _run_chunks(work: ChunkPass) -> None:
+    """Until none is left to take."""
+    while True:
+        chunk = fetch_add(work.taken, 1)
+        if chunk >= work.chunks:
+            return
+        for point in range(work.points):
+            at = point * work.chunks + chunk
+            memory = shift(work.memory, point * work.size)
+            adjoints = shift(work.adjoints, at * work.width)
+            total = call(work.function, memory, adjoints, work.data, work.index, 0, 0, chunk)
+            work.totals[at] = total
+
+
+@native
+def _wait_for(lock: int) -> None:
+    for _ in range(SPINS):
+        if acquire_lock(lock, 0):
+            return
+    acquire_lock(lock, 1)
+
+
+@native
+def run_with_help(work: ChunkPass, helpers: Helpers | None) -> None:
+    """It never waits for a helper that has not begun, as that may have no core to run on."""
+    work.taken[0] = 0
+    if not is_given(helpers):
+        _run_chunks(work)
+        return
+    helpers.wanted = max(helpers.wanted, work.chunks - 1)
+    count, asked = min(helpers.started, helpers.idle_cores), 0
+    for i in range(count):
+        helper = helpers.members[i]
+        if asked < work.chunks - 1 and acquire_lock(helper.hired, 0):
+            helper.work, work.helpers[asked] = work, i
+            asked += 1
+            release_lock(helper.start)
+    _run_chunks(work)
+    for i in range(asked):
+        helper = helpers.members[work.helpers[i]]
+        if not acquire_lock(helper.start, 0):
+            _wait_for(helper.done)
+        release_lock(helper.hired)
+
+
+@routine
+def serve(helper: Helper) -> None:
+    """All that a helper's thread does."""
+    while True:
+        _wait_for(helper.start)
+        work = helper.work
+        if not is_given(work):
+            return
+        _run_chunks(work)
+        release_lock(helper.done)
+
+
+@routine
+def close_locks(helper: Helper) -> None:
+    acquire_lock(helper.start, 1)
+    acquire_lock(helper.done, 1)
+
+
+@routine
+def dismiss(helper: Helper, nothing: ChunkPass | None) -> None:
+    """Once any evaluation that it is in has ended. It cannot be hired again."""
+    acquire_lock(helper.hired, 1)
+    helper.work = nothing
+    release_lock(helper.start)
+
+
+class HelperThreads:
+    """They start only when an evaluation has wanted them, so a small model has none."""
+
+    def __init__(self, most: int) -> None:
+        self.helpers = Helpers(members=[Helper() for _ in range(most)], idle_cores=most)
+        self._threads: list[threading.Thread] = []
+
+    def start_those_wanted(self) -> None:
+        for helper in self.helpers.members[len(self._threads) : self.helpers.wanted]:
+            helper.hired, helper.start, helper.done = locks = [_new_lock() for _ in range(3)]
+            for lock in locks:
+                weakref.finalize(helper, _free_lock, lock).atexit = False
+            close_locks(helper)
+            thread = threading.Thread(target=serve, args=[helper], name="foppl-helper", daemon=True)
+            thread.start()
+            self._threads.append(thread)
+            self.helpers.started = len(self._threads)
+
+    def end(self) -> None:
+        self.helpers.started = 0
+        for helper, thread in zip(self.helpers.members, self._threads, strict=False):
+            dismiss(helper, None)
+            thread.join()
