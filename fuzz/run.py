@@ -42,7 +42,7 @@ def mutate(content: bytes, most: int, seed: int, pieces: list[bytes]) -> bytes:
 def main(name: str, *options: str) -> None:
     target, seeds = TARGETS[name]
     for size in SIZES:  # or most of the time would go to a few large, legal programs
-        setattr(limits, size, getattr(limits, size)._replace(most=20_000))
+        setattr(limits, size, getattr(limits, size)._replace(maximum=20_000))
     warnings.simplefilter("error", RuntimeWarning)
     home = Path(__file__).parents[1] / "build" / "fuzz" / name
     (corpus := home / "corpus").mkdir(parents=True, exist_ok=True)

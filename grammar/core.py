@@ -131,7 +131,7 @@ class Function:
 
 
 @dataclass(slots=True, eq=False)
-class Family:
+class Defdist:
     """A `defdist`. Its parts are functions of the parameters; :log-prob takes the value first."""
 
     name: str
@@ -149,7 +149,7 @@ class Program:
     statements: list[tuple[str, Expression]]  # `def`s, and expressions under the name `_`
     result: Expression
     function_names: list[str]  # called or not
-    families: dict[str, Family]  # as `functions`
+    families: dict[str, Defdist]  # as `functions`
     foreign: frozenset[str] = frozenset()  # functions that only a reader of an export has
 
 

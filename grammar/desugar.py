@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
-from foppl.grammar import core, habits, limits
+from foppl.grammar import core, limits, syntax_hints
 from foppl.grammar.core import Expression, Holder
 from foppl.grammar.errors import FIRST_ORDER_HINT, FopplError, Source, Span, counted
 from foppl.grammar.forms import Brackets, Form, Keyword, Literal, Symbol
@@ -29,7 +29,7 @@ def parse(source: Source) -> core.Program:
         try:
             return _Desugarer(source).program(forms)
         except FopplError as error:
-            habits.explain(error, forms, in_bindings=True)
+            syntax_hints.add_hint(error, forms, in_bindings=True)
             raise
 
 
@@ -80,7 +80,7 @@ class _Desugarer:
         self.source = source
         self.definitions: dict[str, Brackets] = {}
         self.functions: dict[str, core.Function] = {}
-        self.families: dict[str, core.Family] = {}
+        self.families: dict[str, core.Defdist] = {}
         self.callers: dict[str, None] = {}
         self.fresh = fresh_names(source)
         self.depth = 0
@@ -154,7 +154,7 @@ class _Desugarer:
             self.functions[name] = core.Function(name, names, inner, definition.span)
         return self.functions[name]
 
-    def family(self, name: str, call: Span) -> core.Family:
+    def family(self, name: str, call: Span) -> core.Defdist:
         self.refuse_recursion(name, call)
         if name not in self.families:
             definition = self.definitions[name]
@@ -166,12 +166,12 @@ class _Desugarer:
                 key: core.Function(key, names if key == ":log-prob" else names[1:], body, body.span)
                 for key, body in bodies.items()
             }
-            self.families[name] = core.Family(name, parts, definition.items[1].span)
+            self.families[name] = core.Defdist(name, parts, definition.items[1].span)
         return self.families[name]
 
     def pattern(self, form: Form, unpacking: Bindings) -> str:
         """The name to bind a value to. The bindings that take it apart go to `unpacking`."""
-        habits.refuse_operator(form)
+        syntax_hints.refuse_operator(form)
         if isinstance(form, Symbol) and form.name != "&":
             return form.name
         if not (isinstance(form, Brackets) and form.opener == "["):
@@ -220,10 +220,10 @@ class _Desugarer:
                 return self.labelled(Brackets("(", [head, *args], span), label, holder)
             case Brackets("(", [Symbol(name), *args], span):
                 if name not in SPECIAL_FORMS or name in self.definitions:
-                    habits.refuse_indexing(name, args)
+                    syntax_hints.refuse_indexing(name, args)
                     return self.call(name, self.arguments(args, holder), holder, span)
                 usage, least, most, rule = SPECIAL_FORMS[name]
-                hint = habits.bare_distribution(name, args) or f"write {usage}"
+                hint = syntax_hints.bare_distribution(name, args) or f"write {usage}"
                 check_arity(name, len(args), least, most, span, hint)
                 return rule(self, args, holder, span)
             case Brackets("(", [Literal(Keyword()) as key, collection, *default], span):

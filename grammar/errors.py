@@ -81,16 +81,18 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
-def folded(name: str) -> str:
+def normalised_name(name: str) -> str:
     """Without what differs only by style: `HalfNormal`, `half_normal` and `half-normal` agree."""
     return re.sub(r"(?<=\w)[-_. ](?=\w)", "", name.casefold())
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """The known name of which this is a slip: at most about a quarter of the letters differ."""
-    typed = folded(name)
+    typed = normalised_name(name)
     slack = 1 if len(typed) < 8 else 2
-    close = {key: text for text in known if abs(len(key := folded(text)) - len(typed)) <= slack}
+    close = {
+        key: text for text in known if abs(len(key := normalised_name(text)) - len(typed)) <= slack
+    }
     if found := difflib.get_close_matches(typed, close, n=1, cutoff=0.75):
         return close[found[0]]
     # In a very short name, any slip is more than a quarter.

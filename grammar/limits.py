@@ -16,13 +16,13 @@ class PastLimit(FopplError):
 
 
 class Limit(NamedTuple):
-    most: int
+    maximum: int
     unit: str
     hint: str
 
     def check(self, amount: float, span: Span | None = None) -> None:
-        if amount > self.most:
-            message = f"the program is past the limit of {self.most:,} {self.unit}"
+        if amount > self.maximum:
+            message = f"the program is past the limit of {self.maximum:,} {self.unit}"
             raise PastLimit(message, span, self.hint)
 
 

@@ -12,7 +12,7 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from foppl.grammar import limits
 from foppl.grammar.errors import FIRST_ORDER_HINT, FopplError, Source, Span, printable
 from foppl.grammar.forms import Atom, Brackets, Form, Keyword, Literal, Symbol
-from foppl.grammar.habits import word_hint
+from foppl.grammar.syntax_hints import word_hint
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _NAMED_ATOMS: dict[str, Atom] = {"true": True, "false": False, "nil": None}

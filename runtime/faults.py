@@ -6,7 +6,7 @@ import numpy as np
 
 from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.vertices import is_continuous, may_fault
-from foppl.compiler.frontend.infinities import infinity_hint
+from foppl.compiler.frontend.infinite_data import infinity_hint
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.vertex_arrays import with_examples
 from foppl.compiler.ir.nodes import Scalar, all_of, where

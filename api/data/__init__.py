@@ -10,7 +10,7 @@ from os import PathLike
 from typing import Any, NamedTuple, TypeAlias
 
 from foppl.compiler.frontend.builtins import CONSTANTS
-from foppl.compiler.frontend.builtins.categories import names_of_categories
+from foppl.compiler.frontend.builtins.levels import names_of_categories
 from foppl.compiler.frontend.scope import check_names
 from foppl.compiler.graph.cells import Column
 from foppl.compiler.graph.values import Value, Vector

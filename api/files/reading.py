@@ -34,7 +34,7 @@ def read_source(path: str | os.PathLike[str]) -> Source:
     if Path(path).suffix.lower() == ".json":  # a graph, which may be larger than any program
         return read_text(path)
     # A few bytes more than the limit, so that the reader sees when a file is past it.
-    return read_text(path, limits.SOURCE.most + 4)
+    return read_text(path, limits.SOURCE.maximum + 4)
 
 
 def paths_in(*sources: object) -> list[str]:

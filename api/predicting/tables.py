@@ -139,18 +139,18 @@ def joined(table: Table, fitted: Values, new: Values) -> Values:
 def _joined_column(name: str, old: Value, column: Value, added: int) -> Vector:
     assert isinstance(old, Vector)
     if isinstance(column, Vector) and not is_lacking(column):
-        return _followed(old, _awaited(column.window(len(column) - added, len(column)), old))
+        return _followed(old, _to_predict(column.window(len(column) - added, len(column)), old))
     cell = column[0] if isinstance(column, Vector) and len(column) else column
     lacking = cell if isinstance(cell, Absent) else Missing(Column(name, "the new data"))
-    return _followed(old, _awaited(Vector([_filled(old[len(old) - 1], lacking)] * added), old))
+    return _followed(old, _to_predict(Vector([_filled(old[len(old) - 1], lacking)] * added), old))
 
 
-def _awaited(rows: Vector, old: Vector) -> Vector:
+def _to_predict(rows: Vector, old: Vector) -> Vector:
     """With each empty cell marked, unless the fit had some: then the program has a use for nil."""
     if not has_gaps(rows) or has_gaps(old):
         return rows
     first = next(filter(_is_gap, rows))
-    column = replace(first.column, is_awaited=True)
+    column = replace(first.column, is_to_predict=True)
     column.is_binary = all(x in (0, 1) for x in old)
     if len(rows) > MAX_STEPS and is_lacking(rows):
         return Vector([Missing(column)] * len(rows))

@@ -12,9 +12,9 @@ import numpy as np
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.frontend.axes.roller import is_flat
 from foppl.compiler.frontend.builtins import BUILTINS
+from foppl.compiler.frontend.builtins.broadcasting import broadcast, from_grid, to_grid
 from foppl.compiler.frontend.builtins.builtin import Faulty
-from foppl.compiler.frontend.builtins.grids import broadcast, from_grid, to_grid
-from foppl.compiler.frontend.pitfalls import is_vector_of_tests
+from foppl.compiler.frontend.lints import is_vector_of_tests
 from foppl.compiler.graph import vertex_arrays
 from foppl.compiler.graph.cells import Column, Missing
 from foppl.compiler.graph.items import vector_of_numbers

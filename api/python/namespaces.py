@@ -39,7 +39,7 @@ class Namespace(ModuleType):
                 setattr(self, spelt, _function(f"foppl.{title}.{spelt}", BUILTINS[name]))
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        from foppl.compiler.frontend.other_systems import function_hint
+        from foppl.compiler.frontend.name_hints import function_hint
 
         known = [key for key in vars(self) if not key.startswith("_")]
         hint = did_you_mean(name, known) or in_python(function_hint(name) or "")

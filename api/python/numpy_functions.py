@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foppl.compiler.frontend.builtins.grids import from_grid, to_grid
+from foppl.compiler.frontend.builtins.broadcasting import from_grid, to_grid
 from foppl.compiler.graph.values import Value, Vector
 from foppl.python.expressions import (
     Expression,

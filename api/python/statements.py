@@ -9,7 +9,7 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
-from foppl.compiler.frontend.builtins.grids import from_grid
+from foppl.compiler.frontend.builtins.broadcasting import from_grid
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import check_result
 from foppl.compiler.graph.values import Value

@@ -13,11 +13,11 @@ import foppl
 from foppl.cli import compare, graphs, infer, simulate
 from foppl.cli.shared import INTERRUPTED, DataFiles, Force, emit, option, warn
 from foppl.compiler.export.flat import foppl_source
-from foppl.compiler.frontend.other_systems import function_hint, value_hint
+from foppl.compiler.frontend.name_hints import function_hint, value_hint
 from foppl.compiler.frontend.scope import function_suggestion
 from foppl.files.writing import beginning, check_not_input, check_output, replacing
 from foppl.grammar.errors import FopplError, OptionError, did_you_mean, printable
-from foppl.grammar.habits import word_hint
+from foppl.grammar.syntax_hints import word_hint
 from foppl.repl.demo import demo
 from foppl.repl.reference import reference
 from foppl.repl.session import Session

@@ -1,7 +1,7 @@
 """What `help` says of a built-in or a form."""
 
 from foppl.compiler.distributions import FAMILIES
-from foppl.compiler.frontend.other_systems import CONVENTIONS, usage
+from foppl.compiler.frontend.name_hints import CONVENTIONS, usage
 
 _SHAPES = ("", "a vector, each element ", "a square matrix, each element ")
 _DEFINITIONS = {

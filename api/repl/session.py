@@ -14,9 +14,9 @@ from foppl.data import names_in
 from foppl.files.reading import STANDARD_INPUT
 from foppl.grammar.errors import FopplError, Source, counted, printable
 from foppl.grammar.forms import Brackets, Form, Symbol
-from foppl.grammar.habits import habits
 from foppl.grammar.limits import room_to_work
 from foppl.grammar.reader import read
+from foppl.grammar.syntax_hints import find_hints
 from foppl.repl.values import one_run
 from foppl.runtime.posterior.posterior import Posterior
 
@@ -119,7 +119,7 @@ class Session:
     def enter(self, text: str) -> Iterator[str]:
         """Take each form, and say what came of it."""
         forms = read(Source(SOURCE_NAME, text))
-        for habit in habits(forms):  # or `1 + 2` would print 1 before it failed
+        for habit in find_hints(forms):  # or `1 + 2` would print 1 before it failed
             raise FopplError("FOPPL does not write it this way", habit.span, habit.hint)
         for entry in map(Entry.of, forms):
             yield self._define(entry) if entry.defines else self._evaluate(entry)

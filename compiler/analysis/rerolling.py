@@ -19,8 +19,8 @@ from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import MAX_PARTS, ROWS_A_SOURCE, VertexArray
 from foppl.compiler.ir.arrays import Selection, pick, table
 from foppl.compiler.ir.columns import data_column
+from foppl.compiler.ir.composite import Composite
 from foppl.compiler.ir.nodes import Node, Scalar, walk
-from foppl.compiler.ir.packing import Packed
 
 DEEPEST = 50
 
@@ -90,7 +90,7 @@ def _array_of(vertices: list[Vertex]) -> VertexArray:
     if set(map(type, links)) != {Distribution} or not set(map(type, values)) <= {float, bool}:
         raise _Irregular
     family, *others = set(map(attrgetter("family"), links))
-    if others or not isinstance(family.packed_density, Packed) or family is DIRAC:
+    if others or not isinstance(family.composite_density, Composite) or family is DIRAC:
         raise _Irregular
     reroller = _Reroller()
     link = Distribution(family, reroller.arguments(links, 0))

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from foppl.compiler.distributions import DIRAC, Distribution
-from foppl.compiler.distributions.ordering import Ordered
+from foppl.compiler.distributions.ordered import Ordered
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.arrays import PICK
 from foppl.compiler.ir.nodes import Node, Scalar, walk

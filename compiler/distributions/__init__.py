@@ -1,13 +1,13 @@
 """The distribution families. Defining a subclass of `Family` in a module below registers it."""
 
 from foppl.compiler.distributions import (  # noqa: F401
-    circular,
     continuous,
     discrete,
     improper,
     multivariate,
     positive,
     skewed,
+    von_mises,
     wishart,
 )
 from foppl.compiler.distributions.family import FAMILIES, Distribution, Family

@@ -4,9 +4,8 @@ import math
 
 from foppl.compiler.distributions.domains import POSITIVE, PROBABILITY, REAL
 from foppl.compiler.distributions.family import Family
+from foppl.compiler.distributions.location_scale import LOG_2, LocationScale, over
 from foppl.compiler.distributions.noise import Noise
-from foppl.compiler.distributions.ratios import beta_logit_quantile, beta_tails
-from foppl.compiler.distributions.symmetric import LOG_2, LocationScale, over
 from foppl.compiler.ir.nodes import Scalar, divide, same
 from foppl.compiler.ir.operations import (
     absolute,
@@ -21,6 +20,8 @@ from foppl.compiler.ir.operations import (
 from foppl.compiler.ir.probabilities import Tails
 from foppl.compiler.ir.ranges import Range
 from foppl.compiler.ir.special import (
+    beta_logit_quantile,
+    beta_tails,
     log1p_square,
     log_beta,
     log_rising,

@@ -15,9 +15,8 @@ from foppl.compiler.distributions.domains import (
 )
 from foppl.compiler.distributions.family import Family
 from foppl.compiler.distributions.noise import Noise
-from foppl.compiler.distributions.ratios import beta_tails, gamma_tails
 from foppl.compiler.ir.arrays import Array, derive, elements, pick, table
-from foppl.compiler.ir.incomplete import ENDLESS
+from foppl.compiler.ir.incomplete_beta import ENDLESS
 from foppl.compiler.ir.nodes import (
     SUBTRACT,
     Node,
@@ -45,7 +44,13 @@ from foppl.compiler.ir.operations import (
 )
 from foppl.compiler.ir.probabilities import Tails, log1m_exp
 from foppl.compiler.ir.ranges import Range
-from foppl.compiler.ir.special import STIRLING_FROM, count_quantile, log_rising
+from foppl.compiler.ir.special import (
+    STIRLING_FROM,
+    beta_tails,
+    count_quantile,
+    gamma_tails,
+    log_rising,
+)
 from foppl.compiler.ir.stable import log, log1m, log_odds
 
 
@@ -291,7 +296,7 @@ def _cumulative_log_odds(weights: list[Scalar]) -> Scalar:
     return table([*map(SUBTRACT, before, reversed(after)), INF])
 
 
-class Weighted(Family):
+class WithWeights(Family):
     """A family whose last parameter is a vector of weights, which need not sum to 1."""
 
     requirement = "a weight that is above zero"
@@ -303,7 +308,7 @@ class Weighted(Family):
         return ranges[-1].lo > 0
 
 
-class Categorical(Weighted):
+class Categorical(WithWeights):
     name = "discrete"
     aliases = ("categorical",)
     parameters = {"weights": NON_NEGATIVE.of_rank(1)}

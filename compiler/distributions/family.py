@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from foppl.compiler.distributions.domains import Domain, between
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import is_constant, pick, select, table
+from foppl.compiler.ir.composite import Composite
 from foppl.compiler.ir.nodes import Node, Op, Scalar, all_of, is_nan, where
 from foppl.compiler.ir.operations import INF, NAN, floor
-from foppl.compiler.ir.packing import Packed
 from foppl.compiler.ir.probabilities import Tails
 from foppl.compiler.ir.ranges import Range, interior, range_of
 from foppl.grammar.errors import FopplError
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 FAMILIES: dict[str, Family] = {}
 
-Text = TypeVar("Text")
+Expr = TypeVar("Expr")
 
 
 class Family:
@@ -53,8 +53,11 @@ class Family:
         return _family_named, (self.name,)
 
     def written(
-        self, args: Sequence[Text], call: Callable[..., Text], number: Callable[[float], Text]
-    ) -> Text:
+        self,
+        args: Sequence[Expr],
+        call: Callable[..., Expr],
+        number: Callable[[float], Expr],
+    ) -> Expr:
         """The call that makes a distribution, in any notation. `call` takes a name and parts."""
         return call(self.name, args)
 
@@ -128,24 +131,24 @@ class Family:
         return type(self).log_tails is not Family.log_tails
 
     @cached_property
-    def packed_density(self) -> Callable[..., Scalar]:
-        return self.packed("density", self.log_density)
+    def composite_density(self) -> Callable[..., Scalar]:
+        return self.composite("density", self.log_density)
 
-    def packed(self, role: str, formula: Callable[..., Scalar]) -> Callable[..., Scalar]:
+    def composite(self, role: str, formula: Callable[..., Scalar]) -> Callable[..., Scalar]:
         """A formula of one number and the parameters, as one node if they are all numbers."""
         if not self.is_scalar:
             return formula
-        return Packed(f"{self.name}-{role}", formula, 1 + len(self.parameters))
+        return Composite(f"{self.name}-{role}", formula, 1 + len(self.parameters))
 
     def tails_at(self, x: Scalar, *parameters: Scalar) -> Tails:
         """As `log_tails`, for any number."""
-        return Tails(*(tail(x, *parameters) for tail in self._packed_tails))
+        return Tails(*(tail(x, *parameters) for tail in self._composite_tails))
 
     @cached_property
-    def _packed_tails(self) -> list[Callable[..., Scalar]]:
+    def _composite_tails(self) -> list[Callable[..., Scalar]]:
         return [
-            self.packed("lower-tail", lambda *args: self._tails_anywhere(*args).lower),
-            self.packed("upper-tail", lambda *args: self._tails_anywhere(*args).upper),
+            self.composite("lower-tail", lambda *args: self._tails_anywhere(*args).lower),
+            self.composite("upper-tail", lambda *args: self._tails_anywhere(*args).upper),
         ]
 
     def _tails_anywhere(self, x: Scalar, *parameters: Scalar) -> Tails:
@@ -267,7 +270,7 @@ class Distribution(Node):
 
     def log_density(self, x: Scalar) -> Scalar:
         """For valid parameters and a value in the support."""
-        return self.family.packed_density(x, *self.args)
+        return self.family.composite_density(x, *self.args)
 
     def draw(self, noise: Noise) -> Scalar:
         if not self.family.drawable:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from foppl.compiler.distributions.continuous import Dirac
 from foppl.compiler.distributions.discrete import draw_category
 from foppl.compiler.distributions.domains import INTEGER, NON_NEGATIVE, REAL
-from foppl.compiler.distributions.family import Distribution, Family, Text
+from foppl.compiler.distributions.family import Distribution, Expr, Family
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import pick, table
 from foppl.compiler.ir.nodes import Op, Scalar, all_of, any_of, where
@@ -75,8 +75,11 @@ class Mixture(Family):
         return points if len(points) == len(parts) else []
 
     def written(
-        self, args: Sequence[Text], call: Callable[..., Text], number: Callable[[float], Text]
-    ) -> Text:
+        self,
+        args: Sequence[Expr],
+        call: Callable[..., Expr],
+        number: Callable[[float], Expr],
+    ) -> Expr:
         weights, parts = self._split(args)
         components = [family.written(own, call, number) for family, own in parts]
         return call("mixture", [call("vector", weights), call("vector", components)])

@@ -4,7 +4,7 @@ import operator
 from itertools import accumulate
 
 from foppl.compiler.distributions.continuous import LOG_PI, LOG_ROOT_2_PI
-from foppl.compiler.distributions.discrete import Weighted, log_shares
+from foppl.compiler.distributions.discrete import WithWeights, log_shares
 from foppl.compiler.distributions.domains import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL
 from foppl.compiler.distributions.family import Family
 from foppl.compiler.distributions.noise import Noise
@@ -62,7 +62,7 @@ def _shares_of_the_rest(weights: list[Scalar]) -> Scalar:
     return table(where(r > 0, divide(s, r), 0.0) for s, r in zip(shares, rests, strict=True))
 
 
-class Multinomial(Weighted):
+class Multinomial(WithWeights):
     name = "multinomial"
     parameters = {"n": COUNT, "probs": NON_NEGATIVE.of_rank(1)}
     support = COUNT.of_rank(1)

@@ -3,12 +3,12 @@
 from foppl.compiler.distributions.continuous import Cauchy, Normal, StudentT
 from foppl.compiler.distributions.domains import NON_NEGATIVE, POSITIVE, REAL
 from foppl.compiler.distributions.family import Family
+from foppl.compiler.distributions.location_scale import Half
 from foppl.compiler.distributions.noise import Noise
-from foppl.compiler.distributions.ratios import gamma_log_quantile, gamma_tails
-from foppl.compiler.distributions.symmetric import Half
 from foppl.compiler.ir.nodes import Scalar, divide, where
 from foppl.compiler.ir.operations import exp, lgamma, softplus, weighted
 from foppl.compiler.ir.probabilities import LOG_NEGLIGIBLE, Tails
+from foppl.compiler.ir.special import gamma_log_quantile, gamma_tails
 from foppl.compiler.ir.stable import log
 
 

@@ -3,8 +3,8 @@
 from foppl.compiler.distributions.continuous import Normal
 from foppl.compiler.distributions.domains import POSITIVE, REAL
 from foppl.compiler.distributions.family import Family
+from foppl.compiler.distributions.location_scale import LOG_2, over
 from foppl.compiler.distributions.noise import Noise
-from foppl.compiler.distributions.symmetric import LOG_2, over
 from foppl.compiler.ir.nodes import Scalar, divide, where
 from foppl.compiler.ir.operations import exp, log1p, softplus
 from foppl.compiler.ir.probabilities import LOG_NEGLIGIBLE, Tails

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from foppl.compiler.distributions.domains import LOWER_END, UPPER_END
-from foppl.compiler.distributions.family import Family, Text
+from foppl.compiler.distributions.family import Expr, Family
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import Selection
 from foppl.compiler.ir.nodes import Op, Scalar, all_of, where
@@ -35,8 +35,11 @@ class WithEnds(Family):
         return Op(self.verb)
 
     def written(
-        self, args: Sequence[Text], call: Callable[..., Text], number: Callable[[float], Text]
-    ) -> Text:
+        self,
+        args: Sequence[Expr],
+        call: Callable[..., Expr],
+        number: Callable[[float], Expr],
+    ) -> Expr:
         return call(self.verb, [self.base.written(args[:-2], call, number), *args[-2:]])
 
     def defaults(self, size: int) -> tuple[Scalar, ...]:
@@ -87,11 +90,11 @@ class Truncated(WithEnds):
         return minimum(maximum(self.base.quantile(lower - upper, *parameters[:-2]), lo), hi)
 
     def draw(self, noise: Noise, *parameters: Scalar) -> Scalar:
-        return self._packed_quantile(noise.logistic(), *parameters)
+        return self._composite_quantile(noise.logistic(), *parameters)
 
     @cached_property
-    def _packed_quantile(self) -> Callable[..., Scalar]:
-        return self.packed("quantile", self.quantile)
+    def _composite_quantile(self) -> Callable[..., Scalar]:
+        return self.composite("quantile", self.quantile)
 
     def _ends(self, *parameters: Scalar) -> tuple[Tails, Tails]:
         *own, lo, hi = parameters

@@ -3,9 +3,9 @@
 from foppl.compiler.distributions.continuous import LOG_PI
 from foppl.compiler.distributions.domains import POSITIVE, REAL
 from foppl.compiler.distributions.family import Family
+from foppl.compiler.distributions.location_scale import LOG_2
 from foppl.compiler.distributions.multivariate import squared_distance
 from foppl.compiler.distributions.noise import Noise
-from foppl.compiler.distributions.symmetric import LOG_2
 from foppl.compiler.ir.algebra import cholesky, log_determinant_of_factor
 from foppl.compiler.ir.arrays import Array, elements, pick, table
 from foppl.compiler.ir.nodes import Scalar, all_of, total

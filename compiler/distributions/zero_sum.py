@@ -8,7 +8,7 @@ import numpy as np
 
 from foppl.compiler.distributions.continuous import LOG_ROOT_2_PI
 from foppl.compiler.distributions.domains import POSITIVE, REAL
-from foppl.compiler.distributions.family import Family, Text
+from foppl.compiler.distributions.family import Expr, Family
 from foppl.compiler.distributions.multivariate import SIMPLEX_TOLERANCE
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import Array, elements, table
@@ -56,8 +56,11 @@ class ZeroSumNormal(ZeroSum):
         return zero_sum_normal_of, (self.length,)
 
     def written(
-        self, args: Sequence[Text], call: Callable[..., Text], number: Callable[[float], Text]
-    ) -> Text:
+        self,
+        args: Sequence[Expr],
+        call: Callable[..., Expr],
+        number: Callable[[float], Expr],
+    ) -> Expr:
         return call(self.name, [number(float(self.length)), *args])
 
     def log_density(self, x: Array, sd: Scalar) -> Scalar:
@@ -93,8 +96,11 @@ class Icar(ZeroSum):
         return icar_of, (self.length, self.edges)
 
     def written(
-        self, args: Sequence[Text], call: Callable[..., Text], number: Callable[[float], Text]
-    ) -> Text:
+        self,
+        args: Sequence[Expr],
+        call: Callable[..., Expr],
+        number: Callable[[float], Expr],
+    ) -> Expr:
         ends = [call("vector", [number(float(e[side])) for e in self.edges]) for side in (0, 1)]
         return call(self.name, [number(float(self.length)), *ends])
 

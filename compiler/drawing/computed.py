@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from foppl.compiler.drawing.mentions import nodes_under
 from foppl.compiler.frontend.axes.gathering import Computed
-from foppl.compiler.frontend.builtins.tabulating import whole_matrix
+from foppl.compiler.frontend.builtins.matrix_formulas import whole_matrix
 from foppl.compiler.graph.bindings import Named
 from foppl.compiler.graph.sites import Context, Site
 from foppl.compiler.graph.values import Value, Vector, is_number

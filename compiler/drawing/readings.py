@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from foppl.compiler.drawing.names import indexed, shifted
 from foppl.compiler.drawing.outline import Outline
-from foppl.compiler.frontend.builtins.tabulating import whole_matrix
+from foppl.compiler.frontend.builtins.matrix_formulas import whole_matrix
 from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.sites import Site

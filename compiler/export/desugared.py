@@ -85,7 +85,7 @@ class _Writer:
         name, parameters = self.function_names[function.name], Group("[", function.parameters, "]")
         return _block(["defn", name, parameters], self.text(function.body))
 
-    def family(self, family: core.Family) -> Text:
+    def family(self, family: core.Defdist) -> Text:
         variable = family.parts[":log-prob"].parameters[0]
         header: list[Text] = ["defdist", family.name, Group("[", family.parameters, "]"), variable]
         parts = (

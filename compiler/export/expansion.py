@@ -17,8 +17,8 @@ from foppl.compiler.frontend.budget import AnyLoop, Budget
 from foppl.compiler.frontend.builder import Builder
 from foppl.compiler.frontend.builtins import BUILTINS, CONSTANTS
 from foppl.compiler.frontend.builtins.arithmetic import FUNCTIONS_OF_NUMBERS
-from foppl.compiler.frontend.builtins.distributions import is_missing
-from foppl.compiler.frontend.builtins.grids import depth_of
+from foppl.compiler.frontend.builtins.broadcasting import depth_of
+from foppl.compiler.frontend.builtins.distributions.scoring import is_missing
 from foppl.compiler.frontend.iteration import columns_of, count_of
 from foppl.compiler.frontend.naming import Forms
 from foppl.compiler.graph.alternatives import merge_arms, truth, vector_case

@@ -8,8 +8,8 @@ from typing import Any
 
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.frontend.builtins import BUILTINS
-from foppl.compiler.frontend.builtins.distributions import constructor
-from foppl.compiler.frontend.builtins.grids import depth_of
+from foppl.compiler.frontend.builtins.broadcasting import depth_of
+from foppl.compiler.frontend.builtins.distributions.constructors import constructor
 from foppl.compiler.frontend.unroll import unroll
 from foppl.compiler.graph.alternatives import as_array, vector_of
 from foppl.compiler.graph.values import Fault, Value

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from foppl.compiler.distributions import Distribution, Family
-from foppl.compiler.distributions.excluded import Excluded
-from foppl.compiler.distributions.ordering import Ordered
+from foppl.compiler.distributions.ordered import Ordered
+from foppl.compiler.distributions.zero_weight import ZeroWeight
 from foppl.compiler.export.blocks import Block, arrange, steps
 from foppl.compiler.export.layout import WIDEST_INDENT
 from foppl.compiler.export.notation import Notation, Term
 from foppl.compiler.export.slopes import as_function
-from foppl.compiler.frontend.defdist import Compiled
+from foppl.compiler.frontend.defdist import CompiledFamily
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.nodes import Node
@@ -61,9 +61,9 @@ def _definitions(
             yield f"(defn {op.system.name} {parameters}\n  {writer.expression(2, slopes.nodes)})"
     used = (term.family for term in notation.operands if isinstance(term, Distribution))
     for family in dict.fromkeys(used):
-        while isinstance(family, Ordered | Excluded):
+        while isinstance(family, Ordered | ZeroWeight):
             family = family.base
-        if isinstance(family, Compiled) and family not in written:
+        if isinstance(family, CompiledFamily) and family not in written:
             written.add(family)
             lines = [f"(defdist {family.name} [{' '.join(family.parameters)}] {family.variable}"]
             for key, formula in family.formulas.items():

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from foppl.compiler.export.flat import family_definitions
-from foppl.compiler.graph.atoms import is_excluded
+from foppl.compiler.graph.atoms import has_zero_weight
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import Returned
 from foppl.compiler.graph.vertex import Vertex
@@ -58,7 +58,7 @@ def _extras(graph: Graph, labels: dict[str, Any]) -> dict[str, Any]:
         "returned": graph.returned if any(_names_in(graph.returned)) else None,
         "missing": [vertex.name for vertex in graph.latents if vertex.site.observes],
         "structural": sorted(graph.structural),
-        "excluded": [vertex.name for vertex in graph.nodes if is_excluded(vertex)],
+        "excluded": [vertex.name for vertex in graph.nodes if has_zero_weight(vertex)],
         "tests": {text(g): list(map(text, tests)) for g in guards if (tests := _doubtful_tests(g))},
     }
 

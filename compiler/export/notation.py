@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from foppl.compiler.distributions import Distribution
-from foppl.compiler.frontend.builtins.distributions import spell_call
+from foppl.compiler.frontend.builtins.distributions.constructors import format_call
 from foppl.compiler.graph.cells import Missing
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import result_nodes
@@ -136,7 +136,7 @@ def _spell(term: Term, args: Sequence[str]) -> str:
         case PointMass():
             return f"(dirac {args[0]})"
         case Distribution():
-            return term.family.written(args, spell_call, write_atom)
+            return term.family.written(args, format_call, write_atom)
         case Node():
             return _spell_node(term, args)
         case Map():

@@ -10,7 +10,7 @@ from foppl.compiler.export.formats import JSON_VERSION
 from foppl.compiler.frontend import symbolic
 from foppl.compiler.frontend.assigning import Assignment, rewritten
 from foppl.compiler.frontend.builder import Builder, Form
-from foppl.compiler.graph.atoms import exclude_densities_at_atoms, with_exclusion
+from foppl.compiler.graph.atoms import exclude_densities_at_atoms, with_zero_weight
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import Returned, Row, result_nodes
 from foppl.compiler.graph.sites import Context, Site
@@ -86,7 +86,7 @@ def _entry(vertex: Any) -> _Entry:
             "link": str(link),
             "guard": str() | None as guard,
             "line": float(line),
-        } if 1 <= line <= limits.SOURCE.most:
+        } if 1 <= line <= limits.SOURCE.maximum:
             return _Entry(name, kind, link, guard, int(line), _texts(vertex.get("parents", [])))
     raise FopplError("it needs a name, a kind, a link, a guard and a line")
 
@@ -175,7 +175,7 @@ class _Restorer:
         vertex, built_in = builder.vertices[-1], self.structural_vertices
         vertex.observed_tests = tuple(built_in[name] for name in entry.parents if name in built_in)
         if vertex.kind == "observe":
-            vertex.link = with_exclusion(vertex.link, vertex.value, entry.name in self.excluded)
+            vertex.link = with_zero_weight(vertex.link, vertex.value, entry.name in self.excluded)
             value = symbolic.as_value(vertex)
             if entry.name in self.structural:
                 built_in[entry.name] = vertex

@@ -9,10 +9,10 @@ from typing import Any
 
 from foppl.compiler.distributions import DIRAC, Distribution
 from foppl.compiler.frontend import symbolic
-from foppl.compiler.frontend.builtins.distributions import unsupported
+from foppl.compiler.frontend.builtins.distributions.scoring import unsupported
 from foppl.compiler.frontend.given_values import Index, numbers_by_row, with_indexes_for_keys
 from foppl.compiler.frontend.intervening import replacements
-from foppl.compiler.graph.atoms import exclude_densities_at_atoms, with_exclusion
+from foppl.compiler.graph.atoms import exclude_densities_at_atoms, with_zero_weight
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import latent_place
 from foppl.compiler.graph.sites import Context, Site, indexed, is_inner_draw, split_name
@@ -245,7 +245,7 @@ class _Copier(ArraySubstitution):
         link, value = self.scalar(old.link), old.value if given is None else given
         value = None if value is None else self.scalar(value)
         if self.changes_alternatives and old.kind == "observe":
-            link = with_exclusion(link, value, excluded=False)
+            link = with_zero_weight(link, value, excluded=False)
         is_changed = link is not old.link or given is not None
         if isinstance(link, Distribution) and is_changed and not guard:
             _check(old, link, value)

@@ -11,7 +11,7 @@ from foppl.grammar.errors import Span
 AnyLoop: TypeAlias = core.Foreach | core.Loop
 
 _LONG_LOOP = 50  # for a shorter one, looking ahead would cost as much as running it
-_FAIR_TRIAL = limits.OPERATIONS.most / 50  # what a loop may spend before its pace is judged
+_FAIR_TRIAL = limits.OPERATIONS.maximum / 50  # what a loop may spend before its pace is judged
 
 
 class Cost(NamedTuple):
@@ -20,7 +20,7 @@ class Cost(NamedTuple):
 
     @property
     def is_too_much(self) -> bool:
-        return self.forms > limits.FORMS.most or self.vertices > limits.VERTICES.most
+        return self.forms > limits.FORMS.maximum or self.vertices > limits.VERTICES.maximum
 
     def times(self, count: float) -> "Cost":
         return Cost(*(part * count if part and count else 0 for part in self))  # 0 × Inf is 0
@@ -151,7 +151,7 @@ class Budget(limits.Meter):
     def charge(self, cost: Cost, span: Span) -> None:
         self.forms += cost.forms
         self.vertices += cost.vertices
-        if self.vertices > limits.VERTICES.most or self.forms > limits.FORMS.most:
+        if self.vertices > limits.VERTICES.maximum or self.forms > limits.FORMS.maximum:
             limits.VERTICES.check(self.vertices, span)
             limits.FORMS.check(self.forms, span)
 

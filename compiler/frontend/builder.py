@@ -8,13 +8,14 @@ from operator import is_
 
 from foppl.compiler.distributions import DIRAC, Distribution
 from foppl.compiler.frontend.axes.axis import Axis
-from foppl.compiler.frontend.builtins.distributions import (
-    Batch,
+from foppl.compiler.frontend.builtins.broadcasting import shaped
+from foppl.compiler.frontend.builtins.distributions.constructors import as_distribution, dirac_at
+from foppl.compiler.frontend.builtins.distributions.partly_missing import completed, is_incomplete
+from foppl.compiler.frontend.builtins.distributions.scoring import (
+    ElementPairs,
     are_points,
-    as_distribution,
-    batch_of,
-    dirac_at,
     drawn_value,
+    element_pairs,
     is_missing,
     matched_parts,
     point_of,
@@ -22,9 +23,7 @@ from foppl.compiler.frontend.builtins.distributions import (
     scored,
     unsupported,
 )
-from foppl.compiler.frontend.builtins.grids import shaped
-from foppl.compiler.frontend.builtins.incomplete_rows import completed, is_incomplete
-from foppl.compiler.frontend.pitfalls import check_not_swapped
+from foppl.compiler.frontend.lints import check_not_swapped
 from foppl.compiler.graph.alternatives import as_number, merge_at, vector_of
 from foppl.compiler.graph.atoms import exclude_densities_at_atoms
 from foppl.compiler.graph.bindings import Binding, Variable, settle_names
@@ -142,7 +141,7 @@ class Builder:
             return self._observe_one(form, link, value, observed)
         _check_presence(form, value)
         check_not_swapped(link, value, form.span)
-        batch = batch_of(link, value, type(form).__name__.lower())
+        batch = element_pairs(link, value, type(form).__name__.lower())
         if batch is None:
             return self._observe_one(form, link, value, observed)
         if isinstance(batch, Fault):
@@ -156,7 +155,7 @@ class Builder:
         axis = Context(self.context, form.span, None, self.context.holder, "vector")
         return self.axes.setdefault((self.context, form), axis)
 
-    def _each(self, form: Form, batch: Batch, observed: str | None) -> list[Value]:
+    def _each(self, form: Form, batch: ElementPairs, observed: str | None) -> list[Value]:
         """A vertex for each element, as if there were a loop around the form for each axis."""
         self.reserve(len(batch.links), form.span)
         outer, indexes = self.context, self.indexes

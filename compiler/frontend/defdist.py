@@ -5,8 +5,8 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from foppl.compiler.distributions import FAMILIES, Distribution
-from foppl.compiler.distributions.defined import Defined
 from foppl.compiler.distributions.noise import Noise
+from foppl.compiler.distributions.user_defined import UserDefined
 from foppl.compiler.graph.alternatives import as_array
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import result_nodes
@@ -73,7 +73,7 @@ class Formula:
         return Formula, (self.key, self.graph, len(self.inputs))
 
 
-class Compiled(Defined):
+class CompiledFamily(UserDefined):
     def __init__(self, name: str, formulas: dict[str, Formula]) -> None:
         self.formulas = formulas
         self.variable, *parameters = (vertex.name for vertex in formulas[":log-prob"].inputs)
@@ -83,7 +83,7 @@ class Compiled(Defined):
         self._is_sure = lru_cache(maxsize=256)(self._never_faults)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, (self.name, self.formulas)
+        return CompiledFamily, (self.name, self.formulas)
 
     def ends(self, *parameters: Scalar) -> Sequence[Scalar]:
         return self.formulas[":support"](parameters)
@@ -95,12 +95,12 @@ class Compiled(Defined):
         return self.formulas[":draw"](parameters, noise)[0]
 
     @cached_property
-    def packed_density(self) -> Callable[..., Scalar]:
-        """A packed formula can hold no table."""
+    def composite_density(self) -> Callable[..., Scalar]:
+        """A composite can hold no table."""
         density = self.log_density(*(Node(INPUT) for _ in range(1 + len(self.parameters))))
         if any(node.shape for node in walk([density])):
             return self.log_density
-        return self.packed("density", self.log_density)
+        return self.composite("density", self.log_density)
 
     def consistent(self, *parameters: Any) -> Scalar:
         is_interval = super().consistent(*parameters)

@@ -5,13 +5,13 @@ from collections.abc import Hashable
 from typing import Any
 
 from foppl.compiler.frontend.builtins import BUILTINS
-from foppl.compiler.frontend.builtins.categories import (
+from foppl.compiler.frontend.builtins.levels import (
     code_book,
     distinct,
-    folded,
     identity,
     in_order,
     label_of,
+    normalised_text,
     refusal,
     shown,
 )
@@ -113,9 +113,11 @@ def _same_dates(fitted: list[Label], entries: list[Any]) -> list[tuple[int, Any]
 
 
 def _check_spellings(fitted: list[Label], new: list[Any]) -> None:
-    spellings = {folded(label): label for label in fitted if isinstance(label, str)} if new else {}
+    spellings = (
+        {normalised_text(label): label for label in fitted if isinstance(label, str)} if new else {}
+    )
     for entry in new:
-        if isinstance(entry, str) and (level := spellings.get(folded(entry))):
+        if isinstance(entry, str) and (level := spellings.get(normalised_text(entry))):
             message = (
                 f"{shown(entry)} differs from the fit's level {describe(level)} only in letter"
                 " case, spacing or a full stop"

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from foppl.compiler.distributions import Distribution
+from foppl.compiler.frontend.builtins.broadcasting import shaped
 from foppl.compiler.frontend.builtins.builtin import Faulty, number, numbers
-from foppl.compiler.frontend.builtins.grids import shaped
 from foppl.compiler.graph.values import Fault, Value, Vector, describe
 from foppl.compiler.graph.vertex_arrays import rebuilt
 from foppl.compiler.ir import operations as ops

@@ -18,7 +18,7 @@ from foppl.compiler.frontend.axes.roller import Body, Roller, rows_to_broadcast
 from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling, by_value
 from foppl.compiler.frontend.budget import Cost
 from foppl.compiler.frontend.builder import Builder, Form
-from foppl.compiler.frontend.builtins.distributions import gives_numbers
+from foppl.compiler.frontend.builtins.distributions.scoring import gives_numbers
 from foppl.compiler.graph import vertex_arrays
 from foppl.compiler.graph.atoms import has_mixed_alternatives
 from foppl.compiler.graph.bindings import Binding
@@ -155,7 +155,7 @@ class RollingBuilder(Builder, Roller):
             family = latent.distribution.family
             is_usual = family.proper and family.drawable and family.knows_its_domain
             is_usual = is_usual and not family.has_atoms
-            fits = vertex_arrays.MIN_ROWS_A_LOOP <= latent.rows <= limits.VERTICES.most
+            fits = vertex_arrays.MIN_ROWS_A_LOOP <= latent.rows <= limits.VERTICES.maximum
             return is_usual and fits and self.may_read()
         values = finite_values(latent)
         return bool(self.latents and values and 1 < values.size <= MAX_OPTIONS)

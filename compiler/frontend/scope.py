@@ -5,9 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from foppl.compiler.frontend.builtins import BUILTINS, CONSTANTS, DISTRIBUTIONS
-from foppl.grammar import core, habits
+from foppl.grammar import core, syntax_hints
 from foppl.grammar.desugar import SPECIAL_FORMS, check_arity
-from foppl.grammar.errors import FIRST_ORDER_HINT, FopplError, counted, did_you_mean, folded
+from foppl.grammar.errors import (
+    FIRST_ORDER_HINT,
+    FopplError,
+    counted,
+    did_you_mean,
+    normalised_name,
+)
 from foppl.grammar.reader import read
 
 _MAX_NAMES_LISTED = 12
@@ -27,7 +33,7 @@ def check_names(
         _check_program(program, _Checker(program, list(data_names), supply, lacking))
     except FopplError as error:
         if error.span and error.span.source is program.result.span.source:  # and not in the data
-            habits.explain(error, read(error.span.source))
+            syntax_hints.add_hint(error, read(error.span.source))
         raise
 
 
@@ -45,7 +51,7 @@ def _check_program(program: core.Program, checker: "_Checker") -> None:
             checker.check_under(part.parameters, part.body)
 
 
-def outer_names(family: core.Family, program: core.Program) -> set[str]:
+def outer_names(family: core.Defdist, program: core.Program) -> set[str]:
     """The `def`s and data that a `defdist` uses, itself or through what it calls."""
     names: set[str] = set()
 
@@ -61,9 +67,9 @@ def outer_names(family: core.Family, program: core.Program) -> set[str]:
 
 
 def function_suggestion(name: str, defined: list[str]) -> str | None:
-    from foppl.compiler.frontend.other_systems import function_hint
+    from foppl.compiler.frontend.name_hints import function_hint
 
-    restyled = [own for own in defined if folded(own) == folded(name)]
+    restyled = [own for own in defined if normalised_name(own) == normalised_name(name)]
     return (
         did_you_mean(name, restyled)
         or function_hint(name)
@@ -81,12 +87,12 @@ def foreign_warnings(program: core.Program) -> Iterator[str]:
 
 
 def _value_suggestion(name: str, known: list[str]) -> str | None:
-    from foppl.compiler.frontend.other_systems import value_hint
+    from foppl.compiler.frontend.name_hints import value_hint
 
     column = re.split(r"[.$]", name)[-1]  # as in data$y
     return (
-        did_you_mean(name, [own for own in known if folded(own) == folded(name)])
-        or habits.word_hint(name, set(known).__contains__)
+        did_you_mean(name, [own for own in known if normalised_name(own) == normalised_name(name)])
+        or syntax_hints.word_hint(name, set(known).__contains__)
         or value_hint(name)
         or did_you_mean(column if column in known else name, known)
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.builtins.builtin import Faulty
-from foppl.compiler.frontend.builtins.categories import columns_of_levels
+from foppl.compiler.frontend.builtins.levels import columns_of_levels
 from foppl.compiler.frontend.fitted_levels import levels_after
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.items import Numbers, plain_numbers

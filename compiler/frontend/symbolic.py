@@ -11,10 +11,11 @@ from typing import Any
 
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.frontend.builder import Builder, Form
-from foppl.compiler.frontend.builtins.distributions import as_distribution, drawn_value
+from foppl.compiler.frontend.builtins.distributions.constructors import as_distribution
+from foppl.compiler.frontend.builtins.distributions.scoring import drawn_value
 from foppl.compiler.frontend.unroll import Closure, Frame, Scope, Unroller
 from foppl.compiler.graph.alternatives import vector_of
-from foppl.compiler.graph.atoms import is_excluded, with_exclusion
+from foppl.compiler.graph.atoms import has_zero_weight, with_zero_weight
 from foppl.compiler.graph.bindings import settle_names
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import result_nodes
@@ -88,7 +89,7 @@ def aligned(
         other = twins.get(vertex, vertex)
         link, guard = copy.scalar(other.link), copy.guard(other.guard)
         if vertex.kind == "observe":
-            link = with_exclusion(link, vertex.value, is_excluded(vertex))
+            link = with_zero_weight(link, vertex.value, has_zero_weight(vertex))
         value = None if other.value is None else copy.scalar(other.value)
         test = guard if isinstance(guard, Node) else None
         new = Vertex(vertex.kind, link, value, test, vertex.site, vertex.index, other.arm)

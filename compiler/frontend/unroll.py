@@ -21,22 +21,26 @@ from foppl.compiler.frontend.budget import (
 )
 from foppl.compiler.frontend.builder import Builder
 from foppl.compiler.frontend.builtins import BUILTINS, CONSTANTS
-from foppl.compiler.frontend.builtins.distributions import constructor, spell_call
-from foppl.compiler.frontend.builtins.grids import broadcast_size
-from foppl.compiler.frontend.builtins.tabulating import MAX_PARTS, is_worth_a_formula, rows_at_once
-from foppl.compiler.frontend.defdist import Compiled, Formula, inputs_of
+from foppl.compiler.frontend.builtins.broadcasting import broadcast_size
+from foppl.compiler.frontend.builtins.distributions.constructors import constructor, format_call
+from foppl.compiler.frontend.builtins.matrix_formulas import (
+    MAX_PARTS,
+    is_worth_a_formula,
+    rows_at_once,
+)
+from foppl.compiler.frontend.defdist import CompiledFamily, Formula, inputs_of
 from foppl.compiler.frontend.iteration import columns_of, count_of
-from foppl.compiler.frontend.naming import Forms, binding_groups, is_named, returned_names
-from foppl.compiler.frontend.odes import solution
-from foppl.compiler.frontend.pitfalls import (
+from foppl.compiler.frontend.lints import (
     BY_ROW,
     WATCHED_TESTS,
     WATCHED_TYPES,
-    Tests,
+    ComparisonLints,
     check_branch,
     check_not_whole,
     only_variable,
 )
+from foppl.compiler.frontend.naming import Forms, binding_groups, is_named, returned_names
+from foppl.compiler.frontend.odes import solution
 from foppl.compiler.frontend.provenance import mark_data, pass_on
 from foppl.compiler.frontend.scope import check_names, outer_names
 from foppl.compiler.graph.alternatives import merge_arms, truth
@@ -98,7 +102,7 @@ class Unroller(Builder):
         self.budget = budget or Budget(program)
         self.span = program.result.span  # of the statement that is being run
         self.warnings: dict[str, None] = {}
-        self.tests = Tests()
+        self.tests = ComparisonLints()
         self.named: list[Named] = []
         self.names_rows = False
         self.by_row: set[core.Expression] = set()  # the arguments of `BY_ROW`
@@ -156,11 +160,11 @@ class Unroller(Builder):
         body = self.closure(function.body, scope)
         return body, [None] * (scope.size - len(function.parameters))
 
-    def construct(self, family: core.Family, *args: Value) -> Value:
+    def construct(self, family: core.Defdist, *args: Value) -> Value:
         """A `defdist` is compiled at its first use, when the `def`s that it needs have run."""
         if family.name not in self.constructors:
             formulas = {key: self.formula(part) for key, part in family.parts.items()}
-            self.constructors[family.name] = constructor(Compiled(family.name, formulas))
+            self.constructors[family.name] = constructor(CompiledFamily(family.name, formulas))
         return self.constructors[family.name](*args)
 
     def define(self, name: str, value: Value) -> None:
@@ -340,7 +344,10 @@ class Unroller(Builder):
         computed = [i for i, arg in enumerate(form.args) if not isinstance(arg, core.Constant)]
         apply: Callable[..., Value]
         if family := self.families.get(form.name):
-            apply, spelt = partial(self.construct, family), spell_call(form.name, family.parameters)
+            apply, spelt = (
+                partial(self.construct, family),
+                format_call(form.name, family.parameters),
+            )
         else:
             apply, spelt = BUILTINS[form.name].apply, BUILTINS[form.name].usage
         apply = self.applying(form, apply)

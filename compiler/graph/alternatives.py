@@ -21,7 +21,7 @@ from foppl.compiler.graph.values import (
 )
 from foppl.compiler.graph.vertex import Vertex, is_plain
 from foppl.compiler.ir.arrays import Array, Element, Selection, elements, pick, select, table
-from foppl.compiler.ir.likeness import alike
+from foppl.compiler.ir.equality import structurally_equal
 from foppl.compiler.ir.nodes import Node, Scalar, walk
 from foppl.compiler.ir.operations import NAN
 from foppl.compiler.ir.ranges import is_index, range_of
@@ -64,7 +64,7 @@ def by_index(options: Array, index: Scalar) -> Scalar:
 def _in_an_arm(options: Array, index: Scalar) -> Scalar:
     first = options.args[0]
     always_fetches = isinstance(index, Node) and is_index(index, len(options.args))
-    is_same = always_fetches and all(alike(first, option) for option in options.args)
+    is_same = always_fetches and all(structurally_equal(first, option) for option in options.args)
     return first if is_same else by_index(options, index)
 
 
@@ -384,7 +384,7 @@ def _column(options: Iterable[Any], key: Any) -> _Merge:
 
 def _numbers(options: list[Scalar]) -> Callable[[_Selector], Scalar]:
     first = options[0]
-    all_alike = all(alike(first, option) for option in options[1:])
+    all_alike = all(structurally_equal(first, option) for option in options[1:])
     candidates = table(options)
 
     def merge(selector: _Selector) -> Scalar:

@@ -14,8 +14,8 @@ from operator import is_not
 from typing import NamedTuple, TypeVar
 
 from foppl.compiler.distributions import DIRAC, FAMILIES, Distribution
-from foppl.compiler.distributions.excluded import Excluded, exclusion_of
 from foppl.compiler.distributions.family import log_prob
+from foppl.compiler.distributions.zero_weight import ZeroWeight, zero_weight_of
 from foppl.compiler.graph.values import Value, Vector
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.arrays import PICK, TABLE, Selection, flattened, is_constant, pick
@@ -102,7 +102,7 @@ def exclude_densities_at_atoms(
     links: dict[tuple[Scalar, Scalar | None], Scalar] = {}
     for vertex in excluded:
         if (key := (vertex.link, vertex.value)) not in links:
-            links[key] = with_exclusion(*key, excluded=True)
+            links[key] = with_zero_weight(*key, excluded=True)
         vertex.link = links[key]
 
 
@@ -283,23 +283,23 @@ def _cases(point: Scalar) -> Iterator[Scalar]:
         yield from table.args
 
 
-def is_excluded(vertex: Vertex) -> bool:
+def has_zero_weight(vertex: Vertex) -> bool:
     """Whether the continuous options of its link have weight zero."""
     options = options_of(vertex.link) if vertex.kind == "observe" else []
-    return any(isinstance(option.family, Excluded) for option in options)
+    return any(isinstance(option.family, ZeroWeight) for option in options)
 
 
-def with_exclusion(link: Scalar, x: Scalar | None, excluded: bool) -> Scalar:
+def with_zero_weight(link: Scalar, x: Scalar | None, excluded: bool) -> Scalar:
     """The link of an observation of `x`, with weight zero for its continuous options, or not."""
     if isinstance(link, Distribution):
-        family = link.family.base if isinstance(link.family, Excluded) else link.family
+        family = link.family.base if isinstance(link.family, ZeroWeight) else link.family
         if excluded and not _is_discrete(link, x):
-            family = exclusion_of(family)
+            family = zero_weight_of(family)
         if family is not link.family:
             return _in_place_of(link, Distribution(family, link.args, link.size, link.fault))
     elif isinstance(link, Node) and link.op in (PICK, TABLE):
         count = 1 if link.op is PICK else len(link.args)
-        options = [with_exclusion(own, x, excluded) for own in link.args[:count]]
+        options = [with_zero_weight(own, x, excluded) for own in link.args[:count]]
         if any(map(is_not, options, link.args)):
             changed = link.with_args((*options, *link.args[count:]))
             return _in_place_of(link, changed) if isinstance(changed, Node) else changed

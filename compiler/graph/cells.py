@@ -15,7 +15,7 @@ class Column:
     levels: Sequence[str | float] = ()  # of an ordered category, with those that no row has
     mostly_numbers: bool = False  # so that any text in it is a slip
     is_binary: bool = False  # so that a test of a cell asks for its value, and not for its presence
-    is_awaited: bool = False  # its empty cells are of new rows, and an `observe` may draw them
+    is_to_predict: bool = False  # its empty cells are of new rows, and an `observe` may draw them
     texts: dict[str, int | None] = field(default_factory=dict)  # each with its first row
 
     @property

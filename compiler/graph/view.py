@@ -49,7 +49,7 @@ class UnrolledView(Graph):
 
     def check_size(self) -> None:
         nodes = self._rolled.nodes
-        if count_of_vertices(nodes) > limits.LISTED.most:
+        if count_of_vertices(nodes) > limits.LISTED.maximum:
             longest = max(nodes, key=lambda vertex: count_of_vertices([vertex]))
             limits.LISTED.check(count_of_vertices(nodes), longest.site.span)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from foppl.compiler.ir import incomplete
+from foppl.compiler.ir import incomplete_beta
 from foppl.compiler.ir.nodes import Op, Scalar, divide, where
 from foppl.compiler.ir.operations import (
     LOG,
@@ -14,7 +14,8 @@ from foppl.compiler.ir.operations import (
     polynomial,
     sqrt,
 )
-from foppl.compiler.ir.probabilities import log1m_exp
+from foppl.compiler.ir.probabilities import Tails, log1m_exp
+from foppl.compiler.ir.stable import log
 
 # Above this, two terms of Stirling's series are more exact than a difference of `lgamma`s.
 STIRLING_FROM = 1e4
@@ -126,7 +127,24 @@ def _ratio_partials(_: Scalar, a: Scalar, b: Scalar, w: Scalar) -> Sequence[Scal
     return divide(by_a, 2.0 * step * a), divide(by_b, 2.0 * step * b), _ratio_slope(a, b, w)
 
 
-_ratio_slope = _routine(incomplete.ratio_slope)
-ratio_log_odds: Op = _routine(incomplete.ratio_log_odds, _ratio_partials)
-ratio_quantile = _routine(incomplete.ratio_quantile)
-count_quantile = _routine(incomplete.count_quantile)
+_ratio_slope = _routine(incomplete_beta.ratio_slope)
+ratio_log_odds: Op = _routine(incomplete_beta.ratio_log_odds, _ratio_partials)
+ratio_quantile = _routine(incomplete_beta.ratio_quantile)
+count_quantile = _routine(incomplete_beta.count_quantile)
+
+
+def gamma_tails(log_z: Scalar, shape: Scalar) -> Tails:
+    """Of a gamma distribution with a rate of 1."""
+    return Tails.of_log_odds(ratio_log_odds(shape, incomplete_beta.ENDLESS, log_z - log(shape)))
+
+
+def gamma_log_quantile(t: Scalar, shape: Scalar) -> Scalar:
+    return ratio_quantile(shape, incomplete_beta.ENDLESS, t) + log(shape)
+
+
+def beta_tails(logit_x: Scalar, a: Scalar, b: Scalar) -> Tails:
+    return Tails.of_log_odds(ratio_log_odds(a, b, logit_x - (log(a) - log(b))))
+
+
+def beta_logit_quantile(t: Scalar, a: Scalar, b: Scalar) -> Scalar:
+    return ratio_quantile(a, b, t) + (log(a) - log(b))

@@ -21,9 +21,9 @@ from foppl.compiler.analysis.model import Model
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.distributions.continuous import Normal
 from foppl.compiler.distributions.family import Family
+from foppl.compiler.distributions.location_scale import LocationScale
 from foppl.compiler.distributions.multivariate import MultivariateNormal
 from foppl.compiler.distributions.positive import LogNormal
-from foppl.compiler.distributions.symmetric import LocationScale
 from foppl.compiler.distributions.zero_sum import ZeroSumNormal
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray

@@ -7,9 +7,9 @@ from itertools import accumulate, islice, pairwise
 from foppl.compiler.analysis.vertices import finite_values, is_continuous
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.distributions.censoring import Censored
-from foppl.compiler.distributions.correlation import LkjCholesky
+from foppl.compiler.distributions.lkj import LkjCholesky
 from foppl.compiler.distributions.mixture import Mixture
-from foppl.compiler.distributions.ordering import Ordered
+from foppl.compiler.distributions.ordered import Ordered
 from foppl.compiler.distributions.truncation import WithEnds
 from foppl.compiler.distributions.wishart import Wishart, covariance_of
 from foppl.compiler.distributions.zero_sum import ZeroSum

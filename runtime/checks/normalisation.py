@@ -9,9 +9,9 @@ import numpy as np
 
 from foppl.compiler.analysis.vertices import ancestry, distributions_of
 from foppl.compiler.distributions import Distribution, Family
-from foppl.compiler.distributions.defined import Defined
 from foppl.compiler.distributions.noise import Noise
-from foppl.compiler.distributions.ordering import Ordered
+from foppl.compiler.distributions.ordered import Ordered
+from foppl.compiler.distributions.user_defined import UserDefined
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import with_examples
@@ -41,7 +41,7 @@ def refuse_unnormalised(graph: Graph) -> None:
     if not uses:
         return
     driver = Driver(Settings.given({"seed": 0}))
-    families: dict[Defined, _Formulas] = {}
+    families: dict[UserDefined, _Formulas] = {}
     arms, rng = later_arms(vertices), np.random.default_rng(0)
     rivals: dict[Vertex, list[Vertex]] = {}
     for arm, first in arms.items():
@@ -63,9 +63,9 @@ def refuse_unnormalised(graph: Graph) -> None:
         _check_integrals(logs, bool(is_chosen), vertex, family)
 
 
-def _defined(family: Family) -> Defined | None:
+def _defined(family: Family) -> UserDefined | None:
     family = family.base if isinstance(family, Ordered) else family
-    return family if isinstance(family, Defined) else None
+    return family if isinstance(family, UserDefined) else None
 
 
 def _check_integrals(logs: list[float], is_chosen: bool, vertex: Vertex, family: Family) -> None:
@@ -113,7 +113,7 @@ def _some_value(link: Scalar, rng: np.random.Generator) -> Scalar:
 class _Formulas:
     """The density and the draws of a family, for any parameters."""
 
-    def __init__(self, family: Defined, driver: Driver) -> None:
+    def __init__(self, family: UserDefined, driver: Driver) -> None:
         self.family, self.driver = family, driver
         x, *self.inputs = (Node(INPUT) for _ in range(1 + len(family.parameters)))
         self.density = Kernel([x, *self.inputs], outputs=[family.log_density(x, *self.inputs)])

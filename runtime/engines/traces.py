@@ -80,7 +80,7 @@ class _TraceEngine(Engine):
             return value
 
         log_weight = Evaluator(
-            self.program, self.model.graph.data, choose, self.addresses.is_excluded
+            self.program, self.model.graph.data, choose, self.addresses.has_zero_weight
         ).log_weight
         return _Trace(choices, log_weight if log_weight < math.inf else -math.inf)
 

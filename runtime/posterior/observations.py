@@ -6,7 +6,7 @@ from itertools import combinations, product
 
 from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.ir.arrays import flattened
-from foppl.compiler.ir.likeness import alike
+from foppl.compiler.ir.equality import structurally_equal
 from foppl.compiler.ir.nodes import Node, Scalar
 from foppl.compiler.ir.operations import GUARD, NOT
 
@@ -45,4 +45,4 @@ def _tests(guard: Scalar | None) -> list[Scalar]:
 
 def _exclusive(a: Vertex, b: Vertex) -> bool:
     pairs = product(_tests(a.guard), _tests(b.guard))
-    return any(alike(NOT(x), y) or alike(NOT(y), x) for x, y in pairs)
+    return any(structurally_equal(NOT(x), y) or structurally_equal(NOT(y), x) for x, y in pairs)

@@ -11,9 +11,9 @@ import numpy as np
 from foppl.compiler.analysis.model import Model
 from foppl.compiler.distributions import FAMILIES, Distribution
 from foppl.compiler.distributions.family import by_option
+from foppl.compiler.distributions.location_scale import LocationScale
 from foppl.compiler.distributions.multivariate import MultivariateNormal
 from foppl.compiler.distributions.noise import Noise
-from foppl.compiler.distributions.symmetric import LocationScale
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray

@@ -4,9 +4,9 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from foppl.compiler.distributions import Distribution
-from foppl.compiler.distributions.excluded import Excluded
+from foppl.compiler.distributions.zero_weight import ZeroWeight
 from foppl.compiler.frontend.unroll import unroll
-from foppl.compiler.graph.atoms import is_excluded, options_of
+from foppl.compiler.graph.atoms import has_zero_weight, options_of
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex
 from foppl.grammar import core
@@ -27,8 +27,8 @@ class Addresses:
                 self._latents[_vertex_key(twin, twin.distribution)] = vertex
             else:
                 self._evidence.setdefault(_vertex_place(twin), vertex)
-            if is_excluded(vertex):
-                options = (x for x in options_of(vertex.link) if isinstance(x.family, Excluded))
+            if has_zero_weight(vertex):
+                options = (x for x in options_of(vertex.link) if isinstance(x.family, ZeroWeight))
                 self._excluded.update(_vertex_key(twin, option) for option in options)
 
     def vertex(self, address: Address, distribution: Distribution) -> Vertex:
@@ -37,7 +37,7 @@ class Addresses:
     def evidence(self, address: Address) -> Vertex | None:
         return self._evidence.get(_address_place(address))
 
-    def is_excluded(self, address: Address, distribution: Distribution) -> bool:
+    def has_zero_weight(self, address: Address, distribution: Distribution) -> bool:
         """Whether it is a density at a value that a discrete alternative can give."""
         return bool(self._excluded) and _address_key(address, distribution) in self._excluded
 

@@ -12,21 +12,20 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from foppl.compiler.distributions import DIRAC, Distribution
-from foppl.compiler.distributions.defined import Defined
 from foppl.compiler.distributions.family import log_prob
 from foppl.compiler.distributions.noise import Noise
+from foppl.compiler.distributions.user_defined import UserDefined
 from foppl.compiler.frontend.builtins import BUILTINS, CONSTANTS
-from foppl.compiler.frontend.builtins.distributions import (
-    as_distribution,
-    batch_of,
-    constructor,
+from foppl.compiler.frontend.builtins.broadcasting import shaped
+from foppl.compiler.frontend.builtins.distributions.constructors import as_distribution, constructor
+from foppl.compiler.frontend.builtins.distributions.partly_missing import completed, is_incomplete
+from foppl.compiler.frontend.builtins.distributions.scoring import (
     drawn_value,
+    element_pairs,
     is_missing,
     point_of,
     scored,
 )
-from foppl.compiler.frontend.builtins.grids import shaped
-from foppl.compiler.frontend.builtins.incomplete_rows import completed, is_incomplete
 from foppl.compiler.frontend.iteration import columns_of, count_of
 from foppl.compiler.frontend.unroll import Unroller
 from foppl.compiler.graph.alternatives import as_number, truth
@@ -50,10 +49,10 @@ class Evaluator:
         program: core.Program,
         data: Environment,
         choose: Chooser,
-        is_excluded: Callable[[Address, Distribution], bool] = lambda *_: False,
+        has_zero_weight: Callable[[Address, Distribution], bool] = lambda *_: False,
     ) -> None:
-        """`is_excluded` knows the densities that an arm which the run skips gives weight zero."""
-        self.is_excluded = is_excluded
+        """`has_zero_weight` knows which densities get weight zero from an arm that is skipped."""
+        self.has_zero_weight = has_zero_weight
         self.program, self.functions = program, program.functions
         self.families = {n: constructor(_Interpreted(f, self)) for n, f in program.families.items()}
         self.choose = choose
@@ -145,7 +144,7 @@ class Evaluator:
 
     def each(self, form: core.Expression, link: Value, observed: Value, path: Address) -> Value:
         """`sample` or `observe`, for each element."""
-        batch = batch_of(link, observed, type(form).__name__.lower())
+        batch = element_pairs(link, observed, type(form).__name__.lower())
         if batch is None or isinstance(batch, Fault):
             return self.observe(batch or link, observed, (*path, form))
         results = []
@@ -179,16 +178,16 @@ class Evaluator:
             )
         distribution = self.distribution(value)
         pair = distribution if isinstance(distribution, Fault) else scored(distribution, observed)
-        if isinstance(distribution, Distribution) and self.is_excluded(address, distribution):
+        if isinstance(distribution, Distribution) and self.has_zero_weight(address, distribution):
             self.weigh(-math.inf)
         self.weigh(pair if isinstance(pair, Fault) else log_prob(*pair))
         return observed
 
 
-class _Interpreted(Defined):
+class _Interpreted(UserDefined):
     """A `defdist` whose parts are evaluated whenever they are needed."""
 
-    def __init__(self, definition: core.Family, evaluator: Evaluator) -> None:
+    def __init__(self, definition: core.Defdist, evaluator: Evaluator) -> None:
         super().__init__(definition.name, definition.parameters, ":draw" in definition.parts)
         self.parts, self.evaluator = definition.parts, evaluator
 

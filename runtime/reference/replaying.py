@@ -9,7 +9,7 @@ import numpy as np
 
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.distributions.noise import Noise
-from foppl.compiler.frontend.builtins.distributions import is_missing
+from foppl.compiler.frontend.builtins.distributions.scoring import is_missing
 from foppl.compiler.graph.alternatives import as_array
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Fault, Value
@@ -58,7 +58,7 @@ class _NotedRun(Evaluator):
         self.log_probs: dict[str, float] = {}
         self._weights: list[Any] = []
         addresses = replayer.addresses
-        super().__init__(replayer.program, replayer.data, self._choose, addresses.is_excluded)
+        super().__init__(replayer.program, replayer.data, self._choose, addresses.has_zero_weight)
 
     def _choose(self, address: Address, distribution: Distribution) -> Value:
         vertex = self.replayer.addresses.vertex(address, distribution)

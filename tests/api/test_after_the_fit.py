@@ -167,7 +167,7 @@ def test_a_saved_python_model_needs_its_graph(tmp_path):
 
 def test_nothing_after_a_fit_lists_the_vertices(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(limits, "LISTED", limits.LISTED._replace(most=100))
+    monkeypatch.setattr(limits, "LISTED", limits.LISTED._replace(maximum=100))
     Path("m.foppl").write_text(POOLED)
     pd.DataFrame({"y": np.linspace(-1, 1, 300)}).to_csv("y.csv", index=False)
     for line in (

@@ -261,7 +261,7 @@ def test_the_books_graph_is_a_view():
 
 def test_a_model_too_large_to_list_is_still_fitted(monkeypatch):
     for name in ("VERTICES", "LISTED"):
-        monkeypatch.setattr(limits, name, getattr(limits, name)._replace(most=250))
+        monkeypatch.setattr(limits, name, getattr(limits, name)._replace(maximum=250))
     graph = foppl.compile(MEAN.replace("foreach", "foreach 300"), {"ys": YS})
     assert repr(graph) == "<foppl.Graph: 301 vertices, 1 latent>"
     assert foppl.infer(graph, seed=1)["m"].mean() == pytest.approx(0.75, abs=0.06)

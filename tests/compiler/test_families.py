@@ -21,7 +21,7 @@ from scipy import stats
 
 import foppl
 from foppl.compiler.distributions import FAMILIES
-from foppl.compiler.ir import incomplete, special
+from foppl.compiler.ir import incomplete_beta, special
 from foppl.runtime.jit.library import library
 
 INF, NAN = math.inf, math.nan
@@ -536,7 +536,7 @@ def test_cdf_at_the_centre_of_many_trials(trials):
     assert_values("(cdf (binomial {} {}) {})", rows, expected, rtol=1e-14 * math.sqrt(trials))
 
 
-@pytest.mark.parametrize("function", incomplete.ENTRIES)
+@pytest.mark.parametrize("function", incomplete_beta.ENTRIES)
 def test_loops_end_and_agree_with_native_code_on_any_numbers(function):
     odd = [NAN, -INF, -1.0, 0.0, 5e-324, 1e-200, 0.7, 30.0, 1e18, 1e300, INF]
     fold = getattr(special, function.__name__, special._ratio_slope).fold

@@ -87,7 +87,7 @@ def test_a_program_within_the_limits_compiles(source, result):
 )
 @pytest.mark.parametrize("loop", ["(loop 199 m f)", "(foreach [i (range 199)] (f i (+ i m)))"])
 def test_work_on_elements_adds_up(monkeypatch, step, loop):
-    monkeypatch.setattr(limits, "OPERATIONS", limits.OPERATIONS._replace(most=1000))
+    monkeypatch.setattr(limits, "OPERATIONS", limits.OPERATIONS._replace(maximum=1000))
     with pytest.raises(foppl.FopplError, match="1,000 operations"):
         foppl.compile(f"(def m (mat-diag [1 1 1])) (defn f [i v] {step}) {loop}")
 
@@ -100,9 +100,9 @@ def test_a_rehearsal_leaves_no_trace():
 @pytest.mark.parametrize("show", [str, foppl.Graph.to_dict])
 def test_too_many_arcs_are_not_listed(monkeypatch, show):
     graph = foppl.compile(f"(defn f [_ v] (factor v) (+ v {DRAW})) (loop 10 0 f)")
-    monkeypatch.setattr(limits, "ARCS", limits.ARCS._replace(most=45))
+    monkeypatch.setattr(limits, "ARCS", limits.ARCS._replace(maximum=45))
     assert show(graph)
-    monkeypatch.setattr(limits, "ARCS", limits.ARCS._replace(most=44))
+    monkeypatch.setattr(limits, "ARCS", limits.ARCS._replace(maximum=44))
     with pytest.raises(foppl.FopplError, match="44 arcs"):
         show(graph)
 
@@ -121,7 +121,7 @@ def test_the_interpreters_settings_are_put_back():
 
 
 def test_calls_that_double_on_ever_new_arguments_are_refused(monkeypatch):
-    monkeypatch.setattr(limits, "CHAINS", limits.CHAINS._replace(most=50_000))
+    monkeypatch.setattr(limits, "CHAINS", limits.CHAINS._replace(maximum=50_000))
     call = "(defn f{0} [x] (if (> x -1) (f{1} (f{1} x)) 0))"
     calls = "".join(call.format(i, i + 1) for i in range(60))
     with pytest.raises(foppl.FopplError, match="50,000 different chains of calls"):

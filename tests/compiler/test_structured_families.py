@@ -12,7 +12,7 @@ from number_checks import assert_drawn_from, both_draws
 from scipy import special, stats
 
 import foppl
-from foppl.compiler.distributions.ordering import _sorting_network
+from foppl.compiler.distributions.ordered import _sorting_network
 from foppl.compiler.export.flat import as_program
 
 SAMPLERS = ["nuts", "gibbs", "metropolis"]

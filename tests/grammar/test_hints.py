@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import foppl
 from foppl.cli import app
-from foppl.compiler.frontend import other_systems
+from foppl.compiler.frontend import name_hints
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.grammar.desugar import SPECIAL_FORMS
 
@@ -60,9 +60,9 @@ def test_a_family_is_said_to_be_missing_only_while_it_is():
 
 
 def test_every_form_that_a_hint_offers_exists():
-    for table in (other_systems._FAMILIES, other_systems._FUNCTIONS, other_systems._R_STEMS):
+    for table in (name_hints._FAMILIES, name_hints._FUNCTIONS, name_hints._R_STEMS):
         for ours in table:
-            missing = {*other_systems._CONTINUOUS.split(), *other_systems._OTHERS.split()}
+            missing = {*name_hints._CONTINUOUS.split(), *name_hints._OTHERS.split()}
             heads = re.findall(r"\((\S+)", ours) or {ours} - missing
             assert {*heads} <= {*BUILTINS, *SPECIAL_FORMS, "def", "defn"}
 

@@ -119,7 +119,7 @@ class Result(list):
     lost_a_length = False
 
 
-def run_evaluator(program, data, choose, *is_excluded):
+def run_evaluator(program, data, choose, *has_zero_weight):
     """The log joint density and the numbers of the result. `choose` gives a number or a list."""
     log_prior = 0.0
 
@@ -131,7 +131,7 @@ def run_evaluator(program, data, choose, *is_excluded):
             return Vector(list(x))
         return bool(x) if distribution.family.boolean else x
 
-    run = _Evaluator(program, bind_data(data, program), scored_choice, *is_excluded)
+    run = _Evaluator(program, bind_data(data, program), scored_choice, *has_zero_weight)
     result = Result(_numbers_in(to_python(run.value)))
     result.lost_a_length = run.lost_a_length
     return _or_impossible(log_prior + run.log_weight), result
@@ -150,7 +150,10 @@ def replay(graph, values, data=None):
     addresses = Addresses(graph, _parsed(graph.result_span.source))
     program = _parsed(graph.result_span.source)
     return run_evaluator(
-        program, data, lambda *place: values[addresses.vertex(*place).name], addresses.is_excluded
+        program,
+        data,
+        lambda *place: values[addresses.vertex(*place).name],
+        addresses.has_zero_weight,
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from foppl.compiler.distributions import DIRAC, Distribution
-from foppl.compiler.distributions.cumulative import CDF
+from foppl.compiler.distributions.cdf import CDF
 from foppl.compiler.distributions.domains import Domain, between
 from foppl.compiler.distributions.family import LOG_PROB
 from foppl.compiler.frontend.axes.gathering import Computed, Part, Positions, mapped

@@ -47,7 +47,7 @@ class Roller:
         raise NotImplementedError
 
     def may_roll(self, rows: int) -> bool:
-        is_long = vertex_arrays.MIN_ROWS <= rows <= limits.ELEMENTS.most
+        is_long = vertex_arrays.MIN_ROWS <= rows <= limits.ELEMENTS.maximum
         return is_long and not self.axis and self.is_outside_loops()
 
     @contextmanager

@@ -9,7 +9,7 @@ from foppl.compiler.graph.values import Choice, Keyed, Map, PointMass, Value, Ve
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import Series, replaced
 from foppl.compiler.ir.columns import is_data, users_of
-from foppl.compiler.ir.likeness import alike
+from foppl.compiler.ir.equality import structurally_equal
 from foppl.compiler.ir.nodes import Node, Scalar, walk
 from foppl.compiler.ir.ranges import ANY_NUMBER, NEARLY_ONE, TINY, Range, hull, range_of
 from foppl.compiler.ir.scans import STATE, Scan
@@ -89,7 +89,9 @@ class ChainState:
     def is_of(self, latent: Vertex, value: Value) -> bool:
         has_same_values = finite_values(latent) == finite_values(self.first)
         return has_same_values and all(
-            alike(a, b) if isinstance(a, Node) and type(a) is type(b) else _is_same(a, b)
+            structurally_equal(a, b)
+            if isinstance(a, Node) and type(a) is type(b)
+            else _is_same(a, b)
             for a, b in _pairs(self.of(latent), value)
         )
 

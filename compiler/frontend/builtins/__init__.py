@@ -3,20 +3,23 @@
 from foppl.compiler.distributions import FAMILIES
 from foppl.compiler.frontend.builtins import (  # noqa: F401
     arithmetic,
-    categorical,
-    categories,
     collections,
-    cumulative,
-    distributions,
+    levels,
+    linear_systems,
     matrices,
-    mixing,
-    ordering,
     predicates,
     predictors,
-    sized,
-    solving,
+    sorting,
 )
 from foppl.compiler.frontend.builtins.builtin import BUILTINS, CONSTANTS, Builtin
+from foppl.compiler.frontend.builtins.distributions import (  # noqa: F401
+    categorical,
+    cdf,
+    constrained,
+    constructors,
+    mixture,
+    scoring,
+)
 
 # The built-ins that make distributions.
 DISTRIBUTIONS = {*FAMILIES, "truncated", "censored", "mixture", "ordered", "lkj-cholesky"}

@@ -11,17 +11,17 @@ import numpy as np
 
 from foppl.compiler.frontend.axes.roller import over_items
 from foppl.compiler.frontend.axes.totals import rolled_cumsum, rolled_sum
+from foppl.compiler.frontend.builtins.broadcasting import broadcast
 from foppl.compiler.frontend.builtins.builtin import (
     BUILTINS,
     Builtin,
     Faulty,
     builtin,
     has_rows,
+    lifted,
     number,
     numbers,
-    spreading,
 )
-from foppl.compiler.frontend.builtins.grids import broadcast
 from foppl.compiler.graph.items import plain_numbers
 from foppl.compiler.graph.values import COMMON_NUMBERS, Fault, Value, Vector, describe, is_number
 from foppl.compiler.ir import operations as ops
@@ -74,7 +74,7 @@ def numeric(
             return result
         return checked(name, result, args)
 
-    @partial(spreading, broadcasts=True)
+    @partial(lifted, broadcasts=True)
     def apply_to_others(*args: Value) -> Value:
         if any(isinstance(arg, Vector) for arg in args):
             return broadcast(name, apply, args)
@@ -178,7 +178,7 @@ def _extreme(op: Op) -> None:
     numeric(op.name, op, 1, None, {1: _itself})
     of_several = BUILTINS[op.name]
 
-    @spreading
+    @lifted
     def of_one(x: Value) -> Value:
         return of_several(*_some_numbers(x, op.name)) if isinstance(x, Vector) else of_several(x)
 

@@ -36,7 +36,7 @@ class Faulty(Exception):
         self.fault = Fault(fault, hint) if isinstance(fault, str) else fault
 
 
-def spreading(
+def lifted(
     function: Callable[..., Value], inspects: slice = EVERY, broadcasts: bool = False
 ) -> Callable[..., Value]:
     """`function`, made to pass on a fault and to work on each case of a random alternative.
@@ -99,7 +99,7 @@ def builtin(
         for name in names:
             most = None if variadic else len(spelt)
             BUILTINS[name] = Builtin(
-                name, spreading(function, inspects, broadcasts), spelt, least, most, in_pairs
+                name, lifted(function, inspects, broadcasts), spelt, least, most, in_pairs
             )
         return function
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from foppl.compiler.frontend.axes.gathering import fetched
 from foppl.compiler.frontend.axes.roller import has_single_rows, over_items
+from foppl.compiler.frontend.builtins.broadcasting import broadcast
 from foppl.compiler.frontend.builtins.builtin import (
     BUILTINS,
     FIRST,
@@ -20,7 +21,6 @@ from foppl.compiler.frontend.builtins.builtin import (
     size,
     vector,
 )
-from foppl.compiler.frontend.builtins.grids import broadcast
 from foppl.compiler.frontend.builtins.predicates import all_true, equal
 from foppl.compiler.graph.alternatives import as_number, merge_arms, merge_at, unusable_cell
 from foppl.compiler.graph.cells import Missing, Nil, Text

@@ -6,9 +6,14 @@ import numpy as np
 
 from foppl.compiler.frontend.axes.roller import over_items
 from foppl.compiler.frontend.builtins.arithmetic import checked
+from foppl.compiler.frontend.builtins.broadcasting import (
+    broadcast,
+    format_shape,
+    from_grid,
+    to_grid,
+)
 from foppl.compiler.frontend.builtins.builtin import BUILTINS, Faulty, builtin, number, size
-from foppl.compiler.frontend.builtins.grids import broadcast, from_grid, spell_shape, to_grid
-from foppl.compiler.frontend.builtins.tabulating import whole_matrix
+from foppl.compiler.frontend.builtins.matrix_formulas import whole_matrix
 from foppl.compiler.graph.alternatives import remembered
 from foppl.compiler.graph.items import Matrix
 from foppl.compiler.graph.values import Fault, Value, Vector, describe, is_number
@@ -144,7 +149,7 @@ def _multiply(a: Value, b: Value) -> Value:
             return from_grid(_by_calls(factor, other))
     left, right = matrix_of(a, "mat-mul"), matrix_of(b, "mat-mul")
     if left.shape[-1] != right.shape[0]:
-        shapes = f"{spell_shape(left)} by {spell_shape(right)}"
+        shapes = f"{format_shape(left)} by {format_shape(right)}"
         hint = "the first needs as many columns as the second has rows; see `mat-transpose`"
         raise Faulty(f"`mat-mul` cannot multiply {shapes}", hint)
     if (product := _large_product(a, b, left, right)) is not None:

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.frontend.builtins.arithmetic import checked, numeric
-from foppl.compiler.frontend.builtins.builtin import NONE, Faulty, builtin, number, spreading
-from foppl.compiler.frontend.builtins.grids import broadcast
+from foppl.compiler.frontend.builtins.broadcasting import broadcast
+from foppl.compiler.frontend.builtins.builtin import NONE, Faulty, builtin, lifted, number
 from foppl.compiler.graph.alternatives import (
     for_each_case,
     remembered,
@@ -75,12 +75,12 @@ def _equal_pair(a: Value, b: Value) -> Scalar:
     return unless_missing(random, False) if random else a == b
 
 
-@spreading
+@lifted
 def _wholes_equal(*values: Value) -> Value:
     return all_true([_equal_pair(a, b) for a, b in pairwise(values)])
 
 
-@spreading
+@lifted
 def _negated(x: Value) -> Value:
     return checked("not", ops.NOT(number(truth(x), "a test")), (x,))
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from foppl.compiler.frontend.builtins.builtin import Faulty, builtin, numbers, size, vector
-from foppl.compiler.frontend.builtins.categories import distinct, refusal, shown
+from foppl.compiler.frontend.builtins.levels import distinct, refusal, shown
 from foppl.compiler.graph import dates
 from foppl.compiler.graph.items import Matrix, plain_numbers, vector_of_numbers
 from foppl.compiler.graph.values import Value, Vector

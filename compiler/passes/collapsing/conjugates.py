@@ -22,7 +22,7 @@ from foppl.compiler.distributions.positive import Gamma
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.arrays import COMPONENTS, TABLE, elements, table
-from foppl.compiler.ir.likeness import alike
+from foppl.compiler.ir.equality import structurally_equal
 from foppl.compiler.ir.nodes import MULTIPLY, Node, Scalar, divide, total, where
 from foppl.compiler.ir.operations import NAN, defined, log1p
 from foppl.compiler.ir.ranges import Range, range_of
@@ -88,7 +88,7 @@ def _whole(vector: Node) -> Scalar:
         case [Node(args=[Node() as whole, _]), *_] if whole.op is COMPONENTS:
             parts = elements(whole, whole.shape[0])
             if vector.op is TABLE and len(parts) == len(vector.args):
-                vector = whole if all(map(alike, vector.args, parts)) else vector
+                vector = whole if all(map(structurally_equal, vector.args, parts)) else vector
     return vector.args[0] if vector.op is COMPONENTS else vector
 
 

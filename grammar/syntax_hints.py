@@ -24,23 +24,23 @@ _DECLARING = ("let", "for", "foreach", "defn", "defdist")
 _LONGEST_REWRITE = 200  # characters
 
 
-class Habit(NamedTuple):
+class SyntaxHint(NamedTuple):
     span: Span
     hint: str
 
 
-def explain(error: FopplError, forms: Sequence[Form], in_bindings: bool = False) -> None:
+def add_hint(error: FopplError, forms: Sequence[Form], in_bindings: bool = False) -> None:
     """Give the error the hint of a habit that lies at its place, or just inside it."""
     if not error.span or error.hint == FIRST_ORDER_HINT:
         return
     start, end = error.span.start, error.span.end
     parent: Brackets | None = None
-    found: list[Habit] = []
+    found: list[SyntaxHint] = []
     while True:
         # One word too many among bindings puts all the later ones out of step.
         anywhere = parent and (parent.span == error.span or (in_bindings and parent.opener == "["))
-        near = [h for h in habits(forms, parent) if h.span.start < end and start < h.span.end]
-        found = near or (list(habits(forms, parent)) if anywhere else []) or found
+        near = [h for h in find_hints(forms, parent) if h.span.start < end and start < h.span.end]
+        found = near or (list(find_hints(forms, parent)) if anywhere else []) or found
         around = (f for f in forms if f.span.start <= start and end <= f.span.end)
         if not isinstance(inner := next(around, None), Brackets):
             break
@@ -49,7 +49,7 @@ def explain(error: FopplError, forms: Sequence[Form], in_bindings: bool = False)
         error.hint = found[0].hint
 
 
-def habits(items: Sequence[Form], parent: Brackets | None = None) -> Iterator[Habit]:
+def find_hints(items: Sequence[Form], parent: Brackets | None = None) -> Iterator[SyntaxHint]:
     """Among the items of a form, or of a program. Some are also rare ways to write good FOPPL."""
     opener = parent.opener if parent else ""
     if opener == "(" and items and items[0].span.text == "loop":  # it takes a function's name
@@ -63,15 +63,15 @@ def habits(items: Sequence[Form], parent: Brackets | None = None) -> Iterator[Ha
         run, position = groups[position : last + 1], last + 1
         span = Span(run[0][0].span.source, run[0][0].span.start, run[-1][-1].span.end)
         if len(run) > 1 and run[1][0].span.text in (_ASSIGNMENTS if opener != "(" else ["<-"]):
-            yield Habit(span, BINDING_HINT)
+            yield SyntaxHint(span, BINDING_HINT)
         elif len(run) > 1:
             call = _rewritten(run, span) or "(+ a b)"
-            yield Habit(span, f"the operator comes first: write {call}")
+            yield SyntaxHint(span, f"the operator comes first: write {call}")
         elif len(run[0]) > 1 and run[0][1].span.text[0] == "[":
-            yield Habit(span, _index_hint(run[0]))
+            yield SyntaxHint(span, _index_hint(run[0]))
         elif len(run[0]) > 1:
             call = _rewritten(run, span) or "(f x y)"
-            yield Habit(span, f"a function's name goes inside the brackets: write {call}")
+            yield SyntaxHint(span, f"a function's name goes inside the brackets: write {call}")
 
 
 def bare_distribution(name: str, args: Sequence[Form]) -> str | None:

@@ -10,7 +10,7 @@ from foppl.compiler.ir.operations import LOG, LOG1M
 _STABLE_LOGS: dict[Op, Callable[[Scalar], Scalar]] = {LOG: stable.log, LOG1M: stable.log1m}
 
 
-class Packed:
+class Composite:
     """The logs of the arguments are taken outside, where their stable forms can still be seen."""
 
     def __init__(self, name: str, formula: Callable[..., Scalar], arity: int) -> None:
@@ -19,12 +19,12 @@ class Packed:
     def __call__(self, *args: Scalar) -> Scalar:
         for arg in args:
             if isinstance(arg, Node):
-                op, logs = self._packed
+                op, logs = self._built
                 return Node(op, (*args, *[log(args[position]) for log, position in logs]))
         return self.formula(*args)
 
     @cached_property
-    def _packed(self) -> tuple[Op, list[tuple[Callable[[Scalar], Scalar], int]]]:
+    def _built(self) -> tuple[Op, list[tuple[Callable[[Scalar], Scalar], int]]]:
         holes: list[Scalar] = [Node(INPUT) for _ in range(self.arity)]
         body = self.formula(*holes)
         kinds = {
@@ -36,7 +36,7 @@ class Packed:
         positions = {hole: position for position, hole in enumerate(holes)}
         positions |= {node: self.arity + logs.index(kind) for node, kind in kinds.items()}
 
-        def unpack(*args: Scalar) -> Scalar:
+        def expand(*args: Scalar) -> Scalar:
             return substitute([body], {node: args[i] for node, i in positions.items()})[0]
 
-        return Op(self.name, unpack, expand=unpack), logs
+        return Op(self.name, expand, expand=expand), logs

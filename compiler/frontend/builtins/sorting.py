@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from foppl.compiler.distributions.ordering import in_rising_order
+from foppl.compiler.distributions.ordered import in_rising_order
 from foppl.compiler.frontend.builtins.arithmetic import checked
 from foppl.compiler.frontend.builtins.builtin import Faulty, builtin, constant, numbers, vector
-from foppl.compiler.frontend.builtins.categories import distinct, identity, in_order
+from foppl.compiler.frontend.builtins.levels import distinct, identity, in_order
 from foppl.compiler.graph.alternatives import remembered
 from foppl.compiler.graph.items import plain_numbers, vector_of_numbers
 from foppl.compiler.graph.values import Value, Vector, describe

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, permutations
 
 from foppl.compiler.distributions import Distribution
-from foppl.compiler.frontend.builtins.categories import folded
+from foppl.compiler.frontend.builtins.levels import normalised_text
 from foppl.compiler.frontend.builtins.predicates import holds_tests, is_single
 from foppl.compiler.graph.alternatives import remembered
 from foppl.compiler.graph.cells import Column, Missing, Nil, Text
@@ -49,7 +49,7 @@ def check_not_whole(name: str, args: Sequence[Value], span: Span) -> None:
         raise FopplError(message, span, f"for each row write {each}; for the whole, use `if`")
 
 
-class Tests:
+class ComparisonLints:
     """Checks the calls of `WATCHED_TESTS`."""
 
     def __init__(self) -> None:
@@ -111,9 +111,9 @@ def _check_gaps(vector: Vector, span: Span) -> None:
 
 def _compare_with_texts(cell: Text, other: Value, span: Span) -> Iterator[str]:
     """Some rows of a table may lack a level, so a text that is only absent is no error."""
-    column, spelt = cell.column, folded(describe(other).strip(':"'))
+    column, spelt = cell.column, normalised_text(describe(other).strip(':"'))
     for text, row in column.texts.items():
-        if text != other and folded(text) == spelt:
+        if text != other and normalised_text(text) == spelt:
             message = f"{column.place(row)} is {describe(text)}, which is not {describe(other)}"
             hint = "spell them alike; if they differ on purpose, compare (codes column levels)"
             raise FopplError(message, span, hint)

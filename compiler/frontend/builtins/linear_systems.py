@@ -4,10 +4,10 @@ from itertools import chain
 
 import numpy as np
 
+from foppl.compiler.frontend.builtins.broadcasting import format_shape, from_grid, shaped
 from foppl.compiler.frontend.builtins.builtin import BUILTINS, Faulty, builtin
-from foppl.compiler.frontend.builtins.grids import from_grid, shaped, spell_shape
 from foppl.compiler.frontend.builtins.matrices import matrix_of, rows_of
-from foppl.compiler.frontend.builtins.tabulating import rows_on_demand, whole_matrix
+from foppl.compiler.frontend.builtins.matrix_formulas import rows_on_demand, whole_matrix
 from foppl.compiler.frontend.jitter import rounding_fault
 from foppl.compiler.graph.alternatives import remembered
 from foppl.compiler.graph.values import Fault, Value, Vector
@@ -23,7 +23,7 @@ def _square(value: Value, name: str) -> Array:
             return whole
         grid = matrix_of(value, name)
         if grid.shape != (len(grid), len(grid)):
-            shape = spell_shape(grid)
+            shape = format_shape(grid)
             raise Faulty(f"`{name}` needs a square matrix, but is given the shape {shape}")
         return table(map(table, rows_of(grid, name)))
 
@@ -56,7 +56,7 @@ def _solve(matrix: Value, right: Value) -> Value:
     array, sides = _square(matrix, "mat-solve"), matrix_of(right, "mat-solve")
     order = array.shape[0]
     if len(sides) != order:
-        shapes = f"{order}×{order} and {spell_shape(sides)}"
+        shapes = f"{order}×{order} and {format_shape(sides)}"
         raise Faulty(f"`mat-solve` needs as many rows on each side, but is given {shapes}")
     if is_constant(array):
         entries = flattened(array, array.shape)

@@ -4,7 +4,7 @@ import re
 
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.grammar.desugar import SPECIAL_FORMS
-from foppl.grammar.errors import folded, nearest
+from foppl.grammar.errors import nearest, normalised_name
 
 # Where the same family takes other parameters elsewhere.
 CONVENTIONS = {
@@ -185,16 +185,16 @@ def function_hint(name: str, *, or_near: bool = False) -> str | None:
     own = (*_CONTINUOUS.split(), *_OTHERS.split(), *BUILTINS, *SPECIAL_FORMS)
     stems = _by_name(_R_STEMS)
     known = _by_name(_FAMILIES) | _by_name(_FUNCTIONS) | {ours: ours for ours in own}
-    known = {folded(theirs): ours for theirs, ours in known.items()}
+    known = {normalised_name(theirs): ours for theirs, ours in known.items()}
     if name == "help":
         return "at the prompt, type `help normal` with no brackets"
     if name in ("defquery", "query", "doquery", "model", "return"):
         return "leave it out: the file is the model, and its last expression is the result"
-    if folded(name) in known:
-        return _advice(known[folded(name)])
+    if normalised_name(name) in known:
+        return _advice(known[normalised_name(name)])
     # As in scipy.stats.norm.logpdf, Math/exp and normal_lpdf.
     bare, suffix = re.findall(r"(?s)(.*?)(?:[._](l?p[dm]f|logp[dm]f|rng|rvs|cdf))?$", name)[0]
-    bare = folded(re.split(r"[./](?=\w)", bare)[-1])
+    bare = normalised_name(re.split(r"[./](?=\w)", bare)[-1])
     if bare in known:
         return _advice(known[bare], suffix)
     if bare[1:] in stems and bare[0] in "drpq":

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
-from foppl.compiler.distributions.family import Family, Text
+from foppl.compiler.distributions.family import Expr, Family
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import Array, elements, table
 from foppl.compiler.ir.nodes import Op, Scalar, all_of, total
@@ -35,8 +35,11 @@ class Ordered(Family):
         return Op("ordered")
 
     def written(
-        self, args: Sequence[Text], call: Callable[..., Text], number: Callable[[float], Text]
-    ) -> Text:
+        self,
+        args: Sequence[Expr],
+        call: Callable[..., Expr],
+        number: Callable[[float], Expr],
+    ) -> Expr:
         return call("ordered", [self.base.written(args, call, number), number(float(self.length))])
 
     def defaults(self, size: int) -> tuple[Scalar, ...]:
@@ -57,7 +60,9 @@ class Ordered(Family):
         return all_of(*ends, *(a <= b for a, b in pairwise(items)))
 
     def log_density(self, x: Array, *parameters: Scalar) -> Scalar:
-        terms = (self.base.packed_density(item, *parameters) for item in elements(x, self.length))
+        terms = (
+            self.base.composite_density(item, *parameters) for item in elements(x, self.length)
+        )
         return total(terms) + math.lgamma(self.length + 1)
 
     def draw(self, noise: Noise, *parameters: Scalar) -> Scalar:

@@ -6,7 +6,7 @@ from typing import Any
 
 from foppl.compiler.distributions.continuous import LOG_PI
 from foppl.compiler.distributions.domains import POSITIVE, Domain
-from foppl.compiler.distributions.family import Family, Text
+from foppl.compiler.distributions.family import Expr, Family
 from foppl.compiler.distributions.multivariate import SIMPLEX_TOLERANCE, is_factor
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import Array, elements, pick, table
@@ -31,8 +31,11 @@ class LkjCholesky(Family):
         return lkj_of_order, (self.order,)
 
     def written(
-        self, args: Sequence[Text], call: Callable[..., Text], number: Callable[[float], Text]
-    ) -> Text:
+        self,
+        args: Sequence[Expr],
+        call: Callable[..., Expr],
+        number: Callable[[float], Expr],
+    ) -> Expr:
         return call(self.name, [number(float(self.order)), *args])
 
     def _shape(self, row: int, eta: Scalar) -> Scalar:

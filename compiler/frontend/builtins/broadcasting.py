@@ -9,7 +9,7 @@ import numpy as np
 
 from foppl.compiler.frontend.axes.roller import over_elements
 from foppl.compiler.frontend.builtins.builtin import Faulty
-from foppl.compiler.frontend.builtins.tabulating import broadcast_at_once
+from foppl.compiler.frontend.builtins.matrix_formulas import broadcast_at_once
 from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.structures import check_size
 from foppl.compiler.graph.values import Fault, Value, Vector
@@ -36,7 +36,7 @@ def broadcast_size(values: Iterable[Value], ranks: Iterable[int]) -> int:
 
 def to_grid(value: Value, name: str, depth: int | None = None) -> np.ndarray:
     """Vectors below `depth` stay whole."""
-    if math.prod(_leading_shape(value)[:depth]) > limits.ELEMENTS.most:
+    if math.prod(_leading_shape(value)[:depth]) > limits.ELEMENTS.maximum:
         check_size(value)  # which is quick where rows are shared
     shape: list[int] = []
     level: list[Any] = [value]
@@ -58,7 +58,7 @@ def from_grid(grid: Any) -> Value:
     return Vector(grid.tolist() if grid.ndim == 1 else list(map(from_grid, grid)))
 
 
-def spell_shape(grid: np.ndarray) -> str:
+def format_shape(grid: np.ndarray) -> str:
     return "×".join(map(str, grid.shape)) or "a number"
 
 
@@ -82,7 +82,7 @@ def matched(name: str, grids: Sequence[np.ndarray]) -> tuple[tuple[int, ...], li
     try:
         shape = np.broadcast_shapes(*(grid.shape for grid in grids))
     except ValueError:
-        shapes = " and ".join(map(spell_shape, grids))
+        shapes = " and ".join(map(format_shape, grids))
         hint = "give the vectors one length; a number goes with any length"
         raise Faulty(f"`{name}` cannot match up the shapes {shapes}", hint) from None
     limits.ELEMENTS.check(math.prod(shape))

@@ -6,7 +6,7 @@ from foppl.compiler.ir.operations import Rounded
 _MAX_NODES = 100  # a bound keeps the cost constant where two long chains differ only at the end
 
 
-def alike(first: Scalar, second: Scalar) -> bool:
+def structurally_equal(first: Scalar, second: Scalar) -> bool:
     """Whether they are spelt alike. Identity would not do: it depends on how a loop is written."""
     pending = [(first, second)]
     seen: set[tuple[Node, Node]] = set()

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from foppl.compiler.distributions import Distribution
+from foppl.compiler.distributions.cdf import CDF, Cdf, cdf
 from foppl.compiler.distributions.censoring import censoring_of
-from foppl.compiler.distributions.cumulative import CDF, Cdf, cdf
 from foppl.compiler.distributions.truncation import Truncated, intersection, truncation_of
+from foppl.compiler.frontend.builtins.broadcasting import broadcast
 from foppl.compiler.frontend.builtins.builtin import BUILTINS, Faulty, builtin, number
-from foppl.compiler.frontend.builtins.distributions import as_distribution
-from foppl.compiler.frontend.builtins.grids import broadcast
+from foppl.compiler.frontend.builtins.distributions.constructors import as_distribution
 from foppl.compiler.graph.values import Fault, Keyed, Value, Vector, describe
 from foppl.compiler.ir.nodes import Node, Op, Scalar
 from foppl.compiler.ir.operations import INF, ceil, floor

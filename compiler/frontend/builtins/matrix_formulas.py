@@ -32,7 +32,7 @@ class NoFormula(Exception):
     """The entries have no one formula."""
 
 
-class _Row(Sequence[Value]):
+class _LazyRow(Sequence[Value]):
     def __init__(self, make: Callable[[], list[Scalar]], length: int) -> None:
         self._entries, self._length = cache(make), length
 
@@ -48,7 +48,7 @@ def rows_on_demand(
 ) -> Vector:
     """What takes the matrix whole gets its node, and then no entry is made."""
     height, width = matrix.shape
-    vector = Vector([_row(_Row(partial(row, i), width), like) for i in range(height)])
+    vector = Vector([_row(_LazyRow(partial(row, i), width), like) for i in range(height)])
     vector.memo = {2: matrix}  # as `as_array` would remember it
     return vector
 
@@ -129,7 +129,7 @@ def _floats(items: Sequence[Any]) -> np.ndarray:
     return np.array(items, float)
 
 
-class _Stacker:
+class _FormulaFinder:
     """Gives one formula for expressions that differ only in their constants."""
 
     def __init__(self, placed: Callable[[np.ndarray], np.ndarray]) -> None:
@@ -178,7 +178,7 @@ def _formula_of(value: Value, order: int) -> Scalar:
     if len(rows) != order:
         raise NoFormula
     if not isinstance(rows[0], Vector):
-        return _Stacker(_along_a_row).stack(tuple(rows))
+        return _FormulaFinder(_along_a_row).stack(tuple(rows))
     if not all(type(row) is Vector and len(row) == order for row in rows):
         raise NoFormula
     entries = list(chain.from_iterable(map(Vector.to_list, rows)))
@@ -203,12 +203,12 @@ def _mostly_constant(entries: list[Any], order: int) -> Scalar:
         return whole.reshape(order, order)
 
     rest = _floats(entries).reshape(order, order)
-    test, formula = Cells(is_node.reshape(order, order)), _Stacker(placed).stack(nodes)
+    test, formula = Cells(is_node.reshape(order, order)), _FormulaFinder(placed).stack(nodes)
     return select(test, formula, Cells(rest) if rest.any() else 0.0)
 
 
 def is_worth_a_formula(order: int) -> bool:
-    return order >= MIN_ORDER and order**2 <= limits.ELEMENTS.most
+    return order >= MIN_ORDER and order**2 <= limits.ELEMENTS.maximum
 
 
 def _order_of(value: Value) -> int:
@@ -243,7 +243,7 @@ def rows_at_once(
         row = row_for([_any_element(column, order) for column in columns])
         if not (isinstance(row, Vector) and len(row) == order):
             return None
-        return _matrix(_Stacker(_along_a_row).stack(tuple(row)), order, like=row)
+        return _matrix(_FormulaFinder(_along_a_row).stack(tuple(row)), order, like=row)
     except NoFormula:
         return None
     finally:

@@ -1,9 +1,9 @@
 """`categorical`, which other systems give weights, pairs or a map."""
 
 from foppl.compiler.distributions import FAMILIES, Distribution
+from foppl.compiler.frontend.builtins.broadcasting import depth_of
 from foppl.compiler.frontend.builtins.builtin import NONE, Faulty, builtin
-from foppl.compiler.frontend.builtins.distributions import constructor
-from foppl.compiler.frontend.builtins.grids import depth_of
+from foppl.compiler.frontend.builtins.distributions.constructors import constructor
 from foppl.compiler.graph.alternatives import vector_case
 from foppl.compiler.graph.values import Choice, Fault, Keyed, Map, Value, Vector
 

@@ -10,7 +10,7 @@ from foppl.compiler.ir.operations import NAN
 from foppl.compiler.ir.ranges import HUGE
 
 
-class Defined(Family):
+class UserDefined(Family):
     """Nothing says which parameters are invalid, except that the density is a fault for them."""
 
     support = REAL
@@ -40,7 +40,7 @@ class Defined(Family):
     def draw(self, noise: Noise, *parameters: Scalar) -> Scalar:
         """A fault where the density says that there can be no such draw."""
         x = self.unchecked_draw(noise, *parameters)
-        log_density = self.packed_density(x, *parameters)
+        log_density = self.composite_density(x, *parameters)
         return where(all_of(self.supports(x, *parameters), same(log_density, log_density)), x, NAN)
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
-from foppl.compiler.distributions.family import Family, Text
+from foppl.compiler.distributions.family import Expr, Family
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.nodes import Scalar
 from foppl.compiler.ir.operations import INF
 
 
-class Excluded(Family):
+class ZeroWeight(Family):
     """It is written and drawn as `base` is, but an observed value has probability zero."""
 
     def __init__(self, base: Family) -> None:
@@ -20,11 +20,14 @@ class Excluded(Family):
         self.knows_its_domain = base.knows_its_domain
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return exclusion_of, (self.base,)
+        return zero_weight_of, (self.base,)
 
     def written(
-        self, args: Sequence[Text], call: Callable[..., Text], number: Callable[[float], Text]
-    ) -> Text:
+        self,
+        args: Sequence[Expr],
+        call: Callable[..., Expr],
+        number: Callable[[float], Expr],
+    ) -> Expr:
         return self.base.written(args, call, number)
 
     def defaults(self, size: int) -> tuple[Scalar, ...]:
@@ -43,7 +46,7 @@ class Excluded(Family):
         return -INF
 
     @cached_property
-    def packed_density(self) -> Callable[..., Scalar]:
+    def composite_density(self) -> Callable[..., Scalar]:
         return self.log_density
 
     def draw(self, noise: Noise, *parameters: Scalar) -> Scalar:
@@ -51,5 +54,5 @@ class Excluded(Family):
 
 
 @lru_cache(maxsize=256)
-def exclusion_of(base: Family) -> Excluded:
-    return Excluded(base)
+def zero_weight_of(base: Family) -> ZeroWeight:
+    return ZeroWeight(base)

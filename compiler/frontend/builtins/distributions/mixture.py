@@ -4,9 +4,9 @@ import math
 
 from foppl.compiler.distributions import DIRAC, FAMILIES, Distribution
 from foppl.compiler.distributions.mixture import Component, mixture_of
-from foppl.compiler.frontend.builtins.builtin import Faulty, builtin, number, spreading, vector
-from foppl.compiler.frontend.builtins.distributions import as_distribution
-from foppl.compiler.frontend.builtins.grids import broadcast
+from foppl.compiler.frontend.builtins.broadcasting import broadcast
+from foppl.compiler.frontend.builtins.builtin import Faulty, builtin, lifted, number, vector
+from foppl.compiler.frontend.builtins.distributions.constructors import as_distribution
 from foppl.compiler.graph.values import Choice, Fault, Keyed, PointMass, Value, Vector, describe
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.nodes import Node, walk
@@ -31,7 +31,7 @@ def _mixture(weights: Value, distributions: Value) -> Value:
     )
 
 
-@spreading
+@lifted
 def _of_one_row(*parts: Value) -> Value:
     half = len(parts) // 2
     weights = [number(weight, "each weight of `mixture`") for weight in parts[:half]]
@@ -61,7 +61,7 @@ def _component(value: Value) -> Distribution:
     found = as_distribution(value, "mixture")
     if isinstance(found, Fault):
         raise Faulty(found)
-    assert not isinstance(found, Choice)  # `spreading` has taken it apart
+    assert not isinstance(found, Choice)  # `lifted` has taken it apart
     family = found.family
     if isinstance(found, PointMass | Keyed):
         problem = "must give numbers"

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import cache
 
 from foppl.compiler.distributions import Distribution, Family
-from foppl.compiler.distributions.correlation import lkj_of_order
-from foppl.compiler.distributions.ordering import ordering_of
+from foppl.compiler.distributions.lkj import lkj_of_order
+from foppl.compiler.distributions.ordered import ordering_of
 from foppl.compiler.distributions.zero_sum import icar_of, zero_sum_normal_of
 from foppl.compiler.frontend.builtins.builtin import FIRST, Faulty, builtin, size, vector
-from foppl.compiler.frontend.builtins.distributions import as_distribution, constructor
+from foppl.compiler.frontend.builtins.distributions.constructors import as_distribution, constructor
 from foppl.compiler.graph.values import Fault, Value, Vector, describe
 from foppl.grammar import limits
 

@@ -9,11 +9,11 @@ from density_checks import assert_coordinates_agree, assert_exact_agrees, assert
 from scipy import stats
 
 import foppl
-from foppl.compiler.frontend.builtins import tabulating
+from foppl.compiler.frontend.builtins import matrix_formulas
 from foppl.compiler.graph import vertex_arrays
 from foppl.compiler.ir.tabulated import Tabulated
 
-N = tabulating.MIN_ORDER + 1
+N = matrix_formulas.MIN_ORDER + 1
 RNG = np.random.default_rng(0)
 X, POINTS, Y, W = np.sort(RNG.uniform(0, 9, N)), RNG.normal(size=(N, 2)), *RNG.uniform(1, 2, (2, N))
 GAPS, EYE = np.subtract.outer(X, X), np.eye(N)
@@ -128,13 +128,13 @@ def test_formulas_inside_a_recurrence():
 )
 def test_other_kernels_agree_with_their_entries(kernel, monkeypatch):
     found = foppl.log_prob(foppl.compile(program(kernel), DATA), POINT)
-    monkeypatch.setattr(tabulating, "_matrix", irregular)
+    monkeypatch.setattr(matrix_formulas, "_matrix", irregular)
     assert found == pytest.approx(foppl.log_prob(foppl.compile(program(kernel), DATA), POINT))
     assert np.isfinite(found)
 
 
 def irregular(*_, **__):
-    raise tabulating.NoFormula
+    raise matrix_formulas.NoFormula
 
 
 def test_a_fault_in_the_data_names_its_place():

@@ -85,7 +85,7 @@ def label_of(level: float | str | Keyword) -> Label:
     return int(level) if level.is_integer() else float(level)
 
 
-def folded(text: str) -> str:
+def normalised_text(text: str) -> str:
     """Without letter case, spacing or a final full stop."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
@@ -121,7 +121,7 @@ def _declared_levels(cells: Vector, entries: list[Any]) -> list[Any] | None:
 def _check_spellings(texts: Iterable[str]) -> None:
     first: dict[str, str] = {}
     for text in texts:
-        if (other := first.setdefault(folded(text), text)) is not text:
+        if (other := first.setdefault(normalised_text(text), text)) is not text:
             message = (
                 f"{shown(text)} differs from {describe(other)} only in letter case, spacing or a"
                 " full stop"

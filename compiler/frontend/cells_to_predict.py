@@ -16,24 +16,24 @@ _TAKE_NIL_FOR_A_VALUE = ("=", "==", "not=", "!=", "not")
 _HINT = "fill it in; a forecast of several steps needs a loop that observes one row at a time"
 
 
-def is_awaited(value: Value) -> TypeGuard[Missing]:
-    return type(value) is Missing and value.column.is_awaited
+def is_to_predict(value: Value) -> TypeGuard[Missing]:
+    return type(value) is Missing and value.column.is_to_predict
 
 
-def _awaited_in(value: Value) -> Missing | None:
+def _first_to_predict(value: Value) -> Missing | None:
     cells: Iterable[Value] = [value]
     if isinstance(value, Vector) and isinstance(value.items, Numbers):
         cells = (x for at, x in value.items.others.items() if value.start <= at < value.stop)
     elif isinstance(value, Vector) and isinstance(value.items, list):
         cells = value
-    return next(filter(is_awaited, cells), None)
+    return next(filter(is_to_predict, cells), None)
 
 
 def comparison_fault(name: str, args: Sequence[Value]) -> Fault | None:
     """A cell that is not yet drawn is unknown, where nil would be unequal to everything."""
     if name not in _TAKE_NIL_FOR_A_VALUE or any(x is None for x in args):
         return None
-    for cell in map(_awaited_in, args):
+    for cell in map(_first_to_predict, args):
         if cell is not None:
             message = f"{cell.place} is missing, so `{name}` cannot test it"
             return Fault(message, _HINT, refusal=True)
@@ -50,7 +50,7 @@ class DrawnCells:
 
     def note(self, cell: Value, draw: Value) -> None:
         """One cell with no row stands for many."""
-        if is_awaited(cell) and cell.row is not None and isinstance(draw, Node):
+        if is_to_predict(cell) and cell.row is not None and isinstance(draw, Node):
             self._draws[id(cell)], self._cells[draw] = draw, cell
 
     def read(self, value: Value) -> Value:
@@ -62,9 +62,9 @@ class DrawnCells:
 
     def coded(self, codes: Value) -> Value:
         """The draw of a code is not that of its level, so it gets a cell of its own."""
-        if not isinstance(codes, Vector) or _awaited_in(codes) is None:
+        if not isinstance(codes, Vector) or _first_to_predict(codes) is None:
             return codes
-        own = Vector([self._code(x) if is_awaited(x) else x for x in codes])
+        own = Vector([self._code(x) if is_to_predict(x) else x for x in codes])
         own.name = codes.name
         return own
 

@@ -1,0 +1,1 @@
+"""The built-ins that make distributions, and those that take one."""
