@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from foppl.reporting import report
     from foppl.running import run
     from foppl.runtime.posterior.posterior import Posterior
-    from foppl.runtime.prediction.simulation import Simulation
+    from foppl.runtime.simulation.simulation import Simulation
     from foppl.runtime.reference.replaying import Run
     from foppl.saving import load_posterior, save
     from foppl.simulating import simulate
@@ -75,7 +75,7 @@ _MODULES = {
     "Graph": "compiler.graph.graph",
     "Posterior": "runtime.posterior.posterior",
     "Run": "runtime.reference.replaying",
-    "Simulation": "runtime.prediction.simulation",
+    "Simulation": "runtime.simulation.simulation",
     "SiteView": "compiler.views.sites",
     "Support": "compiler.views.distributions",
     "UnconstrainedDensity": "densities.unconstrained",

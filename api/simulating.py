@@ -6,7 +6,7 @@ from typing import Any
 from foppl.compiler.frontend.assigning import to_simulate
 from foppl.compiler.frontend.forward import build_forward, build_running_freely
 from foppl.compiler.frontend.observed_values import uses_observed_values
-from foppl.compiler.frontend.statistics import Statistics
+from foppl.predicting.statistics import Statistics
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Absent, Value
 from foppl.compiling import check_graph
@@ -22,9 +22,9 @@ from foppl.predicting.models import Function, Model, Program
 from foppl.predicting.tables import Values, are_equal, with_absent
 from foppl.python.calls import Call
 from foppl.runtime.posterior.posterior import Fitted, Posterior
-from foppl.runtime.prediction import simulation
-from foppl.runtime.prediction.origin import format_1_hash
-from foppl.runtime.prediction.simulation import Extended, Simulation
+from foppl.runtime.simulation import simulation
+from foppl.runtime.simulation.origin import format_1_hash
+from foppl.runtime.simulation.simulation import Extended, Simulation
 from foppl.runtime.settings import Settings
 from foppl.runtime.storage.constant_data import by_path, without
 from foppl.saving import Fit, opened

@@ -17,7 +17,7 @@ from foppl.grammar.limits import room_to_work
 if TYPE_CHECKING:
     from foppl.compiler.graph.graph import Graph
     from foppl.runtime.posterior.posterior import Posterior
-    from foppl.runtime.prediction.simulation import Simulation
+    from foppl.runtime.simulation.simulation import Simulation
     from foppl.saving import Kind
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from foppl.compiler.frontend.statistics import afresh
+from foppl.predicting.statistics import afresh
 from foppl.compiler.graph.items import plain_numbers
 from foppl.compiler.graph.values import Vector
 from foppl.predicting.tables import Values, entries_under

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import compress
 
 from foppl.compiler.frontend.forward import ROWS_AS_WRITTEN
-from foppl.compiler.frontend.statistics import CallKey, Kept, Noted, Statistics, Sum
+from foppl.predicting.statistics import CallKey, Kept, Noted, Statistics, Sum
 from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Absent, Label, Vector
@@ -29,7 +29,7 @@ from foppl.predicting.tables import (
 from foppl.predicting.totals import totals_of_rows
 from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.posterior.site_arrays import indexed_names, site_arrays, width_of
-from foppl.runtime.prediction.invariance import (
+from foppl.runtime.simulation.checksums import (
     are_close,
     are_same,
     changed_rows,
@@ -37,9 +37,9 @@ from foppl.runtime.prediction.invariance import (
     digest,
     values_of,
 )
-from foppl.runtime.prediction.lending import Lender
-from foppl.runtime.prediction.new_rows import Appended
-from foppl.runtime.prediction.simulation import Extended
+from foppl.runtime.simulation.fitted_draws import Lender
+from foppl.runtime.simulation.new_rows import Appended
+from foppl.runtime.simulation.simulation import Extended
 
 
 def extended(model: Model, fit: Fitted, fitted: Values) -> Extended:

@@ -7,7 +7,8 @@ from typing import Any, Protocol
 
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.forward import ROWS_AS_WRITTEN, ForwardBuilder, build_forward
-from foppl.compiler.frontend.statistics import Kept, Noted, Place, Statistics, afresh
+from foppl.compiler.frontend.forward import Place
+from foppl.predicting.statistics import Kept, Noted, Statistics, afresh
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Statistic, Value, Vector
 from foppl.grammar import core
@@ -47,7 +48,7 @@ class Program:
     def build(self, data: Values, statistics: Statistics) -> Graph:
         values = {name: at_path(name, data, x) for name, x in self._given.items()}
         rows = {name: x for name, x in data.items() if name == ROWS_AS_WRITTEN}
-        graph = build_forward(self._program, values | rows, statistics)
+        graph = statistics.run(lambda: build_forward(self._program, values | rows, statistics))
         graph.data = values
         return graph
 
@@ -114,7 +115,7 @@ class _Recorder(ForwardBuilder, Recorder):
             self._times[place] += 1
             value = self._statistics.call(place, (self._times[place],), function, args)
         else:
-            value = self._statistics.of_numbers(name, function, args)
+            value = self._statistics.call_on_numbers(name, function, args)
         if name in ARITHMETIC and any(isinstance(x, float | Vector) for x in args):
             self._operations[Place(name, None, tuple(calls()))].append(Operation(args, value))
         return _Number(value, value.afresh, value.added) if isinstance(value, Statistic) else value

@@ -8,12 +8,12 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from foppl.compiler.frontend.statistics import Place
+from foppl.compiler.frontend.forward import Place
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.items import plain_numbers
 from foppl.compiler.graph.values import Map, Value, Vector
 from foppl.compiler.ir.nodes import Node, walk
-from foppl.runtime.prediction.invariance import are_same
+from foppl.runtime.simulation.checksums import are_same
 
 ARITHMETIC = ("+", "-", "*", "/", "pow", "dot", "mat-mul")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from foppl.compiler.frontend.statistics import CallKey, Noted, is_total, lengths_of
+from foppl.predicting.statistics import CallKey, Noted, is_total, lengths_of
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.ir.nodes import walk
 from foppl.grammar.errors import FopplError

@@ -11,7 +11,7 @@ from foppl.grammar.limits import room_to_work
 from foppl.predicting.arguments import holder_like
 from foppl.python.calls import Call, parts_of
 from foppl.python.recording import Recorder
-from foppl.runtime.prediction.invariance import fingerprint
+from foppl.runtime.simulation.checksums import fingerprint
 
 
 def unread_columns(call: Call, graph: Graph) -> list[str]:

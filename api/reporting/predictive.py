@@ -14,7 +14,7 @@ from foppl.plotting.scales import LARGEST
 from foppl.reporting.statistics import INTERVAL, Statistic, of_categories, of_numbers
 from foppl.runtime.posterior.names import labelled
 from foppl.runtime.posterior.posterior import Fitted
-from foppl.runtime.prediction.replicates import replicate
+from foppl.runtime.simulation.replicates import replicate
 
 MAX_REPLICATES = 500
 MIN_REPLICATES = 40

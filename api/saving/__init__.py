@@ -16,7 +16,7 @@ from foppl.files.writing import beginning, check_output, has_content, replacing
 from foppl.grammar.errors import FopplError, OptionError
 from foppl.runtime.posterior.names import labelled
 from foppl.runtime.posterior.posterior import Fitted, Posterior
-from foppl.runtime.prediction.simulation import Simulation
+from foppl.runtime.simulation.simulation import Simulation
 from foppl.runtime.storage.archive import FORMAT, Archive, storable
 from foppl.runtime.storage.archiving import archive_of_fit, archive_of_simulation
 from foppl.runtime.storage.saved import GROUPS, Arrays, SavedPosterior

@@ -11,7 +11,7 @@ from foppl.predicting.extending import check_is_of_the_fit
 from foppl.predicting.tables import are_equal, at_path
 from foppl.runtime.posterior.draws import latent_names
 from foppl.runtime.posterior.posterior import Fitted, Posterior
-from foppl.runtime.prediction.origin import format_1_hash
+from foppl.runtime.simulation.origin import format_1_hash
 from foppl.runtime.storage.constant_data import by_path, without
 
 

@@ -1,8 +1,9 @@
 """Building a graph to be run forward, perhaps on more rows than it was fitted to."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from foppl.compiler.distributions import DIRAC, Distribution
 from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling
@@ -13,7 +14,7 @@ from foppl.compiler.frontend.observed_values import uses_observed_values
 from foppl.compiler.frontend.roll import RollingEvaluator
 from foppl.compiler.frontend.rolling_builder import Latents, RollingBuilder
 from foppl.compiler.frontend.scope import check_names
-from foppl.compiler.frontend.statistics import Place, Statistics, without_absent
+from foppl.grammar.errors import Span
 from foppl.compiler.frontend.unroll import Closure, Frame, Scope
 from foppl.compiler.graph.cells import Missing, Nil
 from foppl.compiler.graph.graph import Graph
@@ -37,17 +38,46 @@ from foppl.grammar import core
 ROWS_AS_WRITTEN = "the number of rows"
 
 
-def build_forward(
-    program: core.Program, data: Mapping[str, Value], statistics: Statistics
-) -> Graph:
+class Place(NamedTuple):
+    """Where a model calls a built-in or runs a `loop`."""
+
+    function: str
+    form: Hashable
+    spans: tuple[Span, ...]  # its own, and then those of the calls that lead to it
+
+
+class CallHook:
+    """Stands between a model and its built-ins, so that a prediction can change what they give.
+
+    This base class changes nothing.
+    """
+
+    def call(
+        self,
+        place: Place,
+        indexes: tuple[int, ...],
+        apply: Callable[..., Value],
+        args: Sequence[Value],
+    ) -> Value:
+        """A call on a vector, or a `loop`. `indexes` are those of the loops around it."""
+        return apply(*args)
+
+    def call_on_numbers(
+        self, name: str, apply: Callable[..., Value], args: Sequence[Value]
+    ) -> Value:
+        """A call in which no argument is a vector."""
+        return apply(*args)
+
+
+def build_forward(program: core.Program, data: Mapping[str, Value], hook: CallHook) -> Graph:
     """The forms after an `observe` get the value in the data, and a draw where there is none."""
     check_names(program, data)
-    return statistics.run(partial(_rolled, partial(_Evaluator, program, data, statistics)))
+    return _rolled(partial(_Evaluator, program, data, hook))
 
 
 def build_running_freely(program: core.Program, data: Mapping[str, Value]) -> Graph:
     """The forms after an `observe` get its fresh draw, as if every outcome were missing."""
-    return _rolled(partial(_RunningFreely, program, data, Statistics()))
+    return _rolled(partial(_RunningFreely, program, data, CallHook()))
 
 
 def _rolled(new_evaluator: Callable[[], "_Evaluator"]) -> Graph:
@@ -126,9 +156,9 @@ class _Evaluator(ForwardBuilder, RollingEvaluator):
     rolls = True
 
     def __init__(
-        self, program: core.Program, data: Mapping[str, Value], statistics: Statistics
+        self, program: core.Program, data: Mapping[str, Value], hook: CallHook
     ) -> None:
-        self.statistics, self._drops = statistics, not uses_observed_values(program)
+        self.hook, self._drops = hook, not uses_observed_values(program)
         self._drawn = DrawnCells()
         super().__init__(program, data)
 
@@ -157,14 +187,14 @@ class _Evaluator(ForwardBuilder, RollingEvaluator):
         return (lambda _: rows) if is_rows else super()._constant(form, scope)
 
     def _placed_call(self, name: str, form: core.Expression) -> Callable[..., Value]:
-        """`Statistics.call`, at the form and wherever evaluation has reached."""
+        """The hook's `call`, with the place and the loop indexes that evaluation has reached."""
         places: dict[object, Place] = {}
 
         def call(apply: Callable[..., Value], args: tuple[Value, ...]) -> Value:
             if self.context not in places:
                 calls = (c.span for c in self.context.nesting()[::-1] if c.function and c.span)
                 places[self.context] = Place(name, form, (form.span, *calls))
-            return self.statistics.call(places[self.context], self.indexes, apply, args)
+            return self.hook.call(places[self.context], self.indexes, apply, args)
 
         return call
 
@@ -185,7 +215,7 @@ class _Evaluator(ForwardBuilder, RollingEvaluator):
         def kept(args: tuple[Value, ...]) -> Value:
             kinds = set(map(type, args))
             if not (Vector in kinds or Absent in kinds):
-                return self.statistics.of_numbers(form.name, apply, args)
+                return self.hook.call_on_numbers(form.name, apply, args)
             if is_by_index and self.indexes:
                 return apply(*args)
             value = call(apply, args)
@@ -223,3 +253,17 @@ def _is_data(value: Value) -> bool:
     if isinstance(value, Vector):
         return all(map(_is_data, value))
     return isinstance(value, Column) or not isinstance(value, Node | Choice)
+
+
+def without_absent(value: Value) -> Value:
+    """With nil for each cell that the data lacks."""
+    if not isinstance(value, Vector) or not isinstance(value.items, list | Numbers):
+        return None if isinstance(value, Absent) else value
+    items = list(map(without_absent, value))
+    if all(new is item or new == item for new, item in zip(items, value, strict=True)):
+        return value
+    cleared = Vector(items)
+    cleared.name, cleared.origin = value.name, value.origin
+    return cleared
+
+

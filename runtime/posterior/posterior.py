@@ -24,7 +24,7 @@ from foppl.runtime.posterior.table import Summary
 from foppl.runtime.posterior.warnings import MIN_DRAWS, missing_result_warning
 
 if TYPE_CHECKING:
-    from foppl.runtime.prediction.origin import Origin
+    from foppl.runtime.simulation.origin import Origin
 
 NOTE_WIDTH = 80
 
@@ -292,9 +292,9 @@ class Posterior(Fitted):
 
     @cached_property
     def origin(self) -> "Origin":  # type: ignore[override]
-        from foppl.runtime.prediction.invariance import digest
-        from foppl.runtime.prediction.origin import origin_of
-        from foppl.runtime.prediction.replicates import OwnLatents
+        from foppl.runtime.simulation.checksums import digest
+        from foppl.runtime.simulation.origin import origin_of
+        from foppl.runtime.simulation.replicates import OwnLatents
 
         graph = self.graph
         with room_to_work():

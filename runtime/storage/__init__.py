@@ -1,1 +1,1 @@
-"""Fits and simulations in ArviZ's schema, with the log likelihoods that LOO needs."""
+"""Fits and simulations in the schema of ArviZ."""

@@ -10,7 +10,7 @@ from foppl.grammar.errors import counted
 from foppl.runtime.posterior.draws import Draws
 from foppl.runtime.posterior.posterior import Aligned, Fit, Fitted
 from foppl.runtime.posterior.summary import FIELDS
-from foppl.runtime.prediction.origin import Origin
+from foppl.runtime.simulation.origin import Origin
 from foppl.runtime.storage import constant_data
 from foppl.runtime.storage.archive import SAMPLE_DIMS
 

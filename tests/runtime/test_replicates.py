@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import foppl
-from foppl.runtime.prediction.replicates import replicate
+from foppl.runtime.simulation.replicates import replicate
 
 ROWS = 600
 Y = np.random.default_rng(0).normal(np.tile([-5.0, 5.0], ROWS // 2))

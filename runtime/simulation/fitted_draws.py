@@ -17,10 +17,10 @@ from foppl.runtime.posterior.names import Names
 from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.posterior.site_arrays import known_numbers, width_of
 from foppl.runtime.posterior.warnings import format_sites
-from foppl.runtime.prediction.forward import is_multivariate_normal
-from foppl.runtime.prediction.invariance import keyed_sites
-from foppl.runtime.prediction.matching import fitted_names
-from foppl.runtime.prediction.origin import identity_of
+from foppl.runtime.simulation.forward import is_multivariate_normal
+from foppl.runtime.simulation.checksums import keyed_sites
+from foppl.runtime.simulation.matching import fitted_names
+from foppl.runtime.simulation.origin import identity_of
 
 Index = tuple[int, ...]
 

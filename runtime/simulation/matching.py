@@ -8,7 +8,7 @@ from foppl.compiler.graph.sites import Context, Site
 from foppl.grammar import core
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import FopplError, Source
-from foppl.runtime.prediction.origin import Origin, place_of
+from foppl.runtime.simulation.origin import Origin, place_of
 
 _Item = TypeVar("_Item")
 

@@ -14,7 +14,7 @@ from foppl.compiler.ir.arrays import elements, pick
 from foppl.compiler.ir.nodes import Scalar
 from foppl.compiler.passes.lowering import Lowered
 from foppl.runtime.posterior.site_arrays import site_arrays
-from foppl.runtime.prediction.forward import Outputs, is_multivariate_normal
+from foppl.runtime.simulation.forward import Outputs, is_multivariate_normal
 
 
 def has_conditionals(vertex: Vertex) -> bool:

@@ -37,10 +37,10 @@ from foppl.runtime.posterior.draws import check_room
 from foppl.runtime.posterior.observations import later_arms
 from foppl.runtime.posterior.posterior import Fitted, Posterior
 from foppl.runtime.posterior.site_arrays import SiteArray, site_arrays
-from foppl.runtime.prediction.forward import Forward, Outputs
-from foppl.runtime.prediction.replicates import OwnLatents
+from foppl.runtime.simulation.forward import Forward, Outputs
+from foppl.runtime.simulation.replicates import OwnLatents
 from foppl.runtime.settings import Settings
-from foppl.runtime.storage.conditionals import Conditionals, has_conditionals
+from foppl.runtime.pointwise.conditionals import Conditionals, has_conditionals
 
 _NUMBERS_AT_ONCE = 1_000_000
 

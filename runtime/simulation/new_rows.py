@@ -10,7 +10,7 @@ from foppl.compiler.graph.results import Row
 from foppl.compiler.graph.values import Map, Value, Vector
 from foppl.runtime.posterior.names import split
 from foppl.runtime.posterior.site_arrays import SiteArray, indexed_names
-from foppl.runtime.prediction.invariance import keyed_sites
+from foppl.runtime.simulation.checksums import keyed_sites
 
 
 class Appended(NamedTuple):

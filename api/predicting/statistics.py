@@ -13,13 +13,13 @@ import numpy as np
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.builtins.builtin import Faulty
 from foppl.compiler.frontend.builtins.levels import columns_of_levels
-from foppl.compiler.frontend.fitted_levels import levels_after
+from foppl.predicting.levels import levels_after
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.items import Numbers, plain_numbers
 from foppl.compiler.graph.sites import FETCHES
 from foppl.compiler.graph.values import Absent, Fault, Label, Statistic, Value, Vector, is_number
 from foppl.compiler.ir.nodes import Node, walk
-from foppl.grammar.errors import Span
+from foppl.compiler.frontend.forward import CallHook, Place, without_absent
 
 Function: TypeAlias = Callable[..., Value]
 Indexes: TypeAlias = tuple[int, ...]
@@ -30,12 +30,6 @@ _WITH_A_REFERENCE = {"b-spline": 2}
 _TOTALS = ("count", "sum", "dot")
 
 
-class Place(NamedTuple):
-    """A call in the model."""
-
-    function: str
-    form: Hashable
-    spans: tuple[Span, ...]  # its own, and then those of the calls that lead to it
 
 
 CallKey: TypeAlias = tuple[Place, Indexes]
@@ -46,7 +40,7 @@ class _Call(NamedTuple):
     value: Value
 
 
-class Statistics:
+class Statistics(CallHook):
     """Takes part in a run of a model. This kind changes nothing."""
 
     is_as_written = False  # whether the run is of the real data and model, and no trial
@@ -54,7 +48,7 @@ class Statistics:
     def call(self, place: Place, indexes: Indexes, apply: Function, args: Sequence[Value]) -> Value:
         return apply(*args)
 
-    def of_numbers(self, name: str, apply: Function, args: Sequence[Value]) -> Value:
+    def call_on_numbers(self, name: str, apply: Function, args: Sequence[Value]) -> Value:
         """A call on no vector. A number that is made from statistics and constants is one too."""
         if not any(isinstance(x, Statistic) for x in args) or not all(map(_is_constant, args)):
             return apply(*args)
@@ -291,11 +285,11 @@ class Kept(Levelled):
             self._counted[total] = _added
         return total
 
-    def of_numbers(self, name: str, apply: Function, args: Sequence[Value]) -> Value:
+    def call_on_numbers(self, name: str, apply: Function, args: Sequence[Value]) -> Value:
         """A total is scaled by the count of its own rows, as in (/ (sum mu) (count x))."""
         totals = (x for x in args if isinstance(x, Node) and x in self._counted)
         if (count := self._counted.get(next(totals, None))) is None:
-            return super().of_numbers(name, apply, args)
+            return super().call_on_numbers(name, apply, args)
         value = apply(*(count(x) if name in ("*", "/") and _is_sum(x) else x for x in args))
         if isinstance(value, Node):
             self._counted[value] = count
@@ -364,13 +358,3 @@ def afresh(value: Any) -> Any:
     return value.afresh if isinstance(value, Statistic) else value
 
 
-def without_absent(value: Value) -> Value:
-    """With nil for each cell that the data lacks."""
-    if not isinstance(value, Vector) or not isinstance(value.items, list | Numbers):
-        return None if isinstance(value, Absent) else value
-    items = list(map(without_absent, value))
-    if all(new is item or new == item for new, item in zip(items, value, strict=True)):
-        return value
-    cleared = Vector(items)
-    cleared.name, cleared.origin = value.name, value.origin
-    return cleared

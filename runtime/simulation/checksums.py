@@ -21,8 +21,8 @@ from foppl.compiler.ir.arrays import Array, derive, elements, is_constant, pick,
 from foppl.compiler.ir.nodes import Node, Scalar, total, walk, where
 from foppl.compiler.ir.operations import INF, absolute
 from foppl.runtime.posterior.site_arrays import SiteArray, site_arrays, width_of
-from foppl.runtime.prediction.forward import Forward, Given, Outputs, is_multivariate_normal
-from foppl.runtime.prediction.origin import identity_of
+from foppl.runtime.simulation.forward import Forward, Given, Outputs, is_multivariate_normal
+from foppl.runtime.simulation.origin import identity_of
 from foppl.runtime.settings import Settings
 
 # A Cholesky factor of a longer matrix rounds differently, by up to its condition number.
