@@ -356,23 +356,29 @@ class _Desugarer:
         return core.Foreach(count, list(zip(names, vectors, strict=True)), body, span)
 
     def for_(self, args: list[Form], holder: Holder, span: Span) -> Expression:
-        """Each clause gives a vector of results, and the clause around it joins them."""
-        result: Expression = core.Primitive("vector", [self.do(args[1:], holder, span)], span)
+        """Nested `foreach`es, whose results are concatenated. With one clause it is a `foreach`."""
+        result, is_one_element = self.do(args[1:], holder, span), True
+
+        def as_vector() -> Expression:
+            return core.Primitive("vector", [result], span) if is_one_element else result
+
         for target, source in reversed(_pairs("for", args[0])):
             match target:
                 case Literal(Keyword("let")):
                     result = core.Let(self.let_bindings("for", source, holder), result, span)
                 case Literal(Keyword("when")):
                     [test] = self.arguments([source], holder)
-                    result = core.If(test, result, core.Primitive("vector", [], span), span)
+                    result = core.If(test, as_vector(), core.Primitive("vector", [], span), span)
+                    is_one_element = False
                 case _:
                     unpacking: Bindings = []
                     name = self.pattern(target, unpacking)
                     [vector] = self.arguments([source], holder)
                     body = _with_bindings(unpacking, result, span)
                     rows = core.Foreach(None, [(name, vector)], body, span)
-                    result = core.Primitive("concat-all", [rows], span)
-        return result
+                    result = rows if is_one_element else core.Primitive("concat-all", [rows], span)
+                    is_one_element = False
+        return as_vector()
 
     def loop(self, args: list[Form], holder: Holder, span: Span) -> Expression:
         function = args[2]

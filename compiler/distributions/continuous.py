@@ -8,6 +8,7 @@ from foppl.compiler.distributions.location_scale import LOG_2, LocationScale, ov
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.nodes import Scalar, divide, same
 from foppl.compiler.ir.operations import (
+    IS_AT_LEAST,
     absolute,
     atan,
     exp,
@@ -195,6 +196,11 @@ class Dirac(Family):
 
     def log_density(self, x: Scalar, point: Scalar) -> Scalar:
         return 0.0
+
+    def tails_at(self, x: Scalar, *parameters: Scalar) -> Tails:
+        [point] = parameters
+        reached = IS_AT_LEAST(x, point)
+        return Tails(log(reached), log1m(reached))
 
     def draw(self, noise: Noise, point: Scalar) -> Scalar:
         return point

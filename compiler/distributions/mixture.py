@@ -1,7 +1,7 @@
 """A draw from one of several distributions, with the choice summed out."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, reduce
+from functools import lru_cache, reduce
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,8 +11,9 @@ from foppl.compiler.distributions.domains import INTEGER, NON_NEGATIVE, REAL
 from foppl.compiler.distributions.family import Distribution, Expr, Family
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import pick, table
-from foppl.compiler.ir.nodes import Op, Scalar, all_of, any_of, where
+from foppl.compiler.ir.nodes import ADD, Scalar, all_of, any_of, where
 from foppl.compiler.ir.operations import INF, exp, log_sum_exp, maximum, minimum
+from foppl.compiler.ir.probabilities import Tails
 from foppl.compiler.ir.ranges import HUGE, Range, hull
 from foppl.compiler.ir.stable import log
 
@@ -53,16 +54,15 @@ class Mixture(Family):
     def __reduce__(self) -> tuple[Any, ...]:
         return mixture_of, (self.components,)
 
-    @cached_property
-    def op(self) -> Op:
-        return Op("mixture")
-
     def _split(
         self, args: Sequence[_Item]
     ) -> tuple[list[_Item], list[tuple[Family, tuple[_Item, ...]]]]:
         rest = iter(args)
         weights = list(islice(rest, len(self.components)))
         return weights, [(f, tuple(islice(rest, len(f.parameters)))) for f, *_ in self.components]
+
+    def weights(self, *parameters: Scalar) -> list[Scalar]:
+        return self._split(parameters)[0]
 
     def distributions(self, *parameters: Scalar) -> list[Distribution]:
         pairs = zip(self._split(parameters)[1], self.components, strict=True)
@@ -123,6 +123,12 @@ class Mixture(Family):
             densities += [] if is_atom is True else [term]
         mass, density = (_log_total(terms) for terms in (masses, densities))
         return where(self.is_atom(x, *parameters), mass, density) if densities else mass
+
+    def tails_at(self, x: Scalar, *parameters: Scalar) -> Tails:
+        weights, parts = self._split(parameters)
+        shares, tails = _log_shares(weights), [family.tails_at(x, *own) for family, own in parts]
+        sides = zip(*tails, strict=True)
+        return Tails(*(_log_total(list(map(ADD, shares, side))) for side in sides))
 
     def draw(self, noise: Noise, *parameters: Scalar) -> Scalar:
         weights, parts = self._split(parameters)

@@ -77,6 +77,11 @@ def test_refusals(source, message):
             {"w": [SITES, ["f", "m"]], "v": [SITES, ["f", "m"]]},
         ),
         (f"(def w (foreach 2 [] (foreach [_ (levels site)] {DRAW}))) 1", {"w": [None, SITES]}),
+        (f"(def u (for [_ (levels site) :let [z {DRAW}]] z)) 1", {"z": [SITES]}),
+        (
+            f"(def u (for [_ (levels site)] {DRAW})) {{:v (for [x u] (exp x))}}",
+            {"u": [SITES], "v": [SITES]},
+        ),
         (f"(foreach [_ (levels site)] (let [u {DRAW}] nil))", {"u": [SITES]}),
         (f"{UNLABELLED} {observing('(reverse effect)')} effect", {}),
         (f"(def effect (foreach 4 [] {DRAW})) {observing('effect')} effect", {}),

@@ -94,6 +94,21 @@ DENSITIES = [
         [(0.3, 2, 1, -1), (0.9, -1, 0.5, 4)],
         [0, 1, 2, 3],
     ),
+    (
+        "(censored (mixture [{0} (- 1 {0})] (normal [0 {1}] [1 2])) -1 3) {2}",
+        lambda p, mean, x: np.logaddexp(
+            np.log(p) + censored_normal(0, 1, -1, 3, x),
+            np.log1p(-p) + censored_normal(mean, 2, -1, 3, x),
+        ),
+        [(0.3, 2, x) for x in (-1, 0.5, 3)],
+        [0, 1],
+    ),
+    (
+        "(censored (mixture [{0} (- 1 {0})] [(dirac 0) (poisson {1})]) 1 4) {2}",
+        lambda p, rate, k: np.log(p * (k == 1) + (1 - p) * np.exp(censored_poisson(rate, k))),
+        [(0.3, 2, k) for k in (1, 2, 4)],
+        [0, 1],
+    ),
 ]
 
 
@@ -102,6 +117,38 @@ def test_density_and_gradient(template, oracle, rows, smooth):
     form = f"(log-prob {template})"
     assert_values(form, rows, oracle(*np.array(rows, float).T), atol=1e-12)
     assert_gradient(form, rows, smooth, oracle)
+
+
+@pytest.mark.parametrize(
+    ("form", "tail"), [("(cdf D {})", "logcdf"), ("(- 1 (cdf D {}))", "logsf")]
+)
+def test_the_cdf_of_a_mixture_far_into_both_tails(form, tail):
+    def oracle(weight, mean, x):
+        first, second = (getattr(d, tail)(x) for d in (stats.norm(), stats.norm(mean, 2)))
+        return np.logaddexp(np.log(weight) + first, second) - np.log1p(weight)
+
+    template = f"(log {form})".replace("D", "(mixture [{} 1] (normal [0 {}] [1 2]))")
+    rows = [(3, 4, x) for x in (-200, -1, 2, 200)]
+    assert_values(template, rows, oracle(*np.array(rows, float).T), atol=1e-15)
+    assert_gradient(template, rows[1:3], [0, 1, 2], oracle)
+
+
+def test_the_cdf_of_a_mixture_includes_its_points():
+    xs = np.array([-1, 0, 0.5, 2, INF])
+    expected = 0.25 * (xs >= 0) + 0.75 * stats.poisson.cdf(xs, 2)
+    assert_values("(cdf (mixture [1 3] [(dirac 0) (poisson 2)]) {})", xs[:, None], expected)
+
+
+@pytest.mark.parametrize("rows", [30, 12_000])
+def test_censored_zero_inflated_counts_with_a_limit_for_each_row(rows):
+    limit = np.arange(rows) % 4 + 1.0
+    y = np.minimum(np.arange(rows) % 7, limit)
+    source = """(let [p (sample (uniform 0 1))]
+                  (observe (censored (mixture [p (- 1 p)] [(dirac 0) (poisson 2)]) 0 limit) y))"""
+    graph = foppl.compile(source, {"y": y, "limit": limit})
+    counted = np.where(y == limit, stats.poisson.sf(y - 1, 2), stats.poisson.pmf(y, 2))
+    expected = np.log(0.3 * (y == 0) + 0.7 * counted).sum()
+    assert foppl.log_prob(graph, {"p": 0.3}) == pytest.approx(expected)
 
 
 def test_an_end_with_nothing_beyond_it_censors_nothing():
@@ -206,6 +253,7 @@ def test_exports_read_back():
     assert_flat_round_trip("""
         (let [p (sample (beta 1 1))]
           (observe (mixture [p 1] [(dirac 0) (censored (truncated (normal p 1) 0 9) 1 2)]) [0 1.5])
+          (factor (cdf (mixture [p 1] [(dirac 0) (normal 0 1)]) p))
           (when (sample (flip p)) (sample (mixture [p 2] (normal [0 p] 1)))))""")
 
 
@@ -214,6 +262,8 @@ def test_exports_read_back():
     [
         ("(observe (censored (normal 0 1) 0 2) 3)", "cannot give 3: a value must be at most 2"),
         ("(sample (censored (normal 0 1) 2 0))", "no values between 2 and 0"),
+        ("(sample (truncated (mixture [1 1] (normal [0 1] 1)) 0 1))", "as a whole"),
+        ("(cdf (mixture [1] [(von-mises 0 1)]) 0)", "`von-mises` has none"),
         ("(sample (mixture [1 1] [(normal 0 1)]))", "2 weights and 1 distribution"),
         ("(sample (mixture [1 -1] (normal [0 1] 1)))", "zero or more"),
         ("(sample (mixture [1 1] [(flat) (normal 0 1)]))", "proper"),

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 
-from foppl.compiler.distributions import Distribution
+from foppl.compiler.distributions import DIRAC, Distribution, Family
 from foppl.compiler.distributions.cdf import CDF, Cdf, cdf
 from foppl.compiler.distributions.censoring import censoring_of
+from foppl.compiler.distributions.mixture import Mixture
 from foppl.compiler.distributions.truncation import Truncated, intersection, truncation_of
 from foppl.compiler.frontend.builtins.broadcasting import broadcast
 from foppl.compiler.frontend.builtins.builtin import BUILTINS, Faulty, builtin, number
 from foppl.compiler.frontend.builtins.distributions.constructors import as_distribution
+from foppl.compiler.frontend.builtins.distributions.mixture import one_mixture
 from foppl.compiler.graph.values import Fault, Keyed, Value, Vector, describe
 from foppl.compiler.ir.nodes import Node, Op, Scalar
-from foppl.compiler.ir.operations import INF, ceil, floor
+from foppl.compiler.ir.operations import INF, ceil, floor, maximum, minimum
 from foppl.compiler.ir.ranges import range_of
 
 
@@ -25,12 +27,24 @@ def _apply(name: str, function: Callable[..., Value], given: Value, **numbers: V
     if isinstance(distribution, Keyed):
         message = f"`{name}` needs a family with a CDF, but a `categorical` of a map has none"
         raise Faulty(Fault(message, "use `discrete`, whose values are indexes", refusal=True))
-    if not distribution.family.has_cdf:
-        message = f"`{name}` needs a family with a CDF, but `{distribution.family.name}` has none"
-        hint = "use a family of one number, such as `normal`, `gamma` or `poisson`"
-        raise Faulty(Fault(message, hint, refusal=True))
+    _check_has_cdf(name, distribution.family)
     scalars = [number(value, f"the {role} of `{name}`") for role, value in numbers.items()]
     return function(distribution, *scalars)
+
+
+def _check_has_cdf(name: str, family: Family) -> None:
+    """A mixture has a CDF if its components do. It has no quantile, which truncation needs."""
+    if isinstance(family, Mixture):
+        if name == "truncated":
+            hint = "truncate each component; the weights are then their shares between the ends"
+            raise Faulty(Fault("a `mixture` cannot be truncated as a whole", hint, refusal=True))
+        for component in family.components:
+            if component.family is not DIRAC:
+                _check_has_cdf(name, component.family)
+    elif not family.has_cdf:
+        message = f"`{name}` needs a family with a CDF, but `{family.name}` has none"
+        hint = "use a family of one number, such as `normal`, `gamma` or `poisson`"
+        raise Faulty(Fault(message, hint, refusal=True))
 
 
 def _whole(rounding: Op, x: Scalar) -> Scalar:
@@ -70,13 +84,18 @@ def _is_surely_empty(cut: Distribution) -> bool:
     return (lo <= hi if cut.family.discrete else lo < hi) is False
 
 
-def _censor(distribution: Distribution, lo: Scalar, hi: Scalar) -> Distribution:
+def _censor(distribution: Distribution, lo: Scalar, hi: Scalar) -> Value:
     first, last = _ends(distribution, lo, hi)
-    family, fault = censoring_of(distribution.family), distribution.fault
+    family, args, fault = distribution.family, distribution.args, distribution.fault
     if not fault and ((first <= last) is False or first == INF or last == -INF):
         message = f"`censored` has no values between {describe(lo)} and {describe(hi)}"
         fault = Fault(message, "put lo below hi; ##-Inf or ##Inf leaves a side open")
-    return Distribution(family, (*distribution.args, first, last), distribution.size, fault)
+    if isinstance(family, Mixture):
+        components = (_censor(own, first, last) for own in family.distributions(*args))
+        return fault or one_mixture(*family.weights(*args), *components)
+    if family is DIRAC:
+        return Distribution(DIRAC, (minimum(maximum(args[0], first), last),))
+    return Distribution(censoring_of(family), (*args, first, last), distribution.size, fault)
 
 
 @builtin("cdf", broadcasts=True)

@@ -25,14 +25,14 @@ def _mixture(weights: Value, distributions: Value) -> Value:
         raise Faulty(f"`mixture` needs a weight for each distribution, but is given {given}", hint)
     parts = [*shares, *components]
     return (
-        broadcast("mixture", _of_one_row, parts)
+        broadcast("mixture", one_mixture, parts)
         if Vector in map(type, parts)
-        else _of_one_row(*parts)
+        else one_mixture(*parts)
     )
 
 
 @lifted
-def _of_one_row(*parts: Value) -> Value:
+def one_mixture(*parts: Value) -> Value:
     half = len(parts) // 2
     weights = [number(weight, "each weight of `mixture`") for weight in parts[:half]]
     components = list(map(_component, parts[half:]))
