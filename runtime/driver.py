@@ -1,16 +1,15 @@
 """Running chains or blocks of particles: seeds, threads, progress and interrupts."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from foppl.grammar.limits import room_to_work
 from foppl.runtime.jit.helpers import HelperThreads
 from foppl.runtime.jit.lapack import one_blas_thread
-from foppl.runtime.jit.structs import DELEGATE
 from foppl.runtime.jit.workspace import Control, Task
 from foppl.runtime.settings import Settings, cores
 
@@ -33,7 +32,8 @@ class Driver:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._seeds = np.random.SeedSequence(settings.seed)
-        self._pool = ThreadPoolExecutor(MAX_REMOTE_CALLS if settings.executor else settings.jobs)
+        self._pool = ThreadPoolExecutor(settings.jobs)
+        self._senders = ThreadPoolExecutor(MAX_REMOTE_CALLS)
         self._controls: list[Control] = []
         self._shown: tuple[Sequence[Task], int] = (), 0
         self._stopped = False
@@ -52,7 +52,7 @@ class Driver:
         return Task(number, rng, self._control())
 
     def _control(self) -> Control:
-        helpers = None if self.settings.executor else self._helper_threads.helpers
+        helpers = self._helper_threads.helpers
         self._controls.append(control := Control(stop=self._stopped, helpers=helpers))
         return control
 
@@ -63,19 +63,33 @@ class Driver:
         return tasks
 
     def map(self, work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
-        """Side by side, on the executor or as far as there are jobs."""
-        if not self._remote:
-            return self._side_by_side(work, items, self.settings.jobs > 1)
-        delegate = self._remote.call
+        """Side by side, as far as there are jobs."""
 
-        def remotely(item: _Item) -> _Result:
-            token = DELEGATE.set(delegate)
+        def on_a_core(item: _Item) -> _Result:
             try:
                 return work(item)
             finally:
-                DELEGATE.reset(token)
+                self._add_busy(-1)
 
-        return self._side_by_side(remotely, items, True)
+        self.check()
+        if self.settings.jobs > 1 and len(items) > 1:
+            self._add_busy(len(items))
+            results = list(self._pool.map(on_a_core, items))
+        else:
+            results = list(map(work, items))
+        self.check()
+        return results
+
+    def distribute(self, work: Callable[[_Item], None], items: Sequence[_Item]) -> None:
+        """As `map`, for work that is mostly in `results`. An executor gets it all at once."""
+        if self._remote:
+            list(self._senders.map(work, items))
+        else:
+            self.map(work, items)
+
+    def results(self, function: Callable[..., Iterable[_Result]], *args: Any) -> Iterable[_Result]:
+        """What a generator function yields, here or on the executor, from copies of `args`."""
+        return self._remote.results(function, *args) if self._remote else function(*args)
 
     def share(
         self, work: Callable[[Task, np.ndarray], _Result], rows: np.ndarray, cost: float
@@ -87,25 +101,7 @@ class Driver:
         while len(self._assistants) < parts:
             self._assistants.append(Task(len(self._assistants), self.own.rng, self._control()))
         pairs = list(zip(self._assistants, np.array_split(rows, parts), strict=False))
-        return self._side_by_side(lambda pair: work(*pair), pairs, True)
-
-    def _side_by_side(
-        self, work: Callable[[_Item], _Result], items: Sequence[_Item], parallel: bool
-    ) -> list[_Result]:
-        def on_a_core(item: _Item) -> _Result:
-            try:
-                return work(item)
-            finally:
-                self._add_busy(-1)
-
-        self.check()
-        if parallel and len(items) > 1:
-            self._add_busy(len(items))
-            results = list(self._pool.map(on_a_core, items))
-        else:
-            results = list(map(work, items))
-        self.check()
-        return results
+        return self.map(lambda pair: work(*pair), pairs)
 
     def _add_busy(self, items: int) -> None:
         """The cores that no unfinished item needs go to helpers."""
@@ -134,7 +130,7 @@ class Driver:
             self._helper_threads.end()
             # Preparing may take long to reach a check, and has no draws to wait for.
             has_begun = any(task.control.done for task in self._shown[0])
-            for pool in (coordinator, self._pool):
+            for pool in (coordinator, self._pool, self._senders):
                 pool.shutdown(wait=has_begun)
 
     def _show_progress(self) -> None:

@@ -1,13 +1,14 @@
 """Filling a table of draws from a kernel, where no draw depends on another."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from foppl.runtime.driver import Driver
-from foppl.runtime.jit.batches import record_rows
+from foppl.runtime.jit.batches import Recorder, record_rows
 from foppl.runtime.jit.kernel import Kernel
-from foppl.runtime.jit.workspace import Task
+from foppl.runtime.jit.workspace import Control, Task
 from foppl.runtime.posterior.draws import Draws
 
 BLOCKS = 16
@@ -26,6 +27,14 @@ def fill(
     def block(task: Task) -> None:
         rows = slice(task.number * size, (task.number + 1) * size)
         recorder = kernel.recorder(task.rng, reals[rows], small[rows])
-        record_rows(recorder, points[rows], len(totals[rows]), totals[rows], task.control)
+        [made] = driver.results(_recorded, recorder, points[rows], totals[rows], task.control)
+        reals[rows], small[rows], totals[rows], task.control.done = made
 
-    driver.map(block, driver.tasks(math.ceil(len(points) / size), size))
+    driver.distribute(block, driver.tasks(math.ceil(len(points) / size), size))
+
+
+def _recorded(
+    recorder: Recorder, points: np.ndarray, totals: np.ndarray, control: Control
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, int]]:
+    record_rows(recorder, points, len(points), totals, control)
+    yield recorder.reals, recorder.bytes, totals, control.done

@@ -1,12 +1,13 @@
-"""Making a task's native calls on the user's executor."""
+"""Running a whole chain, or a block of particles, on the user's executor."""
 
-from collections.abc import Callable
+import pickle
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, Future, wait
 from typing import Any
 
 from foppl.grammar.errors import FopplError
-from foppl.runtime.jit.library import source_digest
-from foppl.runtime.jit.serialised_calls import Parcel, carry_out, check_worker
+from foppl.runtime.jit.lapack import one_blas_thread
+from foppl.runtime.jit.sources import source_digest
 
 _POLL_SECONDS = 0.1
 
@@ -16,19 +17,17 @@ class Remote:
         """`check` raises when the fit has been stopped."""
         self._executor, self._check = executor, check
         # A pool that forks does so at its first call: now, while no thread of ours holds a lock.
-        self._await(check_worker)
+        self.results(tuple)
 
-    def call(self, name: str, args: tuple[Any, ...]) -> Any:
-        parcel = Parcel(name, args)
-        return parcel.take_back(self._await(carry_out, parcel.packed))
-
-    def _await(self, function: Callable[..., Any], *args: Any) -> Any:
+    def results(self, function: Callable[..., Iterable[Any]], *args: Any) -> list[Any]:
+        """All that the function yields, from a copy of the arguments. So a call may be retried."""
+        call = pickle.dumps((function, args))
         try:
-            future: Future[Any] = self._executor.submit(function, source_digest(), *args)
+            future: Future[list[Any]] = self._executor.submit(_run, source_digest(), call)
         except Exception as error:
             raise _failure(error) from error
         try:
-            while not _is_done(future):
+            while wait([future], _POLL_SECONDS).not_done and not future.cancelled():
                 self._check()
         finally:
             future.cancel()
@@ -40,8 +39,14 @@ class Remote:
             raise _failure(error) from error
 
 
-def _is_done(future: Future[Any]) -> bool:
-    return bool(wait([future], _POLL_SECONDS).done) or future.cancelled()
+def _run(digest: str, call: bytes) -> list[Any]:
+    """What a worker does."""
+    if digest != source_digest():
+        message = "a worker of the executor has another version of foppl"
+        raise FopplError(message, hint="install the same version on every machine")
+    function, args = pickle.loads(call)
+    with one_blas_thread():
+        return list(function(*args))
 
 
 def _failure(error: Exception) -> FopplError:

@@ -1,6 +1,6 @@
 """The engines with Markov chains: explore, warm up, and then make one run, which is kept."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -19,7 +19,7 @@ from foppl.runtime.exploration.survey import NOTHING, Survey, search_of, survey_
 from foppl.runtime.jit.batches import record_rows
 from foppl.runtime.jit.workspace import Control
 from foppl.runtime.mcmc import composition
-from foppl.runtime.mcmc.chain import Chain, Method, Moves
+from foppl.runtime.mcmc.chain import Chain, Method, Moves, Run
 from foppl.runtime.posterior.draws import Draws, largest_block
 from foppl.runtime.posterior.posterior import Fit
 from foppl.runtime.settings import Settings
@@ -109,18 +109,18 @@ class ChainEngine(DensityEngine):
         tables = [draws, aligned] if aligned else [draws]
 
         def run(chain: Chain) -> None:
-            number, rng, control = chain.task
+            number, [rng] = chain.task.number, chain.task.rng.spawn(1)
             report = self.density.report
             recorders = [report.recorder(rng, t.reals[number], t.small[number]) for t in tables]
-            control.done = self.settings.max_warmup
-            while (first := lengths[number]) < count and not control.stop:
-                wanted = min(batch, int(count - first))
-                points, rows = chain.advance(wanted, wanted)
-                statistics[number, first : first + len(rows)] = rows
+            chain.task.control.done = self.settings.max_warmup
+            for (points, rows), gradients in driver.results(_batches, chain, count, batch):
+                statistics[number, lengths[number] : lengths[number] + len(rows)] = rows
                 views = symmetry.views(points, rng) if symmetry else [points]
                 for recorder, view in zip(recorders, views, strict=True):
                     record_rows(recorder, view, len(view), np.empty(len(view)), Control())
                 lengths[number] += len(points)
+                chain.state.gradients = gradients
+                chain.task.control.done = self.settings.max_warmup + lengths[number]
 
         def kept(table: Draws) -> Draws:
             return Draws(largest_block(table.reals, lengths), largest_block(table.small, lengths))
@@ -132,7 +132,7 @@ class ChainEngine(DensityEngine):
             return part if lengths.any() else None
 
         self.so_far = so_far
-        driver.map(run, chains)
+        driver.distribute(run, chains)
         return statistics
 
     def _explain(self, moves: Moves, outcome: Outcome, warmup: int) -> None:
@@ -174,6 +174,14 @@ class ChainEngine(DensityEngine):
             fit.warnings += trajectory_warnings(
                 fit.divergences, cut_short, trajectories, self.method
             )
+
+
+def _batches(chain: Chain, count: int, batch: int) -> Iterator[tuple[Run, int]]:
+    """The chain's draws, a batch at a time, each with its count of gradients so far."""
+    for first in range(0, count, batch):
+        wanted = min(batch, count - first)
+        if not chain.task.control.stop:
+            yield chain.advance(wanted, wanted), chain.state.gradients
 
 
 def _holds_at_draws(symmetry: Symmetry, windows: Windows) -> bool:

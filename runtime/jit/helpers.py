@@ -3,6 +3,7 @@
 import ctypes
 import threading
 import weakref
+from typing import Any
 
 from foppl.runtime.jit.primitives import (
     acquire_lock,
@@ -54,6 +55,10 @@ class Helpers(Struct):
     started: int  # how many have a thread
     idle_cores: int
     wanted: int  # the most that an evaluation could have used
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Threads stay in their process, so it pickles as None."""
+        return type(None), ()
 
 
 @native

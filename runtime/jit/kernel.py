@@ -20,7 +20,8 @@ from foppl.runtime.jit.helpers import ChunkPass, Helpers
 from foppl.runtime.jit.least_squares import PatternFields
 from foppl.runtime.jit.program import Context, Program
 from foppl.runtime.jit.rerolling import partition
-from foppl.runtime.jit.workspace import Control, KernelFunction, Task, Workspace, generator_address
+from foppl.runtime.jit.structs import Symbol
+from foppl.runtime.jit.workspace import Control, KernelFunction, Task, Workspace
 
 # LLVM's optimiser takes about a second for this many lines, so a longer module goes without it.
 MAX_OPTIMISED_LINES = 30_000
@@ -118,7 +119,7 @@ class Kernel:
         self._program = Program(self.source, optimise, names, called, self._contexts())
         self._native: dict[Function, KernelFunction] = {}
         for function, own in parts.items():
-            start, chunk, finish = [*(self._program.addresses[name] for name in own), 0, 0][:3]
+            start, chunk, finish = [*(Symbol(self._program, name) for name in own), 0, 0][:3]
             self._native[function] = KernelFunction(start=start, chunk=chunk, finish=finish)
         self._data = np.concatenate(module.data.columns)
         self._index = np.concatenate(module.index.columns)
@@ -157,7 +158,7 @@ class Kernel:
             totals=np.zeros(points),
             data=self._data,
             index=self._index,
-            rng=generator_address(rng) if rng else 0,
+            rng=rng,
             inputs=plan.inputs,
             whole=native[function or self._functions[0]],
             forward=native[next(name for name in _FORWARD if name in native)],
@@ -180,7 +181,6 @@ class Kernel:
                 taken=np.zeros(1, np.int64),
                 helpers=np.zeros(chunks.count, np.int64),
             )
-        workspace.keep_alive(self._program, rng)
         return workspace
 
     def recorder(

@@ -21,8 +21,6 @@ from foppl.runtime.jit import llvm
 from foppl.runtime.jit.sources import routine_modules, source_digest
 from foppl.runtime.jit.structs import ROUTINES
 
-__all__ = ["Library", "library", "routines", "source_digest"]
-
 Signatures = dict[str, list[str]]  # the types of a routine's parameters, then of its result
 
 _C_TYPES: dict[str, Any] = {"float": ctypes.c_double, "word": ctypes.c_int64, "void": None}

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
-from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import wraps
 from typing import Annotated, Any, ClassVar, ParamSpec, TypeVar
 
@@ -26,10 +26,23 @@ def array_address(array: np.ndarray) -> int:
     return ctypes.addressof(_NO_BYTES.from_buffer(array))
 
 
+@dataclass(frozen=True)
+class Symbol:
+    """A function of a `Program`, whose address is different in each process."""
+
+    program: Any
+    name: str
+
+    def __int__(self) -> int:
+        return int(self.program.addresses[self.name])
+
+
 def to_word(value: Any, kind: Any) -> int:
     if type(value) is np.ndarray:
         assert value.dtype == kind.__metadata__[0]
         return array_address(value)
+    if isinstance(value, np.random.Generator):
+        return int(value.bit_generator.ctypes.bit_generator.value or 0)
     return value.address if isinstance(value, Struct) else int(value or 0)
 
 
@@ -40,7 +53,13 @@ class _Field:
     def __get__(self, struct: "Struct", _: type) -> Any:
         if self.kind is float:
             return float(struct.words.view(np.float64)[self.position])
-        return int(struct.words[self.position]) if self.kind is int else struct.held.get(self.name)
+        word, held = int(struct.words[self.position]), struct.held.get(self.name)
+        if self.kind is int and not isinstance(held, np.random.Generator | Symbol):
+            return word
+        if type(held) is np.ndarray and word != array_address(held):  # a routine has swapped it
+            swapped: Any = (ctypes.c_char * held.nbytes).from_address(word)
+            return np.frombuffer(swapped, held.dtype).reshape(held.shape)
+        return held
 
     def __set__(self, struct: "Struct", value: Any) -> None:
         if self.kind is float:
@@ -48,17 +67,21 @@ class _Field:
             return
         struct.held[self.name] = value
         if isinstance(value, list):
-            value = struct.held[self.position] = np.array(
-                [item.address for item in value], np.int64
-            )
-            struct.words[self.position] = to_word(value, Integers)
+            addresses = np.array([item.address for item in value], np.int64)
+            struct.held[f"addresses of {self.name}"] = addresses
+            struct.words[self.position] = array_address(addresses)
         else:
             struct.words[self.position] = to_word(value, self.kind)
 
 
 class Struct:
-    """A record that routines can read and write. A field is a float, an int or a pointer: to an
-    array, to a struct, or to a list of structs. A field that is not given is zero.
+    """A record that routines can read and write. A field that is not given is zero.
+
+    A field is a float, an int, or a pointer to an array, a struct or a list of structs. An int may
+    be given a generator or a `Symbol`, and routines then see its address.
+
+    It pickles by its fields. Routines may swap arrays of one shape between fields. If one points a
+    field at a struct, Python does not see that, so the next call must not rely on it.
     """
 
     fields: ClassVar[dict[str, Any]]
@@ -71,31 +94,19 @@ class Struct:
     def __init__(self, **values: Any) -> None:
         self.words = np.zeros(len(self.fields), np.int64)
         self.address = array_address(self.words)
-        self.held: dict[Any, Any] = {}
+        self.held: dict[str, Any] = {}  # what the pointers point to
+        self.__setstate__(values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (), {name: getattr(self, name) for name in self.fields}
+
+    def __setstate__(self, values: dict[str, Any]) -> None:
         for name, value in values.items():
             setattr(self, name, value)
-
-    def keep_alive(self, *owners: object) -> None:
-        """Hold what an address in an int field belongs to."""
-        self.held[None] = owners
-
-    def pointer_arrays(self) -> list[np.ndarray]:
-        """Its own words, and the addresses that stand for each of its lists."""
-        return [self.words, *(array for key, array in self.held.items() if isinstance(key, int))]
 
 
 INLINE: dict[Callable[..., Any], bool] = {}  # and whether its sums may be regrouped
 ROUTINES: dict[str, Callable[..., Any]] = {}
-# What takes a routine's name and arguments, and makes the call in place of this process.
-DELEGATE: ContextVar[Callable[[str, tuple[Any, ...]], Any] | None] = ContextVar(
-    "delegate", default=None
-)
-
-
-def argument_words(name: str, args: tuple[Any, ...]) -> list[Any]:
-    kinds = ROUTINES[name].__annotations__.values()
-    pairs = zip(args, kinds, strict=False)  # the last annotation is the result's
-    return [arg if kind is float else to_word(arg, kind) for arg, kind in pairs]
 
 
 def native(function: _Function) -> _Function:
@@ -118,10 +129,9 @@ def routine(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _
     def call(*args: _Parameters.args, **_: _Parameters.kwargs) -> _Result:
         from foppl.runtime.jit.library import library
 
-        name, delegate = function.__name__, DELEGATE.get()
-        result: _Result = (
-            delegate(name, args) if delegate else library().call(name, argument_words(name, args))
-        )
+        pairs = zip(args, function.__annotations__.values(), strict=False)  # and then the result's
+        words = [arg if kind is float else to_word(arg, kind) for arg, kind in pairs]
+        result: _Result = library().call(function.__name__, words)
         return result
 
     return call

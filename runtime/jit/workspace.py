@@ -65,10 +65,6 @@ class Task(NamedTuple):
     control: Control
 
 
-def generator_address(rng: np.random.Generator) -> int:
-    return int(rng.bit_generator.ctypes.bit_generator.value or 0)
-
-
 @native
 def _call(w: Workspace, address: int, point: int, entries: Integers, count: int) -> float:
     memory, adjoints = shift(w.memory, point * w.size), shift(w.adjoints, point * w.size)

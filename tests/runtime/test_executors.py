@@ -15,11 +15,14 @@ import foppl
 NORMAL = "(let [m (sample (normal 0 3)) s (sample (gamma 9 9))] (observe (normal m s) 1) [m s])"
 COUNT = "(let [r (sample (gamma 3 1)) n (sample (poisson r))] (observe (normal n 1) 4) [r n])"
 TWO_MODES = "(let [x (sample (normal 0 3))] (observe (normal (* x x) 0.3) 4) x)"
-LEAPING = "(let [m (sample (normal 0 3))] (observe (normal m 1) 1) m)"
+INDEPENDENCE = "(let [m (sample (normal 0 3))] (observe (normal m 1) 1) m)"
 FINITE = "(let [z (sample (flip 0.3))] (observe (normal z 1) 1) z)"
+LABELS = """(let [m (sample (repeat 2 (normal 0 5)))]
+  (observe (mixture [0.5 0.5] [(normal (first m) 1) (normal (second m) 1)]) [-3 -4 3 4])
+  m)"""
 FITS = [
     *((NORMAL, {"engine": engine}) for engine in ("nuts", "hmc", "metropolis", "lw", "vi")),
-    *((source, {}) for source in (COUNT, TWO_MODES, LEAPING, FINITE)),
+    *((source, {}) for source in (COUNT, TWO_MODES, INDEPENDENCE, FINITE, LABELS)),
     (COUNT, {"engine": "gibbs"}),
     (COUNT, {"engine": "gibbs", "proposal": "prior"}),
 ]
@@ -40,8 +43,8 @@ class Watched(Executor):
         return future
 
 
-def assert_same_fit(source, options, executor):
-    graph = foppl.compile(source)
+def assert_same_fit(source, options, executor, data=None):
+    graph = foppl.compile(source, data)
     here = foppl.infer(graph, seed=3, jobs=1, **options)
     there = foppl.infer(graph, seed=3, executor=executor, **options)
     np.testing.assert_array_equal(there.result, here.result)
@@ -62,6 +65,14 @@ def test_other_processes_give_the_same_draws(processes, source, options):
     assert executor.calls > 4
 
 
+def test_each_chain_is_sent_once_with_its_data(processes):
+    x = np.random.default_rng(0).normal(size=100_000)
+    source = "(let [b (sample (normal 0 1))] (observe (flip (sigmoid (* b x))) y) b)"
+    executor, data = Watched(processes), {"x": x, "y": np.sin(1000 * x) > 0}
+    assert_same_fit(source, {"chains": 3, "draws": 50}, executor, data)
+    assert executor.calls == 1 + 3  # the first checks the worker's version
+
+
 def test_threads_give_the_same_draws():
     with ThreadPoolExecutor(3) as pool:
         assert_same_fit(TWO_MODES, {}, pool)
@@ -73,10 +84,10 @@ def test_a_dask_cluster_gives_the_same_draws_after_losing_a_worker():
         before = set(client.run(os.getpid).values())
         victim = min(before)
         executor = Watched(
-            client.get_executor(), lambda call: call == 8 and os.kill(victim, signal.SIGKILL)
+            client.get_executor(), lambda call: call == 4 and os.kill(victim, signal.SIGKILL)
         )
         assert_same_fit(NORMAL, {}, executor)
-        assert executor.calls > 8
+        assert executor.calls > 4
         assert victim not in client.run(os.getpid, on_error="ignore").values()
 
 
