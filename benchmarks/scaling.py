@@ -4,7 +4,7 @@ compile   vertices a second and bytes a vertex, from a thousand to a million obs
 first-draw  from arrays in memory to a first draw, for up to ten million rows
 sweeps    a Gibbs sweep of an HMM against its length
 prepare   time and peak memory for an HMM and a mixture of 100,000
-cores     four chains on two cores against one
+cores     two cores against one, for four chains and for one chain on a million rows
 lw        particles a second against NumPy vectorised by hand
 rows      a logistic regression of a million rows against NumPyro, on the first seed
 start-up  whole commands on a small model

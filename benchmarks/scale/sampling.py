@@ -11,6 +11,7 @@ from classic.simulators import CLASSIC
 from harness.jobs import Job
 from harness.processes import installed, run_job
 from harness.tables import Table
+from large_cases.simulators import LARGE
 from scale.simulators import SCALED
 
 SWEEPS = 500
@@ -40,6 +41,13 @@ def cores(options: Namespace) -> None:
         graph = foppl.load(CLASSIC[name].model, CLASSIC[name].simulate(SIZE_FOR_CORES))
         one, two = (_sampling_seconds(graph, options.seeds, jobs=jobs) for jobs in (1, 2))
         table.row(name, one, two, one / two)
+    title = "Seconds for one chain on a logistic regression of a million rows by 20"
+    table, case = Table(title, "engine", "one job", "two jobs", "speed-up"), LARGE["clicks"]
+    graph = foppl.load(case.model, case.simulate_arrays(100))
+    for engine in ("auto", "nuts"):
+        settings = {"engine": engine, "chains": 1, "draws": 300}
+        one, two = (_sampling_seconds(graph, options.seeds[:1], jobs=n, **settings) for n in (1, 2))
+        table.row(engine, one, two, one / two)
 
 
 def rows(options: Namespace) -> None:
