@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from foppl.reporting import report
     from foppl.running import run
     from foppl.runtime.posterior.posterior import Posterior
-    from foppl.runtime.simulation.simulation import Simulation
     from foppl.runtime.reference.replaying import Run
+    from foppl.runtime.simulation.simulation import Simulation
     from foppl.saving import load_posterior, save
     from foppl.simulating import simulate
 

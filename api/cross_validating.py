@@ -8,11 +8,11 @@ import numpy as np
 
 from foppl.grammar.errors import FopplError, OptionError, counted
 from foppl.grammar.limits import room_to_work
+from foppl.runtime.pointwise.densities import log_likelihood
 from foppl.runtime.pointwise.loo import Loo, Pointwise, pointwise
 from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.storage.archive import Group
 from foppl.runtime.storage.archiving import group_of_densities, observed_data
-from foppl.runtime.pointwise.densities import log_likelihood
 from foppl.runtime.storage.saved import Arrays, SavedPosterior
 from foppl.saving import Fit, opened, read_groups
 from foppl.saving.reopening import graph_of

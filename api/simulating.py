@@ -6,7 +6,6 @@ from typing import Any
 from foppl.compiler.frontend.assigning import to_simulate
 from foppl.compiler.frontend.forward import build_forward, build_running_freely
 from foppl.compiler.frontend.observed_values import uses_observed_values
-from foppl.predicting.statistics import Statistics
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Absent, Value
 from foppl.compiling import check_graph
@@ -19,13 +18,14 @@ from foppl.grammar.limits import room_to_work
 from foppl.predicting.extending import check_is_of_the_fit, empty_as_absent, extended
 from foppl.predicting.format_1 import without_fitted_rows
 from foppl.predicting.models import Function, Model, Program
+from foppl.predicting.statistics import Statistics
 from foppl.predicting.tables import Values, are_equal, with_absent
 from foppl.python.calls import Call
 from foppl.runtime.posterior.posterior import Fitted, Posterior
+from foppl.runtime.settings import Settings
 from foppl.runtime.simulation import simulation
 from foppl.runtime.simulation.origin import format_1_hash
 from foppl.runtime.simulation.simulation import Extended, Simulation
-from foppl.runtime.settings import Settings
 from foppl.runtime.storage.constant_data import by_path, without
 from foppl.saving import Fit, opened
 

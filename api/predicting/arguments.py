@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from foppl.predicting.statistics import afresh
 from foppl.compiler.graph.items import plain_numbers
 from foppl.compiler.graph.values import Vector
+from foppl.predicting.statistics import afresh
 from foppl.predicting.tables import Values, entries_under
 from foppl.python.calls import parts_of
 from foppl.runtime.reference.values import to_python

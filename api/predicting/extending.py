@@ -7,7 +7,6 @@ from functools import partial
 from itertools import compress
 
 from foppl.compiler.frontend.forward import ROWS_AS_WRITTEN
-from foppl.predicting.statistics import CallKey, Kept, Noted, Statistics, Sum
 from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Absent, Label, Vector
@@ -15,6 +14,7 @@ from foppl.grammar.errors import FopplError, counted
 from foppl.predicting.lacking import check_lacking
 from foppl.predicting.level_order import check_order
 from foppl.predicting.models import Function, Model
+from foppl.predicting.statistics import CallKey, Kept, Noted, Statistics, Sum
 from foppl.predicting.tables import (
     Table,
     Values,

@@ -9,13 +9,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from foppl.predicting.statistics import Function, Indexes, Levelled, is_category
 from foppl.compiler.frontend.forward import Place
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Absent, Fault, Label, Statistic, Value, Vector
 from foppl.grammar.errors import FopplError
 from foppl.predicting.extending import empty_as_absent, notes_on
 from foppl.predicting.models import Model
+from foppl.predicting.statistics import Function, Indexes, Levelled, is_category
 from foppl.predicting.tables import Table, Values, joined, with_absent
 from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.simulation.checksums import are_close, checksums, keyed_sites

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foppl.predicting.statistics import Kept, Noted
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Vector
 from foppl.grammar.errors import FopplError
 from foppl.predicting.models import Function
+from foppl.predicting.statistics import Kept, Noted
 from foppl.predicting.tables import Table, Values, has_gaps, is_lacking, joined
 from foppl.runtime.posterior.site_arrays import site_arrays
 from foppl.runtime.simulation.checksums import are_same, by_position, checksums

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from foppl.predicting.statistics import Reordered
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Label, Vector
 from foppl.compiler.graph.vertex import Vertex
 from foppl.grammar.errors import FopplError
 from foppl.predicting.models import Model
+from foppl.predicting.statistics import Reordered
 from foppl.predicting.tables import Values
 from foppl.runtime.posterior.site_arrays import site_arrays
 from foppl.runtime.simulation.checksums import are_same, by_depth, by_position, checksums

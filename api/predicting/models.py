@@ -6,9 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from foppl.compiler.frontend.builtins import BUILTINS
-from foppl.compiler.frontend.forward import ROWS_AS_WRITTEN, ForwardBuilder, build_forward
-from foppl.compiler.frontend.forward import Place
-from foppl.predicting.statistics import Kept, Noted, Statistics, afresh
+from foppl.compiler.frontend.forward import ROWS_AS_WRITTEN, ForwardBuilder, Place, build_forward
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Statistic, Value, Vector
 from foppl.grammar import core
@@ -21,6 +19,7 @@ from foppl.predicting.operands import (
     changed_operands,
     has_changed_constant,
 )
+from foppl.predicting.statistics import Kept, Noted, Statistics, afresh
 from foppl.predicting.tables import Values, at_path
 from foppl.python.calls import Call, as_data
 from foppl.python.places import calls, origin

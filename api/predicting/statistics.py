@@ -13,13 +13,13 @@ import numpy as np
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.builtins.builtin import Faulty
 from foppl.compiler.frontend.builtins.levels import columns_of_levels
-from foppl.predicting.levels import levels_after
+from foppl.compiler.frontend.forward import CallHook, Place, without_absent
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.items import Numbers, plain_numbers
 from foppl.compiler.graph.sites import FETCHES
 from foppl.compiler.graph.values import Absent, Fault, Label, Statistic, Value, Vector, is_number
 from foppl.compiler.ir.nodes import Node, walk
-from foppl.compiler.frontend.forward import CallHook, Place, without_absent
+from foppl.predicting.levels import levels_after
 
 Function: TypeAlias = Callable[..., Value]
 Indexes: TypeAlias = tuple[int, ...]
@@ -28,8 +28,6 @@ Sum: TypeAlias = tuple[float, float]  # over the fit's rows, and over all
 # With this many arguments, each takes from its first what it could be given as one more.
 _WITH_A_REFERENCE = {"b-spline": 2}
 _TOTALS = ("count", "sum", "dot")
-
-
 
 
 CallKey: TypeAlias = tuple[Place, Indexes]
@@ -356,5 +354,3 @@ def _added(value: Any) -> Any:
 
 def afresh(value: Any) -> Any:
     return value.afresh if isinstance(value, Statistic) else value
-
-

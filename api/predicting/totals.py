@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from foppl.predicting.statistics import CallKey, Noted, is_total, lengths_of
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.ir.nodes import walk
 from foppl.grammar.errors import FopplError
 from foppl.predicting.models import Model
+from foppl.predicting.statistics import CallKey, Noted, is_total, lengths_of
 from foppl.predicting.tables import Table, Values, with_rows_twice
 
 

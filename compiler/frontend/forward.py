@@ -14,7 +14,6 @@ from foppl.compiler.frontend.observed_values import uses_observed_values
 from foppl.compiler.frontend.roll import RollingEvaluator
 from foppl.compiler.frontend.rolling_builder import Latents, RollingBuilder
 from foppl.compiler.frontend.scope import check_names
-from foppl.grammar.errors import Span
 from foppl.compiler.frontend.unroll import Closure, Frame, Scope
 from foppl.compiler.graph.cells import Missing, Nil
 from foppl.compiler.graph.graph import Graph
@@ -33,6 +32,7 @@ from foppl.compiler.ir.columns import Column
 from foppl.compiler.ir.nodes import Node
 from foppl.compiler.ir.operations import NAN
 from foppl.grammar import core
+from foppl.grammar.errors import Span
 
 # A name that no program can use. Its value in the data stands for the literal that it equals.
 ROWS_AS_WRITTEN = "the number of rows"
@@ -155,9 +155,7 @@ def _is_partly_missing(link: Distribution, value: Value) -> bool:
 class _Evaluator(ForwardBuilder, RollingEvaluator):
     rolls = True
 
-    def __init__(
-        self, program: core.Program, data: Mapping[str, Value], hook: CallHook
-    ) -> None:
+    def __init__(self, program: core.Program, data: Mapping[str, Value], hook: CallHook) -> None:
         self.hook, self._drops = hook, not uses_observed_values(program)
         self._drawn = DrawnCells()
         super().__init__(program, data)
@@ -265,5 +263,3 @@ def without_absent(value: Value) -> Value:
     cleared = Vector(items)
     cleared.name, cleared.origin = value.name, value.origin
     return cleared
-
-

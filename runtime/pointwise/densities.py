@@ -33,14 +33,14 @@ from foppl.grammar.limits import room_to_work
 from foppl.runtime.driver import Driver
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.library import library
+from foppl.runtime.pointwise.conditionals import Conditionals, has_conditionals
 from foppl.runtime.posterior.draws import check_room
 from foppl.runtime.posterior.observations import later_arms
 from foppl.runtime.posterior.posterior import Fitted, Posterior
 from foppl.runtime.posterior.site_arrays import SiteArray, site_arrays
+from foppl.runtime.settings import Settings
 from foppl.runtime.simulation.forward import Forward, Outputs
 from foppl.runtime.simulation.replicates import OwnLatents
-from foppl.runtime.settings import Settings
-from foppl.runtime.pointwise.conditionals import Conditionals, has_conditionals
 
 _NUMBERS_AT_ONCE = 1_000_000
 

@@ -21,9 +21,9 @@ from foppl.compiler.ir.arrays import Array, derive, elements, is_constant, pick,
 from foppl.compiler.ir.nodes import Node, Scalar, total, walk, where
 from foppl.compiler.ir.operations import INF, absolute
 from foppl.runtime.posterior.site_arrays import SiteArray, site_arrays, width_of
+from foppl.runtime.settings import Settings
 from foppl.runtime.simulation.forward import Forward, Given, Outputs, is_multivariate_normal
 from foppl.runtime.simulation.origin import identity_of
-from foppl.runtime.settings import Settings
 
 # A Cholesky factor of a longer matrix rounds differently, by up to its condition number.
 TOLERANCE = 1e-6

@@ -17,8 +17,8 @@ from foppl.runtime.posterior.names import Names
 from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.posterior.site_arrays import known_numbers, width_of
 from foppl.runtime.posterior.warnings import format_sites
-from foppl.runtime.simulation.forward import is_multivariate_normal
 from foppl.runtime.simulation.checksums import keyed_sites
+from foppl.runtime.simulation.forward import is_multivariate_normal
 from foppl.runtime.simulation.matching import fitted_names
 from foppl.runtime.simulation.origin import identity_of
 

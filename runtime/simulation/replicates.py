@@ -11,8 +11,8 @@ from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex
 from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.posterior.site_arrays import site_arrays, width_of
-from foppl.runtime.simulation.forward import Forward, Outputs
 from foppl.runtime.settings import Settings
+from foppl.runtime.simulation.forward import Forward, Outputs
 
 
 class Replicated(NamedTuple):

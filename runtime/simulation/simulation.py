@@ -22,11 +22,11 @@ from foppl.runtime.posterior.site_arrays import SiteArray, indexed_names, site_a
 from foppl.runtime.posterior.summary import FIELDS
 from foppl.runtime.posterior.table import Summary
 from foppl.runtime.posterior.warnings import format_sites, missing_result_warning, percent
-from foppl.runtime.simulation.forward import Forward, Outputs, is_multivariate_normal
+from foppl.runtime.settings import Settings
 from foppl.runtime.simulation.checksums import positions_in
 from foppl.runtime.simulation.fitted_draws import Lender, set_values
+from foppl.runtime.simulation.forward import Forward, Outputs, is_multivariate_normal
 from foppl.runtime.simulation.new_rows import Appended, NewRows
-from foppl.runtime.settings import Settings
 
 DRAWS = 1000
 MAX_BYTES_BY_DEFAULT = 2**30

@@ -13,6 +13,7 @@ import numpy as np
 
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.labels import Axes
+from foppl.runtime.pointwise.densities import Densities, log_likelihood, log_prior
 from foppl.runtime.posterior.names import split
 from foppl.runtime.posterior.observations import later_arms
 from foppl.runtime.posterior.posterior import Named, Posterior
@@ -20,7 +21,6 @@ from foppl.runtime.posterior.site_arrays import site_arrays
 from foppl.runtime.simulation.simulation import Simulation
 from foppl.runtime.storage import constant_data
 from foppl.runtime.storage.archive import FORMAT, SAMPLE_DIMS, Archive, Group, stems_of, storable
-from foppl.runtime.pointwise.densities import Densities, log_likelihood, log_prior
 
 MAX_FOR_LOG_PRIOR = 10**7  # draws of latents; it would double a large file that nobody asked it for
 
