@@ -102,7 +102,7 @@ def _array_of(vertices: list[Vertex]) -> VertexArray:
     if has_random_support or not link.surely_valid():
         raise _Irregular
     first = Vertex("observe", link, _column(values), None, vertices[0].site, vertices[0].index)
-    return VertexArray(first, len(vertices), lambda row: vertices[row].index)
+    return VertexArray(first, np.array([vertex.index for vertex in vertices], np.int32))
 
 
 def _may_be_a_row(vertex: Vertex) -> bool:

@@ -5,8 +5,11 @@ from contextlib import contextmanager
 from enum import IntEnum
 from typing import NamedTuple
 
+import numpy as np
+
 from foppl.compiler.analysis.vertices import finite_values, is_continuous
 from foppl.compiler.frontend.axes.axis import MAX_OPTIONS, Axis, check_family
+from foppl.compiler.frontend.axes.gathering import as_array
 from foppl.compiler.frontend.axes.latents import (
     check_reads,
     finite_arrays_in,
@@ -117,9 +120,10 @@ class RollingBuilder(Builder, Roller):
     def over_axis(self, first: Vertex) -> Vertex:
         axis = self.axis
         assert axis
-        rows, inner = axis.rows, first.index[1:]
-        index_at = (lambda at: (int(rows[at]), *inner)) if first.index else (lambda _: ())
-        self.vertices[-1] = array = VertexArray(first, len(rows), index_at)
+        indexes = np.tile(np.array(first.index, np.int32), (len(axis.rows), 1))
+        if first.index:
+            indexes[:, 0] = as_array(axis.rows)
+        self.vertices[-1] = array = VertexArray(first, indexes)
         self._check(array, axis)
         return array
 

@@ -127,9 +127,8 @@ def site_labels(vertices: Iterable[Vertex]) -> dict[str, Axes]:
     for vertex in vertices:
         if vertex.site.labels:
             last = [size - 1 for size in vertex.value_shape] if vertex.kind == "sample" else []
-            index = (
-                vertex.index_at(vertex.rows - 1) if type(vertex) is VertexArray else vertex.index
-            )
+            is_array = isinstance(vertex, VertexArray)
+            index = vertex.indexes.max(axis=0).tolist() if is_array else vertex.index  # type: ignore[attr-defined]
             indexes[vertex.site].append((*index, *last))
     found = {
         site.name: [

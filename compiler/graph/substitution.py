@@ -77,7 +77,7 @@ class ArraySubstitution(Substitution):
 
     def array(self, old: VertexArray, first: Vertex) -> VertexArray:
         """`first` has the images of its expressions."""
-        new = self.known[old] = VertexArray(first, old.rows, old.index_at)
+        new = self.known[old] = VertexArray(first, old.indexes)
         new.scan = self._scan(old.scan)
         if old.previous:
             new.previous = self.scalar(old.previous)  # type: ignore[assignment]

@@ -46,13 +46,11 @@ class VertexArray(Vertex):
     latent one has every row of a run, and no guard.
     """
 
-    def __init__(
-        self, first: Vertex, rows: int, index_at: Callable[[int], tuple[int, ...]]
-    ) -> None:
-        """`first` has the expressions, and the index of the first row."""
+    def __init__(self, first: Vertex, indexes: np.ndarray) -> None:
+        """`first` has the expressions. `indexes` has a row for each vertex, in rising order."""
         fields = (first.kind, first.link, first.value, first.guard, first.site)
         super().__init__(*fields, first.index, first.arm)
-        self.rows, self.index_at = rows, index_at
+        self.rows, self.indexes = len(indexes), indexes
         self.scan = Scan()
         # Of a latent one that is a chain: its `first` latent, and the other vertices that use that.
         self.previous: Previous | None = None
@@ -63,13 +61,16 @@ class VertexArray(Vertex):
     def size(self) -> int:
         return self.rows
 
+    def index_at(self, position: int) -> tuple[int, ...]:
+        return tuple(self.indexes[position].tolist())
+
     def row_indexes(self) -> list[tuple[int, ...]]:
-        return list(map(self.index_at, range(self.rows)))
+        return list(map(tuple, self.indexes.tolist()))
 
     def row_names(self) -> list[str]:
-        name, first = self.site.name, self.index[0]
-        if self.index_at(self.rows - 1) == (first + self.rows - 1,):
-            return [f"{name}[{row}]" for row in range(first, first + self.rows)]
+        name = self.site.name
+        if len(self.index) == 1:
+            return [f"{name}[{row}]" for row in self.indexes[:, 0].tolist()]
         return [indexed(name, index) for index in self.row_indexes()]
 
     def expressions(self) -> list[Scalar]:

@@ -36,13 +36,8 @@ def stable_by_row(x: Scalar) -> Scalar:
 
 
 def row_indexes(array: VertexArray) -> np.ndarray:
-    """A row for each of its vertices. They are in order, so its ends show if it is a range."""
-    first, last = array.index_at(0), array.index_at(array.rows - 1)
-    if not first:  # the terms of one `factor`
-        return np.empty((1, 0), int)
-    if len(first) == 1 and last[0] - first[0] == array.rows - 1:
-        return np.arange(first[0], last[0] + 1)[:, None]
-    return np.array(array.row_indexes(), int).reshape(array.rows, -1)
+    """A row for each of its vertices. The terms of one `factor` are one vertex."""
+    return array.indexes if array.index else array.indexes[:1]
 
 
 class RowEvaluator:

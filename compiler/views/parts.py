@@ -73,7 +73,7 @@ def _stacked(rows: list[Vertex]) -> VertexArray:
     link, value, guard = map(stacker.stack, fields)
     test = guard if isinstance(guard, Node) else None
     whole = Vertex(first.kind, link, value, test, first.site, first.index)
-    return VertexArray(whole, len(rows), lambda row: rows[row].index)
+    return VertexArray(whole, np.array([row.index for row in rows], np.int32))
 
 
 def as_parts(vertices: Sequence[Vertex], runs: Callable[[VertexArray], bool]) -> Iterator[Vertex]:

@@ -33,15 +33,6 @@ def _constant(x: Scalar | None) -> float:
     return math.nan if x is None or isinstance(x, Node) else float(x)
 
 
-def _indexes(array: VertexArray) -> np.ndarray:
-    indexes = np.tile(np.array(array.index, np.int32), (array.rows, 1))
-    if array.index_at(array.rows - 1)[0] - array.index[0] == array.rows - 1:
-        indexes[:, 0] += np.arange(array.rows, dtype=np.int32)
-    else:
-        indexes[:, 0] = [array.index_at(row)[0] for row in range(array.rows)]
-    return indexes
-
-
 def indexed_names(stem: str, indexes: np.ndarray) -> list[str]:
     if indexes.shape[1] == 1:
         return [f"{stem}[{index}]" for index in indexes[:, 0].tolist()]
@@ -56,7 +47,7 @@ class SiteArray:
         parts: list[np.ndarray] = []
         for is_array, run in groupby(vertices, lambda vertex: isinstance(vertex, VertexArray)):
             if is_array:
-                parts += map(_indexes, run)  # type: ignore[arg-type]
+                parts += [array.indexes for array in run]  # type: ignore[attr-defined]
             else:
                 listed = list(
                     chain.from_iterable(v.row_indexes() if by_number else [v.index] for v in run)
