@@ -7,8 +7,8 @@ from functools import partial
 from os import PathLike
 
 from foppl.compiler.frontend.builtins import BUILTINS
-from foppl.compiler.frontend.observed_values import uses_observed_values
 from foppl.compiler.frontend.roll import roll
+from foppl.compiler.frontend.static_analysis import uses_observed_values
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Value
 from foppl.data import Data, bind_data

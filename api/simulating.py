@@ -5,7 +5,7 @@ from typing import Any
 
 from foppl.compiler.frontend.assigning import to_simulate
 from foppl.compiler.frontend.forward import build_forward, build_running_freely
-from foppl.compiler.frontend.observed_values import uses_observed_values
+from foppl.compiler.frontend.static_analysis import uses_observed_values
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Absent, Value
 from foppl.compiling import check_graph

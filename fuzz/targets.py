@@ -97,7 +97,8 @@ def source_seeds() -> Iterator[str]:
     yield from (*_examples("*.foppl"), *SMALL_PROGRAMS)
     for name, builtin in BUILTINS.items():
         for args in (["x", "1", "2"], ["[[2 1] [1 x]]", "[x 1]", "0"]):
-            yield f"(let [x (sample (gamma 1 1))] ({name} {' '.join(args[: builtin.least or 2])}))"
+            given = " ".join(args[: builtin.min_args or 2])
+            yield f"(let [x (sample (gamma 1 1))] ({name} {given}))"
 
 
 def data_seeds() -> Iterator[str]:

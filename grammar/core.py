@@ -12,10 +12,13 @@ from foppl.grammar.forms import Atom
 
 
 class Holder(NamedTuple):
-    """The innermost binding whose value holds a form. It names the vertices that the form makes."""
+    """The innermost binding whose value contains a form. It names the vertices that the form makes.
+
+    In (let [x (+ 1 (sample d))] …), the holder of the `sample` is `x`, and is not direct.
+    """
 
     name: str | None = None
-    direct: bool = True  # the form gives the binding its value, and is no mere ingredient
+    direct: bool = True  # the form's value is the binding's whole value
 
 
 @dataclass(slots=True, eq=False)
@@ -58,7 +61,7 @@ class Call:
 
 
 class Ode(Call):
-    """Its arguments are the start, the times, and those that its function takes after the state."""
+    """An `ode`. The arguments are the start, the times, and any further ones of its function."""
 
     __slots__ = ()
 
@@ -106,7 +109,7 @@ class Foreach:
 
 @dataclass(slots=True, eq=False)
 class Loop:
-    """`accumulator = body` for `index` from 0. The body calls the loop's function."""
+    """Sets `accumulator` to `body` for each `index` from 0. The body calls the loop's function."""
 
     count: "Expression"
     initial: "Expression"
@@ -135,7 +138,7 @@ class Defdist:
     """A `defdist`. Its parts are functions of the parameters; :log-prob takes the value first."""
 
     name: str
-    parts: dict[str, Function]  # by their keys, of which :draw may be missing
+    parts: dict[str, Function]  # by key: :support, :log-prob and perhaps :draw
     span: Span
 
     @property
@@ -149,8 +152,8 @@ class Program:
     statements: list[tuple[str, Expression]]  # `def`s, and expressions under the name `_`
     result: Expression
     function_names: list[str]  # called or not
-    families: dict[str, Defdist]  # as `functions`
-    foreign: frozenset[str] = frozenset()  # functions that only a reader of an export has
+    families: dict[str, Defdist]  # those that are used
+    foreign: frozenset[str] = frozenset()  # called in an export, and left for its reader to define
 
 
 def loop_names(loop: Foreach | Loop) -> list[str]:
@@ -189,6 +192,6 @@ def forms_in(*roots: Expression) -> Iterator[Expression]:
 
 
 def forms_of(program: Program) -> Iterator[Expression]:
-    """Those of its functions, its statements and its result."""
+    """Every expression in the program's functions, statements and result."""
     bodies = (function.body for function in program.functions.values())
     return forms_in(*bodies, *(value for _, value in program.statements), program.result)

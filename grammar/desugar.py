@@ -1,4 +1,7 @@
-"""Forms to core syntax. A function is desugared when it is first called, so others cost nothing."""
+"""Desugaring: from the reader's forms to core syntax.
+
+A function is desugared when it is first called, so one that is never called costs nothing.
+"""
 
 import itertools
 import math
@@ -18,7 +21,7 @@ Bindings = list[tuple[str, Expression]]
 SUGAR_PRIMITIVES = {"get", "drop", "vector", "hash-map", "concat-all"}
 _HIGHER_ORDER = {"fn", "fn*", "lambda", "letfn", "map", "mapv", "reduce", "filter", "apply"}
 _HIGHER_ORDER |= {"repeatedly", "partial", "comp", "recur"}
-_TAKE_LABELS = {"sample": 1, "observe": 2}  # and so many arguments after one
+_ARGS_AFTER_LABEL = {"sample": 1, "observe": 2}
 _DEFINERS = ("defn", "defdist")
 _DEFDIST_HINT = "write (defdist name [parameter …] x :support [lo hi] :log-prob e :draw e)"
 
@@ -34,20 +37,22 @@ def parse(source: Source) -> core.Program:
 
 
 def fresh_names(source: Source) -> Callable[[str], str]:
-    """A function from a stem to a name that the source does not use."""
+    """A function that makes names such as `i__3`, none of which occurs in the source."""
     taken = set(re.findall(r"__([0-9]+)", source.text))
     serials = (n for n in itertools.count(1) if str(n) not in taken)
     return lambda stem: f"{stem}__{next(serials)}"
 
 
-def check_arity(name: str, given: int, least: int, most: int | None, span: Span, hint: str) -> None:
-    if least <= given and (most is None or given <= most):
+def check_arity(
+    name: str, given: int, min_args: int, max_args: int | None, span: Span, hint: str
+) -> None:
+    if min_args <= given and (max_args is None or given <= max_args):
         return
-    wanted = counted(least, "argument")
-    if most is None:
+    wanted = counted(min_args, "argument")
+    if max_args is None:
         wanted = f"at least {wanted}"
-    elif most != least:
-        wanted = f"{least} to {most} arguments"
+    elif max_args != min_args:
+        wanted = f"{min_args} to {max_args} arguments"
     raise FopplError(f"`{name}` takes {wanted}, but is given {given}", span, hint)
 
 
@@ -170,7 +175,9 @@ class _Desugarer:
         return self.families[name]
 
     def pattern(self, form: Form, unpacking: Bindings) -> str:
-        """The name to bind a value to. The bindings that take it apart go to `unpacking`."""
+        """The variable for a pattern's whole value. For a vector pattern such as [a b], the
+        bindings of its parts are added to `unpacking`.
+        """
         syntax_hints.refuse_operator(form)
         if isinstance(form, Symbol) and form.name != "&":
             return form.name
@@ -216,15 +223,15 @@ class _Desugarer:
                 return core.Primitive("hash-map", self.arguments(items, holder), span)
             case Brackets("(", [Symbol(name) as head, Literal(str(label)), *args], span) if len(
                 args
-            ) == _TAKE_LABELS.get(name):
+            ) == _ARGS_AFTER_LABEL.get(name):
                 return self.labelled(Brackets("(", [head, *args], span), label, holder)
             case Brackets("(", [Symbol(name), *args], span):
                 if name not in SPECIAL_FORMS or name in self.definitions:
                     syntax_hints.refuse_indexing(name, args)
                     return self.call(name, self.arguments(args, holder), holder, span)
-                usage, least, most, rule = SPECIAL_FORMS[name]
+                usage, min_args, max_args, rule = SPECIAL_FORMS[name]
                 hint = syntax_hints.bare_distribution(name, args) or f"write {usage}"
-                check_arity(name, len(args), least, most, span, hint)
+                check_arity(name, len(args), min_args, max_args, span, hint)
                 return rule(self, args, holder, span)
             case Brackets("(", [Literal(Keyword()) as key, collection, *default], span):
                 args = [collection, key, *default]
@@ -235,7 +242,9 @@ class _Desugarer:
         raise FopplError("a `(` must be followed by the name of a function", form.span, hint)
 
     def labelled(self, form: Brackets, label: str, holder: Holder) -> Expression:
-        """The label names the vertex, as a binding would."""
+        """(sample "name" d) or (observe "name" d v). The label names the vertex, as a binding
+        would.
+        """
         name = as_symbol(label)
         draw = self.translate(form, holder if holder.name == name else Holder(name))
         assert isinstance(draw, core.Sample | core.Observe)
@@ -245,8 +254,8 @@ class _Desugarer:
         return core.Let([(name, draw)], core.Variable(name, form.span), form.span)
 
     def arguments(self, forms: list[Form], holder: Holder) -> list[Expression]:
-        ingredient = Holder(holder.name, direct=False)
-        return [self.expression(form, ingredient) for form in forms]
+        indirect = Holder(holder.name, direct=False)
+        return [self.expression(form, indirect) for form in forms]
 
     def call(
         self, name: str, args: list[Expression], holder: Holder, span: Span, hint: str = ""
@@ -272,14 +281,17 @@ class _Desugarer:
     def let_bindings(self, name: str, form: Form, holder: Holder) -> Bindings:
         bindings: Bindings = []
         for target, value in _pairs(name, form):
-            self.bind(target, self.held(target, value, holder), bindings)
+            self.bind(target, self.bound_value(target, value, holder), bindings)
         return bindings
 
-    def held(self, target: Form, value: Form, outer: Holder) -> Expression:
+    def bound_value(self, target: Form, value: Form, outer: Holder) -> Expression:
+        """A binding's value, desugared with the names in `target` as its holder."""
         match target, value:
             case Brackets("[", targets), Brackets("[", values) if len(targets) == len(values):
                 pairs = zip(targets, values, strict=True)
-                return core.Primitive("vector", [self.held(*p, outer) for p in pairs], value.span)
+                return core.Primitive(
+                    "vector", [self.bound_value(*p, outer) for p in pairs], value.span
+                )
         symbols = target.items if isinstance(target, Brackets) else [target]
         names = [s.name for s in symbols if isinstance(s, Symbol) and s.name not in ("_", "&")]
         return self.expression(
@@ -411,7 +423,7 @@ class _Desugarer:
 
 
 def _family_parts(definition: Brackets) -> tuple[list[str], dict[str, Form]]:
-    """The name of a `defdist`'s value, then those of its parameters; and its forms by key."""
+    """The names that a `defdist` binds, its value's first; and its forms by key."""
     span, rest = definition.span, definition.items[2:]
     match rest[1:] if _is_docstring(rest[0]) else rest:
         case [Brackets("[", parameters), Symbol() as variable, *options]:
@@ -438,7 +450,7 @@ def _family_parts(definition: Brackets) -> tuple[list[str], dict[str, Form]]:
 
 
 def _check_nesting(program: core.Program) -> None:
-    """Calls and clauses nest without brackets, and the later passes recurse through them."""
+    """Refuse calls and clauses that nest too deeply for the later passes, which recurse."""
     depths: dict[str, int] = {}
 
     def depth(expression: Expression, above: int) -> int:
@@ -461,8 +473,8 @@ def _is_docstring(form: Form) -> bool:
 
 class _SpecialForm(NamedTuple):
     usage: str
-    least: int
-    most: int | None
+    min_args: int
+    max_args: int | None
     rule: Callable[[_Desugarer, list[Form], Holder, Span], Expression]
 
 

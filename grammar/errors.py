@@ -82,12 +82,12 @@ def counted(number: int, noun: str) -> str:
 
 
 def normalised_name(name: str) -> str:
-    """Without what differs only by style: `HalfNormal`, `half_normal` and `half-normal` agree."""
+    """The name without case or separators, so that `HalfNormal` and `half_normal` are equal."""
     return re.sub(r"(?<=\w)[-_. ](?=\w)", "", name.casefold())
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
-    """The known name of which this is a slip: at most about a quarter of the letters differ."""
+    """The known name that this is a typo of, if at most about a quarter of the letters differ."""
     typed = normalised_name(name)
     slack = 1 if len(typed) < 8 else 2
     close = {
@@ -95,11 +95,11 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
     }
     if found := difflib.get_close_matches(typed, close, n=1, cutoff=0.75):
         return close[found[0]]
-    # In a very short name, any slip is more than a quarter.
+    # In a very short name, any typo is more than a quarter.
     swaps = (typed[:i] + typed[i + 1] + typed[i] + typed[i + 2 :] for i in range(len(typed) - 1))
     undoubled = re.sub(r"([a-z])\1", r"\1", typed)
-    slips = [f"{typed}s", typed.removesuffix("s"), undoubled, *(swaps if len(typed) <= 3 else ())]
-    return next((close[slip] for slip in slips if slip in close), None)
+    typos = [f"{typed}s", typed.removesuffix("s"), undoubled, *(swaps if len(typed) <= 3 else ())]
+    return next((close[typo] for typo in typos if typo in close), None)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:

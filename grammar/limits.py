@@ -1,4 +1,4 @@
-"""The sizes past which a program is refused, and room for the work below them."""
+"""The sizes past which a program is refused, and the count of the work that compiling does."""
 
 import gc
 import sys
@@ -12,7 +12,7 @@ from foppl.grammar.errors import FopplError, Span
 
 
 class PastLimit(FopplError):
-    """A refusal for size alone."""
+    """The error for a program whose only fault is its size."""
 
 
 class Limit(NamedTuple):
@@ -74,7 +74,7 @@ _meter: ContextVar[Meter | None] = ContextVar("meter", default=None)
 
 
 def spend(operations: float) -> None:
-    """Pay for work on elements, before it is done."""
+    """Count operations on elements before they are done, and refuse them if past the limit."""
     meter = _meter.get() or Meter()
     meter.operations += operations
     OPERATIONS.check(meter.operations)

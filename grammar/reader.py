@@ -1,4 +1,4 @@
-"""Text to forms, and atoms back to text."""
+"""The reader, which turns text into forms, and the functions that write atoms back as text."""
 
 import json
 import math
@@ -55,7 +55,7 @@ def read(source: Source) -> list[Form]:
             message, hint = "FOPPL is first-order, so it has no `#(…)`", FIRST_ORDER_HINT
         raise FopplError(message, Span(source, at, at + 1), hint) from None
     except UnexpectedToken as error:
-        # With the brackets balanced, only a `#_` can be left wanting.
+        # With the brackets balanced, the only possible cause is a `#_` with no form after it.
         before = len(source.text) if error.token.type == "$END" else error.token.start_pos or 0
         tokens = takewhile(
             lambda token: (token.start_pos or 0) < before, _parser().lex(source.text)

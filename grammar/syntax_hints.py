@@ -10,7 +10,7 @@ from foppl.grammar.forms import Brackets, Form, Symbol
 
 BINDING_HINT = "name a value with (def x value), or with (let [x value] …), which has no `=`"
 _ASSIGNMENTS = ("=", "<-")
-_LOOSEST_FIRST = (
+_BY_PRECEDENCE = (
     ("||",),
     ("&&",),
     ("<", "<=", ">", ">=", "=", "==", "!="),
@@ -18,10 +18,10 @@ _LOOSEST_FIRST = (
     ("*", "/", "%"),
     ("^", "**"),
 )
-OPERATORS = frozenset(operator for level in _LOOSEST_FIRST for operator in level)
+OPERATORS = frozenset(operator for level in _BY_PRECEDENCE for operator in level)
 _FUNCTIONS = {"^": "pow", "**": "pow", "%": "mod", "&&": "and", "||": "or"}
 _DECLARING = ("let", "for", "foreach", "defn", "defdist")
-_LONGEST_REWRITE = 200  # characters
+_MAX_REWRITE = 200  # characters
 
 
 class SyntaxHint(NamedTuple):
@@ -30,7 +30,7 @@ class SyntaxHint(NamedTuple):
 
 
 def add_hint(error: FopplError, forms: Sequence[Form], in_bindings: bool = False) -> None:
-    """Give the error the hint of a habit that lies at its place, or just inside it."""
+    """If foreign syntax lies at the error's place or just inside it, replace the error's hint."""
     if not error.span or error.hint == FIRST_ORDER_HINT:
         return
     start, end = error.span.start, error.span.end
@@ -50,7 +50,10 @@ def add_hint(error: FopplError, forms: Sequence[Form], in_bindings: bool = False
 
 
 def find_hints(items: Sequence[Form], parent: Brackets | None = None) -> Iterator[SyntaxHint]:
-    """Among the items of a form, or of a program. Some are also rare ways to write good FOPPL."""
+    """A hint for each piece of foreign syntax among the items of a form, or of a program.
+
+    Some of it can also be valid FOPPL, so a hint alone is no reason to refuse a program.
+    """
     opener = parent.opener if parent else ""
     if opener == "(" and items and items[0].span.text == "loop":  # it takes a function's name
         return
@@ -83,13 +86,16 @@ def bare_distribution(name: str, args: Sequence[Form]) -> str | None:
 
 
 def refuse_operator(form: Form) -> None:
-    """`(let [mu a + b] …)` would bind `mu` to `a`, and `+` to `b`. A column may be named `%`."""
+    """Refuse an operator as a name: `(let [mu a + b] …)` would bind `mu` to `a`, and `+` to `b`.
+
+    `%` is allowed, since a column may have that name.
+    """
     if isinstance(form, Symbol) and form.name in OPERATORS and form.name != "%":
         raise FopplError(f"`{form.name}` is an operator, not a name", form.span, "use a name")
 
 
 def refuse_indexing(name: str, args: Sequence[Form]) -> None:
-    """`(* b x[i])` would multiply three things."""
+    """Refuse `x[i]` as an argument: `(* b x[i])` would multiply three things."""
     for form, index in pairwise(args):
         if not (isinstance(index, Brackets) and index.opener == "[" and _applies(form, index)):
             continue
@@ -100,12 +106,12 @@ def refuse_indexing(name: str, args: Sequence[Form]) -> None:
 
 
 def word_hint(word: str, is_known: Callable[[str], bool] | None = None) -> str | None:
-    """For a word such as `mu-1` or `2*x` that is arithmetic on numbers and known names."""
+    """The hint for a word such as `mu-1` or `2*x`, which is arithmetic on numbers and names."""
 
     def is_operand(text: str) -> bool:
         return bool(re.fullmatch(r"[0-9]*\.?[0-9]+", text)) or (is_known or str.isidentifier)(text)
 
-    if len(word) > _LONGEST_REWRITE:
+    if len(word) > _MAX_REWRITE:
         return None
     if word.startswith("-") and is_operand(word[1:]):
         return f"to negate, write (- {word[1:]})"
@@ -145,7 +151,7 @@ def _between(left: Form, right: Form) -> str:
 
 
 def _grouped(items: Sequence[Form], is_call: bool = False) -> list[list[Form]]:
-    """Each item alone, or a name with the brackets that it is applied to."""
+    """The items in groups. `f(x)` and `v[i]` are each one group, and any other item is its own."""
     groups: list[list[Form]] = []
     for number, item in enumerate(items):
         # As in (let[x 1] …) and (defn f[x] …).
@@ -158,7 +164,7 @@ def _grouped(items: Sequence[Form], is_call: bool = False) -> list[list[Form]]:
 
 
 def _rewritten(run: Sequence[Sequence[Form]], span: Span) -> str | None:
-    return _translated(run) if len(span.text) <= _LONGEST_REWRITE else None
+    return _translated(run) if len(span.text) <= _MAX_REWRITE else None
 
 
 def _translated(run: Sequence[Sequence[Form]]) -> str:
@@ -166,6 +172,7 @@ def _translated(run: Sequence[Sequence[Form]]) -> str:
 
 
 def _operand(group: Sequence[Form]) -> str:
+    """The FOPPL for one group, such as (f x y) for `f(x, y)`."""
     match group:
         case [Symbol(name), Brackets(opener, items)]:
             arguments: list[list[list[Form]]] = []
@@ -184,7 +191,8 @@ def _operand(group: Sequence[Form]) -> str:
 
 
 def _prefix(words: list[str]) -> str:
-    for level in _LOOSEST_FIRST:
+    """The FOPPL for operands with operators between them, such as (+ a (* b c)) for a + b * c."""
+    for level in _BY_PRECEDENCE:
         if places := [at for at in range(1, len(words) - 1, 2) if words[at] in level]:
             at = places[0 if "^" in level else -1]
             function = _FUNCTIONS.get(words[at], words[at])

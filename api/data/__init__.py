@@ -10,8 +10,8 @@ from os import PathLike
 from typing import Any, NamedTuple, TypeAlias
 
 from foppl.compiler.frontend.builtins import CONSTANTS
-from foppl.compiler.frontend.builtins.levels import names_of_categories
 from foppl.compiler.frontend.scope import check_names
+from foppl.compiler.frontend.static_analysis import names_of_categories
 from foppl.compiler.graph.cells import Column
 from foppl.compiler.graph.values import Value, Vector
 from foppl.data.arrays import as_vector

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from foppl.compiler.frontend.builtins import BUILTINS
+from foppl.compiler.frontend.builtins.builtin import refusal
 from foppl.compiler.frontend.builtins.levels import (
     code_book,
     distinct,
@@ -12,7 +13,6 @@ from foppl.compiler.frontend.builtins.levels import (
     in_order,
     label_of,
     normalised_text,
-    refusal,
     shown,
 )
 from foppl.compiler.graph import dates

@@ -16,12 +16,12 @@ def _function(title: str, builtin: Builtin) -> Callable[..., Any]:
 
     def function(*args: Any, **named: Any) -> Any:
         later = builtin.parameters[len(args) : len(args) + len(named)]
-        count, most = len(args) + len(named), builtin.most
-        is_odd = builtin.in_pairs and (count - builtin.least) % 2
+        count, most = len(args) + len(named), builtin.max_args
+        is_odd = builtin.in_pairs and (count - builtin.min_args) % 2
         if (
             set(later) != set(named)
             or is_odd
-            or count < builtin.least
+            or count < builtin.min_args
             or (most is not None and count > most)
         ):
             raise refusal(f"these are not the arguments of `{title}`", f"write {usage}")

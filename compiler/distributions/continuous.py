@@ -143,7 +143,7 @@ class Beta(Family):
 
 
 class Interval(Family):
-    """A family that is even between two ends."""
+    """A family that is uniform between two ends."""
 
     requirement = "lo below hi"
     peaked = False

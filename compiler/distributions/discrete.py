@@ -16,7 +16,7 @@ from foppl.compiler.distributions.domains import (
 from foppl.compiler.distributions.family import Family
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import Array, derive, elements, pick, table
-from foppl.compiler.ir.incomplete_beta import ENDLESS
+from foppl.compiler.ir.incomplete_beta import HUGE_SHAPE
 from foppl.compiler.ir.nodes import (
     SUBTRACT,
     Node,
@@ -120,7 +120,7 @@ class Poisson(Family):
         return general.only_if(x > 0, Tails.of_log_hazard(log(rate))).complement()
 
     def quantile(self, t: Scalar, rate: Scalar) -> Scalar:
-        return count_quantile(ENDLESS, 0.0, log(rate) - log(ENDLESS), t)
+        return count_quantile(HUGE_SHAPE, 0.0, log(rate) - log(HUGE_SHAPE), t)
 
 
 class Geometric(Family):
@@ -217,9 +217,6 @@ class OrderedLogistic(Family):
     def consistent(self, eta: Scalar, cutpoints: Scalar) -> Scalar:
         return derive(cutpoints, _is_rising) > 0
 
-    def surely_consistent(self, *_: Range) -> bool:
-        return False
-
     def log_density(self, x: Scalar, eta: Scalar, cutpoints: Array) -> Scalar:
         """σ(b) - σ(a) = σ(b)·σ(-a)·(1 - exp(a - b)), in which nothing cancels."""
         last = cutpoints.shape[0] - 1.0
@@ -290,7 +287,7 @@ MAX_CATEGORIES_IN_TURN = 16  # more are searched by halves
 
 
 def _cumulative_log_odds(weights: list[Scalar]) -> Scalar:
-    """Of the CDF at each category."""
+    """The log odds of the CDF at each category."""
     logs = list(map(log, weights))
     before, after = accumulate(logs[:-1], log_sum_exp), list(accumulate(logs[:0:-1], log_sum_exp))
     return table([*map(SUBTRACT, before, reversed(after)), INF])

@@ -12,6 +12,8 @@ from foppl.compiler.ir.stable import has_log_form, log
 
 @dataclass(frozen=True, eq=False)
 class Domain:
+    """A set of numbers. `wording` describes it in messages, and `default` is a member."""
+
     wording: str
     range: Range
     default: float
@@ -27,7 +29,9 @@ class Domain:
         return same(derive(x, self._all_hold), 1.0) if self.rank == 1 else True
 
     def has(self, x: Any) -> bool:
-        """As `holds` for a constant, but quick, and false of one that has rounded to zero."""
+        """A quick `holds` for a constant. It is false for a positive number that has rounded to
+        zero.
+        """
         lo, hi, whole, _ = self.range
         return bool(lo <= x <= hi and not (whole and x % 1))
 
@@ -40,7 +44,9 @@ class Domain:
 
 
 def between(x: Scalar, lo: Scalar, hi: Scalar, whole: bool) -> Scalar:
-    """A positive number that has rounded to zero is still positive, if its log is at hand."""
+    """A mask: whether lo ≤ x ≤ hi. A number that has rounded to zero is positive if its log is
+    finite.
+    """
     above = log(x) > -INF if lo == TINY and has_log_form(x) else lo <= x
     return all_of(above, x <= hi, same(x, floor(x)) if whole else True)
 

@@ -58,15 +58,18 @@ class Family:
         call: Callable[..., Expr],
         number: Callable[[float], Expr],
     ) -> Expr:
-        """The call that makes a distribution, in any notation. `call` takes a name and parts."""
+        """The call that makes a distribution, in any notation.
+
+        `call` writes a call from a name and arguments, and `number` writes a constant.
+        """
         return call(self.name, args)
 
     def log_density(self, *args: Any, **kwargs: Any) -> Scalar:
-        """Of the value, then the parameters."""
+        """Takes the value, and then the parameters."""
         raise NotImplementedError
 
     def draw(self, *args: Any, **kwargs: Any) -> Scalar:
-        """From a `Noise`, then the parameters."""
+        """Takes a `Noise`, and then the parameters."""
         raise NotImplementedError
 
     def undrawable(self, subject: str) -> FopplError:
@@ -78,11 +81,11 @@ class Family:
         )
 
     def log_tails(self, *args: Any, **kwargs: Any) -> Tails:
-        """Of a value below the greatest, then the parameters: log P(X ≤ x) and log P(X > x)."""
+        """log P(X ≤ x) and log P(X > x). Takes an `x` inside the support, then the parameters."""
         raise NotImplementedError
 
     def quantile(self, *args: Any, **kwargs: Any) -> Scalar:
-        """The value whose CDF has the log odds that come first. It goes with `log_tails`."""
+        """The inverse of `log_tails`. Takes the log odds of the CDF, and then the parameters."""
         raise NotImplementedError
 
     def bounds(self, *args: Any, **kwargs: Any) -> tuple[Scalar, Scalar]:
@@ -90,7 +93,7 @@ class Family:
         return self.support.range.lo, self.support.range.hi
 
     def consistent(self, *args: Any, **kwargs: Any) -> Scalar:
-        """A mask: what the parameters must meet together, beyond their domains."""
+        """A mask: whether the parameters meet the family's `requirement`, such as lo < hi."""
         return True
 
     def surely_consistent(self, *args: Any, **kwargs: Any) -> bool:
@@ -103,7 +106,7 @@ class Family:
         return between(x, *self.bounds(*parameters), self.support.range.whole)
 
     def is_atom(self, *args: Any, **kwargs: Any) -> Scalar:
-        """A mask, of the value and the parameters: whether `log_density` is of a probability."""
+        """A mask: whether `log_density` at this value is of a probability, and not of a density."""
         return self.discrete
 
     def defaults(self, size: int) -> tuple[Scalar, ...]:
@@ -135,7 +138,7 @@ class Family:
         return self.composite("density", self.log_density)
 
     def composite(self, role: str, formula: Callable[..., Scalar]) -> Callable[..., Scalar]:
-        """A formula of one number and the parameters, as one node if they are all numbers."""
+        """The formula as one node, if the value and the parameters are all single numbers."""
         if not self.is_scalar:
             return formula
         return Composite(f"{self.name}-{role}", formula, 1 + len(self.parameters))
@@ -159,6 +162,24 @@ class Family:
         inside = all_of(x >= lo if self.discrete else x > lo, x < hi)
         outside = Tails(-INF, 0.0).only_if(before, beyond)
         return self.log_tails(x, *parameters).only_if(inside, outside)
+
+
+class Wrapper(Family):
+    """A family that is made from `base`, and has its parameters."""
+
+    def __init__(self, base: Family) -> None:
+        self.base, self.parameters, self.requirement = base, base.parameters, base.requirement
+        self.proper, self.drawable = base.proper, base.drawable
+        self.knows_its_domain = base.knows_its_domain
+
+    def defaults(self, size: int) -> tuple[Scalar, ...]:
+        return self.base.defaults(size)
+
+    def consistent(self, *parameters: Scalar) -> Scalar:
+        return self.base.consistent(*parameters)
+
+    def surely_consistent(self, *ranges: Range) -> bool:
+        return self.base.surely_consistent(*ranges)
 
 
 def _family_named(name: str) -> Family:
@@ -196,7 +217,9 @@ class Distribution(Node):
         return (self.size,) * self.family.support.rank
 
     def default(self) -> Distribution:
-        """An end that is open stays so, since a sampler's coordinates depend on that."""
+        """The distribution with default parameters. An infinite end stays infinite, since a
+        sampler's coordinates depend on that.
+        """
         domains, defaults = self.family.parameters.values(), self.family.defaults(self.size)
         triples = zip(domains, self.args, defaults, strict=True)
         args = tuple(arg if domain.is_open_at(arg) else other for domain, arg, other in triples)
@@ -209,13 +232,13 @@ class Distribution(Node):
         return all_of(*in_domain, self.family.consistent(*self.args))
 
     def has_plain_parameters(self) -> bool:
-        """Of constants: whether a few comparisons show them to be valid."""
+        """For constant parameters: whether a few comparisons show them to be valid."""
         if self.family.requirement or not (self.family.is_scalar and self.family.knows_its_domain):
             return False
         return all(map(Domain.has, self.family.parameters.values(), self.args))
 
     def quick_log_density(self, x: Any) -> Scalar | None:
-        """Of constants: `log_prob`, if a few comparisons show that it needs no other check."""
+        """For constants: `log_prob`, or None if it needs more checks than a few comparisons."""
         family = self.family
         if family.has_fixed_support and self.has_plain_parameters() and family.support.has(x):
             return family.log_density(x, *self.args)
@@ -238,7 +261,10 @@ class Distribution(Node):
         return self.is_constant() and self.valid() is True
 
     def why_unguardable(self) -> str | None:
-        """While its guard is false, a latent must still have a density whose mass is 1."""
+        """Why it cannot be sampled under a random `if`, if it cannot.
+
+        On the runs that skip it, a latent must still have a density whose mass is 1.
+        """
         if not self.family.proper:
             return "it is improper, so its arm would have no probability to compare"
         if not (self.family.knows_its_domain or self.surely_valid()):
@@ -278,7 +304,7 @@ class Distribution(Node):
         return self.family.draw(noise, *self.args)
 
     def draw_or_fault(self, noise: Noise) -> Scalar:
-        """For parameters that may be invalid."""
+        """A draw, or a fault if the parameters are invalid."""
         valid = where(self.valid(), 1.0, 0.0)
         pairs = zip(self.args, self.default().args, strict=True)
         harmless = self.with_args(tuple(select(valid, *pair) for pair in pairs))
@@ -286,7 +312,7 @@ class Distribution(Node):
 
 
 def by_option(link: Scalar, function: Callable[[Scalar], Scalar]) -> Scalar:
-    """`function` of a link that is a fetch from a table of distributions, or a fault."""
+    """Apply `function` to each distribution that a random index may fetch, and fetch its result."""
     if not isinstance(link, Node):
         return NAN
     options, index = link.args

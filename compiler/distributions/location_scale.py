@@ -1,4 +1,4 @@
-"""What the families share that are symmetric about a location, and their positive halves."""
+"""The base classes of the symmetric location-scale families, and of their positive halves."""
 
 import math
 
@@ -66,7 +66,8 @@ class LocationScale(Family):
 class Half(Family):
     """The positive half of a symmetric family around zero.
 
-    Close to zero, one less the upper tail has lost its digits, but the density is nearly flat.
+    Close to zero, 1 − P(X > x) has lost its digits. The density is nearly flat there, so one-point
+    Gaussian quadrature gives the lower tail instead.
     """
 
     whole: LocationScale

@@ -20,7 +20,6 @@ from foppl.compiler.ir.operations import (
     log_sum_exp,
     weighted,
 )
-from foppl.compiler.ir.ranges import Range
 from foppl.compiler.ir.routines import DIFFERENCE, IS_FACTOR, MAHALANOBIS, TRIANGULAR_PRODUCT
 from foppl.compiler.ir.special import log_rising
 from foppl.compiler.ir.stable import log
@@ -98,14 +97,11 @@ class MultivariateNormal(Family):
         return cholesky(matrix)
 
     def log_determinant(self, matrix: Scalar) -> Scalar:
-        """Of the factor."""
+        """The log determinant of the factor."""
         return log_determinant_of_factor(matrix)
 
     def consistent(self, mean: Array, matrix: Array) -> Scalar:
         return absolute(self.log_determinant(matrix)) < INF
-
-    def surely_consistent(self, *_: Range) -> bool:
-        return False
 
     def supports(self, x: Array, *_: Array) -> Scalar:
         return self.support.holds(x)
@@ -124,7 +120,7 @@ class MultivariateNormal(Family):
 
 
 def squared_distance(offset: Scalar, covariance: Array) -> Scalar:
-    """Mahalanobis's."""
+    """The squared Mahalanobis distance."""
     operands = dense(covariance), cholesky(covariance), offset
     return pick(MAHALANOBIS(*operands, covariance.shape[0], True), 0.0)
 
@@ -137,9 +133,6 @@ class MultivariateT(Family):
 
     def consistent(self, df: Scalar, mean: Array, scale: Array) -> Scalar:
         return MultivariateNormal().consistent(mean, scale)
-
-    def surely_consistent(self, *_: Range) -> bool:
-        return False
 
     def supports(self, x: Array, *_: Scalar) -> Scalar:
         return self.support.holds(x)

@@ -22,11 +22,11 @@ BINOMIAL = Op(
 VON_MISES = _standard("vonmises", "@random_vonmises")
 
 # NumPy counts in 64-bit integers. Past this size a count is normal to the precision of a double.
-_LARGEST_COUNT = 1e18
+_MAX_COUNT = 1e18
 
 
 class RowDraw(Node):
-    """In an expression over an axis: a draw for each row, where a plain node is one for all."""
+    """A draw that is made afresh for each row of an axis. A plain node is one draw for all rows."""
 
     __slots__ = ()
 
@@ -70,12 +70,12 @@ class Noise:
         return self._draw(VON_MISES, 0.0, where(concentration > 0, concentration, 0.0))
 
     def poisson(self, rate: Scalar) -> Scalar:
-        countable = all_of(rate >= 0, rate < _LARGEST_COUNT)
+        countable = all_of(rate >= 0, rate < _MAX_COUNT)
         count = self._draw(POISSON, where(countable, rate, 0.0))
         return where(countable, count, self._normal_count(rate, rate))
 
     def binomial(self, n: Scalar, p: Scalar) -> Scalar:
-        countable = all_of(n >= 0, n < _LARGEST_COUNT, p >= 0, p <= 1)
+        countable = all_of(n >= 0, n < _MAX_COUNT, p >= 0, p <= 1)
         count = self._draw(BINOMIAL, where(countable, n, 0.0), where(countable, p, 0.0))
         return where(countable, count, self._normal_count(n * p, n * p * (1.0 - p)))
 

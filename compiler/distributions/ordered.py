@@ -6,29 +6,25 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
-from foppl.compiler.distributions.family import Expr, Family
+from foppl.compiler.distributions.family import Expr, Family, Wrapper
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import Array, elements, table
 from foppl.compiler.ir.nodes import Op, Scalar, all_of, total
 from foppl.compiler.ir.operations import maximum, minimum
-from foppl.compiler.ir.ranges import Range
 
 
-class Ordered(Family):
-    """Its parameters are those of `base`."""
+class Ordered(Wrapper):
+    """The order statistics of `length` draws of `base`."""
 
     value_requirement = "in rising order"
 
     def __init__(self, base: Family, length: int) -> None:
-        self.base, self.length = base, length
-        self.name = f"ordered {base.name}"
-        self.parameters, self.requirement = base.parameters, base.requirement
-        self.support = base.support.of_rank(1)
-        self.proper, self.drawable, self.jumps = base.proper, base.drawable, base.jumps
-        self.knows_its_domain = base.knows_its_domain
+        super().__init__(base)
+        self.name, self.length = f"ordered {base.name}", length
+        self.support, self.jumps = base.support.of_rank(1), base.jumps
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ordering_of, (self.base, self.length)
+        return ordered_family, (self.base, self.length)
 
     @cached_property
     def op(self) -> Op:
@@ -42,17 +38,8 @@ class Ordered(Family):
     ) -> Expr:
         return call("ordered", [self.base.written(args, call, number), number(float(self.length))])
 
-    def defaults(self, size: int) -> tuple[Scalar, ...]:
-        return self.base.defaults(0)
-
     def bounds(self, *parameters: Scalar) -> tuple[Scalar, Scalar]:
         return self.base.bounds(*parameters)
-
-    def consistent(self, *parameters: Scalar) -> Scalar:
-        return self.base.consistent(*parameters)
-
-    def surely_consistent(self, *ranges: Range) -> bool:
-        return self.base.surely_consistent(*ranges)
 
     def supports(self, x: Array, *parameters: Scalar) -> Scalar:
         items = elements(x, self.length)
@@ -67,16 +54,17 @@ class Ordered(Family):
 
     def draw(self, noise: Noise, *parameters: Scalar) -> Scalar:
         return table(
-            in_rising_order(self.base.draw(noise, *parameters) for _ in range(self.length))
+            sorted_by_network(self.base.draw(noise, *parameters) for _ in range(self.length))
         )
 
 
 @lru_cache(maxsize=256)  # the evaluator makes the family of a `defdist` anew on each run
-def ordering_of(base: Family, length: int) -> Ordered:
+def ordered_family(base: Family, length: int) -> Ordered:
     return Ordered(base, length)
 
 
-def in_rising_order(numbers: Iterable[Scalar]) -> list[Scalar]:
+def sorted_by_network(numbers: Iterable[Scalar]) -> list[Scalar]:
+    """Sort numbers that may be random, using only `min` and `max`."""
     items = list(numbers)
     for i, j in _sorting_network(len(items)):
         items[i], items[j] = minimum(items[i], items[j]), maximum(items[i], items[j])

@@ -15,7 +15,10 @@ from foppl.compiler.ir.ranges import HUGE, Range
 
 
 class WithEnds(Family):
-    """Its parameters are those of `base`, then the two ends. A discrete family's ends are whole."""
+    """The base class of truncated and censored families.
+
+    Its parameters are those of `base`, and then the two ends, which are whole if it is discrete.
+    """
 
     verb: str
 
@@ -121,5 +124,5 @@ def _tighter(choose: Op, a: Scalar, b: Scalar, side: float) -> Scalar:
 
 
 def _settled(end: Scalar) -> Scalar:
-    """An end that is the same as its stand-in is still a constant."""
+    """The end as a constant, if it is an `if` between two equal constants."""
     return end.args[1] if isinstance(end, Selection) and end.args[1] == end.args[2] else end

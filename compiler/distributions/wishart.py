@@ -10,7 +10,6 @@ from foppl.compiler.ir.algebra import cholesky, log_determinant_of_factor
 from foppl.compiler.ir.arrays import Array, elements, pick, table
 from foppl.compiler.ir.nodes import Scalar, all_of, total
 from foppl.compiler.ir.operations import INF, absolute, dot, exp, lgamma
-from foppl.compiler.ir.ranges import Range
 from foppl.compiler.ir.routines import TRIANGULAR_PRODUCT
 
 
@@ -26,9 +25,6 @@ class Wishart(Family):
 
     def consistent(self, df: Scalar, scale: Array) -> Scalar:
         return all_of(df > scale.shape[0] - 1.0, _is_covariance(scale))
-
-    def surely_consistent(self, *_: Range) -> bool:
-        return False
 
     def supports(self, x: Array, *_: Scalar) -> Scalar:
         return _is_covariance(x)

@@ -1,23 +1,24 @@
-"""A continuous distribution, observed at a value that a discrete alternative to it can give."""
+"""A continuous distribution that is observed where a discrete alternative has an atom.
+
+A probability outweighs any density, so this one gets weight zero.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
-from foppl.compiler.distributions.family import Expr, Family
+from foppl.compiler.distributions.family import Expr, Family, Wrapper
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.nodes import Scalar
 from foppl.compiler.ir.operations import INF
 
 
-class ZeroWeight(Family):
+class ZeroWeight(Wrapper):
     """It is written and drawn as `base` is, but an observed value has probability zero."""
 
     def __init__(self, base: Family) -> None:
-        self.base, self.name, self.support, self.op = base, base.name, base.support, base.op
-        self.parameters, self.requirement = base.parameters, base.requirement
-        self.proper, self.drawable = base.proper, base.drawable
-        self.knows_its_domain = base.knows_its_domain
+        super().__init__(base)
+        self.name, self.support, self.op = base.name, base.support, base.op
 
     def __reduce__(self) -> tuple[Any, ...]:
         return zero_weight_of, (self.base,)
@@ -29,15 +30,6 @@ class ZeroWeight(Family):
         number: Callable[[float], Expr],
     ) -> Expr:
         return self.base.written(args, call, number)
-
-    def defaults(self, size: int) -> tuple[Scalar, ...]:
-        return self.base.defaults(size)
-
-    def consistent(self, *parameters: Scalar) -> Scalar:
-        return self.base.consistent(*parameters)
-
-    def surely_consistent(self, *ranges: Any) -> bool:
-        return self.base.surely_consistent(*ranges)
 
     def supports(self, *args: Scalar) -> Scalar:
         return False

@@ -33,7 +33,10 @@ class ExpressionReader:
         self.names: dict[str, Value] = {name: name for name in _DEFN.findall("\n".join(families))}
         self._definitions, self._unread = definitions, iter(definitions.items())
         self._functions: dict[str, tuple[Callable[..., Value], int, int | None]] = {
-            **{f"({name}": (own.apply, own.least, own.most) for name, own in BUILTINS.items()},
+            **{
+                f"({name}": (own.apply, own.min_args, own.max_args)
+                for name, own in BUILTINS.items()
+            },
             **{f"({name}": function for name, function in _own_families(families).items()},
             "[": (BUILTINS["vector"].apply, 0, None),
             "{": (BUILTINS["hash-map"].apply, 0, None),

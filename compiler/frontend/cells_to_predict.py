@@ -1,6 +1,7 @@
-"""The empty cells of new rows. Once an `observe` has drawn one, the program reads the draw.
+"""The empty cells in the new rows of a prediction.
 
-So a series that reads (get y (dec t)) can be forecast for many steps.
+Once an `observe` has drawn a value for such a cell, the program reads that value from it. So a
+series that reads (get y (dec t)) can be forecast for many steps.
 """
 
 from collections.abc import Iterable, Sequence
@@ -30,7 +31,7 @@ def _first_to_predict(value: Value) -> Missing | None:
 
 
 def comparison_fault(name: str, args: Sequence[Value]) -> Fault | None:
-    """A cell that is not yet drawn is unknown, where nil would be unequal to everything."""
+    """The fault for testing a cell that is not yet drawn, which would otherwise pass for nil."""
     if name not in _TAKE_NIL_FOR_A_VALUE or any(x is None for x in args):
         return None
     for cell in map(_first_to_predict, args):
@@ -41,7 +42,7 @@ def comparison_fault(name: str, args: Sequence[Value]) -> Fault | None:
 
 
 class DrawnCells:
-    """Cells are told apart by identity, since all are equal to nil."""
+    """The draw for each cell so far. Cells are told apart by identity, since all equal nil."""
 
     def __init__(self) -> None:
         self._draws: dict[int, Node] = {}
@@ -49,7 +50,7 @@ class DrawnCells:
         self._codes: dict[int, tuple[Missing, Missing]] = {}
 
     def note(self, cell: Value, draw: Value) -> None:
-        """One cell with no row stands for many."""
+        """Record a cell's draw. A cell with no row stands for many, and so gets none."""
         if is_to_predict(cell) and cell.row is not None and isinstance(draw, Node):
             self._draws[id(cell)], self._cells[draw] = draw, cell
 
@@ -57,11 +58,11 @@ class DrawnCells:
         return self._draws.get(id(value), value)
 
     def unread(self, value: Value) -> Value:
-        """A second `observe` of a cell draws it again."""
+        """The cell that a value was drawn for, so that a second `observe` of it draws again."""
         return self._cells.get(value, value) if isinstance(value, Node) else value
 
     def coded(self, codes: Value) -> Value:
-        """The draw of a code is not that of its level, so it gets a cell of its own."""
+        """A column of codes with empty cells of its own, since a code's draw is not its level's."""
         if not isinstance(codes, Vector) or _first_to_predict(codes) is None:
             return codes
         own = Vector([self._code(x) if is_to_predict(x) else x for x in codes])

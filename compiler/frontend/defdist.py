@@ -1,4 +1,4 @@
-"""A `defdist` compiled: each of its parts is a small graph, whose first vertices are its inputs."""
+"""Compiling a `defdist`. Each part is a small graph, whose first vertices are its inputs."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -74,6 +74,8 @@ class Formula:
 
 
 class CompiledFamily(UserDefined):
+    """The family of a `defdist`, whose density, support and draw are compiled formulas."""
+
     def __init__(self, name: str, formulas: dict[str, Formula]) -> None:
         self.formulas = formulas
         self.variable, *parameters = (vertex.name for vertex in formulas[":log-prob"].inputs)
@@ -96,7 +98,7 @@ class CompiledFamily(UserDefined):
 
     @cached_property
     def composite_density(self) -> Callable[..., Scalar]:
-        """A composite can hold no table."""
+        """A density that uses a vector stays written out: a composite takes only numbers."""
         density = self.log_density(*(Node(INPUT) for _ in range(1 + len(self.parameters))))
         if any(node.shape for node in walk([density])):
             return self.log_density
@@ -129,6 +131,7 @@ class CompiledFamily(UserDefined):
 
 
 def _within(known: Range) -> Scalar:
+    """A node that stands for any number in the range."""
     if known.lo == known.hi:
         return known.lo
     node = Node(INPUT)

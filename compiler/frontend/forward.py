@@ -10,10 +10,10 @@ from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling
 from foppl.compiler.frontend.builder import Form
 from foppl.compiler.frontend.builtins.distributions.constructors import as_distribution
 from foppl.compiler.frontend.cells_to_predict import DrawnCells, comparison_fault
-from foppl.compiler.frontend.observed_values import uses_observed_values
 from foppl.compiler.frontend.roll import RollingEvaluator
 from foppl.compiler.frontend.rolling_builder import Latents, RollingBuilder
 from foppl.compiler.frontend.scope import check_names
+from foppl.compiler.frontend.static_analysis import uses_observed_values
 from foppl.compiler.frontend.unroll import Closure, Frame, Scope
 from foppl.compiler.graph.cells import Missing, Nil
 from foppl.compiler.graph.graph import Graph

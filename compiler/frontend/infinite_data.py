@@ -1,4 +1,4 @@
-"""Tracing a vertex that no run can satisfy to an infinite number in the data."""
+"""A hint for a vertex that no run can satisfy, when an infinite number in the data is to blame."""
 
 import math
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from foppl.compiler.ir.nodes import walk
 
 
 def infinity_hint(vertex: Vertex, data: Mapping[str, Value]) -> str | None:
-    """Infinite data is no fault in itself: it may be a bound."""
+    """None unless the vertex uses an infinity. That alone is no error, since it may be a bound."""
     parts = vertex.expressions()
     if not any(map(_is_infinite, [*parts, *(arg for node in walk(parts) for arg in node.args)])):
         return None

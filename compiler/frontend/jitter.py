@@ -18,7 +18,9 @@ JITTER_HINT = (
 
 
 def _log_determinant(matrix: Array, shift: int) -> Scalar:
-    """Of the factor, with the diagonal moved by `shift` margins. NaN if there is none."""
+    """The log determinant of the Cholesky factor, after adding `shift` margins to the diagonal. It
+    is NaN if there is no factor.
+    """
     n, flat = matrix.shape[0], dense(matrix)
     share = shift * ROUNDING_MARGIN * n * sys.float_info.epsilon
     moved = ADD_DIAGONAL(flat, table(x * share for x in diagonal(flat, n)), n)
@@ -41,9 +43,10 @@ def _fails_by_rounding(matrix: Array) -> Scalar:
 
 
 def rounding_fault(matrix: Scalar) -> Fault | None:
-    """For a matrix that is, or may be chosen to be, a constant one with no factor but for rounding.
+    """The fault for a constant matrix that only rounding keeps from having a Cholesky factor.
 
-    It is a refusal, or a random choice would quietly rule that alternative out.
+    It is a refusal, also where the matrix is one of some random alternatives, since that
+    alternative would otherwise be ruled out silently.
     """
     arrays = walk([matrix], lambda node: len(node.shape) >= 2)
     options = (node for node in arrays if node.op is TABLE and len(node.shape) == 2)

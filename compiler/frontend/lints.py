@@ -1,4 +1,4 @@
-"""Programs that would have a meaning, but not the one that their author had in mind."""
+"""Checks for programs that have a meaning, but almost surely not the one that was intended."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ BY_ROW = ("where", "*", "sum", "mean")  # in which a test of columns is meant fo
 WATCHED_TYPES = frozenset([Vector, Text, str, Keyword])
 
 _TEXTS_LISTED = 5
-_SPELT_NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+|true|false|yes|no", re.IGNORECASE)
+_NUMBER_AS_TEXT = re.compile(r"[-+]?[0-9]*\.?[0-9]+|true|false|yes|no", re.IGNORECASE)
 _IS_THERE = "to ask whether the vector is there, use `nil?`"
 
 
@@ -31,7 +31,7 @@ def is_vector_of_tests(value: Value) -> bool:
 
 
 def check_branch(test: Vector, span: Span) -> None:
-    """Any vector is true, so one that has an answer for each element cannot choose an arm."""
+    """Refuse a column or a vector of tests as the test of an `if`, where it would just be true."""
     if test.name or test.origin == "derived":
         subject = f"the whole of `{test.name}`" if test.name else "a whole column"
     elif holds_tests(test):
@@ -43,6 +43,7 @@ def check_branch(test: Vector, span: Span) -> None:
 
 
 def check_not_whole(name: str, args: Sequence[Value], span: Span) -> None:
+    """Refuse `=` of two whole columns where an answer for each row was surely meant."""
     if name in ("=", "not=", "!=") and all(isinstance(x, Vector) and x.name for x in args):
         message = f"`{name}` compares two columns whole, and gives one answer for all the rows"
         each = "(== a b)" if name == "=" else "(not (== a b))"
@@ -50,13 +51,13 @@ def check_not_whole(name: str, args: Sequence[Value], span: Span) -> None:
 
 
 class ComparisonLints:
-    """Checks the calls of `WATCHED_TESTS`."""
+    """Checks the calls of `WATCHED_TESTS` for comparisons that can never be true."""
 
     def __init__(self) -> None:
         self._compared: set[tuple[Column, Value]] = set()
 
     def check(self, name: str, args: Sequence[Value], span: Span) -> Iterator[str]:
-        """Gives warnings, and raises errors."""
+        """Yields the warnings about one call, or raises an error."""
         if name not in ("not", "nil?"):
             for cell, other in permutations(args[:4], 2):
                 if isinstance(other, str | Keyword):
@@ -74,7 +75,7 @@ class ComparisonLints:
             if not (cell.column.mostly_numbers or key in self._compared):
                 self._compared.add(key)
                 yield from _compare_with_texts(cell, other, span)
-        elif is_number(cell) and isinstance(other, str) and _SPELT_NUMBER.fullmatch(other):
+        elif is_number(cell) and isinstance(other, str) and _NUMBER_AS_TEXT.fullmatch(other):
             wanted = "true or false" if isinstance(cell, bool) else "a number"
             message = f"{describe(cell)} never equals the text {describe(other)}"
             raise FopplError(message, span, f"compare it with {wanted}, without quotes")
@@ -96,7 +97,7 @@ def _holds_numbers(column: Vector) -> bool:
 
 
 def _check_negated(vector: Vector, span: Span) -> None:
-    """A run cannot tell random numbers that happen to be 0 and 1 from tests."""
+    """Refuse `not` of a random or computed vector, unless its elements are known to be tests."""
     is_random = any(isinstance(x, Node) for x in leading_elements(vector))
     if (is_random or vector.origin == "derived") and not holds_tests(vector):
         hint = f"to test each element, write (zero? numbers); {_IS_THERE}"
@@ -110,10 +111,10 @@ def _check_gaps(vector: Vector, span: Span) -> None:
 
 
 def _compare_with_texts(cell: Text, other: Value, span: Span) -> Iterator[str]:
-    """Some rows of a table may lack a level, so a text that is only absent is no error."""
-    column, spelt = cell.column, normalised_text(describe(other).strip(':"'))
+    """Refuse a misspelt level. An absent one is only a warning, since some tables may lack it."""
+    column, wanted = cell.column, normalised_text(describe(other).strip(':"'))
     for text, row in column.texts.items():
-        if text != other and normalised_text(text) == spelt:
+        if text != other and normalised_text(text) == wanted:
             message = f"{column.place(row)} is {describe(text)}, which is not {describe(other)}"
             hint = "spell them alike; if they differ on purpose, compare (codes column levels)"
             raise FopplError(message, span, hint)

@@ -1,4 +1,6 @@
-"""What Stan, PyMC, NumPyro, JAGS, SciPy, R, WebPPL and Anglican call things, for hints."""
+"""Hints for unknown names: what Stan, PyMC, NumPyro, JAGS, SciPy, R, WebPPL and Anglican call the
+built-ins.
+"""
 
 import re
 
@@ -191,19 +193,22 @@ def function_hint(name: str, *, or_near: bool = False) -> str | None:
     if name in ("defquery", "query", "doquery", "model", "return"):
         return "leave it out: the file is the model, and its last expression is the result"
     if normalised_name(name) in known:
-        return _advice(known[normalised_name(name)])
+        return _format_hint(known[normalised_name(name)])
     # As in scipy.stats.norm.logpdf, Math/exp and normal_lpdf.
     bare, suffix = re.findall(r"(?s)(.*?)(?:[._](l?p[dm]f|logp[dm]f|rng|rvs|cdf))?$", name)[0]
     bare = normalised_name(re.split(r"[./](?=\w)", bare)[-1])
     if bare in known:
-        return _advice(known[bare], suffix)
+        return _format_hint(known[bare], suffix)
     if bare[1:] in stems and bare[0] in "drpq":
-        return _advice(stems[bare[1:]], {"r": "rng", "p": "cdf", "q": "quantile"}.get(bare[0], ""))
+        return _format_hint(
+            stems[bare[1:]], {"r": "rng", "p": "cdf", "q": "quantile"}.get(bare[0], "")
+        )
     near = nearest(bare, known) if or_near and len(bare) > 5 else None
-    return _advice(known[near]) if near else None
+    return _format_hint(known[near]) if near else None
 
 
 def value_hint(name: str) -> str | None:
+    """What to write for a constant or a piece of syntax from another language."""
     if name in ("//", "/*", "--"):
         return "a comment starts with `;`"
     if name in ("else", "then"):
@@ -216,7 +221,8 @@ def value_hint(name: str) -> str | None:
     return f"write {ours}" if ours else None
 
 
-def _advice(ours: str, use: str = "") -> str | None:
+def _format_hint(ours: str, use: str = "") -> str | None:
+    """`ours` is a built-in's name or a form. `use` is a suffix such as `lpdf`, `rng` or `cdf`."""
     form = ours if ours.startswith("(") else usage(ours)
     if not form:
         remedy = (

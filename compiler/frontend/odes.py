@@ -1,4 +1,4 @@
-"""`ode`: its function is evaluated once, on a time and a state that stand for any."""
+"""The `ode` form. Its function is evaluated once, on nodes that stand for any time and state."""
 
 from collections.abc import Callable
 
@@ -68,7 +68,10 @@ def _slopes(value: Value, start: Value) -> list[Scalar]:
 
 
 def _closed(inputs: list[Node], slopes: list[Scalar]) -> tuple[System, list[Scalar]]:
-    """The system and its parameters, which are the parts that the time and state don't change."""
+    """The slopes as a `System`, and the values of its parameters.
+
+    Each part of the slopes that depends on neither the time nor the state becomes a parameter.
+    """
 
     def is_opened(node: Node) -> bool:
         return node.op is TABLE or isinstance(node, Distribution)
@@ -100,7 +103,7 @@ def _closed(inputs: list[Node], slopes: list[Scalar]) -> tuple[System, list[Scal
 
 
 def copied(node: Node, args: tuple[Scalar, ...]) -> Scalar:
-    """As the graph spells it: `with_args` would lower a matrix function or a `log-prob`."""
+    """The node on new arguments. `with_args` would lower a matrix function or a `log-prob`."""
     if isinstance(node, MatrixFunction):
         return MatrixFunction(node.op, args, node.shape)
     return rebuilt(node, args)

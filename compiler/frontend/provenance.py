@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from foppl.compiler.graph.sites import FETCHES
 from foppl.compiler.graph.values import Map, Value, Vector
 
-_HOLDERS = ("vector", "repeat", "range")  # whose length owes nothing to that of an argument
+_OF_THEIR_OWN_LENGTH = ("vector", "repeat", "range")  # their length is not that of an argument
 
 
 def mark_data(values: Iterable[Value]) -> None:
@@ -19,8 +19,10 @@ def mark_data(values: Iterable[Value]) -> None:
 
 
 def pass_on(result: Vector, function: str, args: Iterable[Value]) -> Vector:
-    """A row of the data is data, and what is computed from data is derived."""
-    if not result.origin and function not in _HOLDERS:
+    """Set the origin of a built-in's result: a row of the data is data, and what is computed from
+    data is derived.
+    """
+    if not result.origin and function not in _OF_THEIR_OWN_LENGTH:
         sources = [arg for arg in args if type(arg) is Vector]
         if function in FETCHES and len(sources) == 1:
             result.origin = sources[0].origin

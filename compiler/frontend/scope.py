@@ -148,10 +148,10 @@ class _Checker:
             self.called.update(dict.fromkeys(family.parts.values()))
         elif builtin := BUILTINS.get(name):
             hint = f"write {builtin.usage}"
-            check_arity(name, len(call.args), builtin.least, builtin.most, call.span, hint)
-            if builtin.in_pairs and (len(call.args) - builtin.least) % 2:
-                counts = f"{builtin.least} or {builtin.most} arguments"
-                wanted = counts if builtin.most else "a value for each key"
+            check_arity(name, len(call.args), builtin.min_args, builtin.max_args, call.span, hint)
+            if builtin.in_pairs and (len(call.args) - builtin.min_args) % 2:
+                counts = f"{builtin.min_args} or {builtin.max_args} arguments"
+                wanted = counts if builtin.max_args else "a value for each key"
                 message = (
                     f"`{name}` takes {wanted}, but is given {counted(len(call.args), 'argument')}"
                 )

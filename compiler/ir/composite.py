@@ -1,4 +1,4 @@
-"""A formula as one node, which is unpacked once a plate and not once a row."""
+"""A formula as one node, so that it is expanded once for a plate and not once for each row."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -11,7 +11,11 @@ _STABLE_LOGS: dict[Op, Callable[[Scalar], Scalar]] = {LOG: stable.log, LOG1M: st
 
 
 class Composite:
-    """The logs of the arguments are taken outside, where their stable forms can still be seen."""
+    """Calling it gives a node whose operation expands to `formula`.
+
+    Where the formula takes the log of an argument, that log is a further argument of the node. It
+    is thus taken outside, where `stable` can still see what the argument is made of.
+    """
 
     def __init__(self, name: str, formula: Callable[..., Scalar], arity: int) -> None:
         self.name, self.formula, self.arity = name, formula, arity

@@ -1,4 +1,4 @@
-"""Whether two expressions are the same, so that a choice between them is no choice."""
+"""Structural equality of expressions."""
 
 from foppl.compiler.ir.nodes import Node, Scalar
 from foppl.compiler.ir.operations import Rounded
@@ -7,7 +7,11 @@ _MAX_NODES = 100  # a bound keeps the cost constant where two long chains differ
 
 
 def structurally_equal(first: Scalar, second: Scalar) -> bool:
-    """Whether they are spelt alike. Identity would not do: it depends on how a loop is written."""
+    """Whether two expressions apply the same operations to the same leaves.
+
+    Nodes are not interned, so identity would depend on how a loop is written. The answer is false
+    if over `_MAX_NODES` pairs would have to be compared.
+    """
     pending = [(first, second)]
     seen: set[tuple[Node, Node]] = set()
     while pending:
@@ -16,7 +20,8 @@ def structurally_equal(first: Scalar, second: Scalar) -> bool:
             if not _same_constant(a, b):
                 return False
         elif a is not b and (a, b) not in seen:
-            if not (a.op is b.op and 0 < len(a.args) == len(b.args) and len(seen) < _MAX_NODES):
+            is_one_function = a.op is b.op and not a.op.random and 0 < len(a.args) == len(b.args)
+            if not is_one_function or len(seen) >= _MAX_NODES:
                 return False
             seen.add((a, b))
             pending += zip(a.args, b.args, strict=True)

@@ -2,17 +2,17 @@
 
 All are about the ratio (A/a) / (B/b), where A and B are gamma draws of shapes a and b. `w` is a
 value of its log, and `t` is the log odds that it is smaller, from which both tails can be had.
-Then I_x(a, b) has x/y = exp(w) a/b with y = 1 - x, and P(a, z) has z = exp(w) a and b = ENDLESS.
+Then I_x(a, b) has x/y = exp(w) a/b with y = 1 - x, and P(a, z) has z = exp(w) a and b = HUGE_SHAPE.
 
 The runtime compiles these same functions, so they use only arithmetic and the math module.
 """
 
 import math
 
-ENDLESS = 1e150
+HUGE_SHAPE = 1e150
 
 # At the centre the fraction needs about 9 ∛variance terms. Past this variance a series takes over.
-_WIDEST = 1e10
+_MAX_VARIANCE = 1e10
 _MAX_TERMS = 30_000
 _MAX_NEWTON_STEPS = 100
 _MAX_BISECTIONS = 2000  # enough to double up to any double, and to halve back
@@ -23,7 +23,7 @@ def _hazard(a: float, b: float, x: float, y: float, slope: float) -> float:
     I_x(a, b), as DiDonato and Morris arrange it, summed by Steed's method.
     """
     variance = (a + b) * x * y
-    if variance > _WIDEST and slope * slope < variance:
+    if variance > _MAX_VARIANCE and slope * slope < variance:
         # Watson's expansion: a half normal's moments, and one term for the skew.
         width = 1.0 / math.sqrt(variance)
         moment, next_moment, power, area, k = math.sqrt(0.5 * math.pi), 1.0, width, 0.0, 1.0

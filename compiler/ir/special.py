@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from foppl.compiler.ir import incomplete_beta
+from foppl.compiler.ir.incomplete_beta import HUGE_SHAPE
 from foppl.compiler.ir.nodes import Op, Scalar, divide, where
 from foppl.compiler.ir.operations import (
     LOG,
@@ -134,12 +135,12 @@ count_quantile = _routine(incomplete_beta.count_quantile)
 
 
 def gamma_tails(log_z: Scalar, shape: Scalar) -> Tails:
-    """Of a gamma distribution with a rate of 1."""
-    return Tails.of_log_odds(ratio_log_odds(shape, incomplete_beta.ENDLESS, log_z - log(shape)))
+    """The tails of a gamma distribution with a rate of 1."""
+    return Tails.of_log_odds(ratio_log_odds(shape, HUGE_SHAPE, log_z - log(shape)))
 
 
 def gamma_log_quantile(t: Scalar, shape: Scalar) -> Scalar:
-    return ratio_quantile(shape, incomplete_beta.ENDLESS, t) + log(shape)
+    return ratio_quantile(shape, HUGE_SHAPE, t) + log(shape)
 
 
 def beta_tails(logit_x: Scalar, a: Scalar, b: Scalar) -> Tails:

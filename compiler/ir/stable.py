@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from foppl.compiler.ir.arrays import PICK, TABLE, derive, pick, select, table
+from foppl.compiler.ir.equality import structurally_equal
 from foppl.compiler.ir.nodes import (
     ADD,
     DATA,
@@ -41,7 +42,7 @@ _MAX_OPTIONS = 32
 
 
 def has_log_form(x: Scalar, depth: int = _DEPTH) -> bool:
-    """Whether `x` is positive by construction, with a log that is at hand without taking one."""
+    """Whether `x` is positive by construction, as exp(t) is, so that its log has a stable form."""
     if not isinstance(x, Node):
         return 0 < x < INF or (isinstance(x, Rounded) and abs(x.log) < INF)
     if x.op is exp or x.op is sigmoid or x.op is probability:
@@ -137,21 +138,13 @@ def _exponent_plus_one(x: Scalar) -> Scalar | None:
     return None
 
 
-def _equal(a: Scalar, b: Scalar, depth: int = _DEPTH) -> bool:
-    """Whether two expressions are spelt alike, as the two halves of a typed-out logistic are."""
-    if not (isinstance(a, Node) and isinstance(b, Node)) or a is b:
-        return a == b
-    alike = depth > 0 and a.op is b.op and 0 < len(a.args) == len(b.args) and not a.op.random
-    return alike and all(_equal(x, y, depth - 1) for x, y in zip(a.args, b.args, strict=True))
-
-
 def _quotient(a: Scalar, b: Scalar) -> Scalar | None:
     exponent = _exponent_plus_one(b)
     if exponent is None:
         return None
     if _is_one(a):
         return sigmoid(-exponent)
-    if isinstance(a, Node) and a.op is exp and _equal(a.args[0], exponent):
+    if isinstance(a, Node) and a.op is exp and structurally_equal(a.args[0], exponent):
         return sigmoid(exponent)
     return a * sigmoid(-exponent)
 

@@ -241,7 +241,7 @@ def test_every_primitive_has_a_known_value_here():
 def test_odd_arguments_give_a_value_or_a_refusal_with_a_place(name):
     choose, builtin = random.Random(name), BUILTINS[name]
     for _ in range(20):
-        count = choose.randint(builtin.least, builtin.most or builtin.least + 2)
+        count = choose.randint(builtin.min_args, builtin.max_args or builtin.min_args + 2)
         call = f"({name} {' '.join(choose.choices(ODD_VALUES, k=count))})"
         if name in FAMILIES:
             call = choose.choice(

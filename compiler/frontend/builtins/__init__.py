@@ -4,6 +4,7 @@ from foppl.compiler.distributions import FAMILIES
 from foppl.compiler.frontend.builtins import (  # noqa: F401
     arithmetic,
     collections,
+    indexing,
     levels,
     linear_systems,
     matrices,

@@ -44,7 +44,7 @@ FUNCTIONS_OF_NUMBERS: set[str] = set()
 
 
 def checked(name: str, result: Scalar, args: tuple[Value, ...]) -> Scalar | Fault:
-    """A constant NaN becomes a fault that can say where it came from."""
+    """The result of a built-in, with a constant NaN made a fault that shows the call."""
     if type(result) is int:  # from arithmetic on true and false
         return float(result)
     if result != result:
@@ -56,8 +56,8 @@ def checked(name: str, result: Scalar, args: tuple[Value, ...]) -> Scalar | Faul
 def numeric(
     name: str,
     function: _Function,
-    least: int = 1,
-    most: int | None = 1,
+    min_args: int = 1,
+    max_args: int | None = 1,
     by_count: Mapping[int, _Function] | None = None,
 ) -> None:
     """Register a function of numbers. `by_count` has those for particular numbers of arguments."""
@@ -80,8 +80,8 @@ def numeric(
             return broadcast(name, apply, args)
         return apply(*(number(arg, role) for arg in args))
 
-    parameters = ("x", "y")[:least] + (("…",) if most is None else ())
-    BUILTINS[name] = Builtin(name, apply, parameters, least, most)
+    parameters = ("x", "y")[:min_args] + (("…",) if max_args is None else ())
+    BUILTINS[name] = Builtin(name, apply, parameters, min_args, max_args)
     FUNCTIONS_OF_NUMBERS.add(name)
 
 
@@ -116,6 +116,7 @@ def _some_numbers(value: Value, name: str) -> list[Scalar]:
 def _terms(
     vector: Value, name: str, listed: Callable[[Value, str], list[Scalar]] = numbers
 ) -> list[Scalar] | np.ndarray:
+    """The numbers of a vector, as a NumPy array if they are all constants."""
     entries = plain_numbers(vector)
     if entries is None or len(entries) < 2:
         return listed(vector, name)
@@ -124,7 +125,7 @@ def _terms(
 
 
 def _total(terms: list[Scalar] | np.ndarray) -> Scalar:
-    """An array too is added up in order, so that its sum has the same bits as a list's."""
+    """The sum from left to right, so that an array's has the same bits as a list's."""
     if isinstance(terms, list):
         return total(terms)
     with np.errstate(all="ignore"):
@@ -174,7 +175,7 @@ def _cumsum(vector: Value) -> Value:
 
 
 def _extreme(op: Op) -> None:
-    """Of several arguments it goes element by element, and of one vector through its elements."""
+    """Register `min` or `max`: element by element for several arguments, or over one vector."""
     numeric(op.name, op, 1, None, {1: _itself})
     of_several = BUILTINS[op.name]
 

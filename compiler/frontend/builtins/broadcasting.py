@@ -1,4 +1,4 @@
-"""Nested vectors as NumPy arrays of values, so that shapes follow NumPy's rules."""
+"""Broadcasting by NumPy's rules. A *grid* is a nested vector as a NumPy array of values."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -28,14 +28,17 @@ def _leading_shape(value: Value) -> list[int]:
 
 
 def broadcast_size(values: Iterable[Value], ranks: Iterable[int]) -> int:
-    """How many results their `grid_of_parts` would give, without making any."""
+    """How many results broadcasting the values would give, without making any.
+
+    The last `rank` dimensions of each value are one element.
+    """
     pairs = zip(values, ranks, strict=False)
     shapes = [_leading_shape(value)[::-1][rank:] for value, rank in pairs]
     return math.prod(max(axis) if all(axis) else 0 for axis in zip_longest(*shapes, fillvalue=1))
 
 
 def to_grid(value: Value, name: str, depth: int | None = None) -> np.ndarray:
-    """Vectors below `depth` stay whole."""
+    """The value as an array of at most `depth` dimensions. Deeper vectors are its elements."""
     if math.prod(_leading_shape(value)[:depth]) > limits.ELEMENTS.maximum:
         check_size(value)  # which is quick where rows are shared
     shape: list[int] = []
@@ -63,7 +66,7 @@ def format_shape(grid: np.ndarray) -> str:
 
 
 def depth_of(value: Value) -> int:
-    """How many vectors lie around the first element that is there."""
+    """How many dimensions a nested vector has, judged by its first element that is not missing."""
     depth = 0
     while isinstance(value, Vector):
         items = map(value.__getitem__, range(len(value)))
@@ -91,6 +94,7 @@ def matched(name: str, grids: Sequence[np.ndarray]) -> tuple[tuple[int, ...], li
 
 
 def shaped(items: Iterable[Value], shape: tuple[int, ...]) -> Value:
+    """A nested vector of this shape, from its elements row by row."""
     if len(shape) == 1:
         return Vector(list(items))
     return from_grid(np.fromiter(items, object, math.prod(shape)).reshape(shape)[()])

@@ -1,4 +1,4 @@
-"""What a built-in is, and what they all do with faults and random alternatives."""
+"""How a built-in is registered, and how it checks its arguments and passes on faults."""
 
 import inspect
 import math
@@ -22,6 +22,9 @@ from foppl.compiler.ir.nodes import Node, Scalar
 # Objects of their own, which an `observe` can tell from the same numbers in the data.
 CONSTANTS: dict[str, Value] = {"pi": math.pi + 0.0, "e": math.e + 0.0}
 
+OMITTED: Any = object()  # the default of an optional argument, for which nil is a value like any
+
+# Which of its arguments a built-in inspects.
 EVERY = slice(None)
 FIRST = slice(1)
 NONE = slice(0)
@@ -36,13 +39,19 @@ class Faulty(Exception):
         self.fault = Fault(fault, hint) if isinstance(fault, str) else fault
 
 
+def refusal(message: str, hint: str) -> Faulty:
+    """A fault that is a compile error wherever it is used, even under a random `if`."""
+    return Faulty(Fault(message, hint, refusal=True))
+
+
 def lifted(
     function: Callable[..., Value], inspects: slice = EVERY, broadcasts: bool = False
 ) -> Callable[..., Value]:
-    """`function`, made to pass on a fault and to work on each case of a random alternative.
+    """Lift a function of plain values to one that also takes faults and random alternatives.
 
-    `inspects` picks the arguments that it looks at; it only carries the others. If it `broadcasts`,
-    a fault beside a vector reaches each element, as a NaN that is only known in a run does.
+    A fault among the arguments is the result, and a `Choice` gives a result for each of its cases.
+    That holds for the arguments that the function `inspects`; it only carries the others, as
+    `append` does. If it `broadcasts`, a fault beside a vector goes to each element instead.
     """
 
     def apply(*args: Value) -> Value:
@@ -71,9 +80,9 @@ class Builtin:
     name: str
     apply: Callable[..., Value]
     parameters: tuple[str, ...]
-    least: int
-    most: int | None
-    in_pairs: bool = False  # the arguments after the least that it needs come two at a time
+    min_args: int
+    max_args: int | None
+    in_pairs: bool = False  # the optional arguments come two at a time
 
     def __call__(self, *args: Value) -> Value:
         return self.apply(*args)
@@ -94,12 +103,12 @@ def builtin(
     def register(function: _Function) -> _Function:
         parameters = inspect.signature(function).parameters.values()
         variadic = any(p.kind is p.VAR_POSITIONAL for p in parameters)
-        spelt = tuple("…" if p.kind is p.VAR_POSITIONAL else p.name.rstrip("_") for p in parameters)
-        least = sum(p.default is p.empty for p in parameters) - variadic
+        shown = tuple("…" if p.kind is p.VAR_POSITIONAL else p.name.rstrip("_") for p in parameters)
+        min_args = sum(p.default is p.empty for p in parameters) - variadic
         for name in names:
-            most = None if variadic else len(spelt)
+            max_args = None if variadic else len(shown)
             BUILTINS[name] = Builtin(
-                name, lifted(function, inspects, broadcasts), spelt, least, most, in_pairs
+                name, lifted(function, inspects, broadcasts), shown, min_args, max_args, in_pairs
             )
         return function
 
@@ -107,6 +116,7 @@ def builtin(
 
 
 def number(value: Value, role: str) -> Scalar:
+    """The value as a number. `role` names it in the fault, as in "the count of `take`"."""
     if is_number(value):
         return value
     result = as_number(value, role)
@@ -136,11 +146,11 @@ def numbers(value: Value, name: str) -> list[Scalar]:
 
 
 def constant(value: Value, role: str) -> float:
-    """A number that fixes the size of something."""
+    """A number that must be known at compile time, because it fixes the size of something."""
     if isinstance(value, Choice) or (is_number(value) and isinstance(value, Node)):
         message = f"{role} must be constant at compile time, but it depends on a `sample`"
         hint = "use the largest size that can occur, and an `if` to skip the rest"
-        raise Faulty(Fault(message, hint, refusal=True))
+        raise refusal(message, hint)
     result = number(value, role)
     assert not isinstance(result, Node)
     return result.afresh if isinstance(result, Statistic) else result

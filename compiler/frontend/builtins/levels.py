@@ -1,23 +1,27 @@
-"""Categories: the distinct values of a column, and each entry's index among them."""
+"""`levels` and `codes`: the distinct values of a column, and each entry's index among them."""
 
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
-from foppl.compiler.frontend.builtins.builtin import Faulty, builtin, has_rows, vector
+from foppl.compiler.frontend.builtins.builtin import (
+    OMITTED,
+    Faulty,
+    builtin,
+    has_rows,
+    refusal,
+    vector,
+)
 from foppl.compiler.graph import dates
 from foppl.compiler.graph.alternatives import remembered
 from foppl.compiler.graph.cells import Nil, Numeral, Text
 from foppl.compiler.graph.values import Choice, Code, Fault, Label, Levels, Value, Vector, describe
 from foppl.compiler.ir.nodes import Node
-from foppl.grammar import core
 from foppl.grammar.errors import did_you_mean
 from foppl.grammar.forms import Keyword
 
-_ITS_OWN: Any = object()
 _GIVE_LEVELS = "give the levels, as in (codes column levels)"
 _SHARED = "for columns that share their levels, write (codes [home away])"
 _ISO_HINT = f"write dates as 2024-01-31, or {_GIVE_LEVELS}"
@@ -25,34 +29,10 @@ _ISO_HINT = f"write dates as 2024-01-31, or {_GIVE_LEVELS}"
 _SORTABLE = (re.compile(r"\d{4}-\d\d(-\d\d( \d\d:\d\d:\d\d)?)?"), re.compile(r"\d{4}/\d\d"))
 
 
-def names_of_categories(program: core.Program) -> set[str]:
-    """Those whose values may reach `levels` or `codes`. Ignoring scopes only adds to them."""
-    sources: dict[str, list[core.Expression]] = defaultdict(list)
-    bindings, pending = list(program.statements), list[core.Expression]()
-    for form in core.forms_of(program):
-        if isinstance(form, core.Let | core.Foreach):
-            bindings += form.bindings
-        elif isinstance(form, core.Loop):
-            bindings += [*form.arguments, (form.accumulator, form)]
-        elif isinstance(form, core.Call):
-            bindings += zip(program.functions[form.name].parameters, form.args, strict=False)
-        elif isinstance(form, core.Primitive) and form.name in ("levels", "codes"):
-            pending += form.args
-    for name, value in [*bindings, *((f.name, f.body) for f in program.functions.values())]:
-        sources[name].append(value)
-    names, seen = set[str](), set[core.Expression]()
-    while pending:
-        if (form := pending.pop()) not in seen:
-            seen.add(form)
-            pending += core.parts(form)
-            if isinstance(form, core.Variable | core.Call):
-                names.add(form.name)
-                pending += sources.pop(form.name, [])
-    return names
-
-
 def identity(entry: Any) -> Hashable:
-    """What tells one level from another: 1.10 is not 1.1."""
+    """The key that tells levels apart. For a number read from a file it is the text, so that 1.10
+    is not 1.1.
+    """
     return entry.text or entry if type(entry) is Numeral else entry
 
 
@@ -61,7 +41,7 @@ def _identities(entries: list[Any]) -> list[Any]:
 
 
 def distinct(column: Vector, name: str) -> list[Any]:
-    """Missing entries aside."""
+    """The distinct entries of a column, in order of appearance, without the missing ones."""
     cells = column.to_list()
     by_identity = dict(zip(_identities(cells), cells, strict=True))
     entries = [entry for entry in by_identity.values() if not isinstance(entry, Nil)]
@@ -86,7 +66,7 @@ def label_of(level: float | str | Keyword) -> Label:
 
 
 def normalised_text(text: str) -> str:
-    """Without letter case, spacing or a final full stop."""
+    """The text without letter case, spacing or a final full stop."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
@@ -95,12 +75,8 @@ def shown(entry: Any) -> str:
     return f"{text} in {entry.place}" if isinstance(entry, Text) else text
 
 
-def refusal(message: str, hint: str) -> Faulty:
-    return Faulty(Fault(message, hint, refusal=True))
-
-
 def _declared_levels(cells: Vector, entries: list[Any]) -> list[Any] | None:
-    """Those of the ordered categories that the entries come from, if any."""
+    """The levels that the data declare, if the entries come from an ordered categorical column."""
     columns = dict.fromkeys(x.column for x in cells if type(x) is Text or type(x) is Numeral)
     ordered = [column for column in columns if column and column.levels]
     if not ordered:
@@ -159,7 +135,7 @@ def _sorted_texts(texts: list[str]) -> list[str]:
 
 
 def in_order(entries: list[Any]) -> list[Any]:
-    """Numbers, then texts, then keywords."""
+    """The entries sorted as levels: numbers, then texts, then keywords."""
     numbers = [x for x in entries if isinstance(x, float | bool)]
     texts = [x for x in entries if isinstance(x, str)]
     keywords = [x for x in entries if isinstance(x, Keyword)]
@@ -208,9 +184,9 @@ def _levels(column: Value, *others: Value) -> Value:
 
 
 @builtin("codes")
-def _codes(column: Value, levels: Value = _ITS_OWN) -> Value:
+def _codes(column: Value, levels: Value = OMITTED) -> Value:
     entries = vector(column, "codes")
-    if levels is _ITS_OWN:
+    if levels is OMITTED:
         levels = remembered(columns_of_levels([entries], "codes"), "levels", _own_levels, "codes")
     if has_rows(entries):
         return Vector([_codes(own, levels) for own in entries])

@@ -16,7 +16,7 @@ from foppl.compiler.ir.arrays import Array, elements, flattened, is_constant, pi
 
 
 def _square(value: Value, name: str) -> Array:
-    """One node for a matrix, however often it is used, so that it is factored once."""
+    """The node for a square matrix. It is made once, so that the matrix is factored once."""
 
     def array_of(_: Value) -> Array:
         if whole := whole_matrix(value):
@@ -69,6 +69,7 @@ def _solve(matrix: Value, right: Value) -> Value:
 
 
 def _by_constants(matrix: np.ndarray, sides: np.ndarray) -> Value:
+    """Solve a system whose matrix is constant, at compile time."""
     with np.errstate(all="ignore"):  # units must not decide whether it is singular
         scaled = matrix / abs(matrix).max(axis=1, keepdims=True)
         scaled /= abs(scaled).max(axis=0)

@@ -34,7 +34,7 @@ def matrix_of(value: Value, name: str) -> np.ndarray:
 
 
 def rows_of(grid: np.ndarray, name: str) -> list[list[Scalar]]:
-    """A vector is one row."""
+    """The grid's rows as lists of numbers. A vector is one row."""
     role = f"each entry for `{name}`"
     return [[number(entry, role) for entry in line] for line in np.atleast_2d(grid).tolist()]
 
@@ -52,8 +52,8 @@ def _diagonal(vector: Value) -> Value:
     return from_grid(square)
 
 
-def _lines(grid: np.ndarray) -> list[list[Scalar] | Fault]:
-    """A fault spoils only its own row, as a NaN that is only known in a run does."""
+def _rows_or_faults(grid: np.ndarray) -> list[list[Scalar] | Fault]:
+    """As `rows_of`, but a fault spoils only its own row, as a NaN at run time would."""
     lines: list[list[Scalar] | Fault] = []
     for line in np.atleast_2d(grid):
         try:
@@ -66,32 +66,33 @@ def _lines(grid: np.ndarray) -> list[list[Scalar] | Fault]:
 
 
 def _large_product(a: Value, b: Value, left: np.ndarray, right: np.ndarray) -> np.ndarray | None:
-    """Without a `dot` for each entry, if a side is diagonal or its entries all hang together.
+    """A large product without a `dot` for each entry, if one side is diagonal or comes from one
+    latent matrix.
 
     Other products keep their `dot`s, so that an entry depends only on its own row and column.
     """
     if len(right) <= MAX_INLINE:
         return None
     sides = (a, left, right, False), (b, right.T, left.T, True)
-    for _, matrix, other, turned in sides:
+    for _, matrix, other, transposed in sides:
         is_scaling = other.ndim == 2 and _is_diagonal(matrix) and not _is_constant(other)
         if is_scaling and all(map(is_number, chain(matrix.diagonal(), other.flat))):
             limits.spend(other.size)
             pairs = zip(matrix.diagonal(), other, strict=True)
             rows = [[x if x == 0.0 else MULTIPLY(scale, x) for x in row] for scale, row in pairs]
             product = np.array(rows, object)
-            return product.T if turned else product
-    for value, matrix, other, turned in sides:
+            return product.T if transposed else product
+    for value, matrix, other, transposed in sides:
         assert isinstance(value, Vector)
-        array = matrix.ndim == 2 and remembered(value, ("operand", turned), _operand, matrix)
+        array = matrix.ndim == 2 and remembered(value, ("operand", transposed), _operand, matrix)
         if array and all(map(is_number, other.flat)):
             product = _by_calls(array, other)
-            return product.T if turned else product
+            return product.T if transposed else product
     return None
 
 
 def _by_calls(matrix: Array, other: np.ndarray) -> np.ndarray:
-    """One for each column. A kernel makes them one again."""
+    """The product as a matrix-vector call for each column. A kernel joins them into one call."""
     height, columns = matrix.shape[0], np.atleast_2d(other.T)
     limits.ELEMENTS.check(height * len(columns))
     limits.spend(height * len(columns))
@@ -104,7 +105,7 @@ def _operand(_: Vector, matrix: np.ndarray) -> Array | None:
     if _is_constant(matrix) or not all(map(is_number, matrix.flat)):
         return None
     array = table(map(table, matrix))
-    return array if _hangs_together(array) else None
+    return array if _has_one_source(array) else None
 
 
 def _is_constant(grid: np.ndarray) -> bool:
@@ -116,7 +117,7 @@ def _is_diagonal(grid: np.ndarray) -> bool:
     return grid.shape == (n, n) and all(x == 0.0 for i, x in enumerate(grid.flat) if i % (n + 1))
 
 
-def _hangs_together(matrix: Array) -> bool:
+def _has_one_source(matrix: Array) -> bool:
     """Whether every row is made from one latent matrix, Cholesky factor or such a product."""
     sources: dict[Scalar, Node] = {}
     for node in walk([matrix], lambda node: not isinstance(node, MatrixFunction)):
@@ -132,7 +133,7 @@ def _hangs_together(matrix: Array) -> bool:
 
 
 def _tall_product(a: Value, b: Value) -> Vector | None:
-    """Of a table of data and a vector or a matrix, over the axis of the table's rows."""
+    """The product of a table of data and a vector or a matrix, for all the table's rows at once."""
     if not (isinstance(a, Vector) and isinstance(a.items, Matrix) and not a.edits):
         return None
     fits = isinstance(b, Vector) and len(b) == a.items.entries.shape[1]
@@ -154,7 +155,7 @@ def _multiply(a: Value, b: Value) -> Value:
         raise Faulty(f"`mat-mul` cannot multiply {shapes}", hint)
     if (product := _large_product(a, b, left, right)) is not None:
         return from_grid(product)
-    rows, columns = _lines(left), _lines(right.T)
+    rows, columns = _rows_or_faults(left), _rows_or_faults(right.T)
     limits.ELEMENTS.check(len(rows) * len(columns))
     limits.spend(len(rows) * len(columns) * right.shape[0])
 

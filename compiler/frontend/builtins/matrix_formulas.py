@@ -1,6 +1,8 @@
 """A large square matrix, such as a Gaussian process's covariance, kept as one formula.
 
-Routines take it whole. To all else it is a vector of rows, each made when it is first read.
+In the formula, a `Cells` leaf holds a constant for each entry. Routines such as the Cholesky
+factorisation take the matrix whole. To everything else it is a vector of rows, each of which is
+made when it is first read.
 """
 
 from collections.abc import Callable, Sequence
@@ -46,7 +48,7 @@ class _LazyRow(Sequence[Value]):
 def rows_on_demand(
     matrix: Array, row: Callable[[int], list[Scalar]], like: Vector | None = None
 ) -> Vector:
-    """What takes the matrix whole gets its node, and then no entry is made."""
+    """A vector of the matrix's rows, which are made only if they are read."""
     height, width = matrix.shape
     vector = Vector([_row(_LazyRow(partial(row, i), width), like) for i in range(height)])
     vector.memo = {2: matrix}  # as `as_array` would remember it
@@ -67,7 +69,11 @@ def _row(items: Sequence[Value], like: Vector | None) -> Vector:
 
 
 def _matrix(formula: Value, order: int, like: Vector | None = None) -> Vector:
-    """Its formula is also that of a broadcast, which is how a graph's text gives it."""
+    """The matrix with this formula.
+
+    Only operations that broadcast are allowed in it, since a graph is printed with it as a
+    broadcast.
+    """
     if not is_number(formula):
         raise NoFormula
     plain = _plain(formula)
@@ -87,7 +93,7 @@ def _matrix(formula: Value, order: int, like: Vector | None = None) -> Vector:
 
 
 def _plain(formula: Scalar) -> Scalar:
-    """With sums for `dot`s, and with constants for what is fetched from data."""
+    """The formula with each `dot` written as a sum, and each fetch from data as `Cells`."""
     known: dict[Scalar, Scalar] = {}
     for node in varying(formula):
         args = tuple(map(known.get, node.args, node.args))
@@ -113,7 +119,9 @@ def _fetched(options: Scalar, index: Scalar) -> Cells:
 
 
 def _broadcasts(node: Node) -> bool:
-    """A constant fault is left to the entry that has it, which can say where it came from."""
+    """Whether the node may be in a formula. A constant fault may not, because only its own entry
+    can say where it came from.
+    """
     if isinstance(node, Cells):
         return node.range is not UNKNOWN
     if any(arg != arg for arg in node.args):
@@ -130,7 +138,7 @@ def _floats(items: Sequence[Any]) -> np.ndarray:
 
 
 class _FormulaFinder:
-    """Gives one formula for expressions that differ only in their constants."""
+    """Finds one formula for expressions that differ only in their constants."""
 
     def __init__(self, placed: Callable[[np.ndarray], np.ndarray]) -> None:
         self.placed = placed  # a constant for each expression, to one for each entry of the matrix
@@ -167,7 +175,7 @@ def _along_a_row(constants: np.ndarray) -> np.ndarray:
 
 
 def _formula_of(value: Value, order: int) -> Scalar:
-    """Of a number, a row or a matrix, as an argument of a broadcast."""
+    """The formula of a number, a row or a matrix that is an argument of a broadcast."""
     if isinstance(matrix := whole_matrix(value), Tabulated):
         return matrix.args[0]
     if not isinstance(value, Vector):
@@ -188,7 +196,7 @@ def _formula_of(value: Value, order: int) -> Scalar:
 
 
 def _mostly_constant(entries: list[Any], order: int) -> Scalar:
-    """Such as a diagonal matrix."""
+    """The formula of a matrix with at most `order` random entries, such as a diagonal one."""
     is_node = np.fromiter(map(isinstance, entries, repeat(Node)), bool, len(entries))
     places = np.flatnonzero(is_node).tolist()
     if not 0 < len(places) <= order:
@@ -222,6 +230,7 @@ def _order_of(value: Value) -> int:
 
 
 def broadcast_at_once(function: Callable[..., Value], args: Sequence[Value]) -> Vector | None:
+    """A broadcast over large square matrices as one formula, or None if it has none."""
     orders = set(map(_order_of, args)) - {0}
     if len(orders) != 1 or _in_a_loop.get():
         return None
@@ -235,7 +244,10 @@ def broadcast_at_once(function: Callable[..., Value], args: Sequence[Value]) -> 
 def rows_at_once(
     columns: Sequence[Value], order: int, row_for: Callable[[list[Value]], Value]
 ) -> Vector | None:
-    """A `foreach` through columns of data, from its body's value on a row that stands for all."""
+    """The matrix that a `foreach` over columns of data makes, or None if it has no one formula.
+
+    `row_for` evaluates the loop's body once, on `Cells` that stand for every row's elements.
+    """
     if _in_a_loop.get():
         return None
     token = _in_a_loop.set(True)
@@ -251,7 +263,7 @@ def rows_at_once(
 
 
 def _any_element(column: Value, order: int) -> Value:
-    """Of a vector of numbers, or of a vector of points."""
+    """`Cells` that stand for any element of a vector of numbers, or of a vector of points."""
     if not isinstance(column, Vector):
         raise NoFormula
     items: list[Any] = column.window(0, order).to_list()

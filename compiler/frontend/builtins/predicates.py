@@ -41,7 +41,7 @@ numeric("odd?", lambda x: ops.IS_EQUAL(ops.modulo(x, 2.0), 1.0))
 
 
 def equal(a: Value, b: Value) -> Scalar:
-    """Of the two values as wholes."""
+    """Whether two values are equal as wholes."""
     return number(_wholes_equal(a, b), "a test")
 
 
@@ -86,6 +86,7 @@ def _negated(x: Value) -> Value:
 
 
 def is_single(value: Value) -> bool:
+    """Whether the value is one number, text or keyword."""
     return is_number(value) or isinstance(value, str | Keyword)
 
 
@@ -134,8 +135,8 @@ def _not(x: Value) -> Value:
 
 @builtin("nil?", inspects=NONE)
 def _is_nil(x: Value) -> Value:
-    """In Clojure this asks whether `get` found nothing. Here that is a fault, and must not pass
-    for false.
+    """A fault stays a fault. In Clojure, `nil?` asks whether `get` found nothing; here that is a
+    fault, and must not pass for false.
     """
     if isinstance(x, Choice):
         return for_each_case(x, lambda case: isinstance(case, Nil))

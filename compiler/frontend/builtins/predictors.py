@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from foppl.compiler.frontend.builtins.builtin import Faulty, builtin, numbers, size, vector
-from foppl.compiler.frontend.builtins.levels import distinct, refusal, shown
+from foppl.compiler.frontend.builtins.builtin import (
+    OMITTED,
+    Faulty,
+    builtin,
+    numbers,
+    refusal,
+    size,
+    vector,
+)
+from foppl.compiler.frontend.builtins.levels import distinct, shown
 from foppl.compiler.graph import dates
 from foppl.compiler.graph.items import Matrix, plain_numbers, vector_of_numbers
 from foppl.compiler.graph.values import Value, Vector
 from foppl.compiler.ir.nodes import Node
 from foppl.grammar import limits
 
-_ITSELF: Any = object()
 _DEGREE = 3
 _EPOCH = datetime.datetime(1970, 1, 1)
 _ISO_HINT = "write dates as 2024-01-31"
@@ -42,7 +49,7 @@ def _knots(reference: np.ndarray, count: int) -> np.ndarray:
 
 
 @builtin("b-spline")
-def _b_spline(x: Value, n: Value, reference: Value = _ITSELF) -> Value:
+def _b_spline(x: Value, n: Value, reference: Value = OMITTED) -> Value:
     """Beyond the ends of `reference`, each column goes on as a straight line."""
     from scipy.interpolate import BSpline
 
@@ -51,7 +58,7 @@ def _b_spline(x: Value, n: Value, reference: Value = _ITSELF) -> Value:
         raise Faulty(f"the n of `b-spline` must be at least {_DEGREE + 1}, but is {count}")
     limits.ELEMENTS.check(max(len(points), count) * count)
     limits.spend_on_copying(len(points) * count)
-    knots = _knots(points if reference is _ITSELF else _points(reference), count)
+    knots = _knots(points if reference is OMITTED else _points(reference), count)
     basis, inside = BSpline(knots, np.eye(count), _DEGREE), points.clip(knots[0], knots[-1])
     return Vector(Matrix(basis(inside) + (points - inside)[:, None] * basis(inside, nu=1)))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foppl.compiler.distributions.ordered import in_rising_order
+from foppl.compiler.distributions.ordered import sorted_by_network
 from foppl.compiler.frontend.builtins.arithmetic import checked
 from foppl.compiler.frontend.builtins.builtin import Faulty, builtin, constant, numbers, vector
 from foppl.compiler.frontend.builtins.levels import distinct, identity, in_order
@@ -20,7 +20,7 @@ def _sorted_numbers(items: Vector, name: str) -> Vector:
     if not any(isinstance(item, Node) for item in listed):
         return Vector(sorted(listed))  # type: ignore[type-var]
     limits.spend(len(listed) * len(listed).bit_length() ** 2)
-    return Vector(list(in_rising_order(listed)))
+    return Vector(list(sorted_by_network(listed)))
 
 
 @builtin("sort")
@@ -34,7 +34,7 @@ def _sort(items: Value) -> Value:
 
 
 def _quantile_of(column: Value, p: Value, name: str) -> Value:
-    """Between the two nearest elements, as NumPy and R have it by default."""
+    """Interpolates linearly between the two nearest elements, as NumPy and R do by default."""
     ordered: Vector = remembered(vector(column, name), "sorted", _sorted_numbers, name)
     if not len(ordered):
         raise Faulty(f"`{name}` needs at least one number, but its vector is empty")

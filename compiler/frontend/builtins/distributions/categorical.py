@@ -2,10 +2,10 @@
 
 from foppl.compiler.distributions import FAMILIES, Distribution
 from foppl.compiler.frontend.builtins.broadcasting import depth_of
-from foppl.compiler.frontend.builtins.builtin import NONE, Faulty, builtin
+from foppl.compiler.frontend.builtins.builtin import NONE, builtin, refusal
 from foppl.compiler.frontend.builtins.distributions.constructors import constructor
 from foppl.compiler.graph.alternatives import vector_case
-from foppl.compiler.graph.values import Choice, Fault, Keyed, Map, Value, Vector
+from foppl.compiler.graph.values import Choice, Keyed, Map, Value, Vector
 
 _discrete = constructor(FAMILIES["discrete"])
 
@@ -20,7 +20,7 @@ def _categorical(weights: Value) -> Value:
     if depth_of(rows) == 2 and isinstance(rows, Vector) and _is_pair(rows[0]):
         message = "`categorical` of pairs could mean values and their weights, or rows of weights"
         hint = "write (categorical {value weight …}) for values, or (discrete rows) for rows"
-        raise Faulty(Fault(message, hint, refusal=True))
+        raise refusal(message, hint)
     return _discrete(weights)
 
 
@@ -34,5 +34,5 @@ def _of_map(weights: Map) -> Value:
     if isinstance(indexes, Vector) or any(isinstance(key, Vector | None) for key in keys):
         message = "the map of `categorical` must give one weight for each number, keyword or text"
         hint = "draw an index with `discrete`, and fetch the value with `get`"
-        raise Faulty(Fault(message, hint, refusal=True))
+        raise refusal(message, hint)
     return Keyed(indexes, keys) if isinstance(indexes, Distribution) else indexes

@@ -8,7 +8,12 @@ from foppl.compiler.distributions.censoring import censoring_of
 from foppl.compiler.distributions.mixture import Mixture
 from foppl.compiler.distributions.truncation import Truncated, intersection, truncation_of
 from foppl.compiler.frontend.builtins.broadcasting import broadcast
-from foppl.compiler.frontend.builtins.builtin import BUILTINS, Faulty, builtin, number
+from foppl.compiler.frontend.builtins.builtin import (
+    BUILTINS,
+    builtin,
+    number,
+    refusal,
+)
 from foppl.compiler.frontend.builtins.distributions.constructors import as_distribution
 from foppl.compiler.frontend.builtins.distributions.mixture import one_mixture
 from foppl.compiler.graph.values import Fault, Keyed, Value, Vector, describe
@@ -26,7 +31,7 @@ def _apply(name: str, function: Callable[..., Value], given: Value, **numbers: V
         return distribution
     if isinstance(distribution, Keyed):
         message = f"`{name}` needs a family with a CDF, but a `categorical` of a map has none"
-        raise Faulty(Fault(message, "use `discrete`, whose values are indexes", refusal=True))
+        raise refusal(message, "use `discrete`, whose values are indexes")
     _check_has_cdf(name, distribution.family)
     scalars = [number(value, f"the {role} of `{name}`") for role, value in numbers.items()]
     return function(distribution, *scalars)
@@ -37,18 +42,18 @@ def _check_has_cdf(name: str, family: Family) -> None:
     if isinstance(family, Mixture):
         if name == "truncated":
             hint = "truncate each component; the weights are then their shares between the ends"
-            raise Faulty(Fault("a `mixture` cannot be truncated as a whole", hint, refusal=True))
+            raise refusal("a `mixture` cannot be truncated as a whole", hint)
         for component in family.components:
             if component.family is not DIRAC:
                 _check_has_cdf(name, component.family)
     elif not family.has_cdf:
         message = f"`{name}` needs a family with a CDF, but `{family.name}` has none"
         hint = "use a family of one number, such as `normal`, `gamma` or `poisson`"
-        raise Faulty(Fault(message, hint, refusal=True))
+        raise refusal(message, hint)
 
 
 def _whole(rounding: Op, x: Scalar) -> Scalar:
-    """Rounding in the graph itself shows an engine that the result jumps as `x` moves."""
+    """`x` rounded by a node of the graph, so that analysis sees that the result jumps with `x`."""
     return x if range_of(x).whole else rounding(x)
 
 

@@ -1,15 +1,22 @@
-"""The distributions that take their size as an argument."""
+"""The distributions of constrained vectors and matrices, which take their size as an argument."""
 
 from collections.abc import Callable
 from functools import cache
 
 from foppl.compiler.distributions import Distribution, Family
 from foppl.compiler.distributions.lkj import lkj_of_order
-from foppl.compiler.distributions.ordered import ordering_of
+from foppl.compiler.distributions.ordered import ordered_family
 from foppl.compiler.distributions.zero_sum import icar_of, zero_sum_normal_of
-from foppl.compiler.frontend.builtins.builtin import FIRST, Faulty, builtin, size, vector
+from foppl.compiler.frontend.builtins.builtin import (
+    FIRST,
+    Faulty,
+    builtin,
+    refusal,
+    size,
+    vector,
+)
 from foppl.compiler.frontend.builtins.distributions.constructors import as_distribution, constructor
-from foppl.compiler.graph.values import Fault, Value, Vector, describe
+from foppl.compiler.graph.values import Value, Vector, describe
 from foppl.grammar import limits
 
 
@@ -33,9 +40,9 @@ def _ordered(distribution: Value, n: Value) -> Value:
         return base
     if base.family.discrete or base.family.has_atoms or not base.family.is_scalar:
         message = f"`ordered` needs a continuous family of one number, not `{base.family.name}`"
-        raise Faulty(Fault(message, "use a family such as `normal` or `gamma`", refusal=True))
+        raise refusal(message, "use a family such as `normal` or `gamma`")
     length = _length(n, "ordered", limits.ORDERED)
-    return Distribution(ordering_of(base.family, length), base.args, length, base.fault)
+    return Distribution(ordered_family(base.family, length), base.args, length, base.fault)
 
 
 @cache

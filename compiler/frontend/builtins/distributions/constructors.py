@@ -19,7 +19,7 @@ from foppl.compiler.frontend.builtins.builtin import (
     Builtin,
     Faulty,
     builtin,
-    lifted,
+    refusal,
 )
 from foppl.compiler.frontend.jitter import rounding_fault
 from foppl.compiler.graph.alternatives import as_array, for_each_case, vector_case
@@ -34,7 +34,7 @@ from foppl.compiler.graph.values import (
     is_number,
 )
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.ir.arrays import COMPONENTS, PICK, TABLE, Array
+from foppl.compiler.ir.arrays import COMPONENTS, PICK, TABLE, Array, is_constant
 from foppl.compiler.ir.equality import structurally_equal
 from foppl.compiler.ir.nodes import MULTIPLY, Node, Scalar
 from foppl.compiler.ir.operations import NAN
@@ -45,55 +45,72 @@ def format_call(name: str, args: Sequence[str]) -> str:
 
 
 def constant_outside(x: Scalar, domain: Domain) -> float | None:
-    """A constant in `x` that the domain does not hold."""
-    if isinstance(x, Node):
-        if x.op is not TABLE:
-            return None
-        return next(
-            (bad for item in x.args if (bad := constant_outside(item, domain)) is not None), None
-        )
-    return None if domain.has(x) or between(x, *domain.range[:3]) else x
+    """The first constant in a number, a vector or a matrix that is not in the domain."""
+    if not isinstance(x, Node):
+        return None if domain.has(x) or between(x, *domain.range[:3]) else x
+    found = (constant_outside(item, domain) for item in (x.args if x.op is TABLE else ()))
+    return next((bad for bad in found if bad is not None), None)
 
 
 def constructor(family: Family, size: int = 0) -> Callable[..., Value]:
-    """`size` is that of the values, where the parameters do not show it."""
-    roles = [
-        (f"the {name} of `{family.name}`", domain) for name, domain in family.parameters.items()
-    ]
-    usage = f"write {family.written(list(family.parameters), format_call, describe)}"
+    """The function from a family's parameters to a distribution, or to a vector of them.
 
-    ranks = [domain.rank for domain in family.parameters.values()]
-    factors_its_matrix = "factor" not in family.parameters
+    `size` is the length of the family's values, where the parameters do not show it.
+    """
+    return _Constructor(family, size).construct
 
-    def construct(*values: Value) -> Value:
-        values = tuple(map(vector_case, values))
-        if all(depth_of(value) <= rank for value, rank in zip(values, ranks, strict=True)):
-            return construct_one(*values)
-        if not any(ranks):
-            return broadcast(
-                family.name, construct_valid if has_short_cut else construct_any, values
-            )
-        pairs = list(zip(values, ranks, strict=True))
-        if all(depth_of(value) <= rank for value, rank in pairs if rank):
+
+class _Constructor:
+    def __init__(self, family: Family, size: int) -> None:
+        self.family, self.size = family, size
+        self.domains = list(family.parameters.values())
+        self.ranks = [domain.rank for domain in self.domains]
+        self.roles = [f"the {name} of `{family.name}`" for name in family.parameters]
+        self.usage = f"write {family.written(list(family.parameters), format_call, describe)}"
+
+    def construct(self, *values: Any) -> Value:
+        if self._are_plainly_valid(values):
+            return Distribution(self.family, values)
+        try:
+            return self._broadcast(tuple(map(vector_case, values)))
+        except Faulty as faulty:
+            return faulty.fault
+
+    def _are_plainly_valid(self, values: Sequence[Any]) -> bool:
+        """A quick test that nearly every row of data passes, so that it needs no other."""
+        if self.family.requirement or not self.family.is_scalar:
+            return False
+        for value, domain in zip(values, self.domains, strict=True):
+            kind = type(value)
+            if kind not in COMMON_NUMBERS or not (issubclass(kind, Node) or domain.has(value)):
+                return False
+        return True
+
+    def _broadcast(self, values: Sequence[Value]) -> Value:
+        """A parameter with more dimensions than its own has an element for each distribution."""
+        name, pairs = self.family.name, list(zip(values, self.ranks, strict=True))
+        batched_ranks = [rank for value, rank in pairs if depth_of(value) > rank]
+        if not batched_ranks:
+            return self._checked(values)
+        if not any(self.ranks):
+            return broadcast(name, self.construct, values)
+        if not any(batched_ranks):
             numbers = [value for value, rank in pairs if not rank]
-            return broadcast(family.name, partial(construct_row, values), numbers)
-        shape, columns = matched(family.name, [grid_of_parts(*p, family.name) for p in pairs])
-        return shaped(map(construct_any, *columns), shape)
+            return broadcast(name, partial(self._with_shared_arrays, values), numbers)
+        shape, columns = matched(name, [grid_of_parts(*pair, name) for pair in pairs])
+        return shaped(map(self.construct, *columns), shape)
 
-    def construct_row(shared: Sequence[Value], *numbers: Value) -> Value:
-        """From one row's numbers, and the vectors and matrices that all rows share."""
-        own, pairs = iter(numbers), zip(shared, ranks, strict=True)
-        return construct_any(*(value if rank else next(own) for value, rank in pairs))
+    def _with_shared_arrays(self, shared: Sequence[Value], *numbers: Value) -> Value:
+        """One row's distribution, from its numbers and the vectors and matrices of all rows."""
+        own, pairs = iter(numbers), zip(shared, self.ranks, strict=True)
+        return self.construct(*(value if rank else next(own) for value, rank in pairs))
 
-    def construct_one(*values: Value) -> Distribution:
+    def _checked(self, values: Sequence[Value]) -> Distribution:
+        """One distribution. It carries a fault if constants show that a parameter is invalid."""
+        family, fault = self.family, None
         args: list[Scalar] = []
-        fault = None
-        for value, (role, domain) in zip(values, roles, strict=True):
-            arg = (
-                value
-                if not domain.rank and is_number(value)
-                else as_array(value, domain.rank, role)
-            )
+        for value, role, domain in zip(values, self.roles, self.domains, strict=True):
+            arg = as_array(value, domain.rank, role)
             if isinstance(arg, Fault):
                 if arg.refusal or domain.rank:
                     raise Faulty(arg)
@@ -101,48 +118,27 @@ def constructor(family: Family, size: int = 0) -> Callable[..., Value]:
             elif (bad := constant_outside(arg, domain)) is not None:
                 subject = f"each of {role}" if domain.rank else role
                 message = f"{subject} must be {domain.wording}, but is {describe(bad)}"
-                fault = fault or Fault(message, usage)
+                fault = fault or Fault(message, self.usage)
             args.append(arg)
-        distribution = Distribution(
-            family, tuple(args), _size(family, args) if any(ranks) else size
-        )
-        for arg, rank in zip(args, ranks, strict=True):
-            if rank == 2 and factors_its_matrix and (singular := rounding_fault(arg)):
+        size = _size(family, args) if any(self.ranks) else self.size
+        for arg, rank in zip(args, self.ranks, strict=True):
+            is_covariance = rank == 2 and "factor" not in family.parameters
+            if is_covariance and (singular := rounding_fault(arg)):
                 raise Faulty(singular)
-        if not fault and family.requirement and _surely_inconsistent(distribution):
+        needs_check = family.requirement and not fault and all(map(is_constant, args))
+        if needs_check and not family.consistent(*args):
             given = ", ".join(map(describe, values))
-            fault = Fault(
-                f"`{family.name}` needs {family.requirement}, but is given {given}", usage
-            )
-        distribution.fault = fault
-        return distribution
-
-    construct_any = lifted(construct, NONE)
-    has_short_cut = family.is_scalar and not family.requirement
-    domains = list(family.parameters.values())
-
-    def construct_valid(*values: Any) -> Value:
-        """A short cut for what nearly every row of data needs."""
-        for position, value in enumerate(values):
-            if type(value) not in COMMON_NUMBERS or not (
-                isinstance(value, Node) or domains[position].has(value)
-            ):
-                return construct_any(*values)
-        return Distribution(family, values)
-
-    return construct_valid if has_short_cut else construct_any
+            message = f"`{family.name}` needs {family.requirement}, but is given {given}"
+            fault = Fault(message, self.usage)
+        return Distribution(family, tuple(args), size, fault)
 
 
 def _size(family: Family, args: list[Scalar]) -> int:
     shapes = [arg.shape for arg in args if isinstance(arg, Array)]
     if len({length for shape in shapes for length in shape}) > 1:
-        spelt = " and ".join("×".join(map(str, shape)) for shape in shapes)
-        raise Faulty(f"the parameters of `{family.name}` differ in size: {spelt}")
+        shown = " and ".join("×".join(map(str, shape)) for shape in shapes)
+        raise Faulty(f"the parameters of `{family.name}` differ in size: {shown}")
     return shapes[0][0]
-
-
-def _surely_inconsistent(distribution: Distribution) -> bool:
-    return distribution.is_constant() and not distribution.family.consistent(*distribution.args)
 
 
 for _name, _family in FAMILIES.items():
@@ -161,7 +157,7 @@ def _standard_or_shifted_t(df: Value, loc: Value = 0.0, scale: Value = 1.0) -> V
 
 @builtin("dirac", inspects=NONE)
 def dirac_at(x: Value) -> Distribution:
-    """It carries a fault, since `(sample (dirac x))` is `x` whatever that is."""
+    """It takes any value, even a fault, since `(sample (dirac x))` is `x` whatever that is."""
     return _scalar_dirac(x) if is_number(x) else PointMass(x)  # type: ignore[return-value]
 
 
@@ -172,7 +168,7 @@ _mvn_cholesky = BUILTINS["mvn-cholesky"].apply
 def _mvn_of_factor(mean: Value, factor: Value) -> Value:
     if isinstance(factor, Vector) and _scales_columns(factor):
         message = "this factor has its columns scaled, but the sds must scale its rows"
-        raise Faulty(Fault(message, "write (mat-mul (mat-diag sds) L)", refusal=True))
+        raise refusal(message, "write (mat-mul (mat-diag sds) L)")
     return _mvn_cholesky(mean, factor)
 
 

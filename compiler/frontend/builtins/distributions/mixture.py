@@ -5,7 +5,14 @@ import math
 from foppl.compiler.distributions import DIRAC, FAMILIES, Distribution
 from foppl.compiler.distributions.mixture import Component, mixture_of
 from foppl.compiler.frontend.builtins.broadcasting import broadcast
-from foppl.compiler.frontend.builtins.builtin import Faulty, builtin, lifted, number, vector
+from foppl.compiler.frontend.builtins.builtin import (
+    Faulty,
+    builtin,
+    lifted,
+    number,
+    refusal,
+    vector,
+)
 from foppl.compiler.frontend.builtins.distributions.constructors import as_distribution
 from foppl.compiler.graph.values import Choice, Fault, Keyed, PointMass, Value, Vector, describe
 from foppl.compiler.graph.vertex import Vertex
@@ -43,7 +50,7 @@ def one_mixture(*parts: Value) -> Value:
         ):
             names = f"`{first.family.name}` and `{other.family.name}`"
             message = f"the components of `mixture` must give like values, but {names} do not"
-            raise Faulty(Fault(message, "give them one size", refusal=True))
+            raise refusal(message, "give them one size")
     family = mixture_of(tuple(Component(d.family, d.size, _is_whole(d)) for d in components))
     args = (*weights, *(arg for component in components for arg in component.args))
     fault = next((component.fault for component in components if component.fault), None)
@@ -73,7 +80,7 @@ def _component(value: Value) -> Distribution:
         problem = "cannot be a `dirac` of a continuous latent"
     else:
         return found
-    raise Faulty(Fault(f"a component of `mixture` {problem}", _BY_HAND, refusal=True))
+    raise refusal(f"a component of `mixture` {problem}", _BY_HAND)
 
 
 def _is_whole(component: Distribution) -> bool:

@@ -30,7 +30,7 @@ def completed(
     observe: Callable[[Value, Vector], object],
     sample: Callable[[Value, int], Value],
 ) -> Vector:
-    """`sample` takes a cell's distribution and its index."""
+    """The value with a draw in each gap. `sample` takes a cell's distribution and its index."""
     *df, mean, _ = link.args
     cells, means = value.to_list(), vector_of(mean)
     known = [i for i, cell in enumerate(cells) if not isinstance(cell, Nil)]
@@ -54,8 +54,9 @@ def completed(
 
 
 def _arranged(link: Distribution, known: list[int], gaps: list[int]) -> tuple[Value, Value]:
-    """The covariance of the known cells, and the factor of the whole with those first. All rows
-    with the same gaps share them.
+    """The covariance of the known cells, and the Cholesky factor of the whole with those first.
+
+    All rows with the same gaps share them.
     """
     matrix = link.args[-1]
     assert isinstance(matrix, Array)

@@ -21,11 +21,11 @@ from foppl.compiler.frontend.builtins.builtin import (
     Faulty,
     builtin,
 )
-from foppl.compiler.frontend.builtins.collections import position_among
 from foppl.compiler.frontend.builtins.distributions.constructors import (
     as_distribution,
     constant_outside,
 )
+from foppl.compiler.frontend.builtins.indexing import position_among
 from foppl.compiler.frontend.builtins.predicates import equal
 from foppl.compiler.graph.alternatives import as_array, by_index, vector_case
 from foppl.compiler.graph.cells import Nil
@@ -48,7 +48,7 @@ from foppl.compiler.ir.ranges import range_of
 
 
 class ElementPairs(NamedTuple):
-    """Distributions and their values, element by element."""
+    """Distributions and their values, broadcast to one shape and listed row by row."""
 
     shape: tuple[int, ...]
     links: list[Value]
@@ -62,7 +62,10 @@ def gives_numbers(link: Value) -> bool:
 
 
 def element_pairs(link: Value, value: Value, user: str) -> ElementPairs | Fault | None:
-    """None for one distribution with one value. A `dirac` of what is no number takes it whole."""
+    """Pair each distribution with its value. The result is None for one distribution and one value.
+
+    A `dirac` of a vector is paired with a whole vector.
+    """
     link = vector_case(link)
     if type(link) is not Vector and type(value) is not Vector:
         return None
@@ -95,7 +98,7 @@ def element_pairs(link: Value, value: Value, user: str) -> ElementPairs | Fault 
 
 
 def is_missing(link: Value, value: Value) -> bool:
-    """Whether it is an empty cell, or one for each number of a distribution of vectors."""
+    """Whether the value is an empty cell, or a row of them for a distribution of vectors."""
     if type(value) is not Vector:
         return isinstance(value, Nil)
     fits = type(link) is Distribution and link.value_shape == (len(value),)
@@ -107,7 +110,7 @@ def point_of(dirac: Distribution) -> Value:
 
 
 def presence(value: Value) -> Scalar:
-    """Zero, or a fault on the runs where a random choice of `dirac`s is no distribution."""
+    """Zero on the runs where a random choice is a distribution, and a fault on the others."""
     if not isinstance(value, Choice):
         return 0.0
     marks = table(0.0 if isinstance(case, Distribution) else NAN for case in value.cases)
@@ -136,7 +139,7 @@ def _have_same_keys(a: Map, b: Map) -> bool:
 
 
 def scored(distribution: Distribution | Choice, value: Value) -> tuple[Scalar, Scalar] | Fault:
-    """The nodes for a distribution and a value of it."""
+    """The nodes of a distribution and a value, whose `log_prob` is that of the value."""
     if isinstance(distribution, Choice):
         return _scored_by_family(distribution, value)
     family = distribution.family
