@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import foppl
 from foppl.cli import app
 
-HERE = Path(__file__).parent
+SAVED = Path(__file__).parents[1]
 DATA = {"x": [1, 2, 3, 6], "y": [2, 4, 6, 12]}
 LINE = "(let [[a b] (sample (normal [0 0] 100))] (observe (normal (+ a (* b %s)) 0.001) y) b)"
 SOURCES = {
@@ -22,7 +22,7 @@ SOURCES = {
 def predict(name, **options):
     """The graph has other data than the fit."""
     graph = foppl.compile(SOURCES[name], {"x": [10, 20], "y": [None, None]})
-    simulation = foppl.simulate(graph, posterior=HERE / f"format_1_{name}.nc", seed=1, **options)
+    simulation = foppl.simulate(graph, posterior=SAVED / f"format_1_{name}.nc", seed=1, **options)
     assert not simulation.warnings
     return simulation["y"].mean(axis=(0, 1))
 
@@ -42,7 +42,7 @@ def test_other_predictions_ask_for_the_data_and_check_them(name, wanted):
 
 
 def test_the_graph_that_was_fitted_has_the_data():
-    graph, path = foppl.compile(SOURCES["normalised"], DATA), HERE / "format_1_normalised.nc"
+    graph, path = foppl.compile(SOURCES["normalised"], DATA), SAVED / "format_1_normalised.nc"
     simulation = foppl.simulate(graph, posterior=path, data={"x": [10]}, seed=1)
     assert simulation["y"] == pytest.approx(20, abs=0.05)
     assert "replicates of the data" in foppl.report(path, graph=graph).html
@@ -53,7 +53,7 @@ def test_the_command_takes_the_data(tmp_path, monkeypatch):
     Path("m.foppl").write_text(SOURCES["normalised"])
     Path("old.csv").write_text("x,y\n1,2\n2,4\n3,6\n6,12\n")
     Path("new.csv").write_text("x\n10\n")
-    fit = ["--posterior", str(HERE / "format_1_normalised.nc"), "--fit-data", "old.csv"]
+    fit = ["--posterior", str(SAVED / "format_1_normalised.nc"), "--fit-data", "old.csv"]
     printed = CliRunner().invoke(app, ["simulate", "m.foppl", "--data", "new.csv", *fit]).stdout
     [row] = (line.split() for line in printed.splitlines() if line.startswith("y[0]"))
     assert float(row[1]) == pytest.approx(20, abs=0.05)

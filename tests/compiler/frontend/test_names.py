@@ -17,7 +17,7 @@ WALK = f"""(defn step [t levels] (conj levels (sample (normal (last levels) 20))
            (let [start (* 50 {DRAW}) level (loop 2 [start] step)]
              (observe (normal level 0.1) [10 20 30])
              {{:level level}})"""
-FORMAT_1 = Path(__file__).parents[1] / "runtime" / "format_1_inner_draws.nc"
+FORMAT_1 = Path(__file__).parents[2] / "runtime" / "format_1_inner_draws.nc"
 
 CASES = [
     (SHIFTED, "x.sample observe1", "x"),
