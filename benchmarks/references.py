@@ -18,7 +18,7 @@ from harness.options import add_choice, add_peer_python, script_parser
 from harness.processes import ProcessFailed, installed, run_job
 from harness.tables import Table
 
-LARGEST_R_HAT = 1.01
+MAX_R_HAT = 1.01
 MIN_ESS = 4000
 MAX_DIVERGENCES = 5
 TARGET_ACCEPTS = (0.95, 0.995)  # the second is for a model that fails at the first
@@ -33,7 +33,7 @@ def rebuild(case: Case, target_accept: float, options: Namespace, table: Table) 
     job = Job("stan", case, case.simulate(), [1], draws=options.draws, target_accept=target_accept)
     [fit] = run_job(job, options.python).fits
     r_hat, ess = largest_r_hat(fit), int(least_ess(fit))
-    sound = r_hat < LARGEST_R_HAT and ess > MIN_ESS and fit.divergences <= MAX_DIVERGENCES
+    sound = r_hat < MAX_R_HAT and ess > MIN_ESS and fit.divergences <= MAX_DIVERGENCES
     table.row(
         case.name, f"{r_hat:.4f}", ess, fit.divergences, fit.seconds, "yes" if sound else "no"
     )

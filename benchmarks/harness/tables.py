@@ -3,12 +3,12 @@
 Cell = str | float | None
 
 _LABEL_WIDTH = 22
-_LEAST_WIDTH = 9
+_MIN_WIDTH = 9
 
 
 class Table:
     def __init__(self, title: str, label: str, *columns: str) -> None:
-        self._widths = [max(len(column), _LEAST_WIDTH) for column in columns]
+        self._widths = [max(len(column), _MIN_WIDTH) for column in columns]
         print(f"\n{title}")
         self.row(label, *columns)
 

@@ -14,12 +14,12 @@ from harness.jobs import Fit, Job, Sampler
 numpyro.enable_x64()
 
 # XLA gains by folding small arrays into the program, but is slow to compile large ones.
-_LARGEST_CONSTANT = 100_000
+_MAX_CONSTANT = 100_000
 
 
 def build(job: Job, folder: Path) -> Sampler:
     twin, data = job.case.twin("numpyro"), job.arrays()
-    large = {name: jax.device_put(x) for name, x in data.items() if np.size(x) > _LARGEST_CONSTANT}
+    large = {name: jax.device_put(x) for name, x in data.items() if np.size(x) > _MAX_CONSTANT}
     kernel = NUTS(
         lambda **arguments: twin(data | arguments),
         dense_mass=job.dense,
