@@ -14,7 +14,7 @@ from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.storage.archive import Group
 from foppl.runtime.storage.archiving import group_of_densities, observed_data
 from foppl.runtime.storage.saved import Arrays, SavedPosterior
-from foppl.saving import Fit, opened, read_groups
+from foppl.saving import FitOrPath, opened, read_groups
 from foppl.saving.reopening import graph_of
 
 
@@ -26,12 +26,12 @@ class _Scored(NamedTuple):
     values: np.ndarray  # NaN for a `factor`, or a vector that counts as one observation
 
 
-def loo(*fits: Fit | Mapping[str, Fit]) -> Loo:
+def loo(*fits: FitOrPath | Mapping[str, FitOrPath]) -> Loo:
     """Compare models of the same data by leave-one-out cross-validation.
 
     Each is a fit or the path of its `.nc` file. One mapping gives them names.
     """
-    named: dict[str, Fit] = {}
+    named: dict[str, FitOrPath] = {}
     for number, fit in enumerate(fits, 1):
         if isinstance(fit, Mapping):
             named |= fit

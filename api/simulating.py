@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from foppl.compiler.frontend.assigning import to_simulate
-from foppl.compiler.frontend.forward import build_forward, build_running_freely
+from foppl.compiler.frontend.forward import CallHook, build_forward, build_running_freely
 from foppl.compiler.frontend.static_analysis import uses_observed_values
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Absent, Value
@@ -15,27 +15,27 @@ from foppl.grammar import core
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import FopplError, OptionError, Source
 from foppl.grammar.limits import room_to_work
-from foppl.predicting.extending import check_is_of_the_fit, empty_as_absent, extended
-from foppl.predicting.format_1 import without_fitted_rows
-from foppl.predicting.models import Function, Model, Program
-from foppl.predicting.statistics import Statistics
-from foppl.predicting.tables import Values, are_equal, with_absent
-from foppl.python.calls import Call
+from foppl.predicting.columns import Values, absent_as_columns, allowing_empty_outcomes, are_equal
+from foppl.predicting.format_1 import checked_fit_data, predict_without_fitted_rows
+from foppl.predicting.invariance import check_is_fitted_graph
+from foppl.predicting.models import Buildable, ProgramModel
+from foppl.predicting.predict import predict
+from foppl.predicting.python.model import PythonModel
+from foppl.python.calls import ModelCall
+from foppl.runtime.posterior.draws import data_of
 from foppl.runtime.posterior.posterior import Fitted, Posterior
 from foppl.runtime.settings import Settings
 from foppl.runtime.simulation import simulation
 from foppl.runtime.simulation.origin import format_1_hash
-from foppl.runtime.simulation.simulation import Extended, Simulation
-from foppl.runtime.storage.constant_data import by_path, without
-from foppl.saving import Fit, opened
-
-_ONLY_OUTCOMES = "a simulation can do without a name only if the program just observes it"
+from foppl.runtime.simulation.simulation import Scenario, Simulation
+from foppl.runtime.storage.data_paths import by_path, without
+from foppl.saving import FitOrPath, opened
 
 
 def simulate(
     graph: Graph,
     *,
-    posterior: Fit | None = None,
+    posterior: FitOrPath | None = None,
     set: Mapping[str, Any] | None = None,
     data: Data = None,
     fit_data: Data | Graph = None,
@@ -56,136 +56,133 @@ def simulate(
 def simulate_model(
     model: Graph | Source,
     data: Data,
-    posterior: Fit | None,
+    posterior: FitOrPath | None,
     fit_data: Data | Graph,
     values: Mapping[str, Any] | None,
     draws: int | None,
     seed: int | None,
 ) -> Simulation:
+    """As `simulate`, but also from a program's text, which may not compile without its outcomes."""
     settings = Settings.given({"draws": draws, "seed": seed})
     if not isinstance(values, Mapping | None):
         raise OptionError(f"`set` must be a mapping from names to values, but is {values!r}")
     fit = None if posterior is None else opened(posterior, "simulate")
+    source = model if isinstance(model, Source) else model.result_span.source
     with room_to_work():
-        fitted = _fitted_data(fit, model, fit_data)
-        source = model if isinstance(model, Source) else model.result_span.source
-        if source.is_foppl:
-            program = parse(source)
-            given = (
-                model.data if isinstance(model, Graph) and data is None else _read(data, program)
-            )
-            to_run = _of_program(program, given, fit, fitted)
+        fitted = _fitted_data(fit, fit_data, source.is_foppl)
+        if isinstance(model, Source) or source.is_foppl:
+            scenario = _of_program(parse(source), model, data, fit, fitted)
         else:
-            assert isinstance(model, Graph)
-            to_run = _of_graph(model, data, fit, fitted)
-        simulated = simulation.simulate(to_run, fit, values or {}, settings)
+            scenario = _of_graph(model, data, fit, fitted)
+        simulated = simulation.simulate(scenario, fit, values or {}, settings)
     graphs = (model, fit_data, fit.graph if isinstance(fit, Posterior) else None)
-    simulated.inputs = paths_in(
-        data, posterior, fit_data, *(g.inputs for g in graphs if isinstance(g, Graph))
-    )
+    inputs = (graph.inputs for graph in graphs if isinstance(graph, Graph))
+    simulated.inputs = paths_in(data, posterior, fit_data, *inputs)
     return simulated
 
 
-def _fitted_data(fit: Fitted | None, model: Graph | Source, given: Data | Graph) -> Values | None:
-    """A file in format 1 has only their hash, which those of the graph at hand may have."""
+def _fitted_data(fit: Fitted | None, given: Data | Graph, is_foppl: bool) -> Values | None:
+    """None if there is no fit, or if it is in format 1 and the user has not given its data."""
+    if given is None:
+        return None if fit is None or fit.data is None else by_path(fit.data)
     if fit is None or fit.data is not None:
-        if given is not None:
-            message = "the fit's data are needed only with a posterior that foppl 0.1.0 saved"
-            raise OptionError(message, hint="leave out --fit-data (fit_data= in Python)")
-        return fit and by_path(fit.data or {})  # type: ignore[return-value]
-    source = model if isinstance(model, Source) else model.result_span.source
-    if given is not None and not isinstance(given, Graph):
-        if not source.is_foppl:
-            raise OptionError(
-                "`fit_data` must be a graph", hint="call the model with the fit's data"
-            )
-        hashed = data = bind_data(given, parse(Source("the fitted program", fit.origin.source)))
-    elif isinstance(graph := given or model, Graph):
-        hashed, data = graph.data, graph.call.data if graph.call else graph.data  # type: ignore[assignment]
-    else:
-        return None
-    if format_1_hash(hashed) == fit.data_hash and (given is not None or source.is_foppl):
-        return by_path(data)
-    if given is not None:
-        message = "these are not the data of the fit: their hash differs from that in its file"
-        raise FopplError(message, hint="give the very data that were fitted, in the same order")
-    return None
-
-
-def _read(data: Data, program: core.Program) -> dict[str, Value]:
-    absent: dict[str, Value] = {}
-
-    def lacking(error: FopplError) -> None:
-        assert error.span
-        hint = f"{error.hint}; {_ONLY_OUTCOMES}"
-        absent.setdefault(error.span.text, Absent(error.message, hint, True, error.span))
-
-    return bind_data(data, program, lacking) | absent
+        message = "the fit's data are needed only with a posterior that foppl 0.1.0 saved"
+        raise OptionError(message, hint="leave out --fit-data (fit_data= in Python)")
+    return checked_fit_data(fit, given, is_foppl)
 
 
 def _of_program(
-    program: core.Program, data: Mapping[str, Value], fit: Fitted | None, fitted: Values | None
-) -> Extended:
-    model = Program(program, data)
-    if fit and fitted is None and format_1_hash(data) == fit.data_hash:
-        fitted = model.data
-    if fit and not (fitted is not None and _are_the_same(model.data, fitted)):
-        return _predicted(model, fit, fitted)
+    program: core.Program,
+    model: Graph | Source,
+    data: Data,
+    fit: Fitted | None,
+    fitted: Values | None,
+) -> Scenario:
+    compiled = model.data if isinstance(model, Graph) else None
+    values = _read(data, program) if compiled is None or data is not None else dict(compiled)
+    if fit and fitted is None:  # a file in format 1 knows its data by their hash
+        at_hand = (x for x in (compiled, values) if x is not None)
+        fitted = next((by_path(x) for x in at_hand if format_1_hash(x) == fit.data_hash), None)
+    buildable = ProgramModel(program, values)
+    if fit and _has_new_data(buildable, fitted):
+        return _prediction(buildable, fit, fitted)
+    return _on_own_data(program, values)
 
-    try:
-        written = build_forward(program, values := with_absent(dict(data)), Statistics())
-    except FopplError as error:
-        values = with_absent({**data, **empty_as_absent(dict(data), error)})
-        written = build_forward(program, values, Statistics())
-    written.data = values
+
+def _read(data: Data, program: core.Program) -> dict[str, Value]:
+    """The program's data, with `Absent` for each name that they lack."""
+    absent: dict[str, Value] = {}
+
+    def on_unknown_name(error: FopplError) -> None:
+        assert error.span
+        rule = "a simulation can do without a name only if the program just observes it"
+        value = Absent(error.message, f"{error.hint}; {rule}", True, error.span)
+        absent.setdefault(error.span.text, value)
+
+    return bind_data(data, program, on_unknown_name) | absent
+
+
+def _on_own_data(program: core.Program, data: Values) -> Scenario:
+    """With no new rows, the forms after an `observe` get its fresh draw, if they can take one."""
+
+    def build(given: Values) -> Graph:
+        graph = build_forward(program, values := absent_as_columns(given), CallHook())
+        graph.data = values
+        return graph
+
+    written = allowing_empty_outcomes(build, data)
     if not uses_observed_values(program):
-        return Extended(written)
+        return Scenario(written)
     try:
-        graph = build_running_freely(program, values)
+        graph = build_running_freely(program, written.data)
     except FopplError as error:
-        written.warnings.append(
+        warning = (
             f"{error.span}: this needs the value of an `observe` to be constant, so the forms after"
             " each `observe` use the value in the data, and not the fresh draw"
         )
-        return Extended(written)
-    graph.data, graph.site_labels = values, graph.site_labels | written.site_labels
-    return Extended(graph, with_outcomes=written)
+        return Scenario(written, warnings=[warning])
+    graph.data, graph.site_labels = written.data, graph.site_labels | written.site_labels
+    return Scenario(graph, with_outcomes=written)
 
 
-def _are_the_same(new: Values, fitted: Values) -> bool:
-    return all(name in fitted and are_equal(x, fitted[name]) for name, x in new.items())
-
-
-def _predicted(model: Model, fit: Fitted, fitted: Values | None) -> Extended:
-    return without_fitted_rows(model, fit) if fitted is None else extended(model, fit, fitted)
-
-
-def _of_graph(graph: Graph, data: Data, fit: Fitted | None, fitted: Values | None) -> Extended:
-    """One that has no FOPPL text to compile again."""
+def _of_graph(graph: Graph, data: Data, fit: Fitted | None, fitted: Values | None) -> Scenario:
+    """For a Python model, or for any other graph that has no FOPPL text to compile again."""
     call = graph.call
-    if isinstance(call, Call) and call.run:
-        model = Function(call, None if data is None else call.checked(data))
-        if fit and fit.origin.source.split() == graph.result_span.source.text.split():
+    if isinstance(call, ModelCall) and call.run:
+        model = PythonModel(call, None if data is None else call.checked(data))
+        if fit and fit.origin.has_text_of(graph):
             model.data = without(fit.origin.unread, model.data)
-        if fit and (data is not None or fitted is None or not _are_the_same(model.data, fitted)):
-            return _predicted(model, fit, fitted)
+        if fit and (data is not None or _has_new_data(model, fitted)):
+            return _prediction(model, fit, fitted)
         if data is not None:
-            return Extended(model.build(model.data, Statistics()).rolled)
+            return Scenario(model.build(model.data, CallHook()))
     elif data is not None:
         message = "only a graph from FOPPL text or from a Python model can be given other data"
         raise OptionError(message, hint="give the data to the program, and simulate that")
     elif fitted:
-        own = by_path(call.data if call else graph.data)
+        own = by_path(data_of(graph))
         if not all(are_equal(own[name], fitted[name]) for name in own.keys() & fitted.keys()):
             message = "this graph has other data than the fit, and has lost its function or program"
             hint = "predict from the model itself: pickling, `condition` and `do` leave it behind"
             raise FopplError(message, hint=hint)
     if call and fit and not (isinstance(fit, Posterior) and fit.graph is graph):
-        check_is_of_the_fit(graph.rolled, fit)
-    form = to_simulate(graph)
+        check_is_fitted_graph(graph.rolled, fit)
+    to_run = to_simulate(graph)
     warnings = [
         f"the model needs the value of `{name}` to be constant, so what follows from it uses the"
         " value in the data, and not the fresh draw"
-        for name in sorted(form.structural)[:1]
+        for name in sorted(to_run.structural)[:1]
     ]
-    return Extended(form, warnings=warnings)
+    return Scenario(to_run, warnings=warnings)
+
+
+def _has_new_data(model: Buildable, fitted: Values | None) -> bool:
+    if fitted is None:
+        return True
+    return not all(name in fitted and are_equal(x, fitted[name]) for name, x in model.data.items())
+
+
+def _prediction(model: Buildable, fit: Fitted, fitted: Values | None) -> Scenario:
+    if fitted is None:
+        return predict_without_fitted_rows(model, fit)
+    return predict(model, fit, fitted)

@@ -1,1 +1,1 @@
-"""A model on the rows of a fit, with new ones after them."""
+"""Prediction, which has one rule: the new data are further rows after those of the fit."""

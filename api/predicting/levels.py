@@ -1,133 +1,75 @@
-"""The levels of a column in new data: those of the fit, so that each keeps its code, then more."""
+"""`levels` and `codes` in a prediction: a fitted level keeps its code, and new ones come after."""
 
-from collections import defaultdict
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Sequence
 
 from foppl.compiler.frontend.builtins import BUILTINS
-from foppl.compiler.frontend.builtins.builtin import refusal
-from foppl.compiler.frontend.builtins.levels import (
-    code_book,
-    distinct,
-    identity,
-    in_order,
-    label_of,
-    normalised_text,
-    shown,
-)
-from foppl.compiler.graph import dates
-from foppl.compiler.graph.alternatives import remembered
-from foppl.compiler.graph.cells import Numeral
-from foppl.compiler.graph.values import Label, Vector, describe
-
-_AS_IN_THE_FIT = "write it as it was written in the fit"
+from foppl.compiler.frontend.builtins.builtin import Faulty
+from foppl.compiler.frontend.builtins.levels import columns_of_levels
+from foppl.compiler.frontend.forward import Place, without_absent
+from foppl.compiler.graph.values import Absent, Label, Value, Vector
+from foppl.grammar.errors import counted
+from foppl.predicting.level_matching import levels_after
 
 
-def levels_after(fitted: list[Label], column: Vector, old: Vector | None = None) -> Vector:
-    """Raises `Faulty` where an entry may or may not be a level of the fit.
-
-    `old` is the fit's column, where this one begins with its rows.
-    """
-    own: Any = old and BUILTINS["levels"].apply(old)
-    written = set(map(identity, own or ()))
-    later = column.window(min(len(old or ()), len(column)), len(column))
-    written -= set(map(identity, distinct(later, "levels")))
-    entries = [entry for entry in distinct(column, "levels") if identity(entry) not in written]
-    known = _same_labels(fitted, entries)
-    for match in (_same_numbers, _same_dates):
-        for position, entry in match(fitted, _others(entries, known)):
-            if position not in known:
-                known[position] = entry
-            elif not (isinstance(fitted[position], str) and isinstance(entry, float)):
-                both = f"{shown(entry)} and {shown(known[position])}"
-                message = f"{both} could each be the fit's level {fitted[position]!r}"
-                raise refusal(message, "spell them alike; or if they are two levels, fit again")
-    new = in_order(_others(entries, known))
-    _check_spellings(fitted, new)
-    are_numbers = all(isinstance(entry, float) for entry in entries)
-    kept = own or [known.get(at, _level(label, are_numbers)) for at, label in enumerate(fitted)]
-    levels = Vector([*kept, *new])
-    book = remembered(levels, "codes", code_book, [*fitted, *map(label_of, new)])
-    book |= {identity(entry): book[identity(levels[at])] for at, entry in known.items()}
-    return levels
+def finds_levels(place: Place, args: Sequence[Value]) -> bool:
+    """Whether the call is of `levels`, or of `codes` with no levels given."""
+    return place.function == "levels" or (place.function == "codes" and len(args) == 1)
 
 
-def _others(entries: list[Any], known: dict[int, Any]) -> list[Any]:
-    taken = set(map(identity, known.values()))
-    return [entry for entry in entries if identity(entry) not in taken]
+def labels_of(levels: Value) -> list[Label]:
+    return levels.levels.labels if isinstance(levels, Vector) and levels.levels else []
 
 
-def _same_labels(fitted: list[Label], entries: list[Any]) -> dict[int, Any]:
-    """A column is text if most of its cells are, so a level may be 1 here and "1" there."""
-    positions: dict[Hashable, int] = {str(label): at for at, label in enumerate(fitted)}
-    positions |= {label: at for at, label in enumerate(fitted)}
-    labels = ((label_of(entry), entry) for entry in entries)
-    found = ((positions.get(label, positions.get(str(label))), entry) for label, entry in labels)
-    return {position: entry for position, entry in found if position is not None}
+def codes_of(column: Value, levels: Value) -> Value:
+    """As `codes`, but an absent cell stays absent."""
+    codes = BUILTINS["codes"].apply(cleared := without_absent(column), levels)
+    if cleared is column or not (isinstance(codes, Vector) and isinstance(column, Vector)):
+        return codes
+    pairs = zip(column, codes, strict=True)
+    marked = Vector([cell if isinstance(cell, Absent) else code for cell, code in pairs])
+    marked.name = column.name
+    return marked
 
 
-def _number(label: Label) -> float | None:
-    try:
-        return float({"true": 1, "false": 0}.get(str(label).lower(), label))
-    except ValueError:
-        return None
+class ExtendedLevels:
+    """The levels of each column during one build of a model."""
+
+    def __init__(self) -> None:
+        self._levels: dict[tuple[Value, ...], Vector] = {}  # by the arguments of the call
+        self._new: dict[str, list[Label]] = {}  # by the name of their column
+        # The fit's levels, and the column's name, wherever a new level would sort before them.
+        self.out_of_order: dict[tuple[Label, ...], str] = {}
+
+    def apply(
+        self, place: Place, args: Sequence[Value], labels: list[Label], fitted: Vector | None = None
+    ) -> Value:
+        """Call `levels` or `codes`. `labels` are the levels of `fitted`, the fit's column."""
+        column, name = args[0], getattr(args[0], "name", None) or ""
+        if isinstance(column, Absent) and place.function == "codes":
+            return column
+        if (levels := self._levels.get(tuple(args))) is None:
+            columns = [Vector([]) if isinstance(x, Absent) else without_absent(x) for x in args]
+            try:
+                levels = levels_after(labels, columns_of_levels(columns), fitted)
+            except Faulty as faulty:
+                return faulty.fault
+            self._levels[tuple(args)] = levels
+            if new := labels_of(levels)[len(labels) :]:
+                self._new.setdefault(name, new)
+                if not _begins_in_order(levels, len(labels)):
+                    self.out_of_order[tuple(labels)] = name
+        return levels if place.function == "levels" else codes_of(column, levels)
+
+    def notes(self) -> list[str]:
+        """Such as "2 new levels of school: Fir, Yew"."""
+        notes = []
+        for column, levels in self._new.items():
+            some = ", ".join(map(str, levels[:5])) + (", …" if levels[5:] else "")
+            of_column = f" of {column}" if column else ""
+            notes.append(f"{counted(len(levels), 'new level')}{of_column}: {some}")
+        return notes
 
 
-def _same_numbers(fitted: list[Label], entries: list[Any]) -> list[tuple[int, Any]]:
-    """Where one side has a bare number, and the other has it as written, such as 01."""
-    positions = defaultdict(list)
-    for at, label in enumerate(fitted):
-        if (number := _number(label)) is not None:
-            positions[number].append(at)
-    matches = []
-    for entry in entries:
-        label = label_of(entry)
-        equal = positions.get(_number(label), [])  # type: ignore[arg-type]
-        found = [at for at in equal if isinstance(fitted[at], str) != isinstance(label, str)]
-        if len(found) > 1:
-            either = " or ".join(repr(fitted[at]) for at in found[:2])
-            raise refusal(f"{shown(entry)} may be the fit's level {either}", _AS_IN_THE_FIT)
-        matches += [(at, entry) for at in found]
-    return matches
-
-
-def _same_dates(fitted: list[Label], entries: list[Any]) -> list[tuple[int, Any]]:
-    new = [entry for entry in entries if isinstance(entry, str) and dates.is_date(entry)]
-    old = {at: x for at, x in enumerate(fitted) if new and isinstance(x, str) and dates.is_date(x)}
-    if not old:
-        return []
-    candidates: dict[str, set[int | None]] = defaultdict(set)
-    for before in dates.readings(list(old.values())) or []:
-        positions = dict(zip(before, old, strict=True))
-        jointly = dates.readings([*old.values(), *new]) or []
-        readings = [moments[len(old) :] for moments in jointly if moments[: len(old)] == before]
-        for moments in readings or ([] if jointly else dates.readings(new) or []):
-            for entry, moment in zip(new, moments, strict=True):
-                candidates[entry].add(positions.get(moment))
-    for entry, found in candidates.items():
-        if len(found) > 1:
-            level = fitted[next(at for at in found if at is not None)]
-            message = f"the date {shown(entry)} may or may not be the fit's level {level!r}"
-            raise refusal(message, _AS_IN_THE_FIT)
-    return [(at, entry) for entry, [at] in candidates.items() if at is not None]
-
-
-def _check_spellings(fitted: list[Label], new: list[Any]) -> None:
-    spellings = (
-        {normalised_text(label): label for label in fitted if isinstance(label, str)} if new else {}
-    )
-    for entry in new:
-        if isinstance(entry, str) and (level := spellings.get(normalised_text(entry))):
-            message = (
-                f"{shown(entry)} differs from the fit's level {describe(level)} only in letter"
-                " case, spacing or a full stop"
-            )
-            raise refusal(message, _AS_IN_THE_FIT)
-
-
-def _level(label: Label, among_numbers: bool) -> Any:
-    """A level of the fit that the new data lacks."""
-    if not isinstance(label, str):
-        return label if isinstance(label, bool) else float(label)
-    number = _number(label) if among_numbers and label[-1:].isdigit() else None
-    return label if number is None else Numeral(number, label)
+def _begins_in_order(levels: Vector, count: int) -> bool:
+    in_order = BUILTINS["levels"].apply(Vector(levels.to_list()))
+    return isinstance(in_order, Vector) and in_order.to_list()[:count] == levels.to_list()[:count]

@@ -1,41 +1,189 @@
-"""Totals in the result that are over some of the rows, such as the mean of the treated."""
+"""Totals of random numbers in a prediction: any one number made from a vector, as by `mean`.
 
-from collections.abc import Collection
+A total that a vertex reads, such as the mean of some effects, stays over the fit's elements. One
+that only the result reads, such as (sum mu), is over the rows that are shown.
+"""
 
+from collections.abc import Callable, Collection, Sequence
+from itertools import compress
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from foppl.compiler.frontend.forward import Place
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.ir.nodes import walk
+from foppl.compiler.graph.sites import FETCHES
+from foppl.compiler.graph.values import Statistic, Value, Vector, is_number
+from foppl.compiler.ir.nodes import Node, walk
 from foppl.grammar.errors import FopplError
-from foppl.predicting.models import Model
-from foppl.predicting.statistics import CallKey, Noted, is_total, lengths_of
-from foppl.predicting.tables import Table, Values, with_rows_twice
+from foppl.predicting.baseline import Baseline
+from foppl.predicting.statistics import (
+    Apply,
+    CallRecorder,
+    Indexes,
+    KeptStatistics,
+    RecordedCall,
+    is_sum,
+    lengths_of,
+    over_all_rows,
+    over_new_rows,
+)
+from foppl.predicting.tables import Table
+from foppl.runtime.simulation.checksums import are_close, values_of
+
+ColumnSum: TypeAlias = tuple[float, float]  # its values over the fit's rows, and over all
 
 
-def totals_of_rows(
-    model: Model, data: Values, tables: list[Table], fitted: Graph, noted: Noted
-) -> Collection[CallKey]:
-    """Their vectors grow when each row comes twice, as those of groups or of times do not."""
-    tables = [table for table in tables if not table.repeats]
-    whole = {table.fitted for table in tables}
+class TotalsInFit(NamedTuple):
+    read: Collection[Place]  # by some vertex
+    filtered: Collection[tuple[Place, Indexes]]  # over some of the rows, such as the treated
+
+
+def totals_in_fit(baseline: Baseline, appended: list[Table]) -> TotalsInFit:
+    """A total is filtered if its vector is no whole column, but grows when each row comes twice."""
     totals = {
         (place, indexes): call
-        for place, calls in noted.calls.items()
+        for place, calls in baseline.calls.items()
         for indexes, call in calls.items()
-        if is_total(place, call.value) and whole.isdisjoint(lengths_of(call.args))
+        if _is_total(place, call.value)
     }
-    if not (tables and totals):
-        return ()
-    read = set(walk(x for vertex in fitted.nodes for x in vertex.expressions()))
-    if not (totals := {key: call for key, call in totals.items() if call.value not in read}):
-        return ()
-    twice, again = dict(data), Noted()
-    for table in tables:
-        twice |= with_rows_twice(table, data)
+    nodes = nodes_read_by_vertices(baseline.graph) if totals else set()
+    read = {key[0] for key, call in totals.items() if call.value in nodes and not _is_element(call)}
+    whole = {table.fitted for table in appended}
+    partial = {
+        key: lengths
+        for key, call in totals.items()
+        if key[0] not in read and whole.isdisjoint(lengths := lengths_of(call.args))
+    }
+    if not (appended and partial):
+        return TotalsInFit(read, ())
+    twice, again = dict(baseline.data), CallRecorder()
+    for table in appended:
+        twice |= table.resampled(baseline.data, np.tile(np.arange(table.fitted), 2))
+        twice |= dict.fromkeys(table.counts, 2.0 * table.fitted)
     try:
-        model.build(twice, again)
+        baseline.model.build(twice, again)
     except FopplError:  # each row must be there once, so none is filtered by its values
-        return ()
-    return {
+        return TotalsInFit(read, ())
+    filtered = {
         (place, indexes)
-        for (place, indexes), call in totals.items()
-        if lengths_of(again.calls[place].get(indexes, call).args) != lengths_of(call.args)
+        for (place, indexes), lengths in partial.items()
+        if (call := again.calls[place].get(indexes)) and lengths_of(call.args) != lengths
     }
+    return TotalsInFit(read, filtered)
+
+
+def nodes_read_by_vertices(graph: Graph) -> set[Node]:
+    return set(walk(x for vertex in graph.nodes for x in vertex.expressions()))
+
+
+def _is_total(place: Place, value: Value) -> bool:
+    return isinstance(value, Node) and is_number(value) and place.function not in FETCHES
+
+
+def _is_element(call: RecordedCall) -> bool:
+    """The sum of one number is that number, which a vertex may read for its own sake."""
+    return any(isinstance(x, Vector) and len(x) == 1 and x[0] is call.value for x in call.args)
+
+
+class Totals(KeptStatistics):
+    """Keeps statistics, and also takes each total over the right rows.
+
+    `appended` has the length of each table before and after its new rows are added. The `renewed`
+    sums of columns are not kept, but are over the rows that are shown.
+    """
+
+    def __init__(
+        self,
+        baseline: Baseline,
+        in_fit: TotalsInFit,
+        appended: Collection[tuple[int, int]],
+        renewed: Collection[ColumnSum] = (),
+    ) -> None:
+        super().__init__(baseline.calls)
+        self._baseline, self._in_fit = baseline, in_fit
+        self._appended, self._renewed = appended, renewed
+        self.column_sums: set[ColumnSum] = set()
+        self.in_result: list[Node] = []  # the totals of whole columns that no vertex reads
+        # For each total in the result, and what is made from it: how to count the same rows.
+        self._counters: dict[Value, Callable[[Value], Value]] = {}
+        # For each filtered total: that of the elements which it leaves out, and the fit's own.
+        self._left_out: list[tuple[Place, Any, Any]] = []
+
+    def call(self, place: Place, indexes: Indexes, apply: Apply, args: Sequence[Value]) -> Value:
+        value = super().call(place, indexes, apply, args)
+        if (place, indexes) in self._in_fit.filtered and isinstance(value, Node):
+            return self._filtered_total(place, apply, args, self.fitted[place][indexes])
+        if _is_total(place, value) and self.fitted.get(place):
+            return self._total(place, indexes, apply, args, value)
+        if isinstance(value, Statistic) and place.function in ("count", "sum", "dot"):
+            self.column_sums.add(key := (float(value), value.afresh))
+            value.added = value.afresh - value
+            if key in self._renewed:
+                return value.added if self._appended else value.afresh
+        return value
+
+    def _total(
+        self, place: Place, indexes: Indexes, apply: Apply, args: Sequence[Any], whole: Value
+    ) -> Value:
+        calls = self.fitted[place]
+        lengths = lengths_of((calls.get(indexes) or next(iter(calls.values()))).args)
+        if lengths == lengths_of(args):
+            return whole
+        # In a loop, a longer vector may only be that of a later row.
+        is_only_call = calls.keys() == {indexes}
+        if place in self._in_fit.read:
+            return apply(*map(_first, args, lengths)) if is_only_call else whole
+        are_columns = [
+            pair in self._appended for pair in zip(lengths, lengths_of(args), strict=True)
+        ]
+        if not (is_only_call or any(are_columns)):
+            return whole
+        parts = [
+            _after(x, length) if is_column and not x.levels else x
+            for x, length, is_column in zip(args, lengths, are_columns, strict=True)
+        ]
+        if isinstance(total := apply(*parts), Node):
+            is_whole = lengths_of(parts) == lengths_of(args)
+            self._counters[total] = over_all_rows if is_whole else over_new_rows
+            self.in_result.append(total)
+        return total
+
+    def _filtered_total(
+        self, place: Place, apply: Apply, args: Sequence[Value], old: RecordedCall
+    ) -> Value:
+        lengths = lengths_of(old.args)
+        self._left_out.append((place, apply(*map(_first, args, lengths)), old.value))
+        if isinstance(total := apply(*map(_after, args, lengths)), Node):
+            self._counters[total] = over_new_rows
+        return total
+
+    def call_on_numbers(self, name: str, apply: Apply, args: Sequence[Value]) -> Value:
+        """A total is scaled by the count of its own rows, as in (/ (sum mu) (count x))."""
+        totals = (x for x in args if isinstance(x, Node) and x in self._counters)
+        if (count := self._counters.get(next(totals, None))) is None:
+            return super().call_on_numbers(name, apply, args)
+        value = apply(*(count(x) if name in ("*", "/") and is_sum(x) else x for x in args))
+        if isinstance(value, Node):
+            self._counters[value] = count
+        return value
+
+    def check_filtered(self, graph: Graph) -> None:
+        """Refuse a filtered total unless the elements that it left out are those of the fit."""
+        if not self._left_out:
+            return
+        baseline, (places, left_out, fitted) = self._baseline, zip(*self._left_out, strict=True)
+        now = values_of(graph, baseline.first_draw(graph), left_out)
+        before = values_of(baseline.graph, baseline.first_draw(baseline.graph), fitted)
+        for place in compress(places, ~are_close(now, before)):
+            hint = "total each column by itself, in the order of its rows"
+            message = "this total mixes the fit's rows with the new ones"
+            raise FopplError(message, place.spans[0], hint)
+
+
+def _first(x: Any, count: int | None) -> Any:
+    return x if count is None else x.window(0, min(count, len(x)))
+
+
+def _after(x: Any, count: int | None) -> Any:
+    return x if count is None else x.window(min(count, len(x)), len(x))

@@ -20,7 +20,7 @@ from foppl.python.recording import Recorder
 Run = Callable[[inspect.BoundArguments, Recorder], Graph]
 
 
-class Call:
+class ModelCall:
     """It has copies of the arguments, since the function or its caller may change their arrays."""
 
     def __init__(
@@ -51,7 +51,7 @@ class Call:
         return as_data(self._arguments)
 
     def unread(self, graph: Graph) -> list[str]:
-        from foppl.predicting.unread import unread_columns
+        from foppl.predicting.python.unused_columns import unread_columns
 
         return unread_columns(self, graph)
 

@@ -16,7 +16,7 @@ from foppl.compiler.graph.values import Value
 from foppl.grammar import core
 from foppl.grammar.errors import FopplError
 from foppl.grammar.limits import room_to_work
-from foppl.python.calls import Call, Unbuilt
+from foppl.python.calls import ModelCall, Unbuilt
 from foppl.python.expressions import Expression, exposed, lifted
 from foppl.python.namespaces import in_python
 from foppl.python.places import caller, definition, is_result_dropped, origin
@@ -34,7 +34,7 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
         if RECORDER.get():
             return function(*args, **named)
         bound = signature.bind(*args, **named)
-        recorder, call = Recorder(bound.arguments), Call(bound, run, build)
+        recorder, call = Recorder(bound.arguments), ModelCall(bound, run, build)
         try:
             graph = run(bound, recorder)
         except FopplError as error:
@@ -49,7 +49,7 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
             graph.find_symbolic = Rerun(functools.partial(again, call))
         return graph
 
-    def again(call: Call) -> Any:
+    def again(call: ModelCall) -> Any:
         bound = call.bound(call.arguments)
         return function(*bound.args, **bound.kwargs)
 

@@ -13,7 +13,7 @@ from foppl.files.writing import beginning, check_output, replacing
 from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import room_to_work
 from foppl.reporting.page import page
-from foppl.saving import Fit, opened
+from foppl.saving import FitOrPath, opened
 from foppl.saving.reopening import graph_of
 
 _INPUT_SUFFIXES = (".foppl", ".csv", ".tsv", ".json")
@@ -44,7 +44,7 @@ def _is_report(path: Path) -> bool:
 
 
 def report(
-    posterior: Fit,
+    posterior: FitOrPath,
     path: str | PathLike[str] | None = None,
     *,
     graph: Graph | None = None,

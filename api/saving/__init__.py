@@ -26,7 +26,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _SAVE_A_FIT = "save one with `foppl infer MODEL -o fit.nc`"
 _UNREADABLE = (OSError, LookupError, ValueError, TypeError, RuntimeError)
 
-Fit = Fitted | str | os.PathLike[str]
+FitOrPath = Fitted | str | os.PathLike[str]
 Kind = Literal["posterior", "simulation"]
 _TITLES = {"posterior": "a fit", "simulation": "a simulation"}
 # Every reader of CSV sees the same two headings. Their quotes tell foppl which kind a file is.
@@ -175,7 +175,7 @@ def _arrays(file: Any, group: str) -> dict[str, np.ndarray]:
     return {name: variable[...] for name, variable in variables.items()}
 
 
-def opened(fit: Fit, user: str) -> Fitted:
+def opened(fit: FitOrPath, user: str) -> Fitted:
     if isinstance(fit, str | os.PathLike):
         return load_posterior(fit)
     if not isinstance(fit, Fitted):

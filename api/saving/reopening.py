@@ -7,12 +7,12 @@ from foppl.compiling import check_graph, compile_source
 from foppl.grammar import core
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import FopplError, Source
-from foppl.predicting.extending import check_is_of_the_fit
-from foppl.predicting.tables import are_equal, at_path
-from foppl.runtime.posterior.draws import latent_names
+from foppl.predicting.columns import are_equal
+from foppl.predicting.invariance import check_is_fitted_graph
+from foppl.runtime.posterior.draws import data_of, latent_names
 from foppl.runtime.posterior.posterior import Fitted, Posterior
 from foppl.runtime.simulation.origin import format_1_hash
-from foppl.runtime.storage.constant_data import by_path, without
+from foppl.runtime.storage.data_paths import at_path, by_path, without
 
 
 def graph_of(fit: Fitted, given: Graph | None = None) -> Graph | None:
@@ -22,7 +22,7 @@ def graph_of(fit: Fitted, given: Graph | None = None) -> Graph | None:
         if not _is_of(fit, given):
             message = "this graph is not the one that was fitted: its latents or its data differ"
             raise FopplError(message, hint="give the same model the same data")
-        check_is_of_the_fit(given.rolled, fit)
+        check_is_fitted_graph(given.rolled, fit)
         return given
     if isinstance(fit, Posterior):
         return fit.graph
@@ -40,7 +40,7 @@ def _is_of(fit: Fitted, graph: Graph) -> bool:
     if fit.data is None:
         names = [name for vertex in graph.rolled.latents for name in vertex.row_names()]
         return format_1_hash(graph.data) == fit.data_hash and len(names) == len(fit.latent_names)
-    own = without(fit.origin.unread, graph.call.data if graph.call else graph.data)
+    own = without(fit.origin.unread, data_of(graph))
     fitted = by_path(fit.data)
     has_the_data = own.keys() == fitted.keys() and all(are_equal(own[k], fitted[k]) for k in own)
     return has_the_data and latent_names(graph.rolled) == fit.latent_names

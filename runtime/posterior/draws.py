@@ -1,12 +1,13 @@
 """What is kept of each draw: the latents and the result, in tables that kernels fill."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.values import Value
 from foppl.compiler.graph.vertex import Vertex, row_names
 from foppl.compiler.ir.columns import rows_of
 from foppl.compiler.ir.nodes import Scalar
@@ -97,6 +98,11 @@ def largest_block(table: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 def latent_names(graph: Graph) -> list[str]:
     """Of the rows of a fit that come before those of its result."""
     return [*row_names(graph.latents), *(row.name for row in graph.variables)]
+
+
+def data_of(graph: Graph) -> Mapping[str, Value]:
+    """The data of a program, or the arguments of a Python model."""
+    return graph.call.data if graph.call else graph.data
 
 
 class Layout:

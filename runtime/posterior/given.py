@@ -8,9 +8,12 @@ import numpy as np
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import Row, latent_name, where_present
 from foppl.compiler.graph.vertex import Vertex, row_names
+from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.nodes import walk
+from foppl.compiler.ir.ranges import TINY, range_of
 from foppl.grammar.errors import FopplError
 from foppl.runtime.posterior.names import Names
+from foppl.runtime.posterior.site_arrays import width_of
 from foppl.runtime.posterior.warnings import format_sites
 
 
@@ -49,3 +52,36 @@ def _computed(row: Row) -> FopplError:
     draws = format_sites(node for node in walk([row.value]) if isinstance(node, Vertex))
     message = f"`{row.name}` is computed, so it cannot be given a value"
     return FopplError(message, hint=draws and f"give values to the draws that it uses: {draws}")
+
+
+def set_values(
+    graph: Graph, vertices: list[Vertex], values: Mapping[str, Any], shown: Callable[[str], str]
+) -> dict[Vertex, np.ndarray]:
+    """The numbers of each vertex that `--set` names, with NaN for those that it leaves out."""
+    if not values:
+        return {}
+    numbers, given = given_numbers(graph, vertices, values, shown)
+    found, stop = {}, 0
+    for vertex in vertices:
+        start, stop = stop, stop + width_of(vertex)
+        own, is_given = numbers[start:stop], given[start:stop]
+        if not is_given.any():
+            continue
+        if not (is_given.all() or isinstance(vertex, VertexArray)):
+            message = f"`{vertex.name}` is drawn as a whole, so it must be set as a whole"
+            raise vertex.error(message, "give all of its numbers")
+        found[vertex] = np.where(is_given, own, np.nan)
+        for bad in (*own[~np.isfinite(own)], *outside_support(vertex, found[vertex])):
+            message = f"`{shown(vertex.name)}` is set to {bad:g}, which it can never be"
+            raise vertex.error(message, "set a value that its distribution can give")
+    return found
+
+
+def outside_support(vertex: Vertex, numbers: np.ndarray) -> np.ndarray:
+    """The numbers that the vertex's family cannot give. A scale may be 0, as draws round to it."""
+    if vertex.kind != "sample":
+        return numbers[:0]
+    family = vertex.distribution.family
+    lo, hi, whole, _ = range_of(vertex) if family.discrete else family.support.range
+    finite = numbers[np.isfinite(numbers)]
+    return finite[(finite < lo - TINY) | (finite > hi) | ((finite % 1 > 0) & whole)]  # type: ignore[no-any-return]

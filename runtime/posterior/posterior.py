@@ -17,7 +17,7 @@ from foppl.grammar.errors import counted, printable
 from foppl.grammar.limits import room_to_work
 from foppl.runtime.posterior.conflict import conflict_warnings
 from foppl.runtime.posterior.convergence import TOO_FEW_DRAWS, Remedy, convergence_warnings
-from foppl.runtime.posterior.draws import Draws, latent_names
+from foppl.runtime.posterior.draws import Draws, data_of, latent_names
 from foppl.runtime.posterior.names import Names, labelled, result_keys, split
 from foppl.runtime.posterior.summary import FIELDS, summarise_chains, summarise_weighted
 from foppl.runtime.posterior.table import Summary
@@ -304,7 +304,7 @@ class Posterior(Fitted):
 
     @property
     def data(self) -> Mapping[str, Value]:  # type: ignore[override]
-        return self.graph.call.data if self.graph.call else self.graph.data
+        return data_of(self.graph)
 
     @cached_property
     def _draws(self) -> Draws:

@@ -70,6 +70,20 @@ class SiteArray:
         used = np.flatnonzero(np.bincount(owners[self._order][positions]))
         return [self.vertices[number] for number in used.tolist()]
 
+    def positions_of(self, indexes: np.ndarray) -> np.ndarray:
+        """The position of the number with each of these indexes, or -1 if there is none."""
+        if not indexes.shape[1]:
+            return np.zeros(len(indexes), int)
+        shape = np.maximum(self.extents, indexes.max(axis=0) + 1)
+        own, wanted = (np.ravel_multi_index(tuple(x.T), shape) for x in (self.indexes, indexes))
+        found = np.minimum(np.searchsorted(own, wanted), len(own) - 1)
+        return np.where(own[found] == wanted, found, -1)
+
+    @property
+    def is_latent(self) -> bool:
+        """Whether it is of a `sample`, and not of the missing cells of an `observe`."""
+        return self.vertices[0].kind == "sample" and not self.site.observes
+
     @cached_property
     def observed(self) -> np.ndarray:
         return self.gathered(known_numbers)

@@ -1,20 +1,28 @@
 """Which site of a fit is the same latent as each site of a graph."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from functools import reduce
 from typing import TypeVar
 
+from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.sites import Context, Site
 from foppl.grammar import core
 from foppl.grammar.desugar import parse
 from foppl.grammar.errors import FopplError, Source
-from foppl.runtime.simulation.origin import Origin, place_of
+from foppl.runtime.posterior.site_arrays import SiteArray, site_arrays
+from foppl.runtime.simulation.origin import Origin, identity_of, place_of
 
 _Item = TypeVar("_Item")
 
 
 def fitted_names(sites: list[Site], source: Source, origin: Origin) -> dict[Site, str | None]:
-    """By place where the text is the same, since names can depend on the data. Else by name."""
+    """The name that each site has in the fit, or None.
+
+    Sites are matched by their places if the text is the same, since names can depend on the data,
+    and otherwise by name. Format 1 named a draw after the binding that it is in, so there the
+    bindings are matched.
+    """
     places = {site: place_of(site) for site in sites}
     by_name = {site: site.name if site.name in origin.places else None for site in sites}
     if not (all(places.values()) and all(origin.places.values())):
@@ -31,7 +39,7 @@ def fitted_names(sites: list[Site], source: Source, origin: Origin) -> dict[Site
 def _paired(
     sites: Mapping[Site, Hashable], fitted: Mapping[str, Hashable]
 ) -> dict[Site, str | None]:
-    """Those with one key are paired in order, if there are as many on each side."""
+    """Sites and names that share a key are paired in order, if there are as many of each."""
     found: dict[Site, str | None] = dict.fromkeys(sites)
     names = _grouped(fitted)
     for key, group in _grouped(sites).items():
@@ -62,3 +70,17 @@ def _fitted_holders(origin: Origin) -> dict[str, core.Holder | None]:
         )
         holders[name] = holder if holder.name else None
     return holders
+
+
+def sites_by_identity(graph: Graph) -> dict[Hashable, SiteArray]:
+    """The sites, under keys that stay the same when the graph is built on other data.
+
+    A `factor` that is in no loop has no rows, and is left out.
+    """
+    sites: dict[Hashable, SiteArray] = {}
+    seen = Counter[Hashable]()
+    for site in site_arrays(v for v in graph.nodes if v.kind != "factor" or v.index):
+        key = (identity_of(site.site), site.indexes.shape[1])
+        seen[key] += 1
+        sites[key, seen[key]] = site
+    return sites

@@ -29,8 +29,12 @@ class Origin:
 
     @property
     def is_format_1(self) -> bool:
-        """There a site has the name of the binding that it is in, even if that is computed."""
+        """In format 1 a site has the name of the binding that it is in, even a computed one."""
         return self.summaries is not None
+
+    def has_text_of(self, graph: Graph) -> bool:
+        """Whether the graph is from the same text, apart from its spacing."""
+        return self.source.split() == graph.result_span.source.text.split()
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Origin":
@@ -45,13 +49,16 @@ def origin_of(graph: Graph, checksums: dict[str, list[float]]) -> Origin:
 
 
 def place_of(site: Site) -> list[int]:
-    """The offsets of the calls and loops that lead to it, and its own. Python names its sites."""
+    """The offsets in the text of the calls and loops that lead to a site, and then its own.
+
+    A site of a Python model has none, since the user names it.
+    """
     spans = [*(context.span for context in site.context.nesting()), site.span]
     return [span.start for span in spans if span and span.source.is_foppl]
 
 
 def identity_of(site: Site) -> Hashable:
-    """Other data do not change it, as they may a name."""
+    """What tells a site from others on any data. Its name may depend on the data."""
     return tuple(place_of(site)) or site.name
 
 

@@ -1,4 +1,4 @@
-"""Running a graph forward many times, with each `observe` drawn afresh."""
+"""Running a graph forward many times, with each `observe` drawn redrawn."""
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -10,12 +10,14 @@ import numpy as np
 
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.sites import Site
+from foppl.compiler.graph.values import Value
 from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.ir.arrays import is_constant
 from foppl.compiler.ir.columns import Column
 from foppl.compiler.ir.nodes import walk
 from foppl.grammar.errors import counted, printable
 from foppl.runtime.posterior.draws import BYTES_BY_DEFAULT, Draws, check_room
+from foppl.runtime.posterior.given import set_values
 from foppl.runtime.posterior.observations import later_arms, valued
 from foppl.runtime.posterior.posterior import Fit, Fitted, Reported
 from foppl.runtime.posterior.site_arrays import SiteArray, indexed_names, site_arrays, width_of
@@ -23,28 +25,27 @@ from foppl.runtime.posterior.summary import FIELDS
 from foppl.runtime.posterior.table import Summary
 from foppl.runtime.posterior.warnings import format_sites, missing_result_warning, percent
 from foppl.runtime.settings import Settings
-from foppl.runtime.simulation.checksums import positions_in
-from foppl.runtime.simulation.fitted_draws import Lender, set_values
+from foppl.runtime.simulation.fitted_draws import FittedDraws
 from foppl.runtime.simulation.forward import Forward, Outputs, is_multivariate_normal
-from foppl.runtime.simulation.new_rows import Appended, NewRows
+from foppl.runtime.simulation.shown_rows import ShownRows
 
 DRAWS = 1000
 MAX_BYTES_BY_DEFAULT = 2**30
 BYTES_A_NAME = 200  # with its row of the summary
 
 
-class Extended(NamedTuple):
-    """A graph to run. In a prediction it has the rows of the `fitted` one, and then more."""
+class Scenario(NamedTuple):
+    """A graph to simulate, with what a prediction knows about it."""
 
     graph: Graph
-    fitted: Graph | None = None
-    appended: Sequence[Appended] = ()  # the tables whose first rows are not to be shown
-    notes: Sequence[str] = ()
+    fitted: Graph | None = None  # the same model on the fit's rows alone
+    shown: ShownRows | None = None  # unless all rows are
+    notes: Sequence[str] = ()  # for the line under the summary
     warnings: Sequence[str] = ()
     with_outcomes: Graph | None = None  # the same model with its observed values, if it lacks them
 
 
-class Drawn(NamedTuple):
+class ShownSite(NamedTuple):
     """The numbers of a site that a simulation shows."""
 
     site: Site
@@ -57,7 +58,7 @@ class Simulation(Reported):
     """Draws of the latents, of each `observe` and of the result, indexed like a posterior."""
 
     def __init__(
-        self, fit: Fit, graph: Graph, sites: list[Drawn], others: list[str], result: list[str]
+        self, fit: Fit, graph: Graph, sites: list[ShownSite], others: list[str], result: list[str]
     ) -> None:
         """`others` name the rows of the computed variables, which come after those of the sites."""
         names = [name for own in sites for name in indexed_names(own.site.name, own.indexes)]
@@ -67,7 +68,7 @@ class Simulation(Reported):
         self.inputs: list[str] = []  # as those of a graph
         self.site_labels, self.result_labels = graph.site_labels, graph.result_labels
 
-    def rows_by_site(self) -> Iterator[tuple[Drawn, range]]:
+    def rows_by_site(self) -> Iterator[tuple[ShownSite, range]]:
         stop = 0
         for own in self.sites:
             yield own, range(stop, stop := stop + len(own.indexes))
@@ -145,46 +146,51 @@ class Simulation(Reported):
 
 
 def simulate(
-    extended: Extended, posterior: Fitted | None, values: Mapping[str, Any], settings: Settings
+    scenario: Scenario, posterior: Fitted | None, values: Mapping[str, Any], settings: Settings
 ) -> Simulation:
-    graph, warnings = extended.graph, [*extended.graph.warnings, *extended.warnings]
-    new, arms = NewRows(graph, extended.fitted, extended.appended), later_arms(graph.nodes)
+    graph, warnings = scenario.graph, [*scenario.graph.warnings, *scenario.warnings]
+    new, arms = scenario.shown or ShownRows(graph.value, {}), later_arms(graph.nodes)
     vertices = [vertex for vertex in valued(graph.nodes) if vertex not in arms]
     sites = [(site, *new.of_site(site)) for site in site_arrays(vertices)]
     variables = [(name, row.value) for row in graph.variables if (name := new.name_of(row.name))]
-    shown = graph if new.value is graph.value else _with_result(graph, new)
+    shown = _with_result(graph, new.result) if scenario.shown else graph
     numbers = sum(len(indexes) for *_, indexes in sites) + len(variables) + len(shown.rows)
     latents = (vertex for vertex in graph.latents if not vertex.site.observes)
     chains, draws = _size(posterior, settings.draws, numbers + sum(map(width_of, latents)))
     count = chains * draws
     check_room((8 * count + BYTES_A_NAME) * numbers)
 
-    fixed, lent = set_values(graph, vertices, values, new.name_of), {}
+    fixed = set_values(graph, vertices, values, new.name_of)
     fixed |= {arm: fixed[first] for arm, first in arms.items() if first in fixed}
+    from_fit = {}
     if posterior:
-        lender = Lender(graph, posterior, extended.fitted)
-        lent = lender.values(count)
-        warnings += [*lender.warnings, *_unmoved(fixed, lent.keys() - fixed.keys())]
-    given = lent | {
-        vertex: np.where(np.isnan(own), lent.get(vertex, np.full((count, 1), np.nan)), own)
+        fitted_draws = FittedDraws(graph, posterior, scenario.fitted)
+        from_fit = fitted_draws.values(count)
+        warnings += fitted_draws.warnings
+        warnings += _fixed_parent_warnings(fixed, from_fit.keys() - fixed.keys())
+    given = from_fit | {
+        vertex: np.where(np.isnan(own), from_fit.get(vertex, np.full((count, 1), np.nan)), own)
         for vertex, own in fixed.items()
     }
+
     forward, outputs = Forward(graph, given, count, settings), Outputs()
-    if extended.fitted:
+    if scenario.fitted:
         normals = (v for v in vertices if v.kind == "observe" and is_multivariate_normal(v))
         forward.incomplete = set(normals).difference(fixed)
-    afresh = {vertex for vertex in lent if vertex.site.observes and vertex not in fixed}
-    columns = [_columns(forward, outputs, site, positions, afresh) for site, positions, _ in sites]
+    redrawn = {vertex for vertex in from_fit if vertex.site.observes and vertex not in fixed}
+    columns = [_columns(forward, outputs, site, positions, redrawn) for site, positions, _ in sites]
     others = forward.images([*(x for _, x in variables), *(row.value for row in shown.rows)])
-    table, places = forward.run(
-        outputs, np.concatenate([*columns, outputs.add(others)]).astype(int)
-    )
+    wanted = np.concatenate([*columns, outputs.add(others)]).astype(int)
+    table, places = forward.run(outputs, wanted)
+
     tables = Draws(table.reshape(chains, draws, -1), np.empty((chains, draws, 0), np.int8))
-    warnings += _unweighed(graph, given)
-    fit = Fit(tables, places, chained=False, method=list(extended.notes), warnings=warnings)
-    observed = _observed_values(extended)
+    warnings += _weight_warnings(graph, given)
+    fit = Fit(tables, places, chained=False, method=list(scenario.notes), warnings=warnings)
+    observed = _observed_values(scenario)
     drawn = [
-        Drawn(site.site, indexes, observed(site)[positions], any(v.guard for v in site.vertices))
+        ShownSite(
+            site.site, indexes, observed(site)[positions], any(v.guard for v in site.vertices)
+        )
         for site, positions, indexes in sites
     ]
     names = [name for name, _ in variables], [row.name for row in shown.rows]
@@ -198,34 +204,34 @@ def _columns(
     outputs: Outputs,
     site: SiteArray,
     positions: np.ndarray | slice,
-    afresh: Collection[Vertex],
+    redrawn: Collection[Vertex],
 ) -> np.ndarray:
-    """Of the numbers that are shown. A vertex that has only the fit's rows is not drawn."""
-    own = {v: outputs.add(forward.shown(v, afresh)) for v in site.vertices_at(positions)}
+    """The output columns of the numbers that are shown. A vertex with none is not drawn."""
+    own = {v: outputs.add(forward.shown(v, redrawn)) for v in site.vertices_at(positions)}
     return site.gathered(lambda v: own[v] if v in own else np.zeros(width_of(v), int))[positions]
 
 
-def _observed_values(extended: Extended) -> Callable[[SiteArray], np.ndarray]:
-    vertices = valued(extended.with_outcomes.nodes) if extended.with_outcomes else ()
+def _observed_values(scenario: Scenario) -> Callable[[SiteArray], np.ndarray]:
+    vertices = valued(scenario.with_outcomes.nodes) if scenario.with_outcomes else ()
     others = {(site.name, site.indexes.shape[1]): site for site in site_arrays(vertices)}
 
     def observed(site: SiteArray) -> np.ndarray:
         if (other := others.get((site.name, site.indexes.shape[1]))) is None:
             return site.observed
-        return np.append(other.observed, np.nan)[positions_in(other, site.indexes)]  # type: ignore[no-any-return]
+        return np.append(other.observed, np.nan)[other.positions_of(site.indexes)]  # type: ignore[no-any-return]
 
     return observed
 
 
-def _with_result(graph: Graph, new: NewRows) -> Graph:
-    shown = Graph(graph.nodes, new.value, graph.result_span, graph.warnings)
+def _with_result(graph: Graph, result: Value) -> Graph:
+    shown = Graph(graph.nodes, result, graph.result_span, graph.warnings)
     shown.data, shown.returned = graph.data, graph.returned
     shown.variables, shown.variable_labels = graph.variables, graph.variable_labels
     return shown
 
 
 def _size(posterior: Fitted | None, wanted: int | None, numbers: int) -> tuple[int, int]:
-    """By default a draw for each of the posterior's, unless those would be very many."""
+    """The chains and draws: by default those of the posterior, unless they take too much room."""
     if wanted:
         return 1, wanted
     most = max(BYTES_BY_DEFAULT // (8 * numbers + 1), 4 * DRAWS)
@@ -235,8 +241,10 @@ def _size(posterior: Fitted | None, wanted: int | None, numbers: int) -> tuple[i
     return posterior.chains, min(posterior.draws, most // posterior.chains)
 
 
-def _unmoved(fixed: Collection[Vertex], lent: Collection[Vertex]) -> Iterator[str]:
-    parents = walk(vertex.link for vertex in lent) if fixed else []
+def _fixed_parent_warnings(
+    fixed: Collection[Vertex], from_fit: Collection[Vertex]
+) -> Iterator[str]:
+    parents = walk(vertex.link for vertex in from_fit) if fixed else []
     if causes := [node for node in parents if isinstance(node, Vertex) and node in fixed]:
         yield (
             f"the latents whose priors depend on {format_sites(causes)} keep their draws from the"
@@ -244,7 +252,7 @@ def _unmoved(fixed: Collection[Vertex], lent: Collection[Vertex]) -> Iterator[st
         )
 
 
-def _unweighed(graph: Graph, given: Collection[Vertex]) -> Iterator[str]:
+def _weight_warnings(graph: Graph, given: Collection[Vertex]) -> Iterator[str]:
     """A `factor`, or an `observe` of a random value, weighs runs. A simulation does not."""
     weights = (
         vertex

@@ -21,6 +21,7 @@ from foppl.runtime.posterior.site_arrays import site_arrays
 from foppl.runtime.simulation.simulation import Simulation
 from foppl.runtime.storage import constant_data
 from foppl.runtime.storage.archive import FORMAT, SAMPLE_DIMS, Archive, Group, stems_of, storable
+from foppl.runtime.storage.data_paths import without
 
 MAX_FOR_LOG_PRIOR = 10**7  # draws of latents; it would double a large file that nobody asked it for
 
@@ -45,7 +46,7 @@ def archive_of_fit(posterior: Posterior, with_log_likelihood: bool) -> Archive:
         groups["log_prior"] = group_of_densities(log_prior(posterior), labels)
     groups["observed_data"] = observed_data(graph.rolled)
     unread = graph.call.unread(graph) if graph.call else []
-    read = constant_data.without(unread, posterior.data)
+    read = without(unread, posterior.data)
     groups["constant_data"], data, data_hash = constant_data.stored(read)
     names = [*posterior.latent_names, *posterior.result_names]
     rows = [[name, *places[row]] for row, name in enumerate(names)]

@@ -2,49 +2,33 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 
 from foppl.compiler.graph.cells import Column, Missing, Nil, Numeral, Text, text_at
 from foppl.compiler.graph.items import Matrix, Numbers, vector_of_numbers
-from foppl.compiler.graph.values import Map, Value, Vector
+from foppl.compiler.graph.values import Absent, Map, Value, Vector
 from foppl.compiler.graph.vertex_arrays import MIN_ROWS
 from foppl.runtime.storage.archive import Group
+from foppl.runtime.storage.data_paths import by_path
 
 
-def by_path(data: Mapping[Any, Value], prefix: str = "") -> dict[str, Value]:
-    """With a name such as `frame.x` for each entry of a map whose keys are names."""
-    found: dict[str, Value] = {}
-    for name, value in data.items():
-        entries = value.to_dict() if isinstance(value, Map) else {}
-        if entries and all(isinstance(key, str) for key in entries):
-            found |= by_path(entries, f"{prefix}{name}.")
-        else:
-            found[f"{prefix}{name}"] = value
-    return found
-
-
-def without(paths: Collection[str], data: Mapping[Any, Value]) -> dict[str, Value]:
-    """As `by_path`, less what is at or under those paths."""
-    under = tuple(f"{path}." for path in paths)
-    return {name: x for name, x in by_path(data).items() if not f"{name}.".startswith(under)}
-
-
-def _numbers(value: Value) -> np.ndarray | None:
-    """Of a number, a vector or a matrix, with NaN for an empty cell."""
-    if type(value) is float or isinstance(value, Nil):
+def as_numbers(value: Value) -> np.ndarray | None:
+    """A number, a vector or a matrix as an array with NaN for its empty cells, or else None."""
+    if type(value) is float or isinstance(value, Nil | Absent):
         return np.array(value if type(value) is float else np.nan)
     if not (isinstance(value, Vector) and len(value)):
         return None
     items = value.items
     if isinstance(items, Matrix) or (isinstance(items, Numbers) and items.kind is float):
         return items.entries[value.start : value.stop]
-    rows = [_numbers(item) if isinstance(item, Vector) else item for item in value]
-    if all(type(row) is float or isinstance(row, Missing) for row in rows):
-        return np.array([row if type(row) is float else np.nan for row in rows])
-    shapes = {row.shape if isinstance(row, np.ndarray) else None for row in rows}
+    cells = value.to_list()
+    if all(type(cell) is float or isinstance(cell, Nil | Absent) for cell in cells):
+        return np.array([cell if type(cell) is float else np.nan for cell in cells])
+    rows = [as_numbers(cell) if isinstance(cell, Vector) else None for cell in cells]
+    shapes = {None if row is None else row.shape for row in rows}
     return np.array(rows) if len(shapes) == 1 and None not in shapes else None
 
 
@@ -90,7 +74,7 @@ def stored(data: Mapping[str, Value]) -> tuple[Group, dict[str, Any], str]:
     """The group, the record, and a hash of both."""
     group, record, hasher = Group(), dict[str, Any](), hashlib.sha256()
     for name, value in sorted(by_path(data).items()):
-        if (numbers := _numbers(value)) is not None:
+        if (numbers := as_numbers(value)) is not None:
             record[name] = {"variable": group.add_constant(name, numbers)}
             hasher.update(np.ascontiguousarray(numbers + 0.0).data)
         elif categories := _as_categories(value):

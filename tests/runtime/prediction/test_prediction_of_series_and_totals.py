@@ -288,3 +288,55 @@ def test_a_total_that_mixes_old_and_new_rows_is_refused():
 def test_a_spread_in_the_result_is_that_of_the_new_rows(ddof):
     found = predicted_in_python(lambda mu, x, w: mu.std(ddof=ddof))
     assert found == pytest.approx(np.std(4 * NEW["x"], ddof=ddof), abs=0.1)
+
+
+ADD = "(defn add [i total v] (+ total (get v i)))"
+
+
+@pytest.mark.parametrize("rows", [30, 300])
+@pytest.mark.parametrize(
+    ("result", "reads_fitted_rows"),
+    [
+        ("(first mu)", True),
+        ("(get mu 1)", True),
+        ("(loop (count x) 0 add mu)", True),
+        ("(cumsum mu)", True),
+        ("(last mu)", False),
+        ("[(sum mu) (sd mu) (* b (first x))]", False),
+        ("(- mu (* b (mean x)))", False),
+    ],
+)
+def test_a_result_that_counts_from_the_first_fitted_row_says_so(result, reads_fitted_rows, rows):
+    x = np.linspace(1, 10, rows)
+    warnings = predict(fit(ADD + line(result), {"x": x, "y": 4 * x}), {"x": [20, 30]}).warnings
+    assert ["depends on the fit's rows" in text for text in warnings] == [True] * reads_fitted_rows
+
+
+def test_so_does_the_built_in_sum_of_python():
+    @foppl.model
+    def model(x, y):
+        mu = foppl.sample("b", dist.normal(0, 100)) * x
+        foppl.observe("y", dist.normal(mu, 0.01), y)
+        return {"new": mu.sum(), "all": sum(mu)}
+
+    simulation = predict(foppl.infer(model(X, 4 * X), seed=1, draws=250), {"x": NEW["x"]})
+    assert means(simulation, "new") == pytest.approx(240, abs=0.1)
+    [warning] = simulation.warnings
+    assert warning.startswith("`all` depends on the fit's rows")
+
+
+def test_a_total_is_over_the_new_rows_after_a_fit_of_one():
+    simulation = predict(fit(line("(sum mu)"), {"x": [10], "y": [40]}), {"x": [20, 30]})
+    assert means(simulation, "r") == pytest.approx(200, abs=0.1)
+
+
+def test_a_python_model_with_gaps_in_a_predictor_predicts_from_its_file(tmp_path):
+    @foppl.model
+    def model(x, y):
+        filled = foppl.observe("x", dist.normal(5, 3), x)
+        foppl.observe("y", dist.normal(foppl.sample("b", dist.normal(0, 9)) * filled, 0.1), y)
+
+    graph = model(np.where(np.arange(30) == 3, np.nan, X), 4 * X)
+    foppl.save(foppl.infer(graph, seed=1, draws=250), tmp_path / "fit.nc")
+    simulation = foppl.simulate(graph, posterior=tmp_path / "fit.nc", data={"x": np.array([10.0])})
+    assert means(simulation) == pytest.approx([40], abs=0.2)

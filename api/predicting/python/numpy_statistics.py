@@ -1,39 +1,36 @@
-"""Statistics that NumPy or pandas works out for a Python model's result.
+"""Finding statistics that NumPy or pandas works out for a Python model's result.
 
-The check of the fit's rows does not see those. They show as a constant in some arithmetic that
-changes when rows are added.
+No vertex reads those, so the check of the fit's rows misses them. Each shows as a constant that
+changes when rows are added, either in some arithmetic or in the result itself.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterator
+from typing import TypeAlias
 
 from foppl.compiler.frontend.forward import Place
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.items import plain_numbers
 from foppl.compiler.graph.values import Map, Value, Vector
-from foppl.compiler.ir.nodes import Node, walk
+from foppl.compiler.ir.nodes import Node
+from foppl.predicting.statistics import RecordedCall
+from foppl.predicting.totals import nodes_read_by_vertices
 from foppl.runtime.simulation.checksums import are_same
 
 ARITHMETIC = ("+", "-", "*", "/", "pow", "dot", "mat-mul")
 
 
-class Operation(NamedTuple):
-    args: Sequence[Value]
-    value: Value
+Arithmetic: TypeAlias = dict[Place, list[RecordedCall]]
 
 
-Operations: TypeAlias = Mapping[Place, list[Operation]]
-
-
-def changed_operands(fitted: Operations, longer: Operations, graph: Graph) -> Iterator[Place]:
-    """The calls in a loop over the rows cannot be paired, so those are left out."""
+def changed_operands(fitted: Arithmetic, longer: Arithmetic, graph: Graph) -> Iterator[Place]:
+    """The places whose constants have changed. Calls in a loop over the rows are not compared."""
     read: set[Node] | None = None
     for place, calls in longer.items():
         before = fitted.get(place, [])
         for old, new in zip(before, calls, strict=True) if len(calls) == len(before) else ():
             if not all(map(_begins_with, new.args, old.args)):
-                read = read or set(walk(x for v in graph.rolled.nodes for x in v.expressions()))
+                read = read or nodes_read_by_vertices(graph)
                 if (node := _first_node(new.value)) and node not in read:
                     yield place
 

@@ -10,17 +10,21 @@ import numpy as np
 
 from foppl.compiler.graph.items import plain_numbers
 from foppl.compiler.graph.values import Vector
-from foppl.predicting.statistics import afresh
-from foppl.predicting.tables import Values, entries_under
+from foppl.predicting.columns import Values
+from foppl.predicting.statistics import over_all_rows
 from foppl.python.calls import parts_of
 from foppl.runtime.reference.values import to_python
+from foppl.runtime.storage.data_paths import keys_under
 
 
 def argument_like(argument: Any, path: str, data: Values, own: Values) -> Any:
-    """Its value in the data. `own` has the values that the arguments themselves give."""
+    """The value at a path in `data`, as an object of the same type as the argument.
+
+    `own` has the values that the arguments themselves give.
+    """
     if (parts := parts_of(argument)) is not None:
         known = set(map(str, parts))
-        parts |= dict.fromkeys(key for key in entries_under(path, data) if key not in known)
+        parts |= dict.fromkeys(key for key in keys_under(path, data) if key not in known)
         if hasattr(argument, "columns"):  # whose other columns would be too short
             parts = {key: part for key, part in parts.items() if f"{path}.{key}" in data}
         found = {key: argument_like(x, f"{path}.{key}", data, own) for key, x in parts.items()}
@@ -28,10 +32,15 @@ def argument_like(argument: Any, path: str, data: Values, own: Values) -> Any:
     if path not in data or (data[path] is own.get(path) and not hasattr(argument, "iloc")):
         return argument
     value = data[path]
-    return _column_like(argument, value) if isinstance(value, Vector) else to_python(afresh(value))
+    return (
+        _column_like(argument, value)
+        if isinstance(value, Vector)
+        else to_python(over_all_rows(value))
+    )
 
 
 def holder_like(holder: Any, parts: dict[Any, Any]) -> Any:
+    """A mapping, tuple, dataclass or frame of the holder's type, with these parts."""
     if isinstance(holder, Mapping):
         return parts
     if isinstance(holder, tuple):

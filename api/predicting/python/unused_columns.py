@@ -1,4 +1,4 @@
-"""The columns of a Python model's frames and mappings that it can do without."""
+"""Finding the columns of a Python model's frames that it does not use, so as not to save them."""
 
 import re
 from collections.abc import Mapping
@@ -8,15 +8,16 @@ import numpy as np
 
 from foppl.compiler.graph.graph import Graph
 from foppl.grammar.limits import room_to_work
-from foppl.predicting.arguments import holder_like
-from foppl.python.calls import Call, parts_of
+from foppl.predicting.python.arguments import holder_like
+from foppl.python.calls import ModelCall, parts_of
 from foppl.python.recording import Recorder
-from foppl.runtime.simulation.checksums import fingerprint
+from foppl.runtime.simulation.checksums import arbitrary_values, joined_checksums, values_of
 
 
-def unread_columns(call: Call, graph: Graph) -> list[str]:
-    """Their paths. Each is one that the function does not name, and without which it gives the
-    same graph: `frame.dropna()` reads columns that it does not name.
+def unread_columns(call: ModelCall, graph: Graph) -> list[str]:
+    """The paths of the columns that the function does not name, and gives the same graph without.
+
+    Names alone would not do: `frame.dropna()` reads every column.
     """
     tables = {
         name: parts
@@ -28,7 +29,7 @@ def unread_columns(call: Call, graph: Graph) -> list[str]:
     if not (unnamed and (run := call.run)):
         return []
     with room_to_work():
-        whole = fingerprint(graph.rolled)
+        whole = _fingerprint(graph.rolled)
 
     def is_same_without(paths: set[str]) -> bool:
         arguments: dict[str, Any] = dict(call.arguments)
@@ -37,7 +38,7 @@ def unread_columns(call: Call, graph: Graph) -> list[str]:
                 kept = {key: x for key, x in parts.items() if f"{name}.{key}" not in paths}
                 arguments[name] = holder_like(arguments[name], kept)
             with room_to_work():
-                other = fingerprint(run(call.bound(arguments), Recorder(arguments)).rolled)
+                other = _fingerprint(run(call.bound(arguments), Recorder(arguments)).rolled)
         except Exception:  # whatever the function raises for a column that it lacks
             return False
         return np.array_equal(other, whole, equal_nan=True)
@@ -50,3 +51,10 @@ def unread_columns(call: Call, graph: Graph) -> list[str]:
         elif half := len(some) // 2:
             pending += [some[:half], some[half:]]
     return sorted(unread)
+
+
+def _fingerprint(graph: Graph) -> np.ndarray:
+    """The checksums of all its vertices, and its result, at an arbitrary point."""
+    given = arbitrary_values(graph)
+    result = values_of(graph, given, (row.value for row in graph.rows))
+    return np.concatenate([joined_checksums(graph, given, graph.nodes), result])
