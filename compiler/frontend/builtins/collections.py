@@ -155,7 +155,7 @@ def _concat(*vectors: Value) -> Value:
 @builtin("concat-all")
 def _concat_all(vectors: Value) -> Value:
     rows = vector(vectors, "concat-all")
-    if has_single_rows(rows) and (rolled := over_items(_first, [rows])):  # as a `for` makes
+    if has_single_rows(rows) and (rolled := over_items(_first, [rows])):
         return rolled
     return BUILTINS["concat"](*rows)
 
