@@ -1,8 +1,5 @@
 """A family whose values beyond two ends are moved to those ends."""
 
-from functools import cache
-from typing import Any
-
 from foppl.compiler.distributions.family import Family
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.distributions.truncation import WithEnds
@@ -18,9 +15,6 @@ class Censored(WithEnds):
         super().__init__(base)
         self.has_atoms = not base.discrete
         self.requirement = " and ".join(filter(None, [base.requirement, "lo at most hi"]))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return censoring_of, (self.base,)
 
     def consistent(self, *parameters: Scalar) -> Scalar:
         *own, lo, hi = parameters
@@ -58,8 +52,3 @@ class Censored(WithEnds):
         *own, lo, hi = parameters
         least, most = self.base.bounds(*own)
         return all_of(same(x, lo), lo > least), all_of(same(x, hi), hi < most)
-
-
-@cache
-def censoring_of(base: Family) -> Censored:
-    return Censored(base)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from foppl.compiler.distributions.domains import Domain, between
 from foppl.compiler.distributions.noise import Noise
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 FAMILIES: dict[str, Family] = {}
 
-Expr = TypeVar("Expr")
+T = TypeVar("T")  # an expression in some notation, such as text
+WriteCall = Callable[[str, Sequence[T]], T]  # from a function's name and its arguments
+WriteNumber = Callable[[float], T]
 
 
 class Family:
@@ -44,24 +46,25 @@ class Family:
     has_atoms = False  # it is not discrete, yet some values have a probability
     boolean = False  # its draws are true and false
     peaked = True  # its mass lies around one value
+    _arguments: tuple[Hashable, ...] = ()
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
             FAMILIES.update(dict.fromkeys((cls.name, *vars(cls).get("aliases", ())), cls()))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _family_named, (self.name,)
+    @classmethod
+    def of(cls, *arguments: Hashable) -> Self:
+        """A family that takes arguments, such as `Truncated.of(base)`.
 
-    def written(
-        self,
-        args: Sequence[Expr],
-        call: Callable[..., Expr],
-        number: Callable[[float], Expr],
-    ) -> Expr:
-        """The call that makes a distribution, in any notation.
-
-        `call` writes a call from a name and arguments, and `number` writes a constant.
+        Equal arguments give one object, so that rows with the same family have the same shape.
         """
+        return _shared(cls, *arguments)  # type: ignore[arg-type, return-value]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (self.of, self._arguments) if self._arguments else (_family_named, (self.name,))
+
+    def written(self, args: Sequence[T], call: WriteCall[T], number: WriteNumber[T]) -> T:
+        """The call that makes a distribution with these parameters, in any notation."""
         return call(self.name, args)
 
     def log_density(self, *args: Any, **kwargs: Any) -> Scalar:
@@ -180,6 +183,13 @@ class Wrapper(Family):
 
     def surely_consistent(self, *ranges: Range) -> bool:
         return self.base.surely_consistent(*ranges)
+
+
+@lru_cache(maxsize=256)
+def _shared(kind: Callable[..., Family], *arguments: Hashable) -> Family:
+    family = kind(*arguments)
+    family._arguments = arguments
+    return family
 
 
 def _family_named(name: str) -> Family:

@@ -1,12 +1,10 @@
 """The Cholesky factor of a correlation matrix, after Lewandowski, Kurowicka and Joe (2009)."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Sequence
 
 from foppl.compiler.distributions.continuous import LOG_PI
 from foppl.compiler.distributions.domains import POSITIVE, Domain
-from foppl.compiler.distributions.family import Expr, Family
+from foppl.compiler.distributions.family import Family, T, WriteCall, WriteNumber
 from foppl.compiler.distributions.multivariate import SIMPLEX_TOLERANCE, is_factor
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import Array, elements, pick, table
@@ -27,15 +25,7 @@ class LkjCholesky(Family):
     def __init__(self, order: int) -> None:
         self.name, self.order = "lkj-cholesky", order
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return lkj_of_order, (self.order,)
-
-    def written(
-        self,
-        args: Sequence[Expr],
-        call: Callable[..., Expr],
-        number: Callable[[float], Expr],
-    ) -> Expr:
+    def written(self, args: Sequence[T], call: WriteCall[T], number: WriteNumber[T]) -> T:
         return call(self.name, [number(float(self.order)), *args])
 
     def _shape(self, row: int, eta: Scalar) -> Scalar:
@@ -63,8 +53,3 @@ class LkjCholesky(Family):
             length = sqrt(dot(row, row))
             rows.append([divide(entry, length) for entry in row])
         return table(table([*row, *[0.0] * (self.order - len(row))]) for row in rows)
-
-
-@cache
-def lkj_of_order(order: int) -> LkjCholesky:
-    return LkjCholesky(order)

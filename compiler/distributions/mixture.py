@@ -1,14 +1,14 @@
 """A draw from one of several distributions, with the choice summed out."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, reduce
+from collections.abc import Sequence
+from functools import reduce
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from foppl.compiler.distributions.continuous import Dirac
 from foppl.compiler.distributions.discrete import draw_category
 from foppl.compiler.distributions.domains import INTEGER, NON_NEGATIVE, REAL
-from foppl.compiler.distributions.family import Distribution, Expr, Family
+from foppl.compiler.distributions.family import Distribution, Family, T, WriteCall, WriteNumber
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import pick, table
 from foppl.compiler.ir.nodes import ADD, Scalar, all_of, any_of, where
@@ -16,8 +16,6 @@ from foppl.compiler.ir.operations import INF, exp, log_sum_exp, maximum, minimum
 from foppl.compiler.ir.probabilities import Tails
 from foppl.compiler.ir.ranges import HUGE, Range, hull
 from foppl.compiler.ir.stable import log
-
-_Item = TypeVar("_Item")
 
 
 class Component(NamedTuple):
@@ -51,12 +49,7 @@ class Mixture(Family):
             family.discrete or family.has_atoms for family in families
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return mixture_of, (self.components,)
-
-    def _split(
-        self, args: Sequence[_Item]
-    ) -> tuple[list[_Item], list[tuple[Family, tuple[_Item, ...]]]]:
+    def _split(self, args: Sequence[T]) -> tuple[list[T], list[tuple[Family, tuple[T, ...]]]]:
         rest = iter(args)
         weights = list(islice(rest, len(self.components)))
         return weights, [(f, tuple(islice(rest, len(f.parameters)))) for f, *_ in self.components]
@@ -74,12 +67,7 @@ class Mixture(Family):
         points = [own[0] for family, own in parts if isinstance(family, Dirac)]
         return points if len(points) == len(parts) else []
 
-    def written(
-        self,
-        args: Sequence[Expr],
-        call: Callable[..., Expr],
-        number: Callable[[float], Expr],
-    ) -> Expr:
+    def written(self, args: Sequence[T], call: WriteCall[T], number: WriteNumber[T]) -> T:
         weights, parts = self._split(args)
         components = [family.written(own, call, number) for family, own in parts]
         return call("mixture", [call("vector", weights), call("vector", components)])
@@ -144,8 +132,3 @@ def _log_shares(weights: list[Scalar]) -> list[Scalar]:
     logs = list(map(log, weights))
     normaliser = _log_total(logs)
     return [own - normaliser for own in logs]
-
-
-@lru_cache(maxsize=256)
-def mixture_of(components: tuple[Component, ...]) -> Mixture:
-    return Mixture(components)

@@ -1,12 +1,11 @@
 """Several draws of a continuous family, sorted."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
-from foppl.compiler.distributions.family import Expr, Family, Wrapper
+from foppl.compiler.distributions.family import Family, T, Wrapper, WriteCall, WriteNumber
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import Array, elements, table
 from foppl.compiler.ir.nodes import Op, Scalar, all_of, total
@@ -23,19 +22,11 @@ class Ordered(Wrapper):
         self.name, self.length = f"ordered {base.name}", length
         self.support, self.jumps = base.support.of_rank(1), base.jumps
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ordered_family, (self.base, self.length)
-
     @cached_property
     def op(self) -> Op:
         return Op("ordered")
 
-    def written(
-        self,
-        args: Sequence[Expr],
-        call: Callable[..., Expr],
-        number: Callable[[float], Expr],
-    ) -> Expr:
+    def written(self, args: Sequence[T], call: WriteCall[T], number: WriteNumber[T]) -> T:
         return call("ordered", [self.base.written(args, call, number), number(float(self.length))])
 
     def bounds(self, *parameters: Scalar) -> tuple[Scalar, Scalar]:
@@ -56,11 +47,6 @@ class Ordered(Wrapper):
         return table(
             sorted_by_network(self.base.draw(noise, *parameters) for _ in range(self.length))
         )
-
-
-@lru_cache(maxsize=256)  # the evaluator makes the family of a `defdist` anew on each run
-def ordered_family(base: Family, length: int) -> Ordered:
-    return Ordered(base, length)
 
 
 def sorted_by_network(numbers: Iterable[Scalar]) -> list[Scalar]:

@@ -1,11 +1,10 @@
 """A family cut down to an interval."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
 
 from foppl.compiler.distributions.domains import LOWER_END, UPPER_END
-from foppl.compiler.distributions.family import Expr, Family
+from foppl.compiler.distributions.family import Family, T, WriteCall, WriteNumber
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import Selection
 from foppl.compiler.ir.nodes import Op, Scalar, all_of, where
@@ -37,12 +36,7 @@ class WithEnds(Family):
     def op(self) -> Op:
         return Op(self.verb)
 
-    def written(
-        self,
-        args: Sequence[Expr],
-        call: Callable[..., Expr],
-        number: Callable[[float], Expr],
-    ) -> Expr:
+    def written(self, args: Sequence[T], call: WriteCall[T], number: WriteNumber[T]) -> T:
         return call(self.verb, [self.base.written(args[:-2], call, number), *args[-2:]])
 
     def defaults(self, size: int) -> tuple[Scalar, ...]:
@@ -56,9 +50,6 @@ class WithEnds(Family):
 class Truncated(WithEnds):
     verb = "truncated"
     requirement = "some probability between its ends"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return truncation_of, (self.base,)
 
     def consistent(self, *parameters: Scalar) -> Scalar:
         return all_of(self.base.consistent(*parameters[:-2]), self._log_mass(*parameters) > -INF)
@@ -107,11 +98,6 @@ class Truncated(WithEnds):
     def _log_mass(self, *parameters: Scalar) -> Scalar:
         start, end = self._ends(*parameters)
         return log_difference(end, start)
-
-
-@cache
-def truncation_of(base: Family) -> Truncated:
-    return Truncated(base)
 
 
 def intersection(a: tuple[Scalar, Scalar], b: tuple[Scalar, Scalar]) -> tuple[Scalar, Scalar]:

@@ -1,14 +1,14 @@
 """Normal vectors whose elements sum to zero. A density is by volume within that subspace."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property, lru_cache
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from foppl.compiler.distributions.continuous import LOG_ROOT_2_PI
 from foppl.compiler.distributions.domains import POSITIVE, REAL
-from foppl.compiler.distributions.family import Expr, Family
+from foppl.compiler.distributions.family import Family, T, WriteCall, WriteNumber
 from foppl.compiler.distributions.multivariate import SIMPLEX_TOLERANCE
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import Array, elements, table
@@ -52,15 +52,7 @@ class ZeroSumNormal(ZeroSum):
         super().__init__([list(range(length))])
         self.name = "zero-sum-normal"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return zero_sum_normal_of, (self.length,)
-
-    def written(
-        self,
-        args: Sequence[Expr],
-        call: Callable[..., Expr],
-        number: Callable[[float], Expr],
-    ) -> Expr:
+    def written(self, args: Sequence[T], call: WriteCall[T], number: WriteNumber[T]) -> T:
         return call(self.name, [number(float(self.length)), *args])
 
     def log_density(self, x: Array, sd: Scalar) -> Scalar:
@@ -92,15 +84,7 @@ class Icar(ZeroSum):
             parts[label].append(node)
         super().__init__(parts)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return icar_of, (self.length, self.edges)
-
-    def written(
-        self,
-        args: Sequence[Expr],
-        call: Callable[..., Expr],
-        number: Callable[[float], Expr],
-    ) -> Expr:
+    def written(self, args: Sequence[T], call: WriteCall[T], number: WriteNumber[T]) -> T:
         ends = [call("vector", [number(float(e[side])) for e in self.edges]) for side in (0, 1)]
         return call(self.name, [number(float(self.length)), *ends])
 
@@ -132,13 +116,3 @@ class Icar(ZeroSum):
             mean = dot([-entry / pivot for entry in others], later)
             items[order[row]] = mean + pivot**-0.5 * noise.normal()
         return self.centred(items)
-
-
-@cache
-def zero_sum_normal_of(length: int) -> ZeroSumNormal:
-    return ZeroSumNormal(length)
-
-
-@lru_cache(maxsize=16)
-def icar_of(length: int, edges: tuple[tuple[int, int], ...]) -> Icar:
-    return Icar(length, edges)

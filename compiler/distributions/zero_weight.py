@@ -4,10 +4,9 @@ A probability outweighs any density, so this one gets weight zero.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
-from typing import Any
+from functools import cached_property
 
-from foppl.compiler.distributions.family import Expr, Family, Wrapper
+from foppl.compiler.distributions.family import Family, T, Wrapper, WriteCall, WriteNumber
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.nodes import Scalar
 from foppl.compiler.ir.operations import INF
@@ -20,15 +19,7 @@ class ZeroWeight(Wrapper):
         super().__init__(base)
         self.name, self.support, self.op = base.name, base.support, base.op
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return zero_weight_of, (self.base,)
-
-    def written(
-        self,
-        args: Sequence[Expr],
-        call: Callable[..., Expr],
-        number: Callable[[float], Expr],
-    ) -> Expr:
+    def written(self, args: Sequence[T], call: WriteCall[T], number: WriteNumber[T]) -> T:
         return self.base.written(args, call, number)
 
     def supports(self, *args: Scalar) -> Scalar:
@@ -43,8 +34,3 @@ class ZeroWeight(Wrapper):
 
     def draw(self, noise: Noise, *parameters: Scalar) -> Scalar:
         return self.base.draw(noise, *parameters)
-
-
-@lru_cache(maxsize=256)
-def zero_weight_of(base: Family) -> ZeroWeight:
-    return ZeroWeight(base)

@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar
 
 from foppl.compiler.distributions import DIRAC, FAMILIES, Distribution
 from foppl.compiler.distributions.family import log_prob
-from foppl.compiler.distributions.zero_weight import ZeroWeight, zero_weight_of
+from foppl.compiler.distributions.zero_weight import ZeroWeight
 from foppl.compiler.graph.values import Value, Vector
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.arrays import PICK, TABLE, Selection, flattened, is_constant, pick
@@ -294,7 +294,7 @@ def with_zero_weight(link: Scalar, x: Scalar | None, excluded: bool) -> Scalar:
     if isinstance(link, Distribution):
         family = link.family.base if isinstance(link.family, ZeroWeight) else link.family
         if excluded and not _is_discrete(link, x):
-            family = zero_weight_of(family)
+            family = ZeroWeight.of(family)
         if family is not link.family:
             return _in_place_of(link, Distribution(family, link.args, link.size, link.fault))
     elif isinstance(link, Node) and link.op in (PICK, TABLE):

@@ -216,3 +216,21 @@ def test_refusals(source, message):
     with pytest.raises(foppl.FopplError, match=message) as caught:
         fit(source)
     assert caught.value.line == 1
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "(censored (truncated (normal 0 1) 0 9) 1 2)",
+        "(mixture [1 1] [(dirac 0) (poisson 2)])",
+        "(ordered (gamma 2 1) 3)",
+        "(lkj-cholesky 2 1)",
+        "(zero-sum-normal 3 1)",
+        "(icar 3 [0 1] [1 2])",
+    ],
+)
+def test_a_family_with_arguments_survives_pickling(source):
+    graph = foppl.compile(f"(sample {source})")
+    copy = pickle.loads(pickle.dumps(graph))
+    assert str(copy) == str(graph)
+    assert np.array_equal(*(foppl.run(g, seed=1).value for g in (graph, copy)))

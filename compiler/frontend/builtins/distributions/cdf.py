@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from foppl.compiler.distributions import DIRAC, Distribution, Family
 from foppl.compiler.distributions.cdf import CDF, Cdf, cdf
-from foppl.compiler.distributions.censoring import censoring_of
+from foppl.compiler.distributions.censoring import Censored
 from foppl.compiler.distributions.mixture import Mixture
-from foppl.compiler.distributions.truncation import Truncated, intersection, truncation_of
+from foppl.compiler.distributions.truncation import Truncated, intersection
 from foppl.compiler.frontend.builtins.broadcasting import broadcast
 from foppl.compiler.frontend.builtins.builtin import (
     BUILTINS,
@@ -74,7 +74,7 @@ def _cut(distribution: Distribution, lo: Scalar, hi: Scalar) -> Distribution:
     family, own, ends = distribution.family, distribution.args, _ends(distribution, lo, hi)
     if isinstance(family, Truncated):
         family, own, ends = family.base, own[:-2], intersection((own[-2], own[-1]), ends)
-    cut = Distribution(truncation_of(family), (*own, *ends), distribution.size, distribution.fault)
+    cut = Distribution(Truncated.of(family), (*own, *ends), distribution.size, distribution.fault)
     if not cut.fault and _is_surely_empty(cut):
         span = f"between {describe(lo)} and {describe(hi)}"
         message = f"this `{distribution.family.name}` has no probability {span}"
@@ -100,7 +100,7 @@ def _censor(distribution: Distribution, lo: Scalar, hi: Scalar) -> Value:
         return fault or one_mixture(*family.weights(*args), *components)
     if family is DIRAC:
         return Distribution(DIRAC, (minimum(maximum(args[0], first), last),))
-    return Distribution(censoring_of(family), (*args, first, last), distribution.size, fault)
+    return Distribution(Censored.of(family), (*args, first, last), distribution.size, fault)
 
 
 @builtin("cdf", broadcasts=True)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import cache
 
 from foppl.compiler.distributions import Distribution, Family
-from foppl.compiler.distributions.lkj import lkj_of_order
-from foppl.compiler.distributions.ordered import ordered_family
-from foppl.compiler.distributions.zero_sum import icar_of, zero_sum_normal_of
+from foppl.compiler.distributions.lkj import LkjCholesky
+from foppl.compiler.distributions.ordered import Ordered
+from foppl.compiler.distributions.zero_sum import Icar, ZeroSumNormal
 from foppl.compiler.frontend.builtins.builtin import (
     FIRST,
     Faulty,
@@ -42,7 +42,7 @@ def _ordered(distribution: Value, n: Value) -> Value:
         message = f"`ordered` needs a continuous family of one number, not `{base.family.name}`"
         raise refusal(message, "use a family such as `normal` or `gamma`")
     length = _length(n, "ordered", limits.ORDERED)
-    return Distribution(ordered_family(base.family, length), base.args, length, base.fault)
+    return Distribution(Ordered.of(base.family, length), base.args, length, base.fault)
 
 
 @cache
@@ -53,13 +53,13 @@ def _constructor(family: Family, length: int) -> Callable[..., Value]:
 @builtin("lkj-cholesky", inspects=FIRST)
 def _lkj_cholesky(n: Value, eta: Value) -> Value:
     order = _length(n, "lkj-cholesky", limits.CORRELATED)
-    return _constructor(lkj_of_order(order), order)(eta)
+    return _constructor(LkjCholesky.of(order), order)(eta)
 
 
 @builtin("zero-sum-normal", inspects=FIRST)
 def _zero_sum_normal(n: Value, sd: Value) -> Value:
     length = _length(n, "zero-sum-normal", limits.ZERO_SUM)
-    return _constructor(zero_sum_normal_of(length), length)(sd)
+    return _constructor(ZeroSumNormal.of(length), length)(sd)
 
 
 @builtin("icar")
@@ -78,4 +78,4 @@ def _icar(n: Value, from_: Value, to: Value) -> Value:
     edges = {(min(edge), max(edge)) for edge in zip(starts, ends, strict=True) if len({*edge}) > 1}
     if not edges:
         raise Faulty("`icar` needs an edge between two different nodes")
-    return Distribution(icar_of(length, tuple(sorted(edges))), (), length)
+    return Distribution(Icar.of(length, tuple(sorted(edges))), (), length)

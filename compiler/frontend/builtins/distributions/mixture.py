@@ -3,7 +3,7 @@
 import math
 
 from foppl.compiler.distributions import DIRAC, FAMILIES, Distribution
-from foppl.compiler.distributions.mixture import Component, mixture_of
+from foppl.compiler.distributions.mixture import Component, Mixture
 from foppl.compiler.frontend.builtins.broadcasting import broadcast
 from foppl.compiler.frontend.builtins.builtin import (
     Faulty,
@@ -51,7 +51,7 @@ def one_mixture(*parts: Value) -> Value:
             names = f"`{first.family.name}` and `{other.family.name}`"
             message = f"the components of `mixture` must give like values, but {names} do not"
             raise refusal(message, "give them one size")
-    family = mixture_of(tuple(Component(d.family, d.size, _is_whole(d)) for d in components))
+    family = Mixture.of(tuple(Component(d.family, d.size, _is_whole(d)) for d in components))
     args = (*weights, *(arg for component in components for arg in component.args))
     fault = next((component.fault for component in components if component.fault), None)
     constants = [weight for weight in weights if not isinstance(weight, Node)]
