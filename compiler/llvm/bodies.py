@@ -45,9 +45,11 @@ class Body:
         hasty = templates.adopt([share for _, share in quick])
         return cls(plate, values, final, hasty)
 
+    def roots(self) -> list[Scalar]:
+        return [*self.values, *(part for pair in self.adjoints for part in pair)]
+
     def columns(self) -> list[Column]:
-        roots = [*self.values, *(part for pair in self.adjoints for part in pair)]
-        return [node for node in walk(roots) if isinstance(node, Column)]
+        return [node for node in walk(self.roots()) if isinstance(node, Column)]
 
 
 def only_fills_uniform(stage: Stage) -> bool:

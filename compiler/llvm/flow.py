@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from foppl.compiler.llvm.instructions import Module
+from foppl.compiler.llvm.module import Module
 
 Index = int | str  # a constant, or the name of an i64
 

@@ -1,76 +1,18 @@
-"""LLVM IR for the expressions of one row, or of several rows side by side.
+"""LLVM IR for the expressions of one row, or of several rows side by side."""
 
-The IR is written as text: llvmlite's own builder takes longer than LLVM does to compile it.
-"""
-
-import itertools
 import struct
 from collections.abc import Hashable, Sequence
 from functools import reduce
 
-import numpy as np
-
 from foppl.compiler.ir.columns import Column, key_of
 from foppl.compiler.ir.nodes import DATA, USUALLY, Node, Scalar, walk
+from foppl.compiler.llvm.module import Module
 from foppl.compiler.loops.adjoints import ADJOINTS
 from foppl.compiler.loops.legalise import LOAD
+from foppl.compiler.loops.runs import step_in_runs
 from foppl.compiler.loops.vector_math import VECTOR_FORMS
 
-
-class Pool:
-    """Constant columns, laid end to end in one array."""
-
-    def __init__(self, dtype: type) -> None:
-        self.columns: list[np.ndarray] = [np.zeros(1, dtype)]
-        self.offsets: dict[Hashable, int] = {}
-        self.size = 1
-
-    def offset(self, entries: np.ndarray) -> int:
-        column = entries.astype(self.columns[0].dtype, copy=False)
-        offset = self.offsets.setdefault(key_of(column), self.size)
-        if offset == self.size:
-            self.columns.append(column)
-            self.size += len(column)
-        return offset
-
-
-class Module:
-    """The text being written, and the constants that it reads."""
-
-    def __init__(self, slots: int) -> None:
-        self.slots = slots
-        self.lines: list[str] = []
-        self.declarations: dict[str, str] = {}
-        self.data, self.index = Pool(np.float64), Pool(np.int32)
-        self._serials = itertools.count()
-
-    def name(self, stem: str = "%v") -> str:
-        return f"{stem}{next(self._serials)}"
-
-    def put(self, instruction: str) -> str:
-        name = self.name()
-        self.lines.append(f"{name} = {instruction}")
-        return name
-
-    def call(self, result: str, function: str, args: Sequence[str], pure: bool = True) -> str:
-        """`args` are typed: "double %x"."""
-        types = ", ".join(
-            arg[: arg.index(">") + 1] if arg[0] == "<" else arg.split()[0] for arg in args
-        )
-        self.declare(result, function, types, pure)
-        return self.put(f"call {result} {function}({', '.join(args)})")
-
-    def declare(self, result: str, function: str, types: str, pure: bool) -> None:
-        purity = " memory(none) willreturn" if pure else ""
-        self.declarations[function] = f"declare {result} {function}({types}) nounwind{purity}"
-
-    def element(self, kind: str, array: str, position: object) -> str:
-        return self.put(f"getelementptr inbounds {kind}, ptr {array}, i64 {position}")
-
-    def lookup(self, entries: np.ndarray, row: str) -> str:
-        position = self.put(f"add nsw i64 {row}, {self.index.offset(entries)}")
-        entry = self.put(f"load i32, ptr {self.element('i32', '%index', position)}")
-        return self.put(f"zext i32 {entry} to i64")
+PREFETCH_DISTANCE = 512  # doubles
 
 
 class RowWriter:
@@ -83,8 +25,9 @@ class RowWriter:
             kind if lanes == 1 else f"<{lanes} x {kind}>" for kind in ("double", "i1", "i64")
         )
         self.names: dict[Node, str] = {}
-        self.slot_names: dict[Hashable, list[str]] = {}
+        self.slot_names: dict[Hashable, str] = {}
         self.fuses = False  # whether a product and a sum may be rounded as one
+        self.is_aligned = False  # whether `row` is a multiple of `lanes`
         self._new_lanes: str | None = None
 
     def aside(self) -> "RowWriter":
@@ -97,9 +40,7 @@ class RowWriter:
         """If the rows start after `last`, start there, with some rows that were already run."""
         row = self.module.call("i64", "@llvm.smin.i64", [f"i64 {self.row}", f"i64 {last}"])
         behind = self.put(f"sub i64 {self.row}, {row}")
-        first = self.put(f"insertelement {self.word} poison, i64 {behind}, i32 0")
-        everywhere = f"<{self.lanes} x i32> zeroinitializer"
-        each = self.put(f"shufflevector {self.word} {first}, {self.word} poison, {everywhere}")
+        each = self._in_each_lane("i64", behind)
         lanes = ", ".join(f"i64 {lane}" for lane in range(self.lanes))
         self.row, self._new_lanes = row, self.put(f"icmp sle {self.word} {each}, <{lanes}>")
 
@@ -163,8 +104,10 @@ class RowWriter:
             a, b = (self.put(f"bitcast {real} {arg} to {self.word}") for arg in args)
             bits = self.put(f"{op.llvm.split()[1]} {self.word} {a}, {b}")
             return self.put(f"bitcast {self.word} {bits} to {real}")
-        fusing = " contract" * (self.fuses and op.llvm in ("fmul", "fadd", "fsub"))
-        return self.put(f"{op.llvm}{fusing} {real} {', '.join(args)}")
+        return self.put(f"{self._fused(op.llvm)} {real} {', '.join(args)}")
+
+    def _fused(self, instruction: str) -> str:
+        return instruction + " contract" * (self.fuses and instruction in ("fmul", "fadd", "fsub"))
 
     def _call_each_lane(self, function: str, args: list[str], random: bool) -> str:
         lanes = [self.split(arg) for arg in args]
@@ -189,18 +132,27 @@ class RowWriter:
             vector = self.put(f"insertelement {self.real} {vector}, double {number}, i32 {lane}")
         return vector
 
-    def _slots(self, column: Column) -> list[str]:
-        """The slot of each lane."""
-        key = key_of(column.entries)
+    def _slot(self, column: Column, lane: int = 0) -> str:
+        key = key_of(column.entries), lane
         if key not in self.slot_names:
-            rows = [self.put(f"add nsw i64 {self.row}, {lane}") for lane in range(self.lanes)]
+            row = self.put(f"add nsw i64 {self.row}, {lane}") if lane else self.row
             if column.stride is None:
-                slots = [self.module.lookup(column.entries, row) for row in rows]
+                self.slot_names[key] = self.module.lookup(column.entries, row)
             else:
-                steps = [self.put(f"mul nsw i64 {row}, {column.stride}") for row in rows]
-                slots = [self.put(f"add nsw i64 {step}, {column.entries[0]}") for step in steps]
-            self.slot_names[key] = slots
+                step = self.put(f"mul nsw i64 {row}, {column.stride}")
+                self.slot_names[key] = self.put(f"add nsw i64 {step}, {column.entries[0]}")
         return self.slot_names[key]
+
+    def _slots(self, column: Column) -> list[str]:
+        return [self._slot(column, lane) for lane in range(self.lanes)]
+
+    def _step(self, place: Node) -> int | None:
+        """Between the slots of neighbouring lanes, if that is always the same."""
+        if not isinstance(place, Column):
+            return None
+        if place.stride is None and self.is_aligned and self.lanes > 1:
+            return step_in_runs(place.entries, self.lanes)
+        return place.stride
 
     def loaded_slots(self, load: Node) -> list[str]:
         return [self._clamped(address) for address in self.split(self.number(load.args[0]))]
@@ -216,36 +168,57 @@ class RowWriter:
         pointers = (self.module.element("double", array, slot) for slot in slots)
         return self._join([self.put(f"load double, ptr {pointer}") for pointer in pointers])
 
+    def _load(self, kind: str, pointer: str) -> str:
+        return self.put(f"load {kind}, ptr {pointer}, align 8")
+
+    def read_interleaved(self, columns: Sequence[Column]) -> None:
+        """Gives these columns of data their names. The row must be aligned."""
+        offset = self.module.data.interleaved([column.entries for column in columns], self.lanes)
+        first = self.put(f"mul nsw i64 {self.row}, {len(columns)}")
+        group = self.module.element("double", "%data", first)
+        for position, column in enumerate(columns):
+            pointer = self.module.element("double", group, offset + position * self.lanes)
+            self.names[column] = self._load(self.real, pointer)
+            ahead = self.put(f"getelementptr double, ptr {pointer}, i64 {PREFETCH_DISTANCE}")
+            self.module.run("@llvm.prefetch.p0", [f"ptr {ahead}", "i32 0", "i32 3", "i32 1"])
+
     def _read(self, column: Column) -> str:
         if column.op is DATA:
-            offset = self.module.data.offset(column.entries)
-            array, first = "%data", self.put(f"add nsw i64 {self.row}, {offset}")
-        else:
-            array = "%adjoints" if column.op is ADJOINTS else "%memory"
-            if column.stride == 0:
-                pointer = self.module.element("double", array, column.entries[0])
-                return self._join([self.put(f"load double, ptr {pointer}")] * self.lanes)
-            if column.stride != 1:
-                return self._gather(array, self._slots(column))
-            first = self._slots(column)[0]
-        return self.put(
-            f"load {self.real}, ptr {self.module.element('double', array, first)}, align 8"
-        )
+            first = self.put(f"add nsw i64 {self.row}, {self.module.data.offset(column.entries)}")
+            return self._load(self.real, self.module.element("double", "%data", first))
+        array, step = "%adjoints" if column.op is ADJOINTS else "%memory", self._step(column)
+        if step not in (0, 1):
+            return self._gather(array, self._slots(column))
+        first = str(column.entries[0]) if column.stride == 0 else self._slot(column)
+        pointer = self.module.element("double", array, first)
+        if step == 1:
+            return self._load(self.real, pointer)
+        return self._in_each_lane("double", self._load("double", pointer))
+
+    def _in_each_lane(self, kind: str, value: str) -> str:
+        if self.lanes == 1:
+            return value
+        vector = f"<{self.lanes} x {kind}>"
+        first = self.put(f"insertelement {vector} poison, {kind} {value}, i32 0")
+        everywhere = f"<{self.lanes} x i32> zeroinitializer"
+        return self.put(f"shufflevector {vector} {first}, {vector} poison, {everywhere}")
 
     def write(self, array: str, place: Node, value: str, add: bool, offset: int = 0) -> None:
         """Store into, or add to, the slots of a column or of a LOAD, moved by `offset`."""
-        if isinstance(place, Column) and place.stride == 1:
-            parts = [(self.real, self._slots(place)[0], value)]
+        step = self._step(place)
+        if not isinstance(place, Column):
+            kind, slots, parts = "double", self.loaded_slots(place), self.split(value)
+        elif step == 1:
+            kind, slots, parts = self.real, [self._slot(place)], [value]
+        elif step == 0 and add:
+            kind, slots, parts = "double", [self._slot(place)], [self.fold("fadd", value)]
         else:
-            slots = self._slots(place) if isinstance(place, Column) else self.loaded_slots(place)
-            parts = [("double", *pair) for pair in zip(slots, self.split(value), strict=True)]
-        for kind, slot, part in parts:
+            kind, slots, parts = "double", self._slots(place), self.split(value)
+        for slot, part in zip(slots, parts, strict=True):
             position = self.put(f"add nsw i64 {slot}, {offset}") if offset else slot
             self.update(kind, self.module.element("double", array, position), part, add)
 
     def update(self, kind: str, pointer: str, value: str, add: bool = True) -> None:
         if add:
-            value = self.put(
-                f"fadd {kind} {self.put(f'load {kind}, ptr {pointer}, align 8')}, {value}"
-            )
+            value = self.put(f"{self._fused('fadd')} {kind} {self._load(kind, pointer)}, {value}")
         self.module.lines.append(f"store {kind} {value}, ptr {pointer}, align 8")

@@ -46,6 +46,11 @@ class Chunks:
         count = 2 ** (most.bit_length() - 1)  # which two, four or eight cores share evenly
         return cls(chosen, count, np.flatnonzero(is_read))
 
+    def left_over(self, lanes: int) -> list[Stage]:
+        """A chunk has only whole groups of `lanes` rows. These are the rows after the last."""
+        plates = (stage.plates[0] for stage in self.stages if stage.steps % lanes)
+        return [Stage.of(p.subset(np.arange(p.rows - p.rows % lanes, p.rows))) for p in plates]
+
     def offset(self, column: Column) -> int:
         """From the slots that a column reads to their places among a chunk's adjoints."""
         slot = int(column.entries[0])

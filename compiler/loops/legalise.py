@@ -90,8 +90,15 @@ class Legaliser:
 
 def _in_parts(factors: Sequence[Scalar]) -> Scalar:
     left, right = factors[: len(factors) // 2], factors[len(factors) // 2 :]
-    starts = range(0, len(left), GROUP)
-    return _grouped(ADD, [_apart(DOT(*left[i : i + GROUP], *right[i : i + GROUP])) for i in starts])
+    parts = zip(_dealt(left), _dealt(right), strict=True)
+    return _grouped(ADD, [_apart(DOT(*a, *b)) for a, b in parts])
+
+
+def _dealt(args: Sequence[Scalar]) -> list[Sequence[Scalar]]:
+    """Into groups, as cards are, so that neighbouring groups read neighbouring slots."""
+    groups = len(args) // GROUP
+    whole = groups * GROUP
+    return [args[i:whole:groups] for i in range(groups)] + [args[whole:]] * (whole < len(args))
 
 
 def _apart(x: Scalar) -> Scalar:
@@ -101,7 +108,6 @@ def _apart(x: Scalar) -> Scalar:
 def _grouped(op: Op, args: Sequence[Scalar]) -> Scalar:
     """A tree of narrow operations. Its levels are statements, so each level is one plate."""
     while len(args) > GROUP:
-        apart = list(map(_apart, args))
-        groups = (apart[i : i + GROUP] for i in range(0, len(apart), GROUP))
+        groups = _dealt(list(map(_apart, args)))
         args = [op(*group) if len(group) > 1 else group[0] for group in groups]
     return op(*args) if len(args) > 1 else args[0]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foppl.compiler.ir.columns import Column, bits_of
+from foppl.compiler.ir.columns import Column, bits_of, users_of
 from foppl.compiler.ir.nodes import (
     ADD,
     DATA,
@@ -98,9 +98,11 @@ def _numbered(integers: np.ndarray) -> tuple[int, np.ndarray]:
 
 def _forms(nodes: list[Node]) -> dict[Scalar, _Form] | None:
     """None unless the data enter only as coefficients, or inside the square of a linear form."""
+    holding_data = set(users_of(lambda node: node.op is DATA, nodes))
+    if any(x.op not in (DATA, ADD, SUBTRACT, NEGATE, MULTIPLY, divide) for x in holding_data):
+        return None
     templates = Templates()
     forms: dict[Scalar, _Form] = {}
-    holding_data: set[Scalar] = set()
 
     def times(a: _Form, b: _Form) -> _Form | None:
         if len(a) > 1:
@@ -121,7 +123,7 @@ def _forms(nodes: list[Node]) -> dict[Scalar, _Form] | None:
         args = [forms[arg] if isinstance(arg, Node) else {_Part(1.0): arg} for arg in node.args]
         if isinstance(node, Column) and node.op is DATA:
             form = {_Part(1.0): node.entries}
-        elif holding_data.isdisjoint(node.args):
+        elif node not in holding_data:
             forms[node] = {_Part(node): 1.0}
             continue
         elif node.op in (ADD, SUBTRACT, NEGATE):
@@ -144,7 +146,6 @@ def _forms(nodes: list[Node]) -> dict[Scalar, _Form] | None:
         ):
             return None
         forms[node] = form
-        holding_data.add(node)
     squares = [value for part, value in forms[nodes[-1]].items() if part.squared] if nodes else []
     return forms if all(np.all(value <= 0) for value in squares) else None
 

@@ -10,6 +10,7 @@ from foppl.compiler.ir.columns import Column
 from foppl.compiler.ir.nodes import Node, Scalar, walk
 from foppl.compiler.loops.merging import merged
 from foppl.compiler.loops.plates import Plate, Stage
+from foppl.compiler.loops.runs import in_runs
 from foppl.compiler.loops.schedule import MIN_ROWS
 from foppl.compiler.loops.templates import SLOTS, Templates
 from foppl.compiler.loops.vector_math import VECTOR_FORMS
@@ -42,7 +43,7 @@ class Staging:
         parts = merged(plate) if self._merge and not plate.targets else [plate]
         if parts != [plate]:
             self.merges.append((plate.rows, sum(part.rows for part in parts)))
-        for part in (piece for whole in parts for piece in whole.peeled()):
+        for part in (piece for whole in parts for run in in_runs(whole) for piece in run.peeled()):
             self._hoist_uniform(part, np.empty(0))
             self._hoist_draws(part)
             self.stages.append(Stage.of(part))

@@ -1,5 +1,6 @@
 """The body of a plate: an expression over columns, built with folding and without repeats."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -18,6 +19,7 @@ from foppl.compiler.ir.columns import (
 )
 from foppl.compiler.ir.nodes import (
     ADD,
+    AT_MOST,
     BOTH,
     DATA,
     EITHER,
@@ -32,8 +34,10 @@ from foppl.compiler.ir.nodes import (
     any_of,
     differs,
     divide,
+    same,
     walk,
 )
+from foppl.compiler.ir.ranges import HUGE
 
 _Node = TypeVar("_Node", bound=Node)
 
@@ -188,6 +192,24 @@ def _finite_part(x: Scalar) -> Scalar | None:
     return None
 
 
+def _at_most(a: Scalar, b: Scalar) -> Scalar | None:
+    """Whether a weight is in range can be told from its log."""
+    if _is(a, 0.0) and (log := _inner(b, ops.exp)) is not None:
+        return same(log, log)
+    if _is(b, HUGE) and (log := _inner(a, ops.exp)) is not None:
+        return log <= math.log(HUGE)
+    return None
+
+
+def _log_sum_exp(*terms: Scalar) -> Scalar | None:
+    """Of logs that have been normalised it is zero, or a fault if they are."""
+    pairs = [x.args for x in terms if isinstance(x, Node) and x.op is SUBTRACT]
+    whole = pairs[0][1] if len(pairs) == len(terms) else None
+    if not (isinstance(whole, Node) and whole.op is ops.log_sum_exp):
+        return None
+    return ops.frozen(whole - whole) if pairs == [(x, whole) for x in whole.args] else None
+
+
 def _power(base: Scalar, exponent: Scalar) -> Scalar | None:
     if isinstance(exponent, Node) or exponent not in (1.0, 2.0, 3.0, 4.0):
         return None
@@ -204,6 +226,8 @@ _RULES: dict[Op, Callable[..., Scalar | None]] = {
     EITHER: _connective(any_of),
     WHERE: _where,
     differs: _differs,
+    AT_MOST: _at_most,
+    ops.log_sum_exp: _log_sum_exp,
     ops.absolute: _absolute,
     ops.LOG: lambda x: None if (square := _inner(x, ops.sqrt)) is None else 0.5 * ops.LOG(square),
     ops.finite_part: _finite_part,

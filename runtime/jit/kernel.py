@@ -121,8 +121,8 @@ class Kernel:
         for function, own in parts.items():
             start, chunk, finish = [*(Symbol(self._program, name) for name in own), 0, 0][:3]
             self._native[function] = KernelFunction(start=start, chunk=chunk, finish=finish)
-        self._data = np.concatenate(module.data.columns)
-        self._index = np.concatenate(module.index.columns)
+        self._data = module.data.array()
+        self._index = module.index.array()
         self._recorders: dict[Control, Recorder] = {}  # for `evaluate`, one for each task
         stages = self.plan.stages
         self._all_entries = np.array([(i, 0, s.steps) for i, s in enumerate(stages)], np.int64)
