@@ -1,30 +1,38 @@
 """A sparse weighted least-squares problem whose pattern is fixed, as two routines.
 
-`runtime/jit/least_squares.py` has their native forms. This file orders the variables, and finds the
-pattern of the triangular factor.
+`runtime/jit/least_squares.py` has their native forms. This file does the symbolic factorisation: it
+orders the variables, and finds the pattern of the triangular factor and the rotations of each row.
+
+Few variables are in play at any one time, such as the state of a series. So each gets a *slot* that
+differs from those of all the variables that it meets, and a row is stored as a short dense vector
+of slots. Rotations then need no indexes, and run on whole SIMD registers.
 """
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from foppl.compiler.ir.calls import Routine
 
+BLOCK = 8  # slots in a SIMD register. A row is padded to whole blocks
+BATCH = 32  # rows that are assembled before any of them is rotated
+
 # In operations of a vectorised loop, for a value and its gradient.
-ROTATION_WORK, ENTRY_WORK = 100, 10
+ROTATION_WORK, BLOCK_WORK = 80, 8
 
 
-class Row(NamedTuple):
+class SparseRow(NamedTuple):
     """Each number in it is a constant times a *source*, which is an element of the operand.
     Source 0 is 1.
     """
 
     entries: list[tuple[int, int, float]]  # variable, source, constant; variable n is the offset
-    weight_source: int
-    weight: float
+    variance_source: int
+    variance: float
 
 
 @dataclass(eq=False, slots=True, repr=False, kw_only=True)
@@ -35,54 +43,73 @@ class SparseRoutine(Routine):
         """It belongs to one model, so it is not registered."""
 
 
-def factorised(n: int, rows: Sequence[Row], max_work: int) -> tuple[Routine, Routine] | None:
+def factorised(n: int, rows: Sequence[SparseRow], max_work: int) -> tuple[Routine, Routine] | None:
     """Two routines, unless they would take more work than that.
 
-    The first takes (sources, n) to log ∫ exp(-½ Σ weight · row²) but for a constant, and then the
+    The first takes (sources, n) to log ∫ exp(-½ Σ row² / variance) but for a constant, and then the
     factor. The second takes (that result, standard normal draws, n) to a draw of the variables.
     """
-    later = _minimum_degree(n, rows, max_work // ENTRY_WORK)
-    if later is None:
+    neighbours = _minimum_degree(n, rows, max_work // 2)
+    if neighbours is None:
         return None
-    place = _postorder(later)
-    columns: list[list[int]] = [[]] * n  # of each row of the factor, to the offset
-    for variable, others in later.items():
-        columns[place[variable]] = [place[variable], *sorted(place[x] for x in others), n]
-    moved = (Row(sorted((place[x], s, c) for x, s, c in own), source, w) for own, source, w in rows)
+    place = _postorder(neighbours)
+    later: list[list[int]] = [[]] * n  # the columns in each row of the factor, past the diagonal
+    for variable, others in neighbours.items():
+        later[place[variable]] = sorted(map(place.__getitem__, others))
+    moved = (
+        SparseRow(sorted((place[x], s, c) for x, s, c in own), source, v) for own, source, v in rows
+    )
     rows = sorted(moved, key=lambda row: _span(row, n))
-    work = _work(rows, columns, max_work)
-    if work > max_work:
+    slots, widths = _slots(later)
+    if not (found := _paths(rows, later, slots, widths, max_work)):
         return None
-    variables, sources, constants = zip(*(x for row in rows for x in row.entries), strict=True)
-    pattern = {
-        "rows": len(rows),
-        "places": np.array(place, np.int32),
-        "factor_starts": np.cumsum([0, *map(len, columns)], dtype=np.int32),
-        "factor_columns": np.array([x for row in columns for x in row], np.int32),
-        "starts": np.cumsum([0, *(len(row.entries) for row in rows)], dtype=np.int32),
-        "columns": np.array(variables, np.int32),
-        "sources": np.array(sources, np.int32),
-        "constants": np.array(constants, float),
-        "weight_sources": np.array([row.weight_source for row in rows], np.int32),
-        "weights": np.array([row.weight for row in rows], float),
+    paths, work = found
+    columns, sources, constants = zip(*(x for row in rows for x in row.entries), strict=True)
+    later_columns = np.fromiter(chain.from_iterable(later), int)
+    integers = {
+        "places": place,
+        "slots": slots,
+        "factor_starts": np.cumsum([0, *widths]),
+        "later_starts": _starts(later),
+        "later": later_columns,
+        "later_slots": np.take(slots, later_columns),
+        "path_starts": _starts(paths),
+        "paths": list(chain.from_iterable(paths)),
+        "starts": _starts([row.entries for row in rows]),
+        "columns": columns,
+        "entry_slots": np.take(slots, columns),
+        "sources": sources,
+        "variance_sources": [row.variance_source for row in rows],
     }
-    size = sum(map(len, columns))
+    width = max(widths)
+    pattern = {name: np.array(values, np.int32) for name, values in integers.items()} | {
+        "rows": len(rows),
+        "width": width,
+        "constants": np.array(constants, float),
+        "variances": np.array([row.variance for row in rows], float),
+        "mask": np.array(np.arange(2 * width) != width, float),
+    }
+    size = 1 + n + BLOCK + sum(widths) + max(BATCH, width) * width
     shared: Any = {"context": "sparse_pattern", "pattern": pattern, "work": lambda n: 0 * n + work}
     return (
-        SparseRoutine("least_squares", operands=1, length=lambda n: size + n + 2, **shared),
+        SparseRoutine("least_squares", operands=1, length=lambda n: 0 * n + size, **shared),
         SparseRoutine(
-            "draw_solution", operands=2, length=lambda n: 2 * n + 1, has_adjoint=False, **shared
+            "draw_solution", operands=2, length=lambda n: 2 * n, has_adjoint=False, **shared
         ),
     )
 
 
-def _span(row: Row, n: int) -> tuple[int, int]:
+def _starts(lists: Sequence[Sized]) -> np.ndarray:
+    return np.cumsum([0, *map(len, lists)])
+
+
+def _span(row: SparseRow, n: int) -> tuple[int, int]:
     """Of rows that start together, a short one goes first, or it would meet a long one's fill."""
     variables = [x for x, _, _ in row.entries if x < n] or [n]
     return variables[0], variables[-1]
 
 
-def _minimum_degree(n: int, rows: Sequence[Row], budget: int) -> dict[int, set[int]] | None:
+def _minimum_degree(n: int, rows: Sequence[SparseRow], budget: int) -> dict[int, set[int]] | None:
     """In the order of elimination, each variable with the neighbours that it then has."""
     neighbours: list[set[int]] = [set() for _ in range(n)]
     for clique in {frozenset(x for x, _, _ in row.entries if x < n) for row in rows}:
@@ -125,13 +152,46 @@ def _postorder(later: dict[int, set[int]]) -> list[int]:
     return place
 
 
-def _work(rows: Sequence[Row], columns: list[list[int]], limit: int) -> int:
-    """A row is rotated up the tree, for as long as earlier rows have been there."""
-    work, seen = 0, set[int]()
+def _slots(later: list[list[int]]) -> tuple[list[int], list[int]]:
+    """The slot of each column, where the offset's is 0, and the width of each row of the factor."""
+    slots, widths = [0] * (len(later) + 1), [0] * len(later)
+    for j in reversed(range(len(later))):
+        taken = sum(1 << slots[k] for k in later[j]) | 1
+        taken_now = taken | (taken + 1)  # with the lowest bit that was clear
+        slots[j] = (taken_now - taken).bit_length() - 1
+        widths[j] = -(-taken_now.bit_length() // BLOCK) * BLOCK
+    return slots, widths
+
+
+def _paths(
+    rows: Sequence[SparseRow],
+    later: list[list[int]],
+    slots: list[int],
+    widths: list[int],
+    max_work: int,
+) -> tuple[list[list[int]], int] | None:
+    """For each row, the columns at which it may need a rotation; and the work that all those take.
+
+    A row stops at the first empty row of the factor, unless its entry there happens to be zero.
+    """
+    bits, n = [1 << slot for slot in slots], len(later)
+    filled = [0] * n  # for each row of the factor, a bit for each slot that may not be zero
+    is_empty = [True] * n
+    paths, work = [], 0
     for row in rows:
-        seen.update(x for x, _, _ in row.entries)
-        x = row.entries[0][0] if row.entries else len(columns)
-        while x < len(columns) and x in seen and work <= limit:
-            work += ROTATION_WORK + ENTRY_WORK * len(columns[x])
-            x = columns[x][1]
-    return work
+        path, has_stopped = [], False
+        own = sum({bits[j] for j, _, _ in row.entries if j < n})
+        j = row.entries[0][0] if own else n
+        while own:
+            path.append(j)
+            if not has_stopped:
+                work += ROTATION_WORK + BLOCK_WORK * widths[j] // BLOCK
+                has_stopped, is_empty[j] = is_empty[j], False
+            own = filled[j] = (own | filled[j]) & ~bits[j]
+            for j in later[j]:  # noqa: B020
+                if own & bits[j]:
+                    break
+        paths.append(path)
+        if work > max_work:
+            return None
+    return paths, work

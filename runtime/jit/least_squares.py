@@ -1,30 +1,44 @@
 """The native forms of `compiler/ir/least_squares.py`.
 
-The rows are rotated into RᵀDR, with R unit upper triangular, by Givens rotations without square
-roots (Gentleman 1973). Unlike a Cholesky factor of the precision, that stays accurate when one sd
-is 10⁻¹² of another. The offset is column n, and D is held in place of R's diagonal.
+The rows are rotated into RᵀE⁻¹R, with R unit upper triangular and E diagonal, by Givens rotations
+without square roots (Gentleman 1973). Unlike a Cholesky factor of the precision, that stays
+accurate when one sd is 10⁻¹² of another. Eⱼ is the variance of variable j given the later ones.
+The offset is column n.
 """
 
 import math
 from typing import Any, NamedTuple
 
-from foppl.runtime.jit.primitives import is_given, shift
+from foppl.compiler.ir.least_squares import BATCH, BLOCK
+from foppl.runtime.jit.primitives import aligned, is_given, load, shift, store
 from foppl.runtime.jit.structs import Doubles, Integers32, Struct, native, routine
+
+MAX_VARIANCE = 1e200  # an entry that says no more about its variable counts as zero
 
 
 class Pattern(Struct):
     """Rows are in the order of their first columns, and each has its entries in order."""
 
     rows: int
+    width: int  # of the widest row of R
     places: Integers32  # the column of each variable
+    slots: Integers32  # of each column
+    mask: Doubles  # ones, with a zero at `width`
+    # For each row of R: where its slots are stored, and the columns that it has past the diagonal.
     factor_starts: Integers32
-    factor_columns: Integers32
+    later_starts: Integers32
+    later: Integers32
+    later_slots: Integers32
+    # For each row of the problem: the rows of R that it may meet, its entries and its variance.
+    path_starts: Integers32
+    paths: Integers32
     starts: Integers32
     columns: Integers32
+    entry_slots: Integers32
     sources: Integers32
     constants: Doubles
-    weight_sources: Integers32
-    weights: Doubles
+    variance_sources: Integers32
+    variances: Doubles
 
 
 class PatternFields(NamedTuple):
@@ -34,117 +48,164 @@ class PatternFields(NamedTuple):
         return Pattern(**self.fields)
 
 
+@native
+def _parts(p: Pattern, result: Doubles, n: int) -> tuple[Doubles, Doubles, Doubles]:
+    """After its value, a result holds E, R without its diagonal, and room to work in."""
+    factor = aligned(shift(result, 1 + n))
+    return shift(result, 1), factor, shift(factor, p.factor_starts[n])
+
+
+@native
+def _rotate(
+    p: Pattern, i: int, row: Doubles, variance: float, spreads: Doubles, factor: Doubles
+) -> float:
+    """Takes row i into E and R, and leaves it all zeros. Gives its squared residual."""
+    starts, slots, paths, mask = p.factor_starts, p.slots, p.paths, shift(p.mask, p.width)
+    for step in range(p.path_starts[i], p.path_starts[i + 1]):
+        j = paths[step]
+        own, width = shift(factor, starts[j]), starts[j + 1] - starts[j]
+        x, others, spread = row[slots[j]], shift(mask, -slots[j]), spreads[j]
+        if spread < math.inf:
+            after = variance + x * x * spread
+            inverse = 1.0 / after
+            cosine, sine = variance * inverse, x * spread * inverse
+            spreads[j], variance = spread * inverse * variance, after
+            for at in range(0, width, BLOCK):
+                entries, before = load(others, at) * load(row, at), load(own, at)
+                store(row, at, entries - x * before)
+                store(own, at, cosine * before + sine * entries)
+        elif variance < MAX_VARIANCE * x * x:
+            inverse = 1.0 / x
+            spreads[j] = variance * inverse * inverse
+            for at in range(0, width, BLOCK):
+                entries = load(others, at) * load(row, at)
+                store(own, at, inverse * entries)
+                store(row, at, 0.0 * entries)
+            return 0.0
+        else:
+            row[slots[j]] *= 0.0
+    residual, row[0] = row[0], 0.0
+    return float(residual * residual / variance)
+
+
 @routine
 def least_squares(p: Pattern, sources: Doubles, result: Doubles, n: int) -> float:
-    starts, columns = p.factor_starts, p.factor_columns
-    factor, row = shift(result, 1), shift(result, 1 + starts[n])
-    for i in range(starts[n] + n + 1):
-        factor[i] = 0.0
-    squares = 0.0
-    for i in range(p.rows):
-        weight, j = p.weights[i] * sources[p.weight_sources[i]], n
-        for at in range(p.starts[i + 1] - 1, p.starts[i] - 1, -1):
-            j = p.columns[at]
-            row[j] += p.constants[at] * sources[p.sources[at]]
-        while j < n:
-            first, stop, x = starts[j], starts[j + 1], row[j]
-            before = factor[first]
-            after = factor[first] = before + weight * x * x
-            inverse = 1.0 / after if after else 0.0
-            cosine, sine = before * inverse if after else 1.0, weight * x * inverse
-            row[j], weight, j = 0.0, weight * cosine, n
-            for at in range(stop - 1, first, -1):
-                k = columns[at]
-                entry, rest = row[k], row[k] - x * factor[at] if weight else 0.0
-                row[k], factor[at] = rest, cosine * factor[at] + sine * entry
-                j = k if rest else j
-        squares += weight * row[n] * row[n]
-        row[n] = 0.0
+    spreads, factor, rows = _parts(p, result, n)
+    width, squares = p.width, 0.0
+    for j in range(n):
+        spreads[j] = math.inf
+    for at in range(BATCH * width):
+        rows[at] = 0.0
+    # A load of a block would have to wait for stores of single numbers that came just before it.
+    for first in range(0, p.rows, BATCH):
+        stop = min(first + BATCH, p.rows)
+        for i in range(first, stop):
+            row = shift(rows, (i - first) * width)
+            for at in range(p.starts[i], p.starts[i + 1]):
+                row[p.entry_slots[at]] += p.constants[at] * sources[p.sources[at]]
+        for i in range(first, stop):
+            variance = p.variances[i] * sources[p.variance_sources[i]]
+            squares += _rotate(p, i, shift(rows, (i - first) * width), variance, spreads, factor)
     logs, product = 0.0, 1.0
     for j in range(n):
         if not 1e-100 < product < 1e100:
             logs, product = logs + math.log(product), 1.0
-        product *= factor[starts[j]]
-    value = -0.5 * (squares + logs + math.log(product))
+        product *= spreads[j]
+    value = 0.5 * (logs + math.log(product) - squares)
     result[0] = value if value < math.inf else math.nan
     return 0.0
 
 
 @native
-def _substitute(p: Pattern, factor: Doubles, x: Doubles, n: int) -> None:
-    """From x to R⁻¹(x - offset)."""
-    starts, columns = p.factor_starts, p.factor_columns
-    x[n] = 1.0
-    for j in range(n - 1, -1, -1):
-        value = x[j]
-        for at in range(starts[j + 1] - 1, starts[j], -1):
-            value -= factor[at] * x[columns[at]]
-        x[j] = value
+def _enter(p: Pattern, front: Doubles, moments: Doubles, j: int, first: int, stop: int) -> None:
+    """Copies into the front column j's mean, variance, and covariances with some later columns."""
+    own, slot, width = shift(moments, p.factor_starts[j]), p.slots[j], p.width
+    front[slot * width], front[slot * width + slot], later_slots = own[0], own[slot], p.later_slots
+    for at in range(first, stop):
+        other = later_slots[at]
+        front[slot * width + other] = front[other * width + slot] = own[other]
 
 
 @native
-def _invert(p: Pattern, factor: Doubles, covariance: Doubles, n: int) -> None:
-    """On the pattern of the factor, by Takahashi's equations. It starts at zero."""
-    starts, columns = p.factor_starts, p.factor_columns
-    for j in range(n - 1, -1, -1):
-        first, stop = starts[j], starts[j + 1] - 1
-        variance = 1.0 / factor[first]
-        for a in range(first + 1, stop):
-            at = starts[columns[a]]
-            own = covariance[a] - factor[a] * covariance[at]
-            for b in range(a + 1, stop):
-                while columns[at] < columns[b]:
-                    at += 1
-                own -= factor[b] * covariance[at]
-                covariance[b] -= factor[a] * covariance[at]
-            covariance[a] = own
-            variance -= factor[a] * own
-        covariance[first] = variance
+def _invert(
+    p: Pattern, factor: Doubles, spread: float, moments: Doubles, front: Doubles, j: int
+) -> None:
+    """One step of Takahashi's equations for the covariance, on the pattern of R.
+
+    The front has a row and a column for each slot. It is left with the covariance of the variables
+    in row j of R, and with their means in the offset's column.
+    """
+    first, stop, start = p.later_starts[j], p.later_starts[j + 1], p.factor_starts[j]
+    if first < stop and p.later[first] != j + 1:  # another branch of the tree has used the slots
+        for at in range(first, stop):
+            _enter(p, front, moments, p.later[at], at + 1, stop)
+    own, found, slots, width = shift(factor, start), shift(moments, start), p.later_slots, p.width
+    for block in range(0, p.factor_starts[j + 1] - start, BLOCK):
+        total = load(found, block)
+        for at in range(first, stop):
+            total = total - own[slots[at]] * load(front, slots[at] * width + block)
+        store(found, block, total)
+    for at in range(first, stop):
+        spread -= own[slots[at]] * found[slots[at]]
+    found[0], found[p.slots[j]] = found[0] - own[0], spread
+    _enter(p, front, moments, j, first, stop)
+
+
+@native
+def _row_adjoint(
+    p: Pattern, i: int, sources: Doubles, sources_bar: Doubles, seed: float,
+    front: Doubles, width: int, product: Doubles,
+) -> None:  # fmt: skip
+    """The derivative of the integral is the posterior mean of that of its exponent."""
+    first, stop, source = p.starts[i], p.starts[i + 1], p.variance_sources[i]
+    slots, constants, own_sources, step = p.entry_slots, p.constants, p.sources, p.width
+    # The row times the front: its mean, and then its covariance with each variable.
+    for block in range(0, width, BLOCK):
+        total = 0.0 * load(p.mask, 0)
+        for at in range(first, stop):
+            entry = constants[at] * sources[own_sources[at]]
+            total = total + entry * load(front, slots[at] * step + block)
+        store(product, block, total)
+    weight, residual, squares = 1.0 / (p.variances[i] * sources[source]), product[0], 0.0
+    for at in range(first, stop):
+        covariance = product[slots[at]] if slots[at] else 0.0
+        squares += constants[at] * sources[own_sources[at]] * covariance
+        if own_sources[at]:
+            moment = covariance + residual * front[slots[at] * step]
+            sources_bar[own_sources[at]] -= seed * weight * constants[at] * moment
+    squares = weight * (squares + residual * residual)
+    sources_bar[source] += 0.5 * seed * squares * weight * p.variances[i]
 
 
 @routine
 def least_squares_adjoint(
     p: Pattern, sources: Doubles, result: Doubles, sources_bar: Doubles, result_bar: Doubles, n: int
 ) -> float:
-    """The derivative of the integral is the mean of that of its exponent."""
+    """It works in the result's adjoint, which past the value starts as zeros."""
     if not is_given(sources_bar):
         return 0.0
-    factor, seed = shift(result, 1), result_bar[0]
-    covariance, mean = shift(result_bar, 1), shift(result_bar, 1 + p.factor_starts[n])
-    _substitute(p, factor, mean, n)
-    _invert(p, factor, covariance, n)
-    for i in range(p.rows):
-        first, stop = p.starts[i], p.starts[i + 1]
-        weight, residual, variance = p.weights[i] * sources[p.weight_sources[i]], 0.0, 0.0
-        for a in range(first, stop):
-            residual += p.constants[a] * sources[p.sources[a]] * mean[p.columns[a]]
-        for a in range(first, stop):
-            j, entry = p.columns[a], p.constants[a] * sources[p.sources[a]]
-            moment, at = residual * mean[j], p.factor_starts[j]
-            for b in range(a, stop):
-                if p.columns[b] == n:
-                    break
-                while p.factor_columns[at] < p.columns[b]:
-                    at += 1
-                part = p.constants[b] * sources[p.sources[b]] * covariance[at]
-                moment += part
-                variance += entry * part if a == b else 2.0 * entry * part
-                if a != b and p.sources[b]:
-                    share = weight * p.constants[b] * entry * covariance[at]
-                    sources_bar[p.sources[b]] -= seed * share
-            if p.sources[a]:
-                sources_bar[p.sources[a]] -= seed * weight * p.constants[a] * moment
-        squares = residual * residual + variance
-        sources_bar[p.weight_sources[i]] -= 0.5 * seed * p.weights[i] * squares
+    spreads, factor, room = _parts(p, result, n)
+    _, moments, front = _parts(p, result_bar, n)
+    front[0], i = 1.0, p.rows - 1
+    for j in range(n - 1, -1, -1):
+        _invert(p, factor, spreads[j], moments, front, j)
+        width = p.factor_starts[j + 1] - p.factor_starts[j]
+        while i >= 0 and (p.starts[i] == p.starts[i + 1] or p.columns[p.starts[i]] >= j):
+            _row_adjoint(p, i, sources, sources_bar, result_bar[0], front, width, room)
+            i -= 1
     return 0.0
 
 
 @routine
 def draw_solution(p: Pattern, factored: Doubles, noise: Doubles, result: Doubles, n: int) -> float:
-    factor, x = shift(factored, 1), shift(result, n)
-    for j in range(n):
-        x[j] = noise[j] / math.sqrt(factor[p.factor_starts[j]])
-    _substitute(p, factor, x, n)
+    spreads, factor, _ = _parts(p, factored, n)
+    x, later, slots = shift(result, n), p.later, p.later_slots
+    for j in range(n - 1, -1, -1):
+        own = shift(factor, p.factor_starts[j])
+        value = noise[j] * math.sqrt(spreads[j]) - own[0]
+        for at in range(p.later_starts[j + 1] - 1, p.later_starts[j] - 1, -1):
+            value -= own[slots[at]] * x[later[at]]
+        x[j] = value
     for variable in range(n):
         result[variable] = x[p.places[variable]]
     return 0.0

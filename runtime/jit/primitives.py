@@ -5,6 +5,9 @@ from typing import Any, TypeGuard, TypeVar
 from foppl.runtime.jit.structs import Doubles, Integers
 
 _Pointer = TypeVar("_Pointer")
+# Eight doubles in a SIMD register, for loops that are too short for LLVM to vectorise. Blocks add,
+# subtract and multiply, and a number multiplies a block.
+Block = Doubles
 
 
 def call(address: int, *args: Any) -> float:
@@ -18,6 +21,19 @@ def is_given(struct: _Pointer | None) -> TypeGuard[_Pointer]:
 
 
 def shift(pointer: _Pointer, elements: int) -> _Pointer:
+    raise NotImplementedError("only routines can call this")
+
+
+def load(array: Doubles, first: int) -> Block:
+    raise NotImplementedError("only routines can call this")
+
+
+def store(array: Doubles, first: int, block: Block) -> None:
+    raise NotImplementedError("only routines can call this")
+
+
+def aligned(array: Doubles) -> Doubles:
+    """From the first of its elements that starts a cache line. At most seven are skipped."""
     raise NotImplementedError("only routines can call this")
 
 

@@ -2,9 +2,10 @@
 
 import gc
 import importlib
+import operator
 import sys
 import typing
-from functools import cache
+from functools import cache, partial
 from types import UnionType
 from typing import Any
 
@@ -12,10 +13,11 @@ import numba
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AttributeTemplate
+from numba.core.typing.templates import AttributeTemplate, ConcreteTemplate, infer_global
 from numba.extending import (
     infer_getattr,
     intrinsic,
+    lower_builtin,
     lower_getattr_generic,
     lower_setattr_generic,
     models,
@@ -24,6 +26,7 @@ from numba.extending import (
     register_model,
 )
 
+from foppl.compiler.ir.least_squares import BLOCK
 from foppl.runtime.jit import lapack, llvm, primitives
 from foppl.runtime.jit.sources import routine_modules
 from foppl.runtime.jit.structs import INLINE, ROUTINES, Struct
@@ -136,6 +139,50 @@ def _overload_heap() -> None:
     overload(primitives.release, _OPTIONS, strict=False)(lambda _: lambda memory: free(memory))
 
 
+class _BlockType(types.Type):  # type: ignore[misc]
+    pass
+
+
+def _teach_blocks() -> None:
+    block, vector = _BlockType("block"), ir.VectorType(ir.DoubleType(), BLOCK)
+    register_model(_BlockType)(lambda manager, kind: models.PrimitiveModel(manager, kind, vector))
+
+    def address(builder: Any, args: Any) -> Any:
+        return builder.bitcast(builder.gep(args[0], args[1:2]), vector.as_pointer())
+
+    def load(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.load(address(builder, args), align=8)
+
+    def store(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        builder.store(args[2], address(builder, args), align=8)
+        return context.get_dummy_value()
+
+    def aligned(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        word = cgutils.intp_t
+        gap = builder.and_(builder.neg(builder.ptrtoint(args[0], word)), word(8 * BLOCK - 1))
+        return builder.gep(args[0], [builder.lshr(gap, word(3))])
+
+    def arithmetic(instruction: str, _: Any, builder: Any, __: Any, args: Any) -> Any:
+        left, right = args
+        if left.type != vector:
+            one = builder.insert_element(vector(None), left, cgutils.int32_t(0))
+            left = builder.shuffle_vector(one, one, ir.VectorType(cgutils.int32_t, BLOCK)(None))
+        return getattr(builder, instruction)(left, right, flags=["contract"])
+
+    def define(function: Any, write: Any, result: Any, *kinds: Any) -> None:
+        signatures = {"key": function, "cases": [result(*kinds)]}
+        infer_global(function)(type("Template", (ConcreteTemplate,), signatures))
+        lower_builtin(function, *kinds)(write)
+
+    doubles = types.CPointer(types.float64)
+    define(primitives.load, load, block, doubles, types.int64)
+    define(primitives.store, store, types.void, doubles, types.int64, block)
+    define(primitives.aligned, aligned, doubles, doubles)
+    define(operator.mul, partial(arithmetic, "fmul"), block, types.float64, block)
+    for name in ("add", "sub", "mul"):
+        define(getattr(operator, name), partial(arithmetic, f"f{name}"), block, block, block)
+
+
 def _teach_numba() -> None:
     register_model(_StructType)(models.OpaqueModel)
     infer_getattr(_Fields)
@@ -150,6 +197,7 @@ def _teach_numba() -> None:
         _overload_sampler(name)
     _overload_heap()
     _overload_threads()
+    _teach_blocks()
     for function, regroups in INLINE.items():
         fastmath = {"reassoc", "contract"} if regroups else False
         options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}

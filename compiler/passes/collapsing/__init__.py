@@ -10,7 +10,7 @@ from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import Read
 from foppl.compiler.ir.nodes import walk
 from foppl.compiler.passes.collapsing.conjugates import Conjugates
-from foppl.compiler.passes.collapsing.counts import Counts
+from foppl.compiler.passes.collapsing.counts import UnboundedCounts
 from foppl.compiler.passes.collapsing.gaussian import LinearGaussian
 from foppl.compiler.passes.collapsing.processes import Processes
 
@@ -20,7 +20,9 @@ MAX_ROWS = 100_000
 
 def collapsed(model: Model, kept: Collection[Vertex] = ()) -> Model:
     """Without the latents that a rule can take, but for those in `kept` and those in arrays."""
-    for rule in () if model.solutions.values else (Counts, Conjugates, Processes, LinearGaussian):
+    for rule in (
+        () if model.solutions.values else (UnboundedCounts, Conjugates, Processes, LinearGaussian)
+    ):
         latents = [v for v in model.latents if type(v) is Vertex and v not in kept]
         if not (found := rule(model, latents)).latents:
             continue
@@ -49,7 +51,10 @@ def is_worth_unrolling(model: Model) -> bool:
         return False
     arrays = {node: node.row_of[0] for node in model.nodes if type(node) is Vertex and node.row_of}
     latents = [*(v for v in model.latents if type(v) is Vertex), *arrays]
-    if any(not rule(model, latents).latents.isdisjoint(arrays) for rule in (Counts, Conjugates)):
+    if any(
+        not rule(model, latents).latents.isdisjoint(arrays)
+        for rule in (UnboundedCounts, Conjugates)
+    ):
         return True
     scans = [node.source.scan for node in model.nodes if isinstance(node, Read)]
     if not any(scan.state for scan in (*scans, *(array.scan for array in model.latent_arrays))):

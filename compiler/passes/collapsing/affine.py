@@ -1,8 +1,9 @@
 """Expressions as affine functions of some latents, with coefficients that depend on the others."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from foppl.compiler.ir.arrays import COMPONENTS, PICK, TABLE, elements
 from foppl.compiler.ir.nodes import ADD, MULTIPLY, NEGATE, SUBTRACT, Node, Scalar, divide
 from foppl.compiler.ir.operations import DOT
 
@@ -34,11 +35,18 @@ def products_in(node: Node) -> list[Product] | None:
     return None
 
 
+def _only_moves_numbers(node: Node) -> bool:
+    """Whether it puts a vector together, or takes one apart."""
+    return node.op in (TABLE, COMPONENTS) or (
+        node.op is PICK and not isinstance(node.args[1], Node)
+    )
+
+
 def outside_affine_use(node: Node, preference: Mapping[Scalar, int]) -> Iterator[Scalar]:
     """The arguments that the node is not to be affine in. Of a product's factors, it can be in
     only one, which is the one with the greatest preference.
     """
-    if (products := products_in(node)) is None:
+    if (products := products_in(node)) is None and not _only_moves_numbers(node):
         yield from node.args
     for _, factors, divisor in products or ():
         yield divisor
@@ -50,14 +58,28 @@ class TooDense(Exception):
     pass
 
 
-class Forms:
-    """Equal sources are one node, so the steps of a series share them."""
+class AffineForms:
+    """The form of each number that depends on the variables, and the numbers of each such vector.
 
-    def __init__(self, variables: Iterable[Node], max_entries: int) -> None:
-        self.of: dict[Scalar, Form] = {x: {(x, 1.0): 1.0} for x in variables}
+    Equal sources are one node, so the steps of a series share them.
+    """
+
+    def __init__(self, max_entries: int) -> None:
+        self.of: dict[Scalar, Form] = {}
+        self.vectors: dict[Scalar, Sequence[Scalar]] = {}
         self._entries_left = max_entries
         self._products: dict[tuple[Scalar, Scalar], Scalar] = {}
         self._inverses: dict[Scalar, Scalar] = {}
+
+    def __contains__(self, x: Scalar) -> bool:
+        return x in self.of or x in self.vectors
+
+    def add_variable(self, variable: Node) -> None:
+        self.of[variable] = {(variable, 1.0): 1.0}
+
+    def numbers(self, x: Scalar, size: int | None) -> Sequence[Any]:
+        """Those of a vector of that size, or else the number itself."""
+        return (self.vectors.get(x) or elements(x, size)) if size else [x]
 
     def form(self, x: Scalar) -> Form:
         if x in self.of:
@@ -101,8 +123,18 @@ class Forms:
 
     def extend(self, node: Node) -> None:
         """To a node that is affine in some of its arguments."""
-        total: Form = {}
-        for sign, factors, divisor in products_in(node) or ():
-            *others, last = sorted(factors, key=self.of.__contains__)
-            self.add(total, self.form(last), *self.split([sign, *others, self.inverse(divisor)]))
-        self.of[node] = total
+        if node.op is TABLE:
+            self.vectors[node] = node.args
+        elif node.op is COMPONENTS:
+            self.vectors[node] = self.vectors[node.args[0]]
+        elif node.op is PICK:
+            vector, index = node.args
+            self.of[node] = self.form(self.vectors[vector][int(index)])  # type: ignore[arg-type]
+        else:
+            total: Form = {}
+            for sign, factors, divisor in products_in(node) or ():
+                *others, last = sorted(factors, key=self.of.__contains__)
+                self.add(
+                    total, self.form(last), *self.split([sign, *others, self.inverse(divisor)])
+                )
+            self.of[node] = total

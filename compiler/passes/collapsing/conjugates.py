@@ -28,29 +28,29 @@ from foppl.compiler.ir.operations import NAN, defined, log1p
 from foppl.compiler.ir.ranges import Range, range_of
 from foppl.compiler.ir.special import log_rising
 from foppl.compiler.ir.stable import log
-from foppl.compiler.passes.collapsing.leaves import Leaves, Use
+from foppl.compiler.passes.collapsing.leaves import LatentUse, Leaves
 
 MIN_NUMBERS = 20  # fewer are sampled sooner than the log-gammas are compiled
 
-_LOG_RISING = defined("log-rising", log_rising)  # one node, written out once for each plate
+LOG_RISING = defined("log-rising", log_rising)  # one node, written out once for each plate
 
 
 class Conjugates(Leaves):
     def takes(self, prior: Distribution) -> bool:
         return type(prior.family) in (Beta, Dirichlet, Gamma)
 
-    def use_in(self, link: Distribution) -> Use | None:
+    def use_in(self, link: Distribution) -> LatentUse | None:
         family, (*trials, parameter) = type(link.family), link.args or (NAN,)
         if any(isinstance(count, Node) for count in trials) or not isinstance(parameter, Node):
             return None
         if family in (Bernoulli, Flip, Binomial) and _has_prior(parameter, Beta):
-            return Use(parameter)
+            return LatentUse(parameter)
         if family in (Categorical, Multinomial):
-            return Use(_whole(parameter))
+            return LatentUse(_whole(parameter))
         factors = _factors(parameter) if family is Poisson else []
         if rates := [x for x in factors if _has_prior(x, Gamma)]:
             factors.remove(rate := max(rates, key=lambda x: (self._site_sizes[x.site], x.serial)))
-            return Use(rate, factors)
+            return LatentUse(rate, factors)
         return None
 
     @cached_property
@@ -63,7 +63,7 @@ class Conjugates(Leaves):
         return super().integral() if is_worth_it else None
 
     def integrated(
-        self, prior: Distribution, children: list[tuple[Vertex, Use]]
+        self, prior: Distribution, children: list[tuple[Vertex, LatentUse]]
     ) -> tuple[Scalar, Scalar]:
         if isinstance(prior.family, Gamma):
             term, args = _gamma_poisson(children, *prior.args)
@@ -71,8 +71,8 @@ class Conjugates(Leaves):
             is_beta = isinstance(prior.family, Beta)
             alphas = prior.args if is_beta else elements(prior.args[0], prior.size)
             counts = sum(_counts(child, len(alphas)) for child, _ in children).tolist()  # type: ignore[union-attr]
-            term = total(_LOG_RISING(a, k) for a, k in zip(alphas, counts, strict=True) if k)
-            term = term - _LOG_RISING(total(alphas), sum(counts))
+            term = total(LOG_RISING(a, k) for a, k in zip(alphas, counts, strict=True) if k)
+            term = term - LOG_RISING(total(alphas), sum(counts))
             args = tuple(a + k for a, k in zip(alphas, counts, strict=True))
             args = args if is_beta else (table(args),)
         return term, prior.with_args(args).draw(Noise())
@@ -111,7 +111,7 @@ def _counts(child: Vertex, categories: int) -> np.ndarray:
 
 
 def _gamma_poisson(
-    children: list[tuple[Vertex, Use]], shape: Scalar, rate: Scalar
+    children: list[tuple[Vertex, LatentUse]], shape: Scalar, rate: Scalar
 ) -> tuple[Scalar, tuple[Scalar, ...]]:
     counts: list[Any] = [child.value for child, _ in children]
     exposures = [
@@ -122,7 +122,7 @@ def _gamma_poisson(
     term = total(y * log(x) for y, x in zip(counts, exposures, strict=True) if y)
     term = term - shape * log1p(divide(exposure, rate))
     if count:
-        term = term + _LOG_RISING(shape, count) - count * log(rate + exposure)
+        term = term + LOG_RISING(shape, count) - count * log(rate + exposure)
     return term, (shape + count, rate + exposure)
 
 

@@ -11,7 +11,7 @@ from foppl.compiler.ir.nodes import Scalar, walk, where
 from foppl.compiler.ir.operations import NAN
 
 
-class Use(NamedTuple):
+class LatentUse(NamedTuple):
     latent: Scalar
     others: Sequence[Scalar] = ()  # all else that the observation depends on
     element: int = 0  # of a vector, if it reads just one
@@ -24,7 +24,7 @@ class Leaves:
 
     def __init__(self, model: Model, candidates: Sequence[Vertex]) -> None:
         self.model = model
-        self.children: dict[Any, list[tuple[Vertex, Use]]] = {
+        self.children: dict[Any, list[tuple[Vertex, LatentUse]]] = {
             v: [] for v in candidates if v.guard is None and self.takes(v.distribution)
         }
         self.latents: set[Vertex] = self._with_no_other_use() if self.children else set()
@@ -42,7 +42,7 @@ class Leaves:
         used = {v for v in used if self.prior_may_switch or v.link not in switching}
         return used.difference(walk(elsewhere)) if used else used
 
-    def _use_in(self, vertex: Vertex) -> Use | None:
+    def _use_in(self, vertex: Vertex) -> LatentUse | None:
         link, value = vertex.link, vertex.value
         is_plain = vertex.guard is None and value is not None and is_constant(value)
         return self.use_in(link) if is_plain and isinstance(link, Distribution) else None
@@ -60,11 +60,11 @@ class Leaves:
     def takes(self, prior: Distribution) -> bool:
         raise NotImplementedError
 
-    def use_in(self, link: Distribution) -> Use | None:
+    def use_in(self, link: Distribution) -> LatentUse | None:
         raise NotImplementedError
 
     def integrated(
-        self, prior: Distribution, children: list[tuple[Vertex, Use]]
+        self, prior: Distribution, children: list[tuple[Vertex, LatentUse]]
     ) -> tuple[Scalar, Scalar]:
         """The log density of the children, up to a constant, and a draw of the latent."""
         raise NotImplementedError

@@ -18,7 +18,7 @@ from foppl.compiler.ir.nodes import ADD, Node, Scalar, divide, total, where
 from foppl.compiler.ir.operations import NAN, dot, sqrt
 from foppl.compiler.ir.routines import ADD_DIAGONAL, CHOLESKY, LU, LU_SOLVE, MAHALANOBIS, PRODUCT
 from foppl.compiler.ir.stable import log
-from foppl.compiler.passes.collapsing.leaves import Leaves, Use
+from foppl.compiler.passes.collapsing.leaves import LatentUse, Leaves
 
 MIN_ORDER = 20  # a shorter one is sampled about as quickly
 MAX_PROCESSES = 8  # each takes a factorisation, where latents with one covariance share theirs
@@ -29,7 +29,7 @@ class Processes(Leaves):
     def takes(self, prior: Distribution) -> bool:
         return type(prior.family) is MultivariateNormal and prior.size >= MIN_ORDER
 
-    def use_in(self, link: Distribution) -> Use | None:
+    def use_in(self, link: Distribution) -> LatentUse | None:
         if type(link.family) is not Normal:
             return None
         mean, sd = link.args
@@ -39,14 +39,14 @@ class Processes(Leaves):
                 case Node(args=[Node() as whole, float(index)]) if term.op is PICK:
                     if whole.op is COMPONENTS and whole.args[0] in self.children:
                         del terms[position]
-                        return Use(whole.args[0], [sd, *terms], int(index))
+                        return LatentUse(whole.args[0], [sd, *terms], int(index))
         return None
 
     def integral(self) -> Integral | None:
         return super().integral() if len(self.latents) <= MAX_PROCESSES else None
 
     def integrated(
-        self, prior: Distribution, children: list[tuple[Vertex, Use]]
+        self, prior: Distribution, children: list[tuple[Vertex, LatentUse]]
     ) -> tuple[Scalar, Scalar]:
         n, (mean, covariance) = prior.size, prior.args
         seen: list[list[tuple[Any, Scalar]]] = [[] for _ in range(n)]

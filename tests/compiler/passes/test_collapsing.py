@@ -142,8 +142,9 @@ def test_dirichlet_with_categorical_and_multinomial_children(at_any_cost):
         ([0], [0.3, 0.5, 0.5]),
         ([3, 0, 7, 7], [20, 0.4, 0.2]),
         ([2, 1], [5e4, 1e-4, 1e-5]),
-        ([2e6, 1e6], [3e7, 0.0667, 0.0333]),
-        (RNG.binomial(60, 0.5, 400), [50, 0.5, 0.49]),
+        ([2e6], [3e7, 0.0667, 0.5]),
+        ([2e6, 900], [3e7, 0.0667, 3e-5]),
+        (RNG.binomial(60, 0.5, 100), [50, 0.5, 0.49]),
     ],
 )
 def test_a_count_under_binomial_draws(y, point):
@@ -168,6 +169,34 @@ def test_a_count_under_binomial_draws(y, point):
     places = (draws - n[0]).astype(int)
     assert (n[places] == draws).all()
     assert stats.kstest(RNG.uniform(cdf[places], cdf[places + 1]), "uniform").pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("prior", "exact"),
+    [
+        ("(negative-binomial a b)", stats.nbinom),
+        ("(gamma-poisson a b)", lambda a, b: stats.nbinom(b, b / (a + b))),
+        ("(geometric (/ b a))", lambda a, b: stats.geom(b / a, loc=-1)),
+    ],
+)
+@pytest.mark.parametrize("y", [[0, 0], [5], [3, 0, 7, 7], [150, 170, 140]])
+def test_an_overdispersed_count(prior, exact, y):
+    model = Collapsed(
+        f"""(let [a (sample (flat)) b (sample (flat)) p (sample (flat))]
+              (observe (binomial (sample {prior}) p) y))""",
+        y=y,
+    )
+    n, point = np.arange(max(y), 30_000), [4, 0.2, 0.4]
+
+    def terms(a, b, p):
+        return exact(a, b).logpmf(n) + stats.binom.logpmf(np.c_[y], n, p).sum(axis=0)
+
+    model.check_density(lambda *x: special.logsumexp(terms(*x)), point, [0.3, 0.01, 0.02])
+    assert (model.at([-1, 0.5, 0.5], [1, -1, 0.5], [1, 0.5, 1.5]).totals == -math.inf).all()
+    assert_follows(
+        model.draws(point),
+        stats.rv_discrete(values=(n[:999], special.softmax(terms(*point)[:999]))),
+    )
 
 
 def test_a_count_that_is_surely_seen():
@@ -206,6 +235,23 @@ GAUSSIAN = {
                  (get y (mod (range 210) 29))))""",
     "flat priors": f"""{WALK} (let [{SCALES} slope (sample (flat))]
         (observe (normal (+ (loop 29 [(sample (flat))] walk a) (* b slope x)) c) y))""",
+    "varying slopes": f"""(let [{SCALES} mu (sample (normal [0 1] 5))
+          effects (sample (repeat 15 (mvn mu [[(+ a c) c] [c (+ b c)]])))]
+        (foreach [g (mod (range 30) 15), x x, y y]
+          (observe (normal (dot (get effects g) [1 x]) b) y)))""",
+    "vector autoregression": f"""(defn step [t state a L c]
+          (observe (mvn [(first state) (+ a (sum state))] [[c 0.1] [0.1 1]]) [(get y t) (get x t)])
+          (sample (mvn-cholesky (mat-mul [[0.5 a] [-0.2 0.7]] state) L)))
+        (let [{SCALES}] (loop 15 (sample (mvn [0 1] [[2 1] [1 3]])) step a [[a 0] [c b]] c))""",
+    "nested processes": f"""(let [{SCALES} t (range 14) mu (sample (flat))
+          K (foreach [s t] (* b (exp (/ (abs (- t s)) (* -3 a)))))
+          shared (sample (mvn (repeat 14 0) K))
+          own (sample (repeat 2 (mvn (* a shared) K)))
+          copy (sample (mvn (first own) K))
+          level (sample (repeat 3 (normal 0 a)))]
+        (foreach [i (range 30), y y]
+          (observe (normal (+ mu (* 2 (get shared (mod i 5))) (get level (mod i 3))
+                              (get (get (append own copy) (mod i 3)) (mod i 10))) c) y)))""",
     "two models": f"""{WALK} (let [{SCALES} u (sample (normal 0 1))]
         (observe (normal (loop 29 [u] walk a) c) y)
         (observe (poisson (exp (loop 2 [u] walk b))) [1 0 2]))""",
@@ -215,30 +261,60 @@ SERIES = {"x": RNG.random(30), "y": np.cumsum(RNG.normal(size=30))}
 
 def conditional(model, point):
     """From the joint density as it is written, which is quadratic in what was integrated out."""
-    names = [vertex.name for vertex in model.model.collapsed]
+    latents = list(model.model.collapsed)
+    ends = np.cumsum([vertex.size or 1 for vertex in latents])
     rest = {vertex.name: x for vertex, x in zip(model.target.latents, point, strict=True)}
 
-    def gradient(x):
-        found = foppl.grad_log_prob(model.graph, rest | dict(zip(names, x, strict=True)))
-        return np.array([found[name] for name in names])
+    def values(x):
+        parts = zip(latents, np.split(x, ends[:-1]), strict=True)
+        return rest | {vertex.name: part if vertex.size else part[0] for vertex, part in parts}
 
-    at_zero = gradient(np.zeros(len(names)))
-    precision = np.array([at_zero - gradient(unit) for unit in np.eye(len(names))])
+    def gradient(x):
+        found = foppl.grad_log_prob(model.graph, values(x))
+        return np.hstack([found[vertex.name] for vertex in latents])
+
+    at_zero = gradient(np.zeros(ends[-1]))
+    precision = np.array([at_zero - gradient(unit) for unit in np.eye(ends[-1])])
     mean = np.linalg.solve(precision, at_zero)
-    top = foppl.log_prob(model.graph, rest | dict(zip(names, mean, strict=True)))
+    top = foppl.log_prob(model.graph, values(mean))
     return top - np.linalg.slogdet(precision)[1] / 2, mean, precision
 
 
 @pytest.mark.parametrize("name", GAUSSIAN)
 def test_linear_gaussian_latents(name, at_any_cost):
     model = Collapsed(GAUSSIAN[name], **SERIES)
-    assert len(model.model.collapsed) >= 28
+    assert sum(vertex.size or 1 for vertex in model.model.collapsed) >= 28
     points = np.random.default_rng(2).uniform(0.2, 1.5, (3, model.target.size))
     model.check_density(lambda *point: conditional(model, point)[0], *points, within=1e-7)
     _, mean, precision = conditional(model, points[0])
     white = (model.draws(points[0]) - mean) @ np.linalg.cholesky(precision)
     assert_follows(white, stats.norm())
     assert abs(white.T @ white / DRAWS - np.eye(len(mean))).max() < 6 / math.sqrt(DRAWS)
+
+
+@pytest.mark.parametrize("family", ["mvn", "mvn-cholesky"])
+def test_an_invalid_matrix_still_rules_a_run_out(family, at_any_cost):
+    source = f"""(let [a (sample (flat)) b (sample (flat))]
+        (foreach [y y] (observe (normal (sum (sample ({family} [0 0] [[a b] [0 1]]))) 1) y)))"""
+    model = Collapsed(source, y=SERIES["y"])
+    assert model.target.size == 2
+    assert np.isfinite(model.at([1, 0], [-1, 0], [1, 0.5]).totals).tolist() == [True, False, False]
+
+
+def test_a_coefficient_may_be_exactly_zero(at_any_cost):
+    y = SERIES["y"]
+    model = Collapsed(
+        """(defn step [t x phi] (let [x (sample (normal (* phi x) 1))]
+                                  (observe (normal x 1) (get y t)) x))
+           (loop 30 0 step (sample (flat)))""",
+        y=y,
+    )
+
+    def exact(phi):
+        spread = np.linalg.inv(np.eye(30) - phi * np.eye(30, k=-1))
+        return stats.multivariate_normal.logpdf(y, cov=spread @ spread.T + np.eye(30))
+
+    model.check_density(exact, [0.5], [0], [1e-170], [1e-40])
 
 
 def generated(rng):
@@ -338,6 +414,10 @@ def test_an_sd_may_be_tiny_beside_another(level):
         "(observe (normal (sample (laplace (last xs) 1)) 1) 0)",
         "(when (sample (flip 0.5)) (observe (normal (last xs) 1) 0))",
         "(observe (normal (+ (last xs) (sample (flip 0.5))) 1) 0)",
+        "(observe (mvn [0 0] [[1 0] [0 (last xs)]]) [0 0])",
+        "(observe (mvn [0 0] [[1 0] [0 1]]) [0 (last xs)])",
+        "(observe (normal (get [0 (last xs)] (sample (bernoulli 0.5))) 1) 0)",
+        "(observe (discrete [1 (last xs)]) 0)",
         "(factor (last xs))",
         "(factor (log-prob (normal (last xs) 1) 0))",
     ],
