@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import foppl
-from foppl.cli.shared import assignments
+from foppl.cli.options import assignments
 from foppl.compiler.export import flat, formats, restoring  # noqa: F401, to be instrumented
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.data import parsing, sheets, totals  # noqa: F401

@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from commands import PATIENCE
-from typer.testing import CliRunner
 
 import foppl
 from foppl.cli import app

@@ -2,52 +2,47 @@
 
 import os
 import sys
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 from foppl.cli import compare, graphs, infer, repl, saved, simulate
-from foppl.cli.shared import INTERRUPTED, emit
+from foppl.cli.options import HELP_OPTIONS
 from foppl.grammar.errors import FopplError, OptionError
 
-app = typer.Typer(
-    help="Compile a FOPPL program to a graphical model, then print, draw or fit it.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+INTERRUPTED = 130  # the exit status after Ctrl-C
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in their order below, and not sorted
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # click would exit with 1
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(
+    "foppl",
+    cls=_Commands,
+    commands=[
+        infer.infer,
+        simulate.simulate,
+        saved.report,
+        saved.loo,
+        compare.compare,
+        graphs.compile,
+        graphs.render,
+        graphs.desugar,
+        repl.repl,
+    ],
+    context_settings={"help_option_names": HELP_OPTIONS},
 )
-for _command in (
-    infer.infer,
-    simulate.simulate,
-    saved.report,
-    saved.loo,
-    compare.compare,
-    graphs.compile,
-    graphs.render,
-    graphs.desugar,
-    repl.repl,
-):
-    app.command()(_command)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        emit(f"foppl {version('foppl')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _top(
-    _: Annotated[
-        bool,
-        typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True),
-    ] = False,
-) -> None:
-    pass
+@click.version_option(package_name="foppl", message="foppl %(version)s", help="Print the version.")
+def app() -> None:
+    """Compile a FOPPL program to a graphical model, then print, draw or fit it."""
 
 
 def main() -> None:
@@ -55,9 +50,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115
-        stream.reconfigure(errors="backslashreplace")
-        if name == "stdout" and not stream.isatty():  # it may be read back, which takes UTF-8
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        is_read_back = name == "stdout" and not stream.isatty()
+        stream.reconfigure(encoding="utf-8" if is_read_back else None, errors="backslashreplace")
         setattr(sys, name, stream)
     try:
         app()

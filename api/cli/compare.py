@@ -1,55 +1,57 @@
 """The command that sets the engines side by side."""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-from foppl.cli.shared import DataFiles, Do, Given, Model, emit, load_model, option, warn
+import click
+
+from foppl.cli import options
+from foppl.cli.options import Texts, load_model
+from foppl.cli.printing import emit, warn
 
 if TYPE_CHECKING:
     from foppl.comparing.comparison import Comparison
 
 
+@click.command(epilog=options.ABOUT_MODEL, short_help="Compare the answers of the engines.")
+@options.model
+@options.data
+@options.given
+@options.do
+@click.option("--engine", metavar="E", multiple=True, help="Only this engine. Repeatable.")
+@options.draws
+@options.warmup
+@options.chains
+@options.jobs
+@options.seed
+@click.option(
+    "--limit",
+    type=float,
+    metavar="SECONDS",
+    help="Leave out an engine that needs longer (10, or more if auto does).",
+)
+@options.as_json
+@options.whole
 def compare(
-    model: Model,
-    data: DataFiles = None,
-    given: Given = None,
-    do: Do = None,
-    engine: Annotated[
-        list[str] | None, option("Only this engine. Repeatable.", metavar="E")
-    ] = None,
-    draws: Annotated[int | None, option("As for infer.", metavar="N")] = None,
-    warmup: Annotated[int | None, option("As for infer.", metavar="N")] = None,
-    chains: Annotated[int | None, option("As for infer.", metavar="N")] = None,
-    jobs: Annotated[int | None, option("As for infer.", metavar="N")] = None,
-    seed: Annotated[int | None, option("As for infer.", metavar="N")] = None,
-    limit: Annotated[
-        float | None,
-        option(
-            "Leave out an engine that needs longer (10, or more if auto does).", metavar="SECONDS"
-        ),
-    ] = None,
-    as_json: Annotated[bool, option("Print the comparison as JSON.", "--json")] = False,
-    whole: Annotated[bool, option("Print every row of a long table.", "--all")] = False,
+    model: str,
+    data: Texts,
+    given: Texts,
+    do: Texts,
+    engine: Texts,
+    as_json: bool,
+    whole: bool,
+    **settings: Any,
 ) -> None:
     """Fit with every engine that applies, and mark the answers that differ."""
     from foppl import comparing
 
-    comparison = comparing.compare(
-        load_model(model, data, given, do),
-        engine,
-        draws=draws,
-        warmup=warmup,
-        chains=chains,
-        jobs=jobs,
-        seed=seed,
-        limit=limit,
-    )
+    comparison = comparing.compare(load_model(model, data, given, do), engine or None, **settings)
     emit(json.dumps(comparison.to_dict()) if as_json else highlighted(comparison, whole))
     warn(comparison.warnings)
 
 
 def highlighted(comparison: "Comparison", whole: bool = False) -> str:
-    """On a terminal, what differs is red."""
+    """The table, with what differs in red on a terminal."""
     from rich.console import Console
     from rich.text import Text
 

@@ -3,13 +3,14 @@
 import json
 import sys
 from collections.abc import Mapping
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from foppl.cli.shared import DataFiles, Do, Force, Given, Model, emit, load_model, option, warn
+from foppl.cli import options
+from foppl.cli.options import Texts, load_model
+from foppl.cli.printing import emit, warn
 from foppl.grammar.errors import OptionError
 from foppl.grammar.limits import SOURCE, room_to_work
 
@@ -19,64 +20,49 @@ if TYPE_CHECKING:
 
 _FLAT_SIZE = SOURCE._replace(unit="bytes of source, once it is flat", hint="use --format json")
 _SHORTEST_BINDING = len("      (factor 1)\n")  # without its name
-_LARGEST_PICTURE = 2**27  # bytes
+_MAX_PICTURE_BYTES = 2**27
 
 
-class GraphFormat(StrEnum):
-    TEXT = "text"
-    FOPPL = "foppl"
-    JSON = "json"
-    DAPHNE = "daphne"
-
-
-class CoreFormat(StrEnum):
-    FOPPL = "foppl"
-    DAPHNE = "daphne"
-
-
-class Style(StrEnum):
-    FORMULAS = "formulas"
-    NAMES = "names"
-    DATA = "data"
-
-
-def compile(
-    model: Model,
-    data: DataFiles = None,
-    format: Annotated[
-        GraphFormat,
-        typer.Option(
-            help="text is for reading; foppl is a flat program; json can be opened again."
-        ),
-    ] = GraphFormat.TEXT,
-    given: Given = None,
-    do: Do = None,
-) -> None:
+@click.command(epilog=options.ABOUT_MODEL, short_help="Print the graph.")
+@options.model
+@options.data
+@click.option(
+    "--format",
+    type=click.Choice(["text", "foppl", "json", "daphne"]),
+    default="text",
+    help="text is for reading; foppl is a flat program; json can be opened again.",
+)
+@options.given
+@options.do
+def compile(model: str, data: Texts, format: str, given: Texts, do: Texts) -> None:
     """Print the graph: its vertices V, arcs A, links P, observations Y and result E."""
-    if format is GraphFormat.DAPHNE:
+    if format == "daphne":
         subject = load_model(model, data, given, do) if given or do else model
         emit(_daphne_json(subject, data, is_graph=True))
         return
     graph = load_model(model, data, given, do)
     warn(graph.warnings)
-    if format is GraphFormat.JSON:
+    if format == "json":
         emit(json.dumps(graph.to_dict()))
     else:
-        emit(_flat_program(graph) if format is GraphFormat.FOPPL else str(graph))
+        emit(_flat_program(graph) if format == "foppl" else str(graph))
 
 
-def desugar(
-    model: Model,
-    data: DataFiles = None,
-    format: Annotated[
-        CoreFormat, typer.Option(help="daphne is the JSON that course code reads.")
-    ] = CoreFormat.FOPPL,
-) -> None:
+@click.command(epilog=options.ABOUT_MODEL, short_help="Print the program in core forms.")
+@options.model
+@options.data
+@click.option(
+    "--format",
+    type=click.Choice(["foppl", "daphne"]),
+    default="foppl",
+    help="daphne is the JSON that course code reads.",
+)
+def desugar(model: str, data: Texts, format: str) -> None:
     """Print the program in core forms, with loops of literal counts unrolled."""
     from foppl.compiler.export.desugared import write_program
     from foppl.compiling import load_program
 
-    if format is CoreFormat.DAPHNE:
+    if format == "daphne":
         emit(_daphne_json(model, data, is_graph=False))
     else:
         emit(write_program(load_program(model, data)[0]))
@@ -92,7 +78,7 @@ def _flat_program(graph: "Graph") -> str:
     return text
 
 
-def _daphne_json(model: "str | Graph", data: list[str] | None, is_graph: bool) -> str:
+def _daphne_json(model: "str | Graph", data: Texts, is_graph: bool) -> str:
     from foppl.compiler.export.daphne_graph import as_daphne_graph
     from foppl.compiler.export.daphne_program import as_daphne_program
     from foppl.compiler.export.expansion import expanded
@@ -116,30 +102,41 @@ def _daphne_json(model: "str | Graph", data: list[str] | None, is_graph: bool) -
         return json.dumps(write(expanded(program, values)))
 
 
+@click.command(epilog=options.ABOUT_MODEL)
+@options.model
+@click.argument("names", nargs=-1, metavar="")  # the names after the first, in --only a b c
+@options.data
+@click.option(
+    "-o",
+    "--output",
+    type=Path,
+    metavar="FILE",
+    help="A .svg, .png, .pdf or .dot file. Without it, SVG goes to a pipe.",
+)
+@options.force
+@options.given
+@options.do
+@click.option("--unrolled", is_flag=True, help="Draw every vertex, with no plates.")
+@click.option(
+    "--only", metavar="NAME…", multiple=True, help="Draw only these, with their Markov blanket."
+)
+@click.option(
+    "--style",
+    type=click.Choice(["formulas", "names", "data"]),
+    default="formulas",
+    help="names has no formulas; data adds the data and the named values.",
+)
 def render(
-    model: Model,
-    names: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
-    data: DataFiles = None,
-    output: Annotated[
-        Path | None,
-        option(
-            "A .svg, .png, .pdf or .dot file. Without it, SVG goes to a pipe.",
-            "-o",
-            "--output",
-            metavar="FILE",
-        ),
-    ] = None,
-    force: Force = False,
-    given: Given = None,
-    do: Do = None,
-    unrolled: Annotated[bool, option("Draw every vertex, with no plates.", "--unrolled")] = False,
-    only: Annotated[
-        list[str] | None, option("Draw only these, with their Markov blanket.", metavar="NAME…")
-    ] = None,
-    style: Annotated[
-        Style,
-        typer.Option(help="names has no formulas; data adds the data and the named values."),
-    ] = Style.FORMULAS,
+    model: str,
+    names: Texts,
+    data: Texts,
+    output: Path | None,
+    force: bool,
+    given: Texts,
+    do: Texts,
+    unrolled: bool,
+    only: Texts,
+    style: str,
 ) -> None:
     """Draw the graph."""
     from foppl.compiler import drawing
@@ -156,16 +153,16 @@ def render(
         )
 
     def is_ours(path: Path) -> bool:
-        return is_stamped(beginning(path, _LARGEST_PICTURE), format)
+        return is_stamped(beginning(path, _MAX_PICTURE_BYTES), format)
 
     if output:
-        check_output(output, "a picture as foppl drew it", is_ours, [model, *(data or ())], force)
+        check_output(output, "a picture as foppl drew it", is_ours, [model, *data], force)
     elif sys.stdout.isatty():
         hint = "name a file for it: -o graph.svg, or .png or .pdf; `compile` prints it as text"
         raise OptionError("a terminal cannot show the picture", hint=hint)
     graph = load_model(model, data, given, do)
     warn(graph.warnings)
-    only = [*(only or ()), *(names or ())]
+    only = [*only, *names]
     picture = drawing.render(graph, format, unrolled=unrolled, only=only, style=style)
     picture = stamped(picture, format)
     if output is None:

@@ -1,87 +1,76 @@
 """The command that fits a model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from foppl.cli.shared import (
-    DataFiles,
-    Do,
-    DrawsFile,
-    Force,
-    Given,
-    Model,
-    assignments,
-    destination,
-    load_model,
-    option,
-    remark,
-    show_and_save,
-)
+import click
+
+from foppl.cli import options
+from foppl.cli.options import Texts, assignments, destination, load_model
+from foppl.cli.printing import remark, show_and_save
 from foppl.grammar.errors import OptionError, printable
 
+_ENGINES = "nuts, hmc, gibbs, metropolis, lw, smc, vi, laplace, exact, trace-lw or trace-mh"
 
+
+@click.command(epilog=options.ABOUT_MODEL)
+@options.model
+@options.data
+@options.given
+@options.do
+@click.option("--engine", metavar="E", help=f"auto (default), {_ENGINES}.")
+@options.draws
+@options.warmup
+@options.chains
+@options.jobs
+@options.seed
+@options.as_json
+@click.option("--explain", is_flag=True, help="List the rewrites that were applied.")
+@options.whole
+@options.draws_file
+@click.option("--log-likelihood", is_flag=True, help="Also save what LOO needs in the .nc file.")
+@click.option("--plot", is_flag=True, help="Draw histograms and autocorrelations.")
+@click.option("--report", type=Path, metavar="FILE", help="Write an HTML page about the fit.")
+@options.force
+@options.repeatable("--init", "NAME=VALUE", "Where a latent starts.")
+@click.option(
+    "--target-accept",
+    type=float,
+    metavar="P",
+    help="The acceptance rate to tune for (nuts, hmc: 0.8).",
+)
+@options.whole_number("--max-depth", "Doublings of a trajectory (nuts: 10).")
+@click.option(
+    "--step-size", type=float, metavar="X", help="A fixed step, with no adaptation (nuts, hmc)."
+)
+@options.whole_number("--leapfrog-steps", "Steps of an average path (hmc).")
+@click.option(
+    "--proposal", metavar="KIND", help="tuned, or prior for Metropolis within Gibbs (gibbs)."
+)
+@click.option(
+    "--proposal-scale", type=float, metavar="X", help="A fixed size of move (gibbs, metropolis)."
+)
 def infer(
-    model: Model,
-    data: DataFiles = None,
-    given: Given = None,
-    do: Do = None,
-    engine: Annotated[
-        str,
-        option(
-            "auto (default), nuts, hmc, gibbs, metropolis, lw, smc, vi, laplace, exact, trace-lw"
-            " or trace-mh.",
-            metavar="E",
-        ),
-    ] = "auto",
-    draws: Annotated[
-        int | None,
-        option("Draws a chain (1000), or in all under an engine without chains.", metavar="N"),
-    ] = None,
-    warmup: Annotated[
-        int | None, option("Warm-up draws a chain (at most 1000).", metavar="N")
-    ] = None,
-    chains: Annotated[int | None, option("Chains (4).", metavar="N")] = None,
-    jobs: Annotated[int | None, option("Threads (one a core).", metavar="N")] = None,
-    seed: Annotated[int | None, option("One seed gives the same draws.", metavar="N")] = None,
-    as_json: Annotated[bool, option("Print the summary as JSON.", "--json")] = False,
-    explain: Annotated[bool, option("List the rewrites that were applied.", "--explain")] = False,
-    whole: Annotated[bool, option("Print every row of a long summary.", "--all")] = False,
-    output: DrawsFile = None,
-    log_likelihood: Annotated[
-        bool, option("Also save what LOO needs in the .nc file.", "--log-likelihood")
-    ] = False,
-    plot: Annotated[bool, option("Draw histograms and autocorrelations.", "--plot")] = False,
-    report: Annotated[
-        Path | None, option("Write an HTML page about the fit.", metavar="FILE")
-    ] = None,
-    force: Force = False,
-    init: Annotated[
-        list[str] | None, option("Where a latent starts. Repeatable.", metavar="NAME=VALUE")
-    ] = None,
-    target_accept: Annotated[
-        float | None, option("The acceptance rate to tune for (nuts, hmc: 0.8).", metavar="P")
-    ] = None,
-    max_depth: Annotated[
-        int | None, option("Doublings of a trajectory (nuts: 10).", metavar="N")
-    ] = None,
-    step_size: Annotated[
-        float | None, option("A fixed step, with no adaptation (nuts, hmc).", metavar="X")
-    ] = None,
-    leapfrog_steps: Annotated[
-        int | None, option("Steps of an average path (hmc).", metavar="N")
-    ] = None,
-    proposal: Annotated[
-        str | None, option("tuned, or prior for Metropolis within Gibbs (gibbs).", metavar="KIND")
-    ] = None,
-    proposal_scale: Annotated[
-        float | None, option("A fixed size of move (gibbs, metropolis).", metavar="X")
-    ] = None,
+    model: str,
+    data: Texts,
+    given: Texts,
+    do: Texts,
+    as_json: bool,
+    explain: bool,
+    whole: bool,
+    output: str | None,
+    log_likelihood: bool,
+    plot: bool,
+    report: Path | None,
+    force: bool,
+    init: Texts,
+    **settings: Any,
 ) -> object:
     """Fit the model, and print a summary of its posterior."""
     from foppl import fitting
     from foppl.runtime.inference import Interrupted
 
-    inputs = [model, *(data or ())]
+    inputs = [model, *data]
     if report:
         from foppl import reporting
 
@@ -89,25 +78,9 @@ def infer(
         if output and Path(output).resolve() == report.resolve():
             raise OptionError(f"-o and --report both name {report}", hint="give each its own file")
     save = destination(output, "posterior", inputs, force, log_likelihood)
-    starts = assignments(init)
+    starts = assignments(init) or None
     try:
-        graph = load_model(model, data, given, do)
-        posterior = fitting.infer(
-            graph,
-            engine,
-            draws=draws,
-            warmup=warmup,
-            chains=chains,
-            jobs=jobs,
-            seed=seed,
-            init=starts,
-            target_accept=target_accept,
-            max_depth=max_depth,
-            step_size=step_size,
-            leapfrog_steps=leapfrog_steps,
-            proposal=proposal,
-            proposal_scale=proposal_scale,
-        )
+        posterior = fitting.infer(load_model(model, data, given, do), init=starts, **settings)
     except Interrupted as interrupt:
         if output:
             written = save(interrupt.posterior)

@@ -1,19 +1,18 @@
 """The command that opens a prompt."""
 
-from typing import Annotated
+import sys
 
-import typer
+import click
 
-from foppl.cli.shared import DataFiles
+from foppl.cli import options
+from foppl.cli.options import Texts
 
 
-def repl(
-    model: Annotated[
-        str | None, typer.Argument(metavar="[MODEL]", help="A .foppl file to start from.")
-    ] = None,
-    data: DataFiles = None,
-) -> None:
+@click.command(epilog="MODEL is a .foppl file to start from.")
+@click.argument("model", required=False)
+@options.data
+def repl(model: str | None, data: Texts) -> None:
     """Define, inspect, fit and plot at a prompt. Its `demo` gives a tour."""
     from foppl.repl.loop import converse
 
-    raise typer.Exit(converse(model, data or []))
+    sys.exit(converse(model, list(data)))

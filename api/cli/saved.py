@@ -1,18 +1,19 @@
 """The commands that start from saved fits."""
 
 import json
-from typing import Annotated
 
-import typer
+import click
 
-from foppl.cli.shared import Force, emit, option, warn
+from foppl.cli import options
+from foppl.cli.options import Texts
+from foppl.cli.printing import emit, warn
 
 
-def loo(
-    fits: Annotated[list[str], typer.Argument(metavar="FIT...", help="The .nc file of each fit.")],
-    as_json: Annotated[bool, option("Print the comparison as JSON.", "--json")] = False,
-) -> None:
-    """Compare saved fits of the same data by leave-one-out cross-validation."""
+@click.command(short_help="Compare saved fits by cross-validation.")
+@click.argument("fits", metavar="FIT...", nargs=-1, required=True)
+@options.as_json
+def loo(fits: Texts, as_json: bool) -> None:
+    """Compare fits of the same data, saved as .nc files, by leave-one-out cross-validation."""
     from foppl import cross_validating
 
     comparison = cross_validating.loo(*fits)
@@ -20,12 +21,12 @@ def loo(
     warn(comparison.warnings)
 
 
-def report(
-    fit: Annotated[str, typer.Argument(metavar="FIT", help="The .nc file of a fit.")],
-    output: Annotated[str, option("The HTML file to write.", "-o", "--output", metavar="FILE")],
-    force: Force = False,
-) -> None:
-    """Write the HTML report of a saved fit."""
+@click.command()
+@click.argument("fit")
+@click.option("-o", "--output", metavar="FILE", required=True, help="The HTML file to write.")
+@options.force
+def report(fit: str, output: str, force: bool) -> None:
+    """Write the HTML report of a fit that is saved as a .nc file."""
     from foppl import reporting
 
     reporting.report(fit, output, force=force)

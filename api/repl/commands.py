@@ -1,17 +1,16 @@
 """The words that the prompt knows. Those that `foppl` has too take the same options here."""
 
-import inspect
 import shlex
 from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import foppl
-from foppl.cli import compare, graphs, infer, simulate
-from foppl.cli.shared import INTERRUPTED, DataFiles, Force, emit, option, warn
+from foppl.cli import compare, graphs, infer, options, simulate
+from foppl.cli.options import Texts
+from foppl.cli.printing import emit, warn
 from foppl.compiler.export.flat import foppl_source
 from foppl.compiler.frontend.name_hints import function_hint, value_hint
 from foppl.compiler.frontend.scope import function_suggestion
@@ -38,48 +37,47 @@ class Commands:
     def __init__(self, session: Session) -> None:
         self.session, self.has_quit = session, False
         self._saved: set[bytes] = set()  # the programs that `save` has written
-        actions: list[Callable[..., Any]] = [
+        file, path = click.argument("file"), click.argument("file", type=Path)
+        commands = [
             self._on_model(infer.infer),
-            self.summary,
-            self.plot,
-            self.report,
+            _command(self.summary, options.whole),
+            _command(self.plot, click.argument("names", nargs=-1), options.whole),
+            _command(self.report, path, options.force),
             self._on_model(compare.compare),
             self._on_model(simulate.simulate),
             self._on_model(graphs.compile),
             self._on_model(graphs.render),
-            self.show,
-            self.load,
-            self.data,
-            self.save,
-            self.undo,
-            self.reset,
+            _command(self.show),
+            _command(self.load, file, options.data),
+            _command(self.data, click.argument("files", nargs=-1)),
+            _command(self.save, path, options.force),
+            _command(self.undo),
+            _command(self.reset),
             demo,
-            self.help,
-            self.quit,
+            _command(self.help, click.argument("name", required=False)),
+            _command(self.quit),
         ]
-        self._actions = {action.__name__: action for action in actions} | {"exit": self.quit}
+        self._actions = {str(command.name): command for command in commands}
+        self._actions["exit"] = self._actions["quit"]
 
     @property
     def names(self) -> list[str]:
         return list(self._actions)
 
-    def _on_model(self, command: Callable[..., Any]) -> Callable[..., None]:
+    def _on_model(self, command: click.Command) -> click.Command:
         """The command, with the session's model in place of MODEL and --data."""
 
-        @wraps(command)
-        def run(**options: Any) -> None:
+        def run(**given: Any) -> None:
+            assert command.callback
             for written in ("output", "report"):
-                check_not_input(options.get(written), self.session.inputs)
-            outcome = command(
-                self.session.model, data=list(self.session.program.data) or None, **options
-            )
+                check_not_input(given.get(written), self.session.inputs)
+            model, data = self.session.model, list(self.session.program.data)
+            outcome = command.callback(model=model, data=data, **given)
             if isinstance(outcome, foppl.Posterior):
                 self.session.last_fit = outcome
 
-        signature = inspect.signature(command)
-        rest = [p for p in signature.parameters.values() if p.name not in ("model", "data")]
-        run.__signature__ = signature.replace(parameters=rest)  # type: ignore[attr-defined]
-        return run
+        params = [param for param in command.params if param.name not in ("model", "data")]
+        return click.Command(command.name, callback=run, params=params, help=command.help)
 
     def command_in(self, text: str) -> str | None:
         """Alone on a line, a name that the user has defined is no command, unless after `:`."""
@@ -113,32 +111,27 @@ class Commands:
         return True
 
     def _run(self, name: str, arguments: list[str]) -> bool:
-        app = typer.Typer(
-            add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-        )
-        app.command(context_settings={"help_option_names": ["-h", "--help"]})(self._actions[name])
+        command, names = self._actions[name], options.HELP_OPTIONS
         try:
-            typer.main.get_command(app).main(arguments, prog_name=name)
-        except SystemExit as ending:
-            if ending.code == INTERRUPTED:
-                raise KeyboardInterrupt from None
-            return not ending.code
+            with command.make_context(name, arguments, help_option_names=names) as context:
+                command.invoke(context)
+        except click.UsageError as error:
+            error.show()
+            return False
+        except click.exceptions.Exit:  # after --help
+            pass
         return True
 
-    def summary(self, whole: Annotated[bool, option("Print every row.", "--all")] = False) -> None:
+    def summary(self, whole: bool) -> None:
         """Print the summary of the fit again."""
         emit(self.session.posterior.text(whole))
         warn(self.session.posterior.warnings)
 
-    def plot(
-        self,
-        names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]…")] = None,
-        whole: Annotated[bool, option("Plot every element of a long vector.", "--all")] = False,
-    ) -> None:
+    def plot(self, names: Texts, whole: bool) -> None:
         """Draw histograms and autocorrelations of the fit, or of the names given."""
-        emit(str(foppl.plot(self.session.posterior, *names or (), whole=whole)))
+        emit(str(foppl.plot(self.session.posterior, *names, whole=whole)))
 
-    def report(self, file: Path, force: Force = False) -> None:
+    def report(self, file: Path, force: bool) -> None:
         """Write an HTML page about the fit to a file."""
         check_not_input(file, self.session.inputs)
         foppl.report(self.session.posterior, file, force=force)
@@ -151,22 +144,20 @@ class Commands:
             "\n".join(f"{n:3} | {printable(line.expandtabs())}" for n, line in enumerate(lines, 1))
         )
 
-    def load(self, file: str, data: DataFiles = None) -> None:
+    def load(self, file: str, data: Texts) -> None:
         """Start afresh from a .foppl file. The data stays, unless --data is given."""
-        self.session.load(file, data or [])
+        self.session.load(file, list(data))
         emit(self.session.size)
         warn(self.session.graph.warnings)
 
-    def data(
-        self, files: Annotated[list[str] | None, typer.Argument(metavar="[FILE]…")] = None
-    ) -> None:
+    def data(self, files: Texts) -> None:
         """Take the data from these CSV or JSON files, and list its names."""
         if files:
-            self.session.use_data(files)
+            self.session.use_data(list(files))
         names = printable(" ".join(self.session.program.data_names))
         emit(f"the data gives: {names}" if names else "there is no data; give it with `data FILE`")
 
-    def save(self, file: Path, force: Force = False) -> None:
+    def save(self, file: Path, force: bool) -> None:
         """Write the program so far to a .foppl file."""
         text = f"{foppl_source(self.session.graph).text.rstrip()}\n".encode()
         ours = {text, *self._saved}
@@ -190,7 +181,7 @@ class Commands:
         self.session.reset()
         emit(self.session.size)
 
-    def help(self, name: Annotated[str | None, typer.Argument()] = None) -> None:
+    def help(self, name: str | None) -> None:
         """List the commands; or describe a command, a family, a function or a form."""
         if name in self._actions:
             self._run(name, ["--help"])
@@ -200,15 +191,21 @@ class Commands:
             hint = did_you_mean(name, self.names) or function_suggestion(name, self.session.names)
             raise OptionError(f"there is no command or built-in `{name}`", hint=hint)
         else:
-            listed = (pair for pair in self._actions.items() if pair[0] == pair[1].__name__)
-            rows = (
-                f"  {name:9} {(action.__doc__ or '').splitlines()[0]}" for name, action in listed
-            )
+            listed = (pair for pair in self._actions.items() if pair[0] == pair[1].name)
+            rows = (f"  {name:9} {(action.help or '').splitlines()[0]}" for name, action in listed)
             emit("\n".join([GUIDE, *rows]))
 
     def quit(self) -> None:
         """Leave, as Ctrl-D does."""
         self.has_quit = True
+
+
+def _command(method: Callable[..., None], *parameters: Callable[..., Any]) -> click.Command:
+    """A method as a command, with the options and arguments that these decorators add."""
+    command = click.Command(method.__name__, callback=method, help=method.__doc__)
+    for add in parameters:
+        add(command)
+    return command
 
 
 def _words(line: str) -> list[str]:

@@ -1,13 +1,12 @@
 """A tour: three models, each fitted by the compiled engines and set beside its exact answer."""
 
 import textwrap
-from typing import Annotated
 
-import typer
+import click
 
 import foppl
 from foppl.cli.compare import highlighted
-from foppl.cli.shared import emit, warn
+from foppl.cli.printing import emit, warn
 from foppl.comparing.comparison import Answer, Comparison
 from foppl.grammar.errors import OptionError
 from foppl.repl.lessons import LESSONS, Lesson
@@ -20,7 +19,9 @@ A `!` marks an answer that is further from the exact one than sampling explains.
 Now try your own: paste one of these models, then type `infer`, `plot` or `compare`."""
 
 
-def demo(name: Annotated[str | None, typer.Argument(help=", ".join(LESSONS))] = None) -> None:
+@click.command(epilog=f"NAME is one of {', '.join(LESSONS)}.")
+@click.argument("name", required=False)
+def demo(name: str | None) -> None:
     """Fit three small models, and set the engines beside the exact answers."""
     if name and name not in LESSONS:
         raise OptionError(f"there is no demo `{name}`", hint=f"the demos are {', '.join(LESSONS)}")

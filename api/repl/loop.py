@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.metadata import version
 
-from foppl.cli.shared import emit
+from foppl.cli.printing import emit
 from foppl.grammar.errors import FopplError, printable
 from foppl.repl.commands import Commands
 from foppl.repl.lines import inputs

@@ -8,8 +8,8 @@ import arviz
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from scipy import stats
-from typer.testing import CliRunner
 
 import foppl
 from foppl.cli import app

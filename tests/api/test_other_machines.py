@@ -73,7 +73,7 @@ def test_no_output_is_tried_through_tempfile(monkeypatch):
     ],
 )
 def test_ctrl_c_during_the_first_imports_is_quiet(code):
-    stopped = run_command("compile", "m.foppl", **shadow("typer", code))
+    stopped = run_command("compile", "m.foppl", **shadow("click", code))
     assert (stopped.returncode, stopped.stderr) == (130, "")
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas
 import polars
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import foppl
 from foppl.cli import app
-from foppl.cli.shared import assignments
+from foppl.cli.options import assignments
 
 MODEL = "; mine\n(let [m (sample (normal 0 1))] (observe (normal m 1) y) m)"
 TABLE = "y\n1\n2\n"

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from commands import COMMAND, PATIENCE
-from typer.testing import CliRunner
 
 import foppl
 from foppl.cli import app

@@ -4,8 +4,8 @@ import math
 import re
 
 import pytest
+from click.testing import CliRunner
 from scipy import stats
-from typer.testing import CliRunner
 
 import foppl
 from foppl.cli import app

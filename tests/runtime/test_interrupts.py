@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import foppl
 from foppl.cli import app
@@ -20,7 +20,8 @@ def impatient(monkeypatch):
     """Presses Ctrl-C once a chain has made some thousands of draws."""
 
     def watch(driver):
-        if any(task.control.done > 9000 for task in driver._shown[0]):
+        is_fit = driver.settings.draws == 5_000_000  # saving runs a driver too
+        if is_fit and any(task.control.done > 9000 for task in driver._shown[0]):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Driver, "_show_progress", watch)

@@ -10,8 +10,8 @@ import h5netcdf
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from scipy import stats
-from typer.testing import CliRunner
 
 import foppl
 from foppl import fitting, saving

@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 from book_programs import NAMES, SIZES
+from click.testing import CliRunner
 from daphne_reader import Reader
 from graph_checks import some_values
 from scipy import stats
-from typer.testing import CliRunner
 
 import foppl
 from foppl.cli import app

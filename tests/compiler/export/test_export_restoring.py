@@ -7,10 +7,10 @@ import random
 
 import pytest
 from book_programs import NAMES, SIZES
+from click.testing import CliRunner
 from graph_checks import assert_same_graph
 from random_programs import random_program
 from test_export_flat import DRAW, FORMS
-from typer.testing import CliRunner
 
 import foppl
 from foppl.cli import app

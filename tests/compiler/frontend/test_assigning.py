@@ -10,9 +10,9 @@ import networkx
 import numpy as np
 import pytest
 from axis_checks import rolling_from
+from click.testing import CliRunner
 from random_programs import random_program
 from scipy import stats
-from typer.testing import CliRunner
 
 import foppl
 from foppl.cli import app

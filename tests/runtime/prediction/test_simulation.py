@@ -5,8 +5,8 @@ import pickle
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from scipy import stats
-from typer.testing import CliRunner
 
 import foppl
 from foppl.cli import app
