@@ -95,6 +95,8 @@ CHECKS: dict[str, tuple[Callable[[int], str], Callable[[str, int], int]]] = {
     "regressions": (random_models.random_regression, _axes),
     "axes": (random_models.random_axes, _axes),
     "row-latents": (random_models.random_row_latents, _axes),
+    "nests": (random_models.random_nests, _axes),
+    "appending": (random_models.random_appending, _axes),
     "chains": (random_models.random_chain, _axes),
     "extreme-axes": (
         lambda seed: random_models.with_extremes(random_models.random_axes(seed), seed),

@@ -30,6 +30,7 @@ VERTICES = Limit(5_000_000, "vertices", "use a smaller count, or fewer rows of d
 LISTED = VERTICES._replace(
     hint="use fewer rows; a graph with this many can be fitted, saved and drawn, but not listed"
 )
+SINGLES = VERTICES._replace(unit="random elements that are made one by one")
 ELEMENTS = Limit(50_000_000, "elements in one value", "use a smaller size")
 RESULT = Limit(
     5_000_000, "numbers in the result", "end the program with the few values that you want to see"

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from foppl.compiler.distributions import Distribution
-from foppl.compiler.frontend.axes.roller import is_flat
+from foppl.compiler.frontend.axes.elementwise import is_flat
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.builtins.broadcasting import broadcast, from_grid, to_grid
 from foppl.compiler.frontend.builtins.builtin import Faulty

@@ -1,15 +1,18 @@
 """Counting the work of unrolling before it is done, so that a hopeless program stops at once."""
 
 from collections.abc import Callable, Container, Iterable, Iterator
+from functools import cached_property, partial
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
+from foppl.compiler.graph import vertex_arrays
 from foppl.compiler.graph.values import Value, Vector
 from foppl.grammar import core, limits
 from foppl.grammar.errors import Span
 
 AnyLoop: TypeAlias = core.Foreach | core.Loop
 
+_SPENT = ("forms", "vertices", "operations")
 _LONG_LOOP = 50  # for a shorter one, looking ahead would cost as much as running it
 _FAIR_TRIAL = limits.OPERATIONS.maximum / 50  # what a loop may spend before its pace is judged
 
@@ -117,6 +120,32 @@ class Budget(limits.Meter):
 
     def row_cost(self, loop: AnyLoop, known_count: Callable[[AnyLoop], float]) -> Cost:
         return _Estimate(self.program, known_count).cost(loop.body)
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Gives a function that takes back all that is spent from now on."""
+        return partial(vars(self).update, {name: getattr(self, name) for name in _SPENT})
+
+    def charge_outside_long_loops(
+        self, loop: AnyLoop, count: int, known_count: Callable[[AnyLoop], float]
+    ) -> bool:
+        """For a loop that is too large unless the long loops inside it are rolled.
+
+        It is false, and nothing is charged, if the loop would be too large even then.
+        """
+        long = {
+            x for x in self._loops if (literal_count(x) or known_count(x)) >= vertex_arrays.MIN_ROWS
+        }
+        rest = _Estimate(self.program, known_count, deferred=long).cost(loop.body).times(count)
+        whole = self.row_cost(loop, known_count).times(count)
+        spent = Cost(self.forms + rest.forms, self.vertices + rest.vertices)
+        if spent.is_too_much or not 0 < whole.vertices <= limits.ELEMENTS.maximum:
+            return False
+        self.forms, self.vertices = spent
+        return True
+
+    @cached_property
+    def _loops(self) -> list[AnyLoop]:
+        return [form for form in core.forms_of(self.program) if isinstance(form, AnyLoop)]
 
     def has_risky_calls(self) -> bool:
         """Whether one call may pass a limit, depending on the arms that it takes."""

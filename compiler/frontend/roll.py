@@ -5,38 +5,32 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from foppl.compiler.analysis.vertices import may_fault
 from foppl.compiler.distributions import FAMILIES
-from foppl.compiler.frontend.axes.gathering import gathered
-from foppl.compiler.frontend.axes.latents import (
-    finite_arrays_in,
-)
-from foppl.compiler.frontend.axes.roller import rows_to_broadcast
+from foppl.compiler.frontend.axes.accumulators import accumulator_use, variables_in
+from foppl.compiler.frontend.axes.elementwise import rolled_shape
+from foppl.compiler.frontend.axes.gathering import after, gathered
 from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling, Split
-from foppl.compiler.frontend.axes.states import ChainState, State
 from foppl.compiler.frontend.axes.totals import is_one_part
 from foppl.compiler.frontend.budget import AnyLoop, Budget, Cost
 from foppl.compiler.frontend.builder import Form
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.frontend.defdist import Formula
+from foppl.compiler.frontend.provenance import pass_on
+from foppl.compiler.frontend.recurrences import recurrence, step_numbers
 from foppl.compiler.frontend.rolling_builder import Latents, RollingBuilder
 from foppl.compiler.frontend.scope import check_names
 from foppl.compiler.frontend.unroll import Closure, Counts, Row, Scope, Step, Unroller, unroll
+from foppl.compiler.graph import vertex_arrays
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.items import Numbers
 from foppl.compiler.graph.labels import label_loop
 from foppl.compiler.graph.sites import Context
 from foppl.compiler.graph.values import Value, Vector
-from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.graph.vertex_arrays import MAX_PARTS, Previous, VertexArray
+from foppl.compiler.graph.vertex_arrays import MAX_PARTS
 from foppl.compiler.graph.view import UnrolledView
 from foppl.grammar import core, limits
 from foppl.grammar.errors import Span
 
 MAX_FORMS_A_ROW = 10 * MAX_PARTS
-FIRST_STEPS = 2  # of a `loop` are unrolled, since its state often starts as a constant
 
 
 def roll(program: core.Program, data: Mapping[str, Value], names_rows: bool = False) -> Graph:
@@ -70,18 +64,24 @@ class RollingEvaluator(Unroller, RollingBuilder):
     def __init__(self, program: core.Program, data: Mapping[str, Value]) -> None:
         self._sums: set[core.Expression] = set()
         self._formulas = 0  # of `defdist`s, that are being compiled
+        self._refusals: dict[Context, limits.PastLimit] = {}  # of loops too large to unroll whole
         super().__init__(program, data, Budget(program, defers=True))
 
-    def is_outside_loops(self) -> bool:
-        return not (self.indexes or self._formulas)
+    def may_roll(self, rows: int) -> bool:
+        return not self._formulas and super().may_roll(rows)
+
+    def enter(self, form: core.Call | core.Foreach | core.Loop) -> Context:
+        outer = super().enter(form)
+        if outer in self.observing or (isinstance(form, AnyLoop) and self.weights.are_in(form)):
+            self.observing.add(self.context)
+        return outer
 
     def checkpoint(self) -> Callable[[], None]:
-        budget, undo_graph = self.budget, super().checkpoint()
-        spent = (budget.forms, budget.vertices, budget.operations)
+        undo_graph, undo_spending = super().checkpoint(), self.budget.checkpoint()
 
         def undo() -> None:
             undo_graph()
-            budget.forms, budget.vertices, budget.operations = spent
+            undo_spending()
 
         return undo
 
@@ -99,7 +99,7 @@ class RollingEvaluator(Unroller, RollingBuilder):
             return self.axis.settled(apply(*args)) if self.axis else apply(*args)
 
         def summing(terms: Value) -> Any:
-            is_rolled = isinstance(terms, Vector) and self.may_roll(len(terms))
+            is_rolled = isinstance(terms, Vector) and not self.indexes and self.may_roll(len(terms))
             return _Sum(terms) if is_rolled and is_one_part(terms) else settling(terms)  # type: ignore[arg-type]
 
         return summing if form in self._sums else settling
@@ -112,15 +112,29 @@ class RollingEvaluator(Unroller, RollingBuilder):
     def begin_loop(self, form: AnyLoop, count: int, counts: Counts) -> Context:
         if self.axis and count > MAX_PARTS:
             raise Irregular
-        return super().begin_loop(form, count, counts)
+        if self._refusals and count >= vertex_arrays.MIN_ROWS and not self.axis:
+            for refusal in filter(None, map(self._refusals.get, self.context.nesting())):
+                raise refusal
+        self.begin_steps(count)
+        undo = self.budget.checkpoint()
+        try:
+            return super().begin_loop(form, count, counts)
+        except limits.PastLimit as refusal:
+            undo()
+            if self.axis or not self.budget.charge_outside_long_loops(form, count, counts):
+                raise
+            outer = self.enter(form)
+            self._refusals[self.context] = refusal
+            return outer
 
     # What is rolled
 
     def check_link(self, form: core.Primitive, args: Sequence[Value]) -> None:
-        if not (FAMILIES[form.name].is_scalar and rows_to_broadcast(args)):
+        if not (FAMILIES[form.name].is_scalar and rolled_shape(args)):
             super().check_link(form, args)
 
     def pay(self, cost: Cost, span: Span) -> None:
+        limits.VERTICES.check(len(self.vertices), span)
         self.budget.charge(cost, span)
 
     def _factor(self, form: core.Factor, scope: Scope) -> Closure:
@@ -149,14 +163,14 @@ class RollingEvaluator(Unroller, RollingBuilder):
             return None
         if not all(type(vector) is Vector for vector in values):
             return None
-        used = _variables_in(form.body)
+        used = variables_in(form.body)
         cells = [
             x if name in used else None for (name, _), x in zip(form.bindings, values, strict=True)
         ]
         outer, before = self.enter(form), len(self.vertices)
         made = self.draw_rows(rows, cells, row, self._uncharged(form), form.span)
         self.context = outer
-        return made and label_loop(made, values, self.vertices, before, 0)
+        return made and label_loop(made, values, self.vertices, before, len(self.indexes))
 
     def _uncharged(self, form: AnyLoop) -> Cost:
         return Cost() if self.budget.is_prepaid(form) else self.budget.cost(form.body)
@@ -166,69 +180,37 @@ class RollingEvaluator(Unroller, RollingBuilder):
     ) -> tuple[int, Value]:
         if not self._may_roll_loop(form, rows, counts):
             return 0, initial
-        outer, indexes = self.enter(form), Vector(Numbers(np.arange(rows, dtype=float)))
-        if self._reads_state(form):
-            done, value = self._recurrence(indexes, initial, step)
+        use = accumulator_use(form, self.program)
+        if use.reads and self.indexes and rows < vertex_arrays.MIN_ROWS_A_LOOP:
+            return 0, initial  # scans do not merge, so each must be worth a loop
+        if use.appends and not (type(initial) is Vector and len(initial) >= use.reads):
+            return 0, initial
+        outer, value = self.enter(form), initial
+        if use.appends:
+            assert isinstance(initial, Vector)
+            value, step = initial[len(initial) - 1] if use.reads else None, _appended_by(step)
+        values: tuple[int, Vector] | None
+        if use.reads:
+            values = recurrence(self, rows, value, step, keeps_all=use.appends)
         else:
+            values = self._independent_steps(form, rows, step)
+        self.context = outer
+        if not values:
+            return 0, initial
+        done, made = values
+        if isinstance(initial, Vector) and use.appends:
+            limits.ELEMENTS.check(len(initial) + done, form.span)
+            return done, pass_on(after(initial.to_list(), made), "append", [initial, made[0]])
+        return done, made[len(made) - 1]
 
-            def row(index: int, cells: Sequence[Value]) -> Value:
-                return step(index, cells[0], None)
+    def _independent_steps(
+        self, form: core.Loop, rows: int, step: Step
+    ) -> tuple[int, Vector] | None:
+        def row(index: int, cells: Sequence[Value]) -> Value:
+            return step(index, cells[0], None)
 
-            made = self.draw_rows(rows, [indexes], row, self._uncharged(form), form.span)
-            done, value = (rows, made[rows - 1]) if made else (0, initial)
-        self.context, self.indexes = outer, ()
-        return done, value
-
-    def _recurrence(self, indexes: Vector, value: Value, step: Step) -> tuple[int, Value]:
-        rows = len(indexes)
-        for done in range(FIRST_STEPS):
-            with suppress(Irregular, Split):
-                return rows, self._chain(range(done, rows), indexes, ChainState(value), step)
-            value = step(done, float(done), value)
-        with suppress(Irregular, Split):
-            return rows, self._scan(range(FIRST_STEPS, rows), indexes, State(value), step)
-        return FIRST_STEPS, value
-
-    def _chain(self, rows: range, indexes: Vector, state: ChainState, step: Step) -> Value:
-        previous = Previous(state.first)
-        finite_arrays_in(state.first.expressions())
-        with self.attempt(rows) as axis, self.drawing():
-            after = step(rows.start, gathered(indexes, rows), axis.settled(state.of(previous)))
-            made = self.vertices[self.first_vertex :]
-            latent = next((vertex for vertex in made if vertex.kind == "sample"), None)
-            if not (isinstance(latent, VertexArray) and state.is_of(latent, axis.settled(after))):
-                raise Irregular
-            if any({*finite_arrays_in(vertex.expressions())} - {latent} for vertex in made):
-                raise Irregular
-        latent.previous, undo = previous, self.checkpoint()
-        step(rows.start, float(rows.start), state.value)  # a rehearsal, as for any other part
-        undo()
-        return state.of(latent.at(len(rows) - 1))
-
-    def _reads_state(self, form: core.Loop) -> bool:
-        if not isinstance(form.body, core.Call):
-            return True
-        function = self.program.functions[form.body.name]
-        return function.parameters[1] in _variables_in(function.body)
-
-    def _scan(self, rows: range, indexes: Vector, state: State, step: Step) -> Value:
-        """The state's ranges are guessed, and widened until a step stays inside them."""
-        while True:
-            undo = self.checkpoint()
-            with self.attempt(rows) as axis, self.drawing():
-                after = step(rows.start, gathered(indexes, rows), state.symbolic())
-                scan, arrays = state.scan(axis.settled(after)), self.vertices[self.first_vertex :]
-                if scan and (finite_arrays_in(scan.parts()) or any(map(_is_unfit_to_scan, arrays))):
-                    raise Irregular
-            if scan:
-                break
-            undo()
-        named = [x.value for x in self.computed_bindings.values() if x.latent in arrays]
-        needed = scan.needed_by([*named, *(x for array in arrays for x in array.expressions())])
-        for array in arrays:
-            array.scan = needed  # type: ignore[attr-defined]
-        self.has_stand_ins = True
-        return state.last(scan, len(rows))
+        made = self.draw_rows(rows, [step_numbers(rows)], row, self._uncharged(form), form.span)
+        return (rows, made) if made else None
 
     def finished(
         self,
@@ -242,11 +224,12 @@ class RollingEvaluator(Unroller, RollingBuilder):
         return graph
 
 
-def _variables_in(form: core.Expression) -> set[str]:
-    return {x.name for x in core.forms_in(form) if isinstance(x, core.Variable)}
+def _appended_by(step: Step) -> Step:
+    """A step on the last element alone, for one that only appends to a vector."""
 
+    def on_last(row: int, index: Value, last: Value) -> Value:
+        pair = step(row, index, Vector([last]))
+        assert isinstance(pair, Vector)
+        return pair[1]
 
-def _is_unfit_to_scan(array: Vertex) -> bool:
-    """Only real rows could show how often a fault is met."""
-    uses = [array] if array.kind == "sample" else array.expressions()
-    return may_fault(array) or bool(finite_arrays_in(uses))
+    return on_last

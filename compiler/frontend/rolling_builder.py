@@ -1,14 +1,18 @@
 """The rules for `sample` and `observe` on many rows at once, which make one vertex of them."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from enum import IntEnum
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from foppl.compiler.analysis.vertices import finite_values, is_continuous
 from foppl.compiler.frontend.axes.axis import MAX_OPTIONS, Axis, check_family
+from foppl.compiler.frontend.axes.elementwise import Shape, by_matrix_rows, rolled_shape, shape_of
 from foppl.compiler.frontend.axes.gathering import as_array
 from foppl.compiler.frontend.axes.latents import (
     check_reads,
@@ -17,8 +21,8 @@ from foppl.compiler.frontend.axes.latents import (
     start_of,
     whole_latent,
 )
-from foppl.compiler.frontend.axes.roller import Body, Roller, rows_to_broadcast
-from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling, by_value
+from foppl.compiler.frontend.axes.roller import Body, Roller
+from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling
 from foppl.compiler.frontend.budget import Cost
 from foppl.compiler.frontend.builder import Builder, Form
 from foppl.compiler.frontend.builtins.distributions.scoring import gives_numbers
@@ -26,18 +30,22 @@ from foppl.compiler.graph import vertex_arrays
 from foppl.compiler.graph.atoms import has_mixed_alternatives
 from foppl.compiler.graph.bindings import Binding
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.items import Numbers
+from foppl.compiler.graph.rerolling import is_self_contained, merged
 from foppl.compiler.graph.results import result_nodes
-from foppl.compiler.graph.sites import Site
+from foppl.compiler.graph.sites import Context, Site
 from foppl.compiler.graph.values import Value, Vector, is_number
-from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import Previous, Series, VertexArray
 from foppl.compiler.ir.columns import Column
-from foppl.compiler.ir.nodes import Node, Scalar, walk
+from foppl.compiler.ir.nodes import Node, Scalar, next_serial, walk
 from foppl.grammar import core, limits
 from foppl.grammar.errors import Span
 
-MAX_ARRAYS_A_SITE = 4  # from the loops inside one row, since each is compiled as a loop
+MAX_ARRAYS_A_SITE = 4  # short ones that do not merge, since each is compiled as a loop
+MAX_FAILURES = 20  # more than successes, before the attempts at one place inside a loop stop
+# A latent array forgoes the passes that need single latents. This many observations in each row
+# make that worthwhile for as many times fewer rows.
+WIDE_ROW = 20
 
 _FIELDS = tuple(vars(Builder()))
 
@@ -75,7 +83,9 @@ class RollingBuilder(Builder, Roller):
         self.latents = Latents.ALL
         self.has_stand_ins = False  # latent arrays, or the last state of a scan
         self.first_vertex = 0  # of the attempt
-        self._may_draw = False  # whether the attempt may make a latent
+        self.observing: set[Context] = set()  # the loops that observe, and the calls inside them
+        self._loop_starts: dict[int, int] = {}  # a serial for the unrolled loop at each depth
+        self._failures: Counter[Context] = Counter()
         self._row_bindings: set[Hashable] = set()  # those that lack the values of some rows
         self._latent_bindings: dict[Hashable, VertexArray] = {}
         self.computed_bindings: dict[Hashable, _Computed] = {}
@@ -83,8 +93,29 @@ class RollingBuilder(Builder, Roller):
     def may_read(self) -> bool:
         return self.latents is Latents.ALL
 
-    def is_outside_loops(self) -> bool:
-        return not self.indexes
+    def may_roll(self, rows: int) -> bool:
+        """Inside a loop, only if that observes: other values are usually taken apart again."""
+        if self.axis or not vertex_arrays.MIN_ROWS <= rows <= limits.ELEMENTS.maximum:
+            return False
+        is_promising = self._failures[self.context] < MAX_FAILURES
+        return not self.indexes or (self.context in self.observing and is_promising)
+
+    def begin_steps(self, count: int) -> None:
+        """Before the steps of a loop are evaluated one by one."""
+        depth = len(self.indexes)
+        is_long = count >= vertex_arrays.ROWS_A_SOURCE
+        self._loop_starts[depth + 1] = next_serial() if is_long else self._loop_starts.get(depth, 0)
+
+    def over_rows(
+        self,
+        count: int,
+        args: Sequence[Value],
+        body: Body,
+        pay: Callable[[int], None] = limits.spend,
+    ) -> Vector | None:
+        made = super().over_rows(count, args, body, pay)
+        self._failures[self.context] += -1 if made else 1
+        return made
 
     def pay(self, cost: Cost, span: Span) -> None:
         """For rows that are made one by one."""
@@ -104,17 +135,9 @@ class RollingBuilder(Builder, Roller):
 
         return undo
 
-    @contextmanager
-    def drawing(self) -> Iterator[None]:
-        self._may_draw = True
-        try:
-            yield
-        finally:
-            self._may_draw = False
-
     def narrow(self, test: Scalar) -> Node | None:
-        if isinstance(test, Column):
-            raise by_value(test.entries != 0)
+        if self.axis and isinstance(test, Column):
+            self.axis.branch_on(test)
         return super().narrow(test)
 
     def over_axis(self, first: Vertex) -> Vertex:
@@ -122,7 +145,7 @@ class RollingBuilder(Builder, Roller):
         assert axis
         indexes = np.tile(np.array(first.index, np.int32), (len(axis.rows), 1))
         if first.index:
-            indexes[:, 0] = as_array(axis.rows)
+            indexes[:, axis.depth] = as_array(axis.rows)
         self.vertices[-1] = array = VertexArray(first, indexes)
         self._check(array, axis)
         return array
@@ -130,9 +153,9 @@ class RollingBuilder(Builder, Roller):
     def _check(self, array: VertexArray, axis: Axis) -> None:
         if any(axis.settled(x) is not x for x in array.expressions()):
             raise Irregular
-        made = self.vertices[self.first_vertex :]
+        axis.check_size(array.expressions())
         latents = finite_arrays_in(array.expressions())
-        if latents[1:] or sum(v.site is array.site for v in made) > MAX_ARRAYS_A_SITE:
+        if latents[1:] or (latents and axis.depth):
             raise Irregular
         if array.kind == "factor":
             return
@@ -144,14 +167,54 @@ class RollingBuilder(Builder, Roller):
         if array.value is not None:
             return axis.check_observed(link, array.value)
         # Names and order are plain when one latent has every row of one loop.
-        is_alone = self._may_draw and isinstance(axis.rows, range) and not latents
+        is_alone = isinstance(axis.rows, range) and not latents
         is_missing = array.site.observes and not self.draws_outcomes
         is_plain = len(array.index) == 1 and not (array.guard or is_missing)
-        is_first = sum(vertex.kind == "sample" for vertex in made) == 1
+        is_first = (
+            sum(vertex.kind == "sample" for vertex in self.vertices[self.first_vertex :]) == 1
+        )
         if not (is_alone and is_plain and is_first and self._may_be_array(array)):
             raise Irregular
-        self.has_stand_ins = True
-        self.has_read |= is_continuous(array)
+
+    def finish(self, axis: Axis) -> None:
+        """The arrays from the steps of an inner loop are merged, where they are alike."""
+        made = self.vertices[self.first_vertex :]
+        axis.width = max([axis.width, *map(len, by_site(made).values())])
+        if axis.takes_both_arms and any(v.guard or v.kind == "sample" for v in made):
+            raise Irregular
+        axis.check_sharing(self._loop_starts.get(axis.depth, 0))
+        latent = next((vertex for vertex in made if vertex.kind == "sample"), None)
+        weight = len(axis.rows) * max(axis.width / WIDE_ROW, 1)
+        if latent and is_continuous(latent) and weight < vertex_arrays.MIN_ROWS_A_LOOP:
+            raise Irregular
+        if not axis.is_recurrent:
+            self._merge(self.first_vertex, interleaves=True)
+        made = self.vertices[self.first_vertex :]
+        # Those that use a finite latent are summed in one loop.
+        summed = dict.fromkeys(v for v in made if finite_arrays_in(v.expressions()))
+        axis.check_size(x for vertex in summed for x in vertex.expressions())
+        others = by_site(vertex for vertex in made if vertex not in summed)
+        if any(len(arrays) > MAX_ARRAYS_A_SITE for arrays in others.values()):
+            raise Irregular
+        self.has_stand_ins |= bool(latent)
+        self.has_read |= bool(latent and is_continuous(latent))
+
+    def _merge(self, first: int, interleaves: bool) -> None:
+        made = self.vertices[first:]
+        if images := merged((v for v in made if type(v) is VertexArray), interleaves):
+            self.vertices[first:] = filter(None, map(images.get, made, made))
+
+    def _merge_inner_loops(self) -> None:
+        """Those of each unrolled loop. If many short arrays are left, they are taken apart."""
+        self._merge(0, interleaves=False)
+        crowded = (own for own in by_site(self.arrays()).values() if own[MAX_ARRAYS_A_SITE:])
+        rows: dict[Vertex, Iterable[Vertex]] = {
+            array: map(array.at, range(array.rows))
+            for array in itertools.chain(*crowded)
+            if isinstance(array, VertexArray) and _is_too_short(array)
+        }
+        if rows:
+            self.vertices = [row for vertex in self.vertices for row in rows.get(vertex, [vertex])]
 
     def _may_be_array(self, latent: VertexArray) -> bool:
         """A finite one can be summed out row by row, since it meets no other."""
@@ -159,8 +222,7 @@ class RollingBuilder(Builder, Roller):
             family = latent.distribution.family
             is_usual = family.proper and family.drawable and family.knows_its_domain
             is_usual = is_usual and not family.has_atoms
-            fits = vertex_arrays.MIN_ROWS_A_LOOP <= latent.rows <= limits.VERTICES.maximum
-            return is_usual and fits and self.may_read()
+            return is_usual and latent.rows <= limits.VERTICES.maximum and self.may_read()
         values = finite_values(latent)
         return bool(self.latents and values and 1 < values.size <= MAX_OPTIONS)
 
@@ -197,51 +259,78 @@ class RollingBuilder(Builder, Roller):
         return drawn[0] if drawn and not (self.guard or finite_arrays_in(nodes)) else None  # type: ignore[return-value]
 
     def observe(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
-        rows = 0 if self.indexes else rows_to_broadcast([link, value])
-        if not (rows and gives_numbers(link)):
+        shape = rolled_shape([link, value]) if gives_numbers(link) else ()
+        if not shape or shape not in map(shape_of, (link, value)):
             return super().observe(form, link, value, observed)
-        outer, self.context = self.context, self.axis_context(form)
+        is_given = True
 
-        def row(index: int, cells: list[Value]) -> Value:
-            self.indexes = (index,)
-            return self._observe_one(form, cells[0], cells[1], observed)
+        def row(own_link: Value, cell: Value) -> Value:
+            nonlocal is_given
+            observe = self.observe if shape[1:] else self._observe_one
+            is_given &= (result := observe(form, own_link, cell, observed)) is cell
+            return result
 
-        made = self.draw_rows(rows, [link, value], row, Cost(1, 1), form.span)
-        self.context = outer
+        made = self._broadcast(form, shape, row, [link, value])
         if made is None:
-            limits.VERTICES.check(rows, form.span)
             return super().observe(form, link, value, observed)
-        items = made.items
-        is_given = isinstance(items, Numbers) and not items.others and type(value) is Vector
         return value if is_given else made
 
     def factor(self, form: Form, value: Value) -> None:
-        if not self.indexes and (rows := rows_to_broadcast([value])):
-            outer, self.context = self.context, self.axis_context(form)
+        shape = rolled_shape([value]) if type(value) is Vector else ()
+        if not (shape and self._broadcast(form, shape, partial(self.factor, form), [value])):
+            super().factor(form, value)
 
-            def row(index: int, cells: list[Value]) -> None:
-                self.indexes = (index,)
-                self.factor(form, cells[0])
+    def _broadcast(
+        self, form: Form, shape: Shape, row: Callable[..., Value], args: list[Value]
+    ) -> Vector | None:
+        """Along the first axis or, for a matrix with few rows, along each row."""
+        vectors, with_cells = by_matrix_rows(args) if shape[1:] else (args, lambda *cells: cells)
+        (rows, *width), indexes, may_roll = shape, self.indexes, self.may_roll(shape[0])
+        outer, self.context = self.context, self.axis_context(form)
+        self.observing.add(self.context)
 
-            made = self.draw_rows(rows, [value], row, Cost(1, 1), form.span)
-            self.context = outer
-            if made is not None:
-                return None
-        return super().factor(form, value)
+        def body(index: int, cells: Sequence[Value]) -> Value:
+            self.indexes = (*indexes, index)
+            value = row(*with_cells(*cells))
+            self.indexes = indexes
+            return value
+
+        made = self.draw_rows(rows, vectors, body, Cost(1, 1), form.span) if may_roll else None
+        if made is None and width and width[0] >= vertex_arrays.MIN_ROWS:
+            limits.ELEMENTS.check(math.prod(shape), form.span)
+            self.begin_steps(rows)
+            results = []
+            for index, cells in enumerate(zip(*vectors, strict=True)):
+                results.append(body(index, cells))
+                if not index and VertexArray not in map(type, self.vertices[-width[0] :]):
+                    limits.VERTICES.check(math.prod(shape), form.span)
+            made = Vector(results)
+        self.context = outer
+        if made is None:
+            limits.VERTICES.check(math.prod(shape), form.span)
+        return made
 
     def draw_rows(
         self, rows: int, args: Sequence[Value], body: Body, each: Cost, span: Span
     ) -> Vector | None:
-        with self.drawing():
-            made = self.over_rows(rows, args, body, lambda n: self.pay(each.times(n), span))
-        self.indexes = ()
-        return made
+        return self.over_rows(rows, args, body, lambda n: self.pay(each.times(n), span))
 
     def arrays(self) -> list[VertexArray]:
         return [vertex for vertex in self.vertices if type(vertex) is VertexArray]
 
     def is_rolled(self) -> bool:
         return self.has_computed or self.has_stand_ins or bool(self.arrays())
+
+    def finished(
+        self,
+        result: Value,
+        span: Span,
+        warnings: list[str],
+        data: Mapping[str, Value] | None = None,
+    ) -> Graph:
+        if self.is_rolled():
+            self._merge_inner_loops()
+        return super().finished(result, span, warnings, data)
 
     def settle_bindings(self) -> None:
         """Before the graph is finished."""
@@ -272,6 +361,11 @@ class RollingBuilder(Builder, Roller):
                 raise NeedsUnrolling  # to tell whether a row of the result has the variable's name
         for array in self.arrays():
             array.start = start_of(array.previous.first, graph) if array.previous else []
+
+
+def _is_too_short(array: VertexArray) -> bool:
+    is_inner = len(array.index) > 1 and array.rows < vertex_arrays.MIN_ROWS_A_LOOP
+    return is_inner and is_self_contained(array.nodes)
 
 
 def _holds_first_rows(binding: Binding, latent: VertexArray) -> bool:

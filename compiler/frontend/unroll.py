@@ -526,7 +526,9 @@ class Unroller(Builder):
 
             def row(index: int, cells: Sequence[Value]) -> Value:
                 self.indexes, frame[slots] = (*indexes, index), cells
-                return body(frame)
+                value = body(frame)
+                self.indexes = indexes
+                return value
 
             loop = form, rows, values, row, counts
             if made := self.tabulate(*loop) or self.foreach_at_once(*loop):
@@ -535,7 +537,7 @@ class Unroller(Builder):
             cells = zip(*columns, strict=True) if columns else repeat((), rows)
             pairs = zip(self.budget.rows(form, rows), cells, strict=True)
             results = [row(index, own) for index, own in pairs]
-            self.context, self.indexes = outer, indexes
+            self.context = outer
             made = pass_on(Vector(results), "foreach", values)
             return label_loop(made, values, self.vertices, before, len(indexes))
 
@@ -555,14 +557,16 @@ class Unroller(Builder):
 
             def step(row: int, index: Value, value: Value) -> Value:
                 self.indexes, frame[index_slot], frame[accumulator] = (*indexes, row), index, value
-                return body(frame)
+                value = body(frame)
+                self.indexes = indexes
+                return value
 
             done, value = self.loop_at_once(form, rows, frame[accumulator], step, counts)
             if done < rows:
                 outer = self.begin_loop(form, rows, counts)
                 for row in islice(self.budget.rows(form, rows), done, None):
                     value = step(row, float(row), value)
-                self.context, self.indexes = outer, indexes
+                self.context = outer
             return value
 
         return loop

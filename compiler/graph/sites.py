@@ -52,13 +52,14 @@ class Chain:
     indexes: tuple[int, ...]
 
     def __iter__(self) -> Iterator[str]:
-        indexes = iter(self.indexes)
-        steps = [
-            f"in `{context.function}`, called at {context.span}"
-            if context.function
-            else f"at index {next(indexes)} of the {context.noun} at {context.span}"
-            for context in self.context.nesting()
-        ][::-1]
+        indexes, steps = list(self.indexes), list[str]()
+        for context in self.context.nesting():
+            if context.function:
+                steps.insert(0, f"in `{context.function}`, called at {context.span}")
+            elif indexes:  # a loop that is between two steps has none
+                steps.insert(
+                    0, f"at index {indexes.pop(0)} of the {context.noun} at {context.span}"
+                )
         return iter(steps if len(steps) <= 10 else [*steps[:5], "…", *steps[-4:]])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.graph.sites import indexed
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.ir.arrays import PICK, Array, Element
+from foppl.compiler.ir.arrays import PICK, Array, Element, Selection
 from foppl.compiler.ir.columns import Column, users_of
 from foppl.compiler.ir.nodes import Node, Op, Scalar, walk
 from foppl.compiler.ir.ranges import range_of
@@ -178,7 +178,12 @@ def _in_row(nodes: list[Node], scan: Scan, position: int, passes: bool) -> dict[
 
     def given(numbers: Sequence[Scalar]) -> dict[Any, Any]:
         state = dict(zip(scan.state, numbers, strict=True))
-        return replaced(nodes, lambda leaf: state.get(leaf, row_of(leaf, position)))
+        return replaced(nodes, lambda leaf: state.get(leaf, row_of(leaf, position)), rebuild)
+
+    def rebuild(node: Node, args: tuple[Scalar, ...]) -> Scalar:
+        """An `if` on data keeps both arms, since other rows pass the other into the state."""
+        is_on_data = type(node) is Selection and isinstance(node.args[0], Column)
+        return Selection(node.op, args) if is_on_data else rebuilt(node, args)
 
     known = given(scan.initial)
     for _ in range(len(scan.state) + 1 if passes and scan.state else 0):
@@ -191,8 +196,9 @@ def _example_positions(nodes: list[Node], rows: int) -> list[int]:
     for node in nodes:
         if isinstance(node, Column):
             chosen |= {int(node.entries.argmin()), int(node.entries.argmax())}
-        elif node.op is PICK and isinstance(index := node.args[1], Column):
-            chosen.update(_two_rows_of_each(index, node.args[0].shape[0]))  # type: ignore[union-attr]
+        elif is_gather(node):
+            options, index = node.args
+            chosen.update(_two_rows_of_each(index, len(options.args)))  # type: ignore[union-attr, arg-type]
     return sorted(chosen)
 
 
@@ -208,6 +214,11 @@ def is_row_leaf(node: Node) -> bool:
     if type(node) is Read:
         return isinstance(node.index, np.ndarray)
     return isinstance(node, Column | VertexArray | Previous) or node.op is STATE
+
+
+def is_gather(node: Node) -> bool:
+    """Whether it fetches, for each row, the one of some shared nodes that the row's data name."""
+    return node.op is PICK and isinstance(node.args[1], Column)
 
 
 def row_of(leaf: Node, position: int) -> Scalar:
@@ -231,13 +242,17 @@ def rebuilt(node: Node, args: tuple[Scalar, ...]) -> Scalar:
     return type(node)(node.op, args)
 
 
-def replaced(nodes: Iterable[Node], by: Callable[[Node], Scalar]) -> dict[Any, Any]:
+def replaced(
+    nodes: Iterable[Node],
+    by: Callable[[Node], Scalar],
+    rebuild: Callable[[Node, tuple[Scalar, ...]], Scalar] = rebuilt,
+) -> dict[Any, Any]:
     """What becomes of the nodes of an expression over an axis, with other leaves."""
     known: dict[Any, Any] = {}
     for node in nodes:
         args = node.args
         is_leaf = not args or type(node) is Read
-        known[node] = by(node) if is_leaf else rebuilt(node, tuple(map(known.get, args, args)))
+        known[node] = by(node) if is_leaf else rebuild(node, tuple(map(known.get, args, args)))
     return known
 
 

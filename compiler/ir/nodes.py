@@ -60,7 +60,7 @@ def _operation(name: str, llvm: str | None) -> Op:
     return _OPERATIONS[name, llvm]
 
 
-_next_serial = itertools.count().__next__
+next_serial = itertools.count().__next__
 
 
 class Node:
@@ -72,7 +72,7 @@ class Node:
     def __init__(self, op: Op, args: tuple[Scalar, ...] = ()) -> None:
         self.op = op
         self.args = args
-        self.serial = _next_serial()
+        self.serial = next_serial()
         self.range: Range | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -242,6 +242,41 @@ _ROW_USES = [
     "(observe (normal (sum made) 9) 1) (factor (* 0.5 (sum (log-prob (normal v t) xs))))",
     "(observe (normal (sample (normal made t)) 1) xs)",
 ]
+# `table` has a row for each of `xs` and `wide` a column, and both have a cell for each effect.
+_NESTS = [
+    _OWN.format("(foreach [e effects] $S<e:N>) $S"),
+    "(foreach [e effects] " + _OWN.format("$S<e:N>") + " $S<e:N>)",
+    "(foreach [row table, g gs, j js, w ws] (foreach [x row, e effects] $S<e:N>))",
+    "(foreach [row wide, e effects] (foreach [x row, g gs, j js, w ws] $S<e:N>))",
+    "(foreach [row table, x xs] (observe (normal (+ effects (* m x)) t) row))",
+    "(foreach [row wide, e effects] (observe (normal (* e xs) (+ t ws)) row))",
+    "(foreach [row table] (let [a (sample (normal m t))] (observe (normal (* a effects) 1) row)))",
+    "(foreach [row table] (let [z (sample (flip u))] (observe (normal (* z effects) t) row)))",
+    "(observe (normal (foreach [x xs] (* x effects)) t) table) (observe (normal ws t) wide)",
+    "(observe (normal (tanh (+ (foreach [w ws] [w]) path)) t) table)",
+    "(factor (* t (log-prob (normal effects 2) table))) (factor (log-prob (cauchy xs t) wide))",
+    "(let [a (sample (normal xs t))] (observe (normal (for [x a, e noise] (* x e)) t) flat))",
+    "(for [i (range $n), k (range (count path))]"
+    " (observe (normal (* (get ws i) (get path k)) t) (get-in table [i k])))",
+    "(foreach [e noise] (foreach [row table, w ws] (observe (normal (* e w path) t) row)))",
+]
+_APPENDS = [
+    ("[]", "(append state $N)"),
+    ("[m]", "$S (append state (sample (normal $N t)))"),
+    ("[]", "(let [z (sample (normal $N t))] $S<z:N> (conj state z))"),
+    ("[]", "(append state (observe (normal $N t) (when (< x 1.3) x)))"),
+    ("[0 m]", "(let [a (last state)] $S<a:N> (append state (tanh (+ a $N<a:N>))))"),
+    ("[m]", "(append state (sample (normal (* u (last state)) $P)))"),
+    ("[m]", "(let [z (sample (normal (last state) t))] $S<z:N> (append state z))"),
+    ("[t]", "(append state (if (= g 1) (+ t (* u (last state))) (if (> x 0) $P 1)))"),
+    ("[m]", "(let [a (last state)] $S<a:N> (append state (if (> x 0) (tanh $N<a:N>) $N)))"),
+    (
+        "[(sample (flip u))]",
+        "(let [z (sample (flip (if (last state) $U u)))] (observe (normal z $P) x)"
+        " (append state z))",
+    ),
+    ("[(sample (flip u))]", "(append state (sample (flip (get [$U u] (last state)))))"),
+]
 _LAST = "(observe (normal (first end) 1) 0) m"
 _WALKS = [
     "(let [h (+ (* u a) (* v (sample (normal 0 1))))] (observe (normal h $P) x) [h v k])",
@@ -411,6 +446,31 @@ def random_row_latents(seed, lengths=(11, 14, 31)):
     result = choose(["m", "v", "made", "[(sum made) (last v)]"])
     body = f"(let [v {draws} made {choose(_ROW_VALUES)}] {choose(_ROW_USES)} {result})"
     return _over_rows(seed, lengths, body, 1, "ROW")
+
+
+def random_nests(seed, lengths=(9, 14, 31)):
+    """Loops inside loops, and matrices, in which a few cells may be missing."""
+    sizes = _Writer(seed, lengths, _REGRESSIONS)  # which begins as that of `_over_rows` does
+    rows, groups = sizes.rows, sizes.random.choice([2, 3, 7])
+    gaps = sizes.random.choice([0, 0, 0.02])
+    cells = [
+        ["nil" if sizes.random.random() < gaps else sizes.constant() for _ in range(groups)]
+        for _ in range(rows)
+    ]
+    tables = {"table": cells, "wide": [*map(list, zip(*cells, strict=True))]}
+    tables["flat"] = [x for row in cells for x in row]
+    data = " ".join(f"{name} {x}".replace("'", "") for name, x in tables.items())
+    body = f"(let [{data} x 0.3 g 1 j 0 w 1.5] {_NESTS[seed % len(_NESTS)]} m)"
+    return _over_rows(seed, lengths, body, 1, "ROW")
+
+
+def random_appending(seed, lengths=(11, 14, 31)):
+    """A `loop` that appends, and may read its last element; or one with an `if` on data."""
+    choose = random.Random(seed).choice
+    start, row = _APPENDS[seed % len(_APPENDS)]
+    use = choose(["m", "made", "(observe (normal (drop (- (count made) $n) made) t) xs) m"])
+    loop = _CHAIN.replace("(loop", "(let [made (loop").replace(") m", f")] {use})")
+    return _over_rows(seed, lengths, row, 1, loop.replace("START", start))
 
 
 def random_chain(seed, lengths=(14, 31)):

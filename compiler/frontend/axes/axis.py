@@ -16,6 +16,7 @@ from foppl.compiler.distributions.domains import Domain, between
 from foppl.compiler.distributions.family import LOG_PROB
 from foppl.compiler.frontend.axes.gathering import Computed, Part, Positions, mapped
 from foppl.compiler.frontend.axes.splits import Irregular, by_value, require
+from foppl.compiler.graph import vertex_arrays
 from foppl.compiler.graph.items import Matrix, Numbers
 from foppl.compiler.graph.values import Absent, Choice, Fault, Map, PointMass, Value, Vector
 from foppl.compiler.graph.vertex_arrays import (
@@ -32,15 +33,22 @@ from foppl.compiler.ir.nodes import BOTH, Node, Scalar, walk
 from foppl.compiler.ir.ranges import TESTS, is_index, range_of
 from foppl.grammar import limits
 
+MAX_PARTS_A_ROW = 20 * MAX_PARTS  # with those of each step of the loops inside it
 MAX_OPTIONS = 32  # of a fetch by a random index, which a loop makes by trying each
 
 
 class Axis:
-    def __init__(self, rows: Positions, scalars: set[Node]) -> None:
-        """`scalars` has nodes that are known to be the same in every row, and gains more."""
-        self.rows, self._scalars = rows, scalars
+    def __init__(self, rows: Positions, depth: int, scalars: set[Node]) -> None:
+        """`depth` counts the loops around it. `scalars` has the nodes that are known to be the
+        same in every row, and gains more.
+        """
+        self.rows, self.depth, self._scalars = rows, depth, scalars
+        self.is_recurrent = False  # whether each row passes a state on to the next
+        self.takes_both_arms = False  # of an `if` on data
         self._nodes: set[Node] = set()
         self._parts = 0
+        self.width = 1  # how many vertices of one site, or elements of a vector, a row gives
+        self._own: set[Any] = set()  # gathered nodes, each of which only a few rows take
         self._uniform: set[Value] = set()  # structures
 
     def settled(self, value: Value) -> Value:
@@ -68,7 +76,27 @@ class Axis:
         holders = self._holders(structures, self._nodes)
         if any(isinstance(x, Fault) for holder in holders for x in structures[holder]):
             raise Irregular  # each row's fault has its own index
+        if isinstance(value, Vector) and holders:
+            self.width = max(self.width, len(value))
+        else:
+            self.check_size(nodes)
         return Part(self.rows, value, walk(nodes, self._nodes.__contains__), holders)
+
+    def check_size(self, roots: Iterable[Scalar]) -> None:
+        """Of the expressions that will be compiled as one loop."""
+        if self._parts > MAX_PARTS:
+            nodes = walk(roots, self._nodes.__contains__)
+            if sum(len(node.args) for node in nodes if not is_row_leaf(node)) > MAX_PARTS:
+                raise Irregular
+
+    def check_sharing(self, loop_start: int) -> None:
+        """Rows that have latents of their own are left single, since the analyses must see each.
+
+        A node whose serial is below `loop_start` is shared by the steps of the loop around them.
+        """
+        own = sum(node.serial > loop_start for node in self._own)
+        if own * vertex_arrays.ROWS_A_SOURCE > len(self.rows) * self.width:
+            raise Irregular
 
     def _contents(self, value: Value) -> tuple[list[Node], dict[Value, list[Value]]]:
         """Its nodes, and its structures with their members, each after those that it holds."""
@@ -101,10 +129,10 @@ class Axis:
     def _checked(self, node: Node) -> Scalar:
         op, args = node.op, node.args
         self._parts += 0 if is_row_leaf(node) else len(args)
-        if self._parts > MAX_PARTS:
+        if self._parts > MAX_PARTS_A_ROW:
             raise Irregular
         if op is ops.IF and isinstance(args[0], Column):
-            raise by_value(args[0].entries != 0)
+            self.branch_on(args[0])
         if op is PICK:
             self._check_fetch(node)
         elif isinstance(node, Distribution):
@@ -121,6 +149,12 @@ class Axis:
                 return _folded(node)
         return node
 
+    def branch_on(self, test: Column) -> None:
+        """The rows are split by arm. Those of a recurrence cannot be, so they take both arms."""
+        if not self.is_recurrent:
+            raise by_value(test.entries != 0)
+        self.takes_both_arms = True
+
     def _check_fetch(self, node: Node) -> None:
         options, index = node.args
         assert isinstance(options, Node)
@@ -129,6 +163,8 @@ class Axis:
             is_gather = is_gather and all(isinstance(option, Node) for option in options.args)
             if not (is_gather and is_index(index, options.shape[0])):
                 raise by_value(index.entries)
+            if len(options.args) * vertex_arrays.ROWS_A_SOURCE > len(self.rows):
+                self._own.update(options.args)
         elif options.shape[0] > MAX_OPTIONS or (
             node.shape and type(index) not in (VertexArray, Previous)
         ):

@@ -115,13 +115,12 @@ class Computed(OverAxis):
     def _part_of(self) -> np.ndarray:
         numbers = np.full(self.size, ONE_BY_ONE, np.int8)
         for number, part in enumerate(self.parts):
-            numbers[part.rows if isinstance(part.rows, np.ndarray) else slice(None)] = number
+            numbers[as_array(part.rows)] = number
         return numbers
 
     def __getitem__(self, index: Any) -> Any:
         if type(index) is slice:
-            if self.has_latents:
-                limits.VERTICES.check(index.stop - index.start)
+            limits.SINGLES.check(index.stop - index.start)
             limits.spend(index.stop - index.start)
             return list(map(self.__getitem__, range(index.start, index.stop)))
         if index not in self._made:
@@ -150,6 +149,17 @@ class Computed(OverAxis):
                 [self._series[number]] = Series.each_of([value], len(part.rows), Scan())
             return Read(self._series[number], as_array(places))
         return part.with_leaves(lambda leaf: _leaf_at(leaf, places))
+
+
+def after(first: list[Value], rest: Vector) -> Vector:
+    """A whole vector that was made over an axis, with some elements before it."""
+    if not first:
+        return rest
+    if not isinstance(items := rest.items, Computed):
+        return Vector([*first, *rest])
+    parts = [part._replace(rows=_shifted(part.rows, len(first))) for part in items.parts]
+    singles = {row + len(first): value for row, value in items.singles.items()}
+    return Vector(Computed(len(first) + len(rest), parts, dict(enumerate(first)) | singles))
 
 
 def _leaf_at(leaf: Any, places: Positions) -> Scalar:
@@ -189,16 +199,25 @@ def _column(entries: np.ndarray, kind: Kind) -> Scalar:
 
 def fetched(vector: Vector, index: Column) -> Value:
     """The element that each row's data picks."""
+    last = remembered(vector, "fetched", lambda _: {})  # an inner loop may fetch a row at each step
+    if index in last:
+        return last[index]  # type: ignore[no-any-return]
     entries = index.entries
     if not is_index(index, len(vector)):
         require((entries >= 0) & (entries < len(vector)) & (entries == np.floor(entries)))
-    return gathered(vector, entries.astype(np.intp))
+    value = gathered(vector, entries.astype(np.intp))
+    if isinstance(value, Vector):
+        last.clear()
+        last[index] = value
+    return value
 
 
 def gathered(vector: Vector, positions: Positions) -> Value:
     items = vector.items
     if isinstance(items, Numbers | Matrix | Computed) and not vector.edits:
         positions = _shifted(positions, vector.start)
+    elif remembered(vector, "repeats", _repeats_one_node):
+        items, positions = [vector[0]], np.zeros(len(positions), np.int8)
     else:
         items = remembered(vector, "array", _as_numbers) or vector.to_list()
     if isinstance(items, Numbers):
@@ -225,6 +244,12 @@ def _from_numbers(items: Numbers, positions: Positions) -> Value:
     if (parts != 1).any():
         raise Split(parts)
     return gap
+
+
+def _repeats_one_node(vector: Vector) -> bool:
+    first = vector[0]
+    is_likely = isinstance(first, Node) and first is vector[len(vector) - 1]
+    return is_likely and vector.to_list().count(first) == len(vector)
 
 
 def _as_numbers(vector: Vector) -> Numbers | None:
@@ -286,7 +311,5 @@ def _by_column(rows: Sequence[Any], index: np.ndarray) -> list[Any]:
 
 def _from_nodes(sources: list[Node], index: np.ndarray) -> Scalar:
     number_of = {node: number for number, node in enumerate(dict.fromkeys(sources))}
-    if len(number_of) * vertex_arrays.ROWS_A_SOURCE > len(index):
-        raise Irregular
     numbers = np.array([number_of[node] for node in sources], float)
     return pick(table(number_of), data_column(numbers[index]))

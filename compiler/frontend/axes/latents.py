@@ -79,6 +79,6 @@ def whole_latent(value: Value, is_one_row: bool) -> VertexArray | None:
     if not is_one_row:
         if not (isinstance(value, Vector) and isinstance(items := value.items, Computed)):
             return None
-        is_whole = len(value) == len(items) and items.parts and not value.edits
+        is_whole = len(value) == len(items) and len(items.values()) == 1 and not value.edits
         value = items.parts[0].value if is_whole else None
     return value if type(value) is VertexArray else None

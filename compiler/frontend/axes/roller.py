@@ -12,9 +12,8 @@ from foppl.compiler.frontend.axes.axis import Axis
 from foppl.compiler.frontend.axes.gathering import Computed, Part, Positions, as_array, gathered
 from foppl.compiler.frontend.axes.splits import ONE_BY_ONE, Irregular, Split
 from foppl.compiler.graph import vertex_arrays
-from foppl.compiler.graph.alternatives import remembered
-from foppl.compiler.graph.items import Matrix, Numbers, kind_of
-from foppl.compiler.graph.values import Choice, Value, Vector
+from foppl.compiler.graph.items import Numbers, kind_of
+from foppl.compiler.graph.values import Value, Vector
 from foppl.compiler.ir.columns import Column
 from foppl.compiler.ir.nodes import Node
 from foppl.compiler.ir.ranges import Range, range_of
@@ -29,26 +28,27 @@ _BIT = Range(0.0, 1.0, whole=True)
 
 
 class Roller:
-    """The part of an evaluator that takes rows at once. It does so only outside every loop."""
+    """The part of an evaluator that takes rows at once."""
 
     axis: Axis | None = None
     has_computed = False  # whether it has made a vector whose nodes are made late
     has_read = False  # whether it has made continuous latents or totals, for a `Read` to read
     scalars: set[Node]
+    indexes: tuple[int, ...]  # of the loops around the place that evaluation has reached
 
     def may_read(self) -> bool:
         raise NotImplementedError
 
-    def is_outside_loops(self) -> bool:
+    def may_roll(self, rows: int) -> bool:
+        raise NotImplementedError
+
+    def finish(self, axis: Axis) -> None:
+        """The checks that need all that an attempt has made."""
         raise NotImplementedError
 
     def checkpoint(self) -> Callable[[], None]:
         """Gives a function that takes back all that is added to the graph from now on."""
         raise NotImplementedError
-
-    def may_roll(self, rows: int) -> bool:
-        is_long = vertex_arrays.MIN_ROWS <= rows <= limits.ELEMENTS.maximum
-        return is_long and not self.axis and self.is_outside_loops()
 
     @contextmanager
     def rolling(self) -> Iterator[None]:
@@ -62,9 +62,10 @@ class Roller:
     @contextmanager
     def attempt(self, rows: Positions) -> Iterator[Axis]:
         """An error is left for the row that has it to raise."""
-        undo, self.axis = self.checkpoint(), Axis(rows, self.scalars)
+        undo, self.axis = self.checkpoint(), Axis(rows, len(self.indexes), self.scalars)
         try:
             yield self.axis
+            self.finish(self.axis)
         except (FopplError, Irregular, Split) as failure:
             undo()
             raise Irregular if isinstance(failure, FopplError) else failure from None
@@ -159,42 +160,3 @@ def _as_numbers(count: int, parts: list[Part], singles: dict[int, Value]) -> Num
     plain = {row: x for row, x in singles.items() if kind_of(x) == kind and x == x}
     entries[list(plain)] = list(plain.values())
     return Numbers(entries, kind, {row: x for row, x in singles.items() if row not in plain})
-
-
-def is_flat(vector: Vector) -> bool:
-    """Whether no element is a vector."""
-    items = vector.items
-    if vector.edits or not isinstance(items, Numbers | Matrix | Computed):
-        return bool(remembered(vector, "flat", lambda v: Vector not in map(type, v)))
-    if isinstance(items, Computed):
-        return Vector not in map(type, items.values())
-    return isinstance(items, Numbers) and Vector not in map(type, items.others.values())
-
-
-def has_single_rows(vector: Vector) -> bool:
-    """Whether it was computed over an axis, and each element is a vector of one."""
-    values = vector.items.values() if isinstance(vector.items, Computed) else [None]
-    return not vector.edits and all(type(x) is Vector and len(x) == 1 for x in values)
-
-
-def rows_to_broadcast(args: Sequence[Value]) -> int:
-    """The length of some flat vectors, if a broadcast over them may be rolled, and else 0."""
-    vectors = [arg for arg in args if type(arg) is Vector]
-    if not vectors or len(vectors[0]) < vertex_arrays.MIN_ROWS or not (roller := ROLLER.get()):
-        return 0
-    rows = len(vectors[0])
-    fits = roller.may_roll(rows) and all(len(x) == rows and is_flat(x) for x in vectors)
-    return rows if fits and Choice not in map(type, args) else 0
-
-
-def over_elements(function: Callable[..., Value], args: Sequence[Value]) -> Vector | None:
-    """A function of each element of some long, flat vectors; None if it must go one by one."""
-    return over_items(function, args) if rows_to_broadcast(args) else None
-
-
-def over_items(function: Callable[..., Value], args: Sequence[Value]) -> Vector | None:
-    """As `over_elements`, for vectors of one length whose items may be vectors."""
-    roller, rows = ROLLER.get(), next(len(x) for x in args if type(x) is Vector)
-    if not (roller and roller.may_roll(rows)):
-        return None
-    return roller.over_rows(rows, args, lambda _, cells: function(*cells))

@@ -19,7 +19,7 @@ MAX_NUMBERS = 32
 _RANGES = (Range(TINY, NEARLY_ONE), Range(0.0, 1.0), Range(TINY), Range(0.0), ANY_NUMBER)
 
 
-class State:
+class ScanState:
     """Its random numbers may change from row to row, and all else in it must stay."""
 
     def __init__(self, value: Value) -> None:
@@ -41,8 +41,9 @@ class State:
             node.range = known
         return self._with(self._nodes)
 
-    def last(self, scan: Scan, rows: int) -> Value:
-        return self._with(x.at(rows - 1) for x in Series.each_of(scan.updates, rows, scan))
+    def read(self, scan: Scan, rows: int, reader: Callable[[Series], Scalar]) -> Value:
+        """What the rows pass on, as it is seen from outside their axis."""
+        return self._with(map(reader, Series.each_of(scan.updates, rows, scan)))
 
     def scan(self, after: Value) -> Scan | None:
         """With the value that a row gives. None if that has left the ranges, which then widen."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from foppl.compiler.frontend.axes.roller import over_items
+from foppl.compiler.frontend.axes.elementwise import over_items
 from foppl.compiler.frontend.axes.totals import rolled_cumsum, rolled_sum
 from foppl.compiler.frontend.builtins.broadcasting import broadcast
 from foppl.compiler.frontend.builtins.builtin import (

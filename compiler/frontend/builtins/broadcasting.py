@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foppl.compiler.frontend.axes.roller import over_elements
+from foppl.compiler.frontend.axes.elementwise import over_elements
 from foppl.compiler.frontend.builtins.builtin import Faulty
 from foppl.compiler.frontend.builtins.matrix_formulas import broadcast_at_once
 from foppl.compiler.graph.cells import Nil
@@ -101,7 +101,10 @@ def shaped(items: Iterable[Value], shape: tuple[int, ...]) -> Value:
 
 
 def broadcast(name: str, function: Callable[..., Value], args: Sequence[Value]) -> Value:
-    if whole := broadcast_at_once(function, args) or over_elements(function, args):
+    def of_rows(*rows: Value) -> Value:
+        return broadcast(name, function, rows)
+
+    if whole := broadcast_at_once(function, args) or over_elements(function, of_rows, args):
         return whole
     shape, columns = matched(name, [to_grid(arg, name) for arg in args])
     return shaped(map(function, *columns), shape)

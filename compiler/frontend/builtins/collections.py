@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from foppl.compiler.frontend.axes.roller import has_single_rows, over_items
+from foppl.compiler.frontend.axes.elementwise import concatenated
 from foppl.compiler.frontend.builtins.builtin import (
     BUILTINS,
     FIRST,
@@ -155,7 +155,7 @@ def _concat(*vectors: Value) -> Value:
 @builtin("concat-all")
 def _concat_all(vectors: Value) -> Value:
     rows = vector(vectors, "concat-all")
-    if has_single_rows(rows) and (rolled := over_items(_first, [rows])):
+    if rolled := concatenated(rows):
         return rolled
     return BUILTINS["concat"](*rows)
 

@@ -4,7 +4,7 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from foppl.compiler.frontend.axes.roller import over_items
+from foppl.compiler.frontend.axes.elementwise import over_items
 from foppl.compiler.frontend.builtins.arithmetic import checked
 from foppl.compiler.frontend.builtins.broadcasting import (
     broadcast,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from foppl.compiler.distributions import DIRAC, Distribution
 from foppl.compiler.distributions.domains import between
 from foppl.compiler.distributions.family import LOG_PROB, LogProb, log_prob
-from foppl.compiler.frontend.axes.roller import over_elements
+from foppl.compiler.frontend.axes.elementwise import over_elements
 from foppl.compiler.frontend.builtins.broadcasting import (
     depth_of,
     format_shape,
@@ -56,8 +56,10 @@ class ElementPairs(NamedTuple):
 
 
 def gives_numbers(link: Value) -> bool:
-    """Whether it is a distribution of numbers, or a vector that begins with one."""
-    first = link[0] if type(link) is Vector and len(link) else link
+    """Whether it is a distribution of numbers, or a vector or matrix that begins with one."""
+    first = link
+    while type(first) is Vector and len(first):
+        first = first[0]
     return type(first) is Distribution and not (first.family.support.rank or first.family is DIRAC)
 
 
@@ -224,7 +226,8 @@ def unsupported(distribution: Distribution, x: Scalar) -> Fault | None:
 
 @builtin("log-prob", inspects=NONE)
 def _log_prob(distribution: Value, x: Value) -> Value:
-    if gives_numbers(distribution) and (rolled := over_elements(_one_log_prob, [distribution, x])):
+    pair = [distribution, x]
+    if gives_numbers(distribution) and (rolled := over_elements(_one_log_prob, _log_prob, pair)):
         return rolled
     pairs = element_pairs(distribution, vector_case(x), "log-prob")
     if isinstance(pairs, ElementPairs):
