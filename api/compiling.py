@@ -11,7 +11,7 @@ from foppl.compiler.frontend.roll import roll
 from foppl.compiler.frontend.static_analysis import uses_observed_values
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Value
-from foppl.data import Data, bind_data
+from foppl.data import Data, bind_data, tables_in
 from foppl.data.json_text import read_object
 from foppl.files.reading import paths_in, read_source
 from foppl.grammar import core
@@ -38,9 +38,10 @@ def load(path: str | PathLike[str], data: Data = None) -> Graph:
 def load_program(
     path: str | PathLike[str], data: Data, is_for_a_reader: bool = False
 ) -> tuple[core.Program, dict[str, Value]]:
-    """With the values that it takes from the data. The JSON of a graph gives its flat program.
+    """A program and the values that it takes from the data. A graph gives its flat program.
 
-    A reader of an export may have functions of its own, so for one those are no error.
+    The reader of an export may define functions of its own, so for one an unknown function is no
+    error.
     """
     from foppl.compiler.export.flat import foppl_source
 
@@ -64,7 +65,7 @@ def read_model(path: str | PathLike[str], data: Data) -> Source | Graph:
 def _restore(source: Source, data: Data) -> Graph:
     from foppl.compiler.export.restoring import AGAIN, from_dict
 
-    if data is not None and not (isinstance(data, list | tuple) and not data):
+    if tables_in(data):
         message = f"{source.name} is a compiled graph, whose data cannot be changed"
         raise OptionError(message, hint="give the data with the .foppl file instead")
     with room_to_work():
@@ -90,7 +91,7 @@ def check_graph(graph: object, function: str) -> None:
 def compile_source(
     source: Source, data: Data, is_draft: bool = False, kept: Mapping[str, Value] | None = None
 ) -> Graph:
-    """`kept` has values for the names that the data lacks."""
+    """`kept` has values for the names that the data lack. `is_draft` is as for `bind_data`."""
     with room_to_work():
         start = time.perf_counter()
         program = parse(source)

@@ -14,12 +14,13 @@ from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.storage.archive import Group
 from foppl.runtime.storage.archiving import group_of_densities, observed_data
 from foppl.runtime.storage.saved import Arrays, SavedPosterior
-from foppl.saving import FitOrPath, opened, read_groups
+from foppl.saving import FitOrPath, opened
+from foppl.saving.netcdf_file import read_groups
 from foppl.saving.reopening import graph_of
 
 
 class _Scored(NamedTuple):
-    """The observations of one fit, site after site."""
+    """The observations of one fit, with those of all its sites laid end to end."""
 
     scores: Pointwise
     rows: np.ndarray  # the first index of each
@@ -49,7 +50,7 @@ def _arrays(group: Group) -> Arrays:
 
 
 def _groups(name: str, fit: Fitted) -> tuple[Arrays, Arrays]:
-    """The log likelihoods and the observed values."""
+    """The groups `log_likelihood` and `observed_data`, from the fit's file or worked out."""
     if isinstance(fit, SavedPosterior):
         _, groups = read_groups(fit.path, ("log_likelihood", "observed_data"))
         if groups["log_likelihood"]:
@@ -81,7 +82,11 @@ def _scored(name: str, fit: Fitted) -> _Scored:
 
 
 def _paired(name: str, own: _Scored, first_name: str, first: _Scored) -> Pointwise:
-    """In the order of the first fit's observations. Its sites may divide them otherwise."""
+    """The scores of a fit, in the order of the first fit's observations.
+
+    Two models may divide the same rows among their sites in other ways. If their observations do
+    not match as they stand, they are matched by row and value.
+    """
     hint = "give both models the same rows and outcome, with no transform such as (log y) in one"
     if len(own.rows) != len(first.rows):
         sizes = f"{counted(len(first.rows), 'observation')}, and {name} has {len(own.rows):,}"

@@ -21,7 +21,7 @@ from foppl.predicting.invariance import check_is_fitted_graph
 from foppl.predicting.models import Buildable, ProgramModel
 from foppl.predicting.predict import predict
 from foppl.predicting.python.model import PythonModel
-from foppl.python.calls import ModelCall
+from foppl.python.calls import PythonCall
 from foppl.runtime.posterior.draws import data_of
 from foppl.runtime.posterior.posterior import Fitted, Posterior
 from foppl.runtime.settings import Settings
@@ -148,7 +148,7 @@ def _on_own_data(program: core.Program, data: Values) -> Scenario:
 def _of_graph(graph: Graph, data: Data, fit: Fitted | None, fitted: Values | None) -> Scenario:
     """For a Python model, or for any other graph that has no FOPPL text to compile again."""
     call = graph.call
-    if isinstance(call, ModelCall) and call.run:
+    if isinstance(call, PythonCall) and call.run:
         model = PythonModel(call, None if data is None else call.checked(data))
         if fit and fit.origin.has_text_of(graph):
             model.data = without(fit.origin.unread, model.data)

@@ -89,6 +89,7 @@ def _infer(graph: Graph, name: str, settings: Settings) -> Posterior:
             raise
         part.warnings.insert(0, "the fit was interrupted, and these are the draws that it had made")
         posterior = Posterior(part, graph, engine.name, reason, settings.seed, seconds(), remedy)
+        posterior.was_interrupted = True
         raise Interrupted(posterior) from None
     taken = seconds()
     fit.warnings = [*graph.warnings, *faults, *improper_warnings(model, fit), *fit.warnings]

@@ -22,19 +22,29 @@ from foppl.files.reading import read_text
 from foppl.grammar import core
 from foppl.grammar.errors import FopplError, Source
 
-_Table: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Any  # or a data frame
-Data: TypeAlias = _Table | Sequence[_Table] | None
+_DataSource: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Any  # or a data frame
+Data: TypeAlias = _DataSource | Sequence[_DataSource] | None
 
 _BETWEEN_WORDS = re.compile(r"(?<=\w)[\s_.()\[\]/-]+(?=\w)")
 _BETWEEN_CELLS = re.compile(r"[\s,;:|]")
 _FRAME = "the frame"
 
 
-class _Entry(NamedTuple):
+class _DataEntry(NamedTuple):
+    """A name that the data offer. Its value is read only if the program uses it."""
+
     name: str
-    home: str
+    home: str  # its file, mapping or frame, for messages
     read: Callable[[bool], Value]  # told whether the program may take its levels
     is_column: bool  # of a table, so that its name is a heading, and spelt freely
+
+    @property
+    def name_in_program(self) -> str:
+        return _plain(self.name) if self.is_column else self.name
+
+
+def tables_in(data: Data) -> Sequence[_DataSource]:
+    return [] if data is None else data if isinstance(data, list | tuple) else [data]
 
 
 def bind_data(
@@ -48,8 +58,7 @@ def bind_data(
     A column that the program does not use is not read, so it costs little and cannot be at fault.
     `lacking` is as for `check_names`. Only a draft of a program may use none of the data.
     """
-    tables = [] if data is None else data if isinstance(data, list | tuple) else [data]
-    by_table = list(map(_entries, tables))
+    by_table = list(map(_entries, tables_in(data)))
     entries = list(chain.from_iterable(by_table))
     values: dict[str, Value] = {}
     categories = names_of_categories(program) if entries else set()
@@ -74,7 +83,7 @@ def bind_data(
         lacking(error)
 
     if entries or lacking:
-        names = [_plain(entry.name) if entry.is_column else entry.name for entry in entries]
+        names = [entry.name_in_program for entry in entries]
         check_names(program, names, supply, lack)
         if names and not values and not is_draft:
             listed = ", ".join(f"`{name}`" for name in names[:8]) + ", …" * (len(names) > 8)
@@ -91,12 +100,11 @@ def _plain(name: str) -> str:
 
 
 def names_in(files: Sequence[str]) -> list[str]:
-    """Those that a program could use."""
-    entries = (entry for file in files for entry in _entries(file))
-    return [_plain(entry.name) if entry.is_column else entry.name for entry in entries]
+    """The names that a program could take from these files."""
+    return [entry.name_in_program for file in files for entry in _entries(file)]
 
 
-def _entry_for(variable: core.Variable, entries: list[_Entry]) -> _Entry | None:
+def _entry_for(variable: core.Variable, entries: list[_DataEntry]) -> _DataEntry | None:
     name = variable.name
     found = [entry for entry in entries if entry.name == name] or [
         entry for entry in entries if entry.is_column and _plain(entry.name) == _plain(name)
@@ -110,7 +118,7 @@ def _entry_for(variable: core.Variable, entries: list[_Entry]) -> _Entry | None:
     return found[0] if found else None
 
 
-def _entries(table: Any) -> list[_Entry]:
+def _entries(table: Any) -> list[_DataEntry]:
     if isinstance(table, str | PathLike):
         try:
             return _file_entries(read_text(table))
@@ -126,13 +134,13 @@ def _entries(table: Any) -> list[_Entry]:
     raise FopplError(message, hint='write data={"y": [1, 2, 3]}')
 
 
-def _named(name: Any, entry: Any) -> _Entry:
+def _named(name: Any, entry: Any) -> _DataEntry:
     if not isinstance(name, str):
         raise FopplError(f"a name in the data must be a string, but one is {name!r}")
-    return _Entry(name, "a mapping", lambda _: as_value(entry, Column(name)), False)
+    return _DataEntry(name, "a mapping", lambda _: as_value(entry, Column(name)), False)
 
 
-def _frame_columns(frame: Any) -> list[_Entry]:
+def _frame_columns(frame: Any) -> list[_DataEntry]:
     from foppl.data.totals import check_records
 
     def read(name: Any, _: bool) -> Value:
@@ -140,10 +148,10 @@ def _frame_columns(frame: Any) -> list[_Entry]:
 
     names = frame.column_names if hasattr(type(frame), "column_names") else frame.columns  # Arrow
     check_records([cells_if_text(frame[name]) for name in names], "row", _FRAME)
-    return [_Entry(str(name), _FRAME, partial(read, name), True) for name in names]
+    return [_DataEntry(str(name), _FRAME, partial(read, name), True) for name in names]
 
 
-def _file_entries(source: Source) -> list[_Entry]:
+def _file_entries(source: Source) -> list[_DataEntry]:
     def read(name: str, entry: Any, _: bool) -> Value:
         return as_value(decoded(entry), Column(name, source.name))
 
@@ -153,13 +161,13 @@ def _file_entries(source: Source) -> list[_Entry]:
     data = read_data(source)
     entries = data if isinstance(data, dict) else _record_columns(data, source.name)
     return [
-        _Entry(name, source.name, partial(read, name, entry), entries is not data)
+        _DataEntry(name, source.name, partial(read, name, entry), entries is not data)
         for name, entry in entries.items()
     ]
 
 
 def _record_columns(records: list[dict[str, Any]], file: str) -> dict[str, list[Any]]:
-    """A name that a record lacks is missing there."""
+    """The columns of some JSON records. A name that a record lacks is a missing cell."""
     from foppl.data.totals import check_records
 
     names = dict.fromkeys(chain.from_iterable(records))
@@ -174,7 +182,7 @@ def _record_columns(records: list[dict[str, Any]], file: str) -> dict[str, list[
     return columns
 
 
-def _sheet_columns(source: Source) -> list[_Entry]:
+def _sheet_columns(source: Source) -> list[_DataEntry]:
     from foppl.data.parsing import parse_column
     from foppl.data.sheets import Sheet
     from foppl.data.totals import check_sheet
@@ -184,7 +192,7 @@ def _sheet_columns(source: Source) -> list[_Entry]:
 
     check_sheet(sheet := Sheet(source))
     return [
-        _Entry(name, source.name, partial(read, position), True)
+        _DataEntry(name, source.name, partial(read, position), True)
         for position, name in enumerate(sheet.header)
         if name
     ]

@@ -14,7 +14,7 @@ from foppl.compiler.graph.values import Vector
 MIN_IDENTIFIER = 2**53  # from here on, a double takes a whole number for its neighbours
 
 
-class Categorical(NamedTuple):
+class CodedColumn(NamedTuple):
     """Row i holds `values[codes[i]]`, which is text, a number, a boolean, or None if missing."""
 
     codes: np.ndarray
@@ -22,17 +22,17 @@ class Categorical(NamedTuple):
     ordered: bool = False  # so that the values are its levels, in order and used or not
 
 
-ColumnArray: TypeAlias = np.ndarray | Categorical  # the first holds doubles, with NaN if missing
+ColumnArray: TypeAlias = np.ndarray | CodedColumn  # the first holds doubles, with NaN if missing
 
 
-def factorize(cells: Iterable[Any]) -> Categorical:
-    """The values come in the order of their first rows."""
+def factorize(cells: Iterable[Any]) -> CodedColumn:
+    """The cells as codes. The distinct values come in the order of their first rows."""
     positions: dict[Hashable, int] = defaultdict(count().__next__)
-    return Categorical(np.fromiter(map(positions.__getitem__, cells), np.int32), list(positions))
+    return CodedColumn(np.fromiter(map(positions.__getitem__, cells), np.int32), list(positions))
 
 
 def as_vector(array: ColumnArray, column: Column) -> Vector:
-    if not isinstance(array, Categorical):
+    if not isinstance(array, CodedColumn):
         rows = np.flatnonzero(np.isnan(array)).tolist()
         present = np.delete(array, rows) if rows else array[:0]
         column.is_binary = bool((present == 0).any() and np.isin(present, (0, 1)).all())
@@ -46,7 +46,7 @@ def as_vector(array: ColumnArray, column: Column) -> Vector:
     return Vector(items)
 
 
-def _values(array: Categorical, column: Column) -> list[Any]:
+def _values(array: CodedColumn, column: Column) -> list[Any]:
     rows = len(array.codes)
     firsts = np.full(len(array.values), rows)
     np.minimum.at(firsts, array.codes, np.arange(rows))

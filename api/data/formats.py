@@ -29,7 +29,7 @@ _R_DUMP = re.compile(r"""\s*(#.*\n\s*)*+(["'`]?[\w.]+["'`]?\s*<-|list\s*\(\s*"?[
 
 
 def is_json(source: Source) -> bool:
-    """By the file's ending, or else by its first character."""
+    """Whether a file is JSON, by its ending or else by its first character."""
     ending = PurePath(source.name).suffix.lower()
     if ending in (".json", ".csv", ".tsv"):
         return ending == ".json"

@@ -19,7 +19,7 @@ _SPELT_NUMBERS = {"NaN": math.nan, "nan": math.nan} | {  # as Stan writes them
 
 
 def read_object(source: Source, example: str) -> dict[str, Any]:
-    """Every number is a float. `example` is the hint for a file that is not one JSON object."""
+    """One JSON object, in which every number is a float. `example` is the hint for any error."""
     [entries] = _values(source, example, float, several=False)
     if not isinstance(entries, dict):
         raise _no_names(source, example)
@@ -27,7 +27,7 @@ def read_object(source: Source, example: str) -> dict[str, Any]:
 
 
 def read_data(source: Source) -> dict[str, Any] | list[dict[str, Any]]:
-    """An object, or records: objects in a list, or one to a line."""
+    """One object, or a list of records. Records may also come one to a line."""
     values = _values(source, _EXAMPLE, int, several=True)
     data = values if len(values) > 1 or source.name.lower().endswith("jsonl") else values[0]
     if isinstance(data, dict) or (isinstance(data, list) and set(map(type, data)) == {dict}):
@@ -36,7 +36,7 @@ def read_data(source: Source) -> dict[str, Any] | list[dict[str, Any]]:
 
 
 def decoded(entry: Any) -> Any:
-    """With "NaN" and "Inf" as numbers, unless they are among other texts."""
+    """The entry with "NaN" and "Inf" as numbers, unless they stand among other texts."""
     if isinstance(entry, str):
         return _SPELT_NUMBERS.get(entry) or unicodedata.normalize("NFC", entry)
     if isinstance(entry, dict):

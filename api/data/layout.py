@@ -16,13 +16,13 @@ _SEPARATORS = "\t;,|" + SPACES
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([^"\r\n])"?[\r\n]')  # Excel's own first line
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     separator: str
     header_row: int
     header: Row  # with an empty name over R's row names
 
 
-class _Fit(NamedTuple):
+class _Suitability(NamedTuple):
     """How well a separator suits a table. The earlier fields count for more."""
 
     splits: bool  # the header and the rows
@@ -32,8 +32,8 @@ class _Fit(NamedTuple):
     height: int  # of the header in the file
 
 
-def layout_of(text: str) -> Layout | None:
-    """None if there is no row."""
+def layout_of(text: str) -> TableLayout | None:
+    """The layout under the separator that suits the text best, or None if it has no row."""
     declared = _DECLARED_SEPARATOR.match(text)
     sample = text[: text.find("\n", _SAMPLE_CHARACTERS) + 1 or 2 * _SAMPLE_CHARACTERS]
     tried = (_tried(sample, mark) for mark in (declared[1] if declared else _SEPARATORS))
@@ -41,7 +41,7 @@ def layout_of(text: str) -> Layout | None:
     return best[1] if best else None
 
 
-def _tried(text: str, separator: str) -> tuple[_Fit, Layout] | None:
+def _tried(text: str, separator: str) -> tuple[_Suitability, TableLayout] | None:
     sample: list[Row] = []
     with suppress(csv.Error):  # the sheet reports it, with its line
         sample.extend(islice(reader(text, separator, strict=False), 10 * SAMPLE_ROWS))
@@ -69,8 +69,8 @@ def _tried(text: str, separator: str) -> tuple[_Fit, Layout] | None:
         is_numeric = 2 * sum(map(_has_number, below)) >= len(below)
         splits &= has_likely_header and (is_numeric or '"' in text)
     fits = all(len(trimmed(row)) <= len(header) <= len(row) for row in below)
-    fit = _Fit(splits, fits, has_likely_header, separator != SPACES, -at)
-    return fit, Layout(separator, at, header)
+    suitability = _Suitability(splits, fits, has_likely_header, separator != SPACES, -at)
+    return suitability, TableLayout(separator, at, header)
 
 
 def _starts_quoted(row: Row, separator: str, text: str) -> bool:
@@ -122,7 +122,7 @@ def _header_row(rows: dict[int, Row], sample: list[Row]) -> int:
 
 
 def _has_row_names(header: Row, rows: list[Row], separator: str, text: str) -> bool:
-    """As R writes them: every row has one cell more than the header, and no two start alike."""
+    """Whether each row starts with a name as R writes it, which is unique and has no heading."""
     width, names = len(header) + 1, {row[0].strip() for row in rows} - {""}
     if not rows or not max(len(trimmed(row)) for row in rows) == width <= min(map(len, rows)):
         return False

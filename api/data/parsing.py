@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from foppl.compiler.graph.cells import Column, Numeral
-from foppl.data.arrays import MIN_IDENTIFIER, Categorical, ColumnArray, factorize
+from foppl.data.arrays import MIN_IDENTIFIER, CodedColumn, ColumnArray, factorize
 from foppl.data.rows import GAPS, QUOTED, is_number, unmarked
 from foppl.data.sheets import JOINT, Sheet
 
@@ -29,7 +29,7 @@ _PADDED = re.compile(r"-?(0[0-9]+(\.[0-9]+)?|[0-9]+\.0*[1-9][0-9]*0)")  # 01 and
 
 
 def parse_column(sheet: Sheet, position: int, as_labels: bool) -> tuple[ColumnArray, Column]:
-    """With `as_labels`, numbers such as 01 and 1.10 remember how they are written."""
+    """A column's cells. With `as_labels`, numbers such as 01 and 1.10 keep their spelling."""
     column = Column(sheet.header[position], sheet.source.name, sheet.lines)
     mark = _decimal_mark(sheet, position)
     if not as_labels and (numbers := _plain_numbers(sheet, position, mark)) is not None:
@@ -49,11 +49,11 @@ def parse_column(sheet: Sheet, position: int, as_labels: bool) -> tuple[ColumnAr
     elif not as_labels and {type(x) for x in meanings if x is not None} == {float}:
         return np.array(meanings, float)[codes], column
     merged = factorize((type(x), getattr(x, "text", None), x) for x in meanings)
-    return Categorical(merged.codes[codes], [x for *_, x in merged.values]), column
+    return CodedColumn(merged.codes[codes], [x for *_, x in merged.values]), column
 
 
 def _check_not_units(sheet: Sheet, word: str, column: Column) -> None:
-    """Other columns would take such a row for an observation, perhaps with no error."""
+    """Refuse a first row of units, which a column of text would take for an observation."""
     if len(sheet.header) > 1 and not any(map(is_number, sheet.first_rows[0])):
         message = f"this row has no numbers, and has `{word}` above those of column `{column.name}`"
         hint = "if it gives units or more of the header, delete it or start it with `# `"
@@ -61,7 +61,7 @@ def _check_not_units(sheet: Sheet, word: str, column: Column) -> None:
 
 
 def _plain_numbers(sheet: Sheet, position: int, mark: str) -> np.ndarray | None:
-    """The quick way, for a column that `float` reads rightly once its decimal mark is a point."""
+    """The column's numbers if `float` alone reads them rightly, which is quick; or else None."""
     numbers, start = np.empty(len(sheet.lines)), 0
     for batch in sheet.columns[position]:
         if "_" in batch or (mark == "," and "." in batch):
@@ -105,7 +105,7 @@ def _shown_mark(cells: Iterable[str]) -> str | None:
 
 
 def _decimal_mark(sheet: Sheet, position: int) -> str:
-    """1.234 and 1,234 can each be read in two ways. The column decides, or else the file."""
+    """The column's decimal mark. If it has only numbers such as 1,234, the other columns decide."""
     usual, unusual = ",." if sheet.separator == ";" else ".,"
     doubtful = unusual if sheet.separator in ",; " else ".,"
     if not any(mark in batch for batch in sheet.columns[position] for mark in doubtful):

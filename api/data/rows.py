@@ -42,7 +42,7 @@ def _chunks(text: str) -> Iterator[str]:
 
 
 def _without_quotes_in_comments(text: str) -> str:
-    """One of them could open a cell that takes in the rows below."""
+    """Drop the quotes in comments, since one could open a cell that takes in the rows below."""
     if not _COMMENT_WITH_QUOTE.search(text):
         return text
     either = f"({_QUOTED_CELL})|{_COMMENT_WITH_QUOTE.pattern}"
@@ -56,7 +56,7 @@ def is_comment(row: Row, separator: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    """By its look, before the decimal mark is known."""
+    """Whether a cell looks like a number, whatever the decimal mark is."""
     return bool(_NUMBER.fullmatch(cell))
 
 
@@ -65,7 +65,7 @@ def is_filled(row: Row) -> bool:
 
 
 def trimmed(row: Row) -> Row:
-    """Without the empty cells at its end."""
+    """The row without the empty cells at its end."""
     return row[: max((i + 1 for i, cell in enumerate(row) if cell.strip()), default=0)]
 
 

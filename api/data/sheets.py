@@ -17,7 +17,7 @@ _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 
 
 class Sheet:
-    """A column is kept as a few long strings, which take far less time and room than its cells."""
+    """A text table. Each column is a few long strings, which are quicker than a list of cells."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -76,7 +76,9 @@ class Sheet:
         self.first_rows += rows[: SAMPLE_ROWS - len(self.first_rows)]
 
     def _data(self, rows: list[Row], lines: Sequence[int]) -> Iterator[tuple[Row, int]]:
-        """Without comments and empty rows. In a single column, an empty row is an empty cell."""
+        """The rows of data, without comments. An empty row is a missing cell if there is one
+        column.
+        """
         width = len(self.header)
         for row, line in zip(rows, lines, strict=True):
             if width == 1 and not row:

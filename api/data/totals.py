@@ -1,4 +1,4 @@
-"""Rows that sum up others, and would pass for observations. They are known by their labels."""
+"""Refusing rows of totals, which would pass for observations. They are known by their labels."""
 
 import re
 from collections.abc import Iterable

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from foppl.compiler.graph.cells import Column, Missing, text_at
-from foppl.compiler.graph.items import Matrix
+from foppl.compiler.graph.items import Matrix, vector_of_numbers
 from foppl.compiler.graph.values import Map, Value, Vector
 from foppl.compiler.graph.vertex_arrays import MIN_ROWS
-from foppl.data.arrays import MIN_IDENTIFIER, Categorical, ColumnArray, as_vector, factorize
+from foppl.data.arrays import MIN_IDENTIFIER, CodedColumn, ColumnArray, as_vector, factorize
 from foppl.grammar import limits
 from foppl.grammar.errors import FopplError
 
@@ -25,7 +25,7 @@ _PANDAS_TEXTS = ("Interval", "Period")
 
 
 def as_value(entry: Any, column: Column, row: int | None = None) -> Value:
-    """None and NaN are missing. `entry` is the whole column, or else one row of it."""
+    """`entry` as a value, in which None and NaN are missing. It is a column, or one `row` of it."""
     plain = _plain(entry)
     if isinstance(plain, float | bool):
         return plain
@@ -44,8 +44,8 @@ def as_value(entry: Any, column: Column, row: int | None = None) -> Value:
     cells = _cells(entry, column)
     if isinstance(cells, np.ndarray) and cells.ndim > 1 and not np.isnan(cells).any():
         is_tall = cells.ndim == 2 and len(cells) >= MIN_ROWS
-        return Vector(Matrix(cells)) if is_tall else _from_numbers(cells.tolist(), cells.ndim)
-    if isinstance(cells, Categorical) or (isinstance(cells, np.ndarray) and cells.ndim == 1):
+        return Vector(Matrix(cells)) if is_tall else _from_numbers(cells)
+    if isinstance(cells, CodedColumn) or (isinstance(cells, np.ndarray) and cells.ndim == 1):
         return as_vector(cells, column)
     if isinstance(cells, list):
         types = list(map(type, cells))
@@ -75,7 +75,7 @@ def _plain(entry: Any) -> Any:
 
 
 def _are_ordinary(numbers: Sequence[Any]) -> bool:
-    """Neither NaN nor identifiers."""
+    """Whether none is NaN, or so large that it may be an identifier."""
     try:
         return bool(sum(map(abs, numbers)) < MIN_IDENTIFIER)
     except OverflowError:
@@ -83,9 +83,9 @@ def _are_ordinary(numbers: Sequence[Any]) -> bool:
 
 
 def _cells(entry: Any, column: Column) -> ColumnArray | list[Any]:
-    """As arrays, or else as a list of rows or of unlike things.
+    """The cells of a column: in arrays if they are of one kind, and otherwise in a list.
 
-    pandas, Polars and Arrow are not imported, since they are the user's own.
+    pandas, Polars and Arrow are known by their attributes, so that none need be installed.
     """
     if isinstance(entry, list | tuple | range):
         return _from_items(entry)
@@ -126,7 +126,7 @@ def _listed(series: Any) -> list[Any]:
 
 
 def cells_if_text(series: Any) -> list[Any]:
-    """Those of a frame's column whose type can hold text, and else none."""
+    """The cells of a frame's column if its type can hold text, and otherwise none."""
     kind = str(series.dtype if hasattr(series, "dtype") else getattr(series, "type", "")).lower()
     if not any(word in kind for word in ("object", "str", "categor", "enum")):
         return []
@@ -145,7 +145,7 @@ def _is_identifier(item: Any) -> bool:
 
 
 def _labels(items: Sequence[Any]) -> list[Any]:
-    """Single values. With one identifier among them, all whole numbers are text."""
+    """The items as single values. If one is too large for a double, all whole numbers are text."""
     plain = list(map(_plain, items))
     if not any(map(_is_identifier, items)):
         return plain
@@ -168,14 +168,16 @@ def _from_items(items: Sequence[Any]) -> ColumnArray | list[Any]:
     return factorize(items) if types in ({str}, {bool}) else list(items)
 
 
-def _ordered(items: list[Any], categories: list[Any]) -> Categorical:
+def _ordered(items: list[Any], categories: list[Any]) -> CodedColumn:
     positions = {category: position for position, category in enumerate(categories)}
     codes = np.array([positions.get(item, len(categories)) for item in items], np.int32)
-    return Categorical(codes, [*_labels(categories), None], ordered=True)
+    return CodedColumn(codes, [*_labels(categories), None], ordered=True)
 
 
-def _from_numbers(items: list[Any], rank: int) -> Vector:
-    return Vector(items if rank == 1 else [_from_numbers(row, rank - 1) for row in items])
+def _from_numbers(numbers: np.ndarray) -> Vector:
+    if numbers.ndim == 1:
+        return vector_of_numbers(numbers)
+    return Vector(list(map(_from_numbers, numbers)))
 
 
 def _from_mapping(entries: Mapping[Any, Any], column: Column) -> Map:

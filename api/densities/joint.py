@@ -21,6 +21,7 @@ from foppl.compiler.passes.lowering import Lowered, Placement, scored
 from foppl.compiler.passes.target import Target
 from foppl.compiler.views.evaluation import Evaluator
 from foppl.compiler.views.states import lacking
+from foppl.compiling import check_graph
 from foppl.grammar.errors import FopplError
 from foppl.grammar.limits import room_to_work
 from foppl.runtime.checks.infinite_weights import refuse_infinite_weight_at
@@ -29,7 +30,7 @@ from foppl.runtime.posterior.names import Names
 
 
 def _unless_skipped(vertex: Vertex, distribution: Distribution, lowered: Lowered) -> Placement:
-    """A latent that is NaN while its guard is false has no term. Nothing that counts reads it."""
+    """A placement in which a latent adds no term if it is NaN and its guard is false."""
     placement = natural(vertex, distribution, lowered)
     if vertex.guard is None:
         return placement
@@ -55,7 +56,7 @@ class _Joint:
         self.lock = threading.Lock()
 
     def evaluate(self, values: Mapping[str, Any]) -> tuple[float, np.ndarray, list[int]]:
-        """With the rows of the guarded latents that have no value."""
+        """The log density, its gradient, and the rows of the guarded latents that have no value."""
         point, given = self.names.gather(values)
         absent = [row for row in self.guarded if not given[row]]
         point[absent], given[absent] = math.nan, True
@@ -78,7 +79,7 @@ def _joint(graph: Graph) -> _Joint:
 
 
 def _of_latents(graph: Graph, values: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A state may also hold observed vertices, at their observed values."""
+    """The values without those of observed vertices, which must be the observed ones."""
     known = _joint(graph).latent_names
     others = [name for name in values if name not in known and name in graph.observed]
     for name in others:
@@ -107,6 +108,7 @@ def log_prob(graph: Graph, values: Mapping[str, Any]) -> float:
     A name is a vertex, as `"z[3]"`, or a whole site, as `"z"` with an array. A latent that the run
     does not reach adds nothing if it is left out, or is NaN as in a posterior's draws.
     """
+    check_graph(graph, "log_prob")
     return _evaluate(graph, _of_latents(graph, values))[0]
 
 
@@ -115,6 +117,7 @@ def grad_log_prob(graph: Graph, values: Mapping[str, Any]) -> dict[str, Any]:
 
     They are NaN at a point of probability zero.
     """
+    check_graph(graph, "grad_log_prob")
     joint = _joint(graph)
     total, gradient = _evaluate(graph, values := _of_latents(graph, values))
     if total == -math.inf:

@@ -34,7 +34,7 @@ def _without_jacobian(vertex: Vertex, distribution: Distribution, lowered: Lower
 
 
 def _is_outside(vertex: Vertex, numbers: np.ndarray) -> bool:
-    """A vector such as shares whose sum is not 1 has coordinates, but they give another vector."""
+    """Whether a vector breaks a constraint of its family, as shares do whose sum is not 1."""
     shape = vertex.value_shape
     return bool(shape) and vertex.distribution.supports(reshaped(numbers.tolist(), shape)) is False
 
@@ -58,13 +58,10 @@ class UnconstrainedDensity:
             kernel = Kernel.of(target, "gradient", "forward")
         self._target, self._shape, self._lock = target, (target.size,), threading.Lock()
         self._workspace = workspace = kernel.workspace()
-        self._point, self._gradient = (
-            workspace.memory[: target.size],
-            workspace.adjoints[: target.size],
-        )
-        self._value, self._value_and_gradient = map(
-            workspace.bound, (workspace.forward, workspace.whole)
-        )
+        self._point = workspace.memory[: target.size]
+        self._gradient = workspace.adjoints[: target.size]
+        self._value = workspace.bound(workspace.forward)
+        self._value_and_gradient = workspace.bound(workspace.whole)
 
     @property
     def size(self) -> int:
@@ -73,7 +70,7 @@ class UnconstrainedDensity:
 
     @property
     def names(self) -> list[str]:
-        """Of each coordinate: its latent's, or `w.unconstrained[0]` if that has more numbers."""
+        """The name of each coordinate: its latent's, or `w.unconstrained[0]` for a simplex."""
         names: list[str] = []
         for vertex, slots in self._target.slots.items():
             own = vertex.row_names()
@@ -148,11 +145,8 @@ class UnconstrainedDensity:
 
     def _outputs(self, kernel: Kernel, points: np.ndarray, rng: Any) -> np.ndarray:
         workspace = kernel.workspace(rng)
-        run, memory, slots = (
-            workspace.bound(workspace.whole),
-            workspace.memory,
-            kernel.plan.output_slots,
-        )
+        run, memory = workspace.bound(workspace.whole), workspace.memory
+        slots = kernel.plan.output_slots
         outputs = np.empty((len(points), len(slots)))
         for point, row in zip(points, outputs, strict=True):
             memory[: len(point)] = point
@@ -187,7 +181,7 @@ class UnconstrainedDensity:
 
     @cached_property
     def _to_coordinates(self) -> tuple[Kernel, np.ndarray]:
-        """Its inputs are the rows, of `_names`, that come with it."""
+        """A kernel from latents to coordinates, and the rows of `_names` that are its inputs."""
         latents = self._target.latents
         with room_to_work():
             placed = Lowered(self._target.model, natural, lazily=True)
@@ -202,9 +196,8 @@ class UnconstrainedDensity:
                 )
             ]
             row_of = {name: row for row, name in enumerate(self._names.rows)}
-            return Kernel(inputs, outputs=outputs), np.array(
-                [row_of[n] for n in row_names(latents)], int
-            )
+            rows = np.array([row_of[name] for name in row_names(latents)], int)
+            return Kernel(inputs, outputs=outputs), rows
 
     def __reduce__(self) -> tuple[Any, ...]:
         return UnconstrainedDensity, (self._graph, self._jacobian)

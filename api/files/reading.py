@@ -10,20 +10,17 @@ from foppl.grammar.errors import FopplError, Source, Span
 STANDARD_INPUT = "-"
 
 
-def read_text(path: str | os.PathLike[str], most_bytes: int = -1) -> Source:
+def read_text(path: str | os.PathLike[str], max_bytes: int = -1) -> Source:
     piped = path == STANDARD_INPUT
     name = "<stdin>" if piped else os.fspath(path)
     try:
         with open(0 if piped else path, "rb", closefd=not piped) as file:
-            content = file.read(most_bytes)
+            content = file.read(max_bytes)
     except OSError as error:
         raise FopplError(f"cannot read {name}: {error.strerror}") from None
     try:
         return Source(name, unicodedata.normalize("NFC", content.decode("utf-8-sig")))
     except UnicodeDecodeError as error:
-        if content.startswith(b"\x89HDF"):
-            hint = "a saved fit goes after --posterior, or to `foppl report` or `foppl loo`"
-            raise FopplError(f"{name} is a netCDF file, not text", hint=hint) from None
         shown = Source(name, error.object.decode(errors="replace"))
         at = len(error.object[: error.start].decode())
         hint = 'save it as plain text in the UTF-8 encoding; a spreadsheet calls that "CSV UTF-8"'
@@ -31,14 +28,18 @@ def read_text(path: str | os.PathLike[str], most_bytes: int = -1) -> Source:
 
 
 def read_source(path: str | os.PathLike[str]) -> Source:
-    if Path(path).suffix.lower() == ".json":  # a graph, which may be larger than any program
+    ending = Path(path).suffix.lower()
+    if ending == ".nc":
+        hint = "a saved fit goes after --posterior, or to `foppl report` or `foppl loo`"
+        raise FopplError(f"{path} is a netCDF file, not a model", hint=hint)
+    if ending == ".json":  # a graph, which may be larger than any program
         return read_text(path)
     # A few bytes more than the limit, so that the reader sees when a file is past it.
     return read_text(path, limits.SOURCE.maximum + 4)
 
 
 def paths_in(*sources: object) -> list[str]:
-    """The files among these, or in lists of them, by names that outlast a change of folder."""
+    """The absolute path of each file among these, or in lists of them."""
     items = (x for s in sources for x in (s if isinstance(s, list | tuple) else [s]))
     paths = (x for x in items if isinstance(x, str | os.PathLike) and x != STANDARD_INPUT)
     return list(map(os.path.abspath, paths))

@@ -14,7 +14,7 @@ from foppl.grammar.errors import FopplError, OptionError
 def check_output(
     path: Path, kind: str, is_kind: Callable[[Path], bool], inputs: Iterable[object], force: bool
 ) -> None:
-    """Refuse a path before the work that would fill it with this kind of output."""
+    """Refuse a path that cannot be written, or holds another kind of file, before any work."""
     check_not_input(path, inputs)
     with _writing(path):
         if path.exists() and not path.is_file():
@@ -29,7 +29,7 @@ def check_output(
 
 
 def check_not_input(output: str | Path | None, inputs: Iterable[object]) -> None:
-    """Under any of its names. Whatever in `inputs` is no path is passed over."""
+    """Refuse to write over an input, under any of its names. Only strings count as inputs."""
     for path in inputs:
         if output is not None and isinstance(path, str):
             with suppress(OSError):
@@ -71,7 +71,7 @@ def _copy_permissions(old: os.stat_result, new: Path) -> None:
 
 @contextmanager
 def _scratch(target: Path) -> Iterator[Path]:
-    """On Windows, `tempfile` goes on trying names in a folder that it may not write to."""
+    """An empty file beside the target. `tempfile` can hang on Windows in a read-only folder."""
     scratch = target.with_name(f".foppl-{secrets.token_hex(8)}.part")
     try:
         scratch.touch(exist_ok=False)

@@ -3,7 +3,7 @@
 from foppl.grammar.errors import OptionError
 from foppl.plotting.quantities import Group, all_groups, chosen, named_groups
 from foppl.plotting.terminal import as_text
-from foppl.runtime.posterior.posterior import Named
+from foppl.runtime.posterior.posterior import NamedDraws
 
 MAX_GROUPS = 8
 
@@ -28,12 +28,12 @@ class Plots:
         return str(figures(self._groups))
 
 
-def plot(posterior: Named, *names: str, whole: bool = False) -> Plots:
+def plot(posterior: NamedDraws, *names: str, whole: bool = False) -> Plots:
     """Histograms and autocorrelations of the named quantities, or of the chief ones.
 
     `whole` gives every element of every vector a picture of its own.
     """
-    if not isinstance(posterior, Named):
+    if not isinstance(posterior, NamedDraws):
         message = f"`plot` needs draws, but is given a {type(posterior).__name__}"
         raise OptionError(message, hint="make them with foppl.infer or foppl.simulate")
     result, latent = ([], named_groups(posterior, names)) if names else all_groups(posterior)

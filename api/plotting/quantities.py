@@ -13,7 +13,7 @@ from foppl.compiler.graph.labels import value_labels
 from foppl.grammar.errors import OptionError, printable
 from foppl.plotting.scales import Bins, drawable
 from foppl.runtime.posterior.names import Names, UnknownName, split
-from foppl.runtime.posterior.posterior import Named
+from foppl.runtime.posterior.posterior import NamedDraws
 from foppl.runtime.posterior.table import Row, Summary, format_cell, shown_name
 from foppl.runtime.posterior.warnings import percent
 
@@ -27,7 +27,7 @@ _INDEX = re.compile(r"\[.*\]", re.DOTALL)
 class Quantity:
     """A row of the summary, with its draws."""
 
-    posterior: Named
+    posterior: NamedDraws
     number: int  # among the latents and then the result
     row: Row
     levels: Sequence[str] = ()  # that its values are the codes of
@@ -133,7 +133,7 @@ class Group:
         return [self.worst] if self.is_long else self.members
 
 
-def _sections(posterior: Named, summary: Summary) -> tuple[list[Quantity], list[Quantity]]:
+def _sections(posterior: NamedDraws, summary: Summary) -> tuple[list[Quantity], list[Quantity]]:
     """A simulation's observations count among its latents."""
     numbers = {name: number for number, name in enumerate(posterior.latent_names)}
     result = enumerate(summary.result, len(posterior.latent_names))
@@ -162,7 +162,7 @@ def _grouped(quantities: list[Quantity]) -> list[Group]:
     return [Group(printable(stem), found) for stem, found in members.items()]
 
 
-def all_groups(posterior: Named) -> tuple[list[Group], list[Group]]:
+def all_groups(posterior: NamedDraws) -> tuple[list[Group], list[Group]]:
     """Those of the result, and those of the other latents."""
     summary = posterior.summary()
     result, latent = _sections(posterior, summary)
@@ -172,7 +172,7 @@ def all_groups(posterior: Named) -> tuple[list[Group], list[Group]]:
     )
 
 
-def named_groups(posterior: Named, names: Sequence[str]) -> list[Group]:
+def named_groups(posterior: NamedDraws, names: Sequence[str]) -> list[Group]:
     """As in the summary, a key of the result comes before a latent of the same name."""
     result, latent = _sections(posterior, posterior.summary())
     repeats = posterior.repeats()

@@ -20,8 +20,8 @@ from foppl.python.recording import Recorder
 Run = Callable[[inspect.BoundArguments, Recorder], Graph]
 
 
-class ModelCall:
-    """It has copies of the arguments, since the function or its caller may change their arrays."""
+class PythonCall:
+    """It keeps copies of the arguments, since the function or its caller may change them."""
 
     def __init__(
         self, bound: inspect.BoundArguments, run: Run, model: Callable[..., Graph]
@@ -38,7 +38,7 @@ class ModelCall:
         return {name: _copy(x) for name, x in self._arguments.items()}
 
     def share(self, data: Mapping[str, Value]) -> None:
-        """Drop each copy that the graph's data repeat."""
+        """Save memory, by keeping the graph's own array for an argument that equals it."""
         for name, value in data.items():
             own, numbers = self._arguments[name], plain_numbers(value)
             is_array = type(own) is np.ndarray and own.dtype == float
@@ -78,8 +78,9 @@ class ModelCall:
 
 
 class Unbuilt(Graph):
-    """Of a call with too few rows for a statistic, or none of an outcome that it needs. It serves a
-    prediction, which has the fit's rows too. Any other use raises the error.
+    """The graph of a call that failed for lack of rows, as when `sd` is given one new row.
+
+    It can still predict, since a prediction has the fit's rows too. Any other use raises the error.
     """
 
     def __init__(self, error: FopplError, span: Span) -> None:

@@ -26,7 +26,7 @@ from foppl.python.recording import RECORDER, builtin_named, refusal
 
 
 def lifted(thing: Any, name: str | None = None) -> Value:
-    """A Python object as a value. Messages about its cells call it `name`."""
+    """A Python object as a value of the language. Messages about its cells call it `name`."""
     if type(thing) is Expression:
         if thing.recorder not in (None, RECORDER.get()):
             message = "this value belongs to a model that has already been built"
@@ -68,7 +68,7 @@ def _holds_expressions(thing: Any) -> bool:
 
 
 def is_long_and_flat(value: Value) -> bool:
-    """Such a vector may be kept as one expression, which a grid would take apart."""
+    """Whether a vector may be kept as one expression, and so should not be taken apart."""
     return type(value) is Vector and len(value) >= vertex_arrays.MIN_ROWS and is_flat(value)
 
 
@@ -100,7 +100,7 @@ def call(name: str, *args: Any) -> Any:
 
 
 def each(name: str, *args: Any) -> Any:
-    """For a built-in that would take a vector whole."""
+    """Call a built-in on each element, where by itself it would take a vector whole."""
     return applied(lambda *values: broadcast(name, BUILTINS[name].apply, values), *args)
 
 
@@ -202,7 +202,7 @@ class Expression:
             raise refusal(f"this index does not fit: {error}", hint) from None
 
     def _taken(self, key: Any) -> Value:
-        """NumPy finds the positions, and a long run of them is one gather."""
+        """The elements at a constant index. NumPy finds the positions, and many are one gather."""
         positions = np.arange(self.size).reshape(self.shape)[key]
         is_long = positions.size >= vertex_arrays.MIN_ROWS or is_long_and_flat(self.value)
         if positions.ndim != 1 or not is_long:
@@ -260,7 +260,7 @@ class Expression:
 
 
 def _fetched(items: Value, keys: tuple[Any, ...]) -> Value:
-    """NumPy's indexing, by slices and by one run of indexes that may be random."""
+    """Index as NumPy does, by slices and by one run of indexes that may be random."""
     if not keys or isinstance(items, Fault):
         return items
     if isinstance(keys[0], slice) and isinstance(items, Vector):

@@ -71,7 +71,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: tuple[Any, ...], options: Any
 
 
 def _along(name: str, array: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
-    """A built-in of a vector, on all the elements or on each line along an axis."""
+    """Apply a built-in of a vector to all the elements, or to each line along an axis."""
 
     def apply(value: Value) -> Value:
         if is_long_and_flat(value) and axis in (None, 0, -1) and not keepdims:
@@ -94,7 +94,7 @@ def _cumsum(array: Any, axis: int | None = None) -> Any:
 
 
 def _variance(array: Any, axis: int | None = None, *, ddof: float = 0) -> Any:
-    """The usual two have no count in them, which in a prediction would include the fit's rows."""
+    """With `ddof` 0 or 1 this uses no count, which in a prediction would include the fit's rows."""
     if ddof == 1:
         return _along("sd", array, axis) ** 2
     deviations = array - _along("mean", array, axis, keepdims=True)
@@ -147,7 +147,9 @@ def call_function(function: Callable[..., Any], args: tuple[Any, ...], options: 
 
 
 def _on_objects(function: Callable[..., Any], args: tuple[Any, ...], options: Any) -> Any:
-    """Most functions only move elements about or do arithmetic, which NumPy does on any objects."""
+    """Let NumPy run the function on arrays of objects, which suits any that only moves elements or
+    does arithmetic.
+    """
     result = function(*_as_objects(args), **{k: _as_objects(x) for k, x in options.items()})
     if isinstance(result, list | tuple):
         return [exposed(lifted(part)) for part in result]

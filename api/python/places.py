@@ -66,7 +66,7 @@ def origin(error: BaseException) -> Span | None:
 
 @lru_cache(maxsize=1024)
 def _span_at(code: CodeType, filename: str, offset: int) -> Span:
-    """The file's name is part of the key, since code objects in two files may be equal."""
+    """The text of an instruction. `filename` keeps equal code in two files apart in the cache."""
     line, last, start, end = next(itertools.islice(code.co_positions(), offset // 2, None))
     line = line or code.co_firstlineno
     linecache.checkcache(filename)
@@ -87,7 +87,7 @@ def _source(filename: str, text: str) -> Source:
 
 
 def definition(function: Callable[..., Any]) -> Span:
-    """The function's text and no other, on its own lines, since saved fits and reports hold it."""
+    """The function's text alone, at its own line numbers. Saved fits and reports hold it."""
     try:
         lines, first = inspect.getsourcelines(function)
         filename = inspect.getfile(inspect.unwrap(function))

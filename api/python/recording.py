@@ -38,7 +38,7 @@ class Recorder(RollingBuilder):
         self._places: dict[tuple[str, tuple[int, ...]], Span] = {}
 
     def apply(self, name: str, *args: Value) -> Value:
-        """A built-in that may work out a statistic of a column."""
+        """Call a built-in. A prediction overrides this, to keep the statistics of columns."""
         if len(args) == 1 and name not in DISTRIBUTIONS:
             self.lacked_rows |= _has_no_spread(*args)
         return BUILTINS[name].apply(*args)

@@ -16,7 +16,7 @@ from foppl.compiler.graph.values import Value
 from foppl.grammar import core
 from foppl.grammar.errors import FopplError
 from foppl.grammar.limits import room_to_work
-from foppl.python.calls import ModelCall, Unbuilt
+from foppl.python.calls import PythonCall, Unbuilt
 from foppl.python.expressions import Expression, exposed, lifted
 from foppl.python.namespaces import in_python
 from foppl.python.places import caller, definition, is_result_dropped, origin
@@ -34,7 +34,7 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
         if RECORDER.get():
             return function(*args, **named)
         bound = signature.bind(*args, **named)
-        recorder, call = Recorder(bound.arguments), ModelCall(bound, run, build)
+        recorder, call = Recorder(bound.arguments), PythonCall(bound, run, build)
         try:
             graph = run(bound, recorder)
         except FopplError as error:
@@ -49,7 +49,7 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
             graph.find_symbolic = Rerun(functools.partial(again, call))
         return graph
 
-    def again(call: ModelCall) -> Any:
+    def again(call: PythonCall) -> Any:
         bound = call.bound(call.arguments)
         return function(*bound.args, **bound.kwargs)
 
@@ -83,7 +83,7 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
 
 
 def _is_from_polars(error: Exception) -> bool:
-    """Its operators raise, where Python expects them to leave the work to the other operand."""
+    """Polars raises on an unknown operand, where Python expects it to defer to that operand."""
     return any(
         frame.f_globals.get("__name__", "").startswith("polars.")
         and Expression in map(type, frame.f_locals.values())

@@ -19,7 +19,7 @@ from foppl.reporting.model import listing, picture
 from foppl.reporting.predictive import Check, predictive_checks
 from foppl.reporting.verdict import verdict
 from foppl.runtime.posterior.markup import summary_table
-from foppl.runtime.posterior.posterior import Fitted, Named
+from foppl.runtime.posterior.posterior import Fitted, NamedDraws
 from foppl.runtime.posterior.site_arrays import width_of
 from foppl.runtime.posterior.summary import FIELDS
 from foppl.runtime.posterior.table import Row, Section
@@ -91,7 +91,7 @@ def _facts(posterior: Fitted, graph: Graph | None) -> h.Node:
     return [h.p[facts], reason and h.p(".aside")[reason.replace("`", "")]]
 
 
-def _summary(posterior: Named, result: list[Group], latent: list[Group]) -> h.Node:
+def _summary(posterior: NamedDraws, result: list[Group], latent: list[Group]) -> h.Node:
     """Long vectors are folded away, so that the rest stays in sight."""
     rows = [member.row for group in result + latent for member in group.members]
     if not rows:

@@ -16,7 +16,10 @@ from foppl.runtime.storage.data_paths import at_path, by_path, without
 
 
 def graph_of(fit: Fitted, given: Graph | None = None) -> Graph | None:
-    """None for a Python model, and where a file in format 1 lacks the data."""
+    """The graph that was fitted, which is `given` if that passes the checks.
+
+    It is None for a saved Python model, and for a file in format 1 whose program needs data.
+    """
     if given is not None:
         check_graph(given, "report")
         if not _is_of(fit, given):

@@ -72,7 +72,7 @@ class CallHook:
 def build_forward(program: core.Program, data: Mapping[str, Value], hook: CallHook) -> Graph:
     """The forms after an `observe` get the value in the data, and a draw where there is none."""
     check_names(program, data)
-    return _rolled(partial(_Evaluator, program, data, hook))
+    return _rolled(partial(_ForwardEvaluator, program, data, hook))
 
 
 def build_running_freely(program: core.Program, data: Mapping[str, Value]) -> Graph:
@@ -80,7 +80,7 @@ def build_running_freely(program: core.Program, data: Mapping[str, Value]) -> Gr
     return _rolled(partial(_RunningFreely, program, data, CallHook()))
 
 
-def _rolled(new_evaluator: Callable[[], "_Evaluator"]) -> Graph:
+def _rolled(new_evaluator: Callable[[], "_ForwardEvaluator"]) -> Graph:
     for latents in (Latents.ALL, Latents.FINITE):
         evaluator = new_evaluator()
         evaluator.latents = latents
@@ -94,10 +94,10 @@ def _rolled(new_evaluator: Callable[[], "_Evaluator"]) -> Graph:
 
 
 class ForwardBuilder(RollingBuilder):
-    """An outcome that is lacking is one vertex, as it would be if it were there."""
+    """Builds an `observe` whose outcome is lacking as one vertex, as if the outcome were there."""
 
     def drops_observed_values(self) -> bool:
-        """If so, the rows that lack an outcome can be an array, since nothing reads their draws."""
+        """Whether nothing reads what `observe` gives, so that lacking outcomes can be one array."""
         raise NotImplementedError
 
     def observe(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
@@ -137,7 +137,7 @@ class ForwardBuilder(RollingBuilder):
 
 
 def _with_one_gap(column: Vector) -> Vector:
-    """Empty cells that are one object can be taken together."""
+    """The column with nil in every empty cell, so that those rows can be taken together."""
     items = column.items
     if not isinstance(items, Numbers) or not all(isinstance(x, Nil) for x in items.others.values()):
         return column
@@ -152,7 +152,7 @@ def _is_partly_missing(link: Distribution, value: Value) -> bool:
     return 0 < gaps < len(value) == gaps + sum(isinstance(cell, float) for cell in value)
 
 
-class _Evaluator(ForwardBuilder, RollingEvaluator):
+class _ForwardEvaluator(ForwardBuilder, RollingEvaluator):
     rolls = True
 
     def __init__(self, program: core.Program, data: Mapping[str, Value], hook: CallHook) -> None:
@@ -233,7 +233,7 @@ class _Evaluator(ForwardBuilder, RollingEvaluator):
         return keeping
 
 
-class _RunningFreely(_Evaluator):
+class _RunningFreely(_ForwardEvaluator):
     draws_outcomes = True
 
     def _observe_one(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:

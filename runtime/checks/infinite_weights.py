@@ -98,7 +98,7 @@ def _is_doubtful(node: Node) -> bool:
 
 
 def _flag(vertex: Vertex, lowered: Lowered, by_overflow: bool) -> Scalar:
-    """1 where the weight is infinite, unless a part that is truly finite has rounded to 0 or Inf.
+    """An expression that is 1 where the weight is infinite, and rounding is not to blame.
 
     So the log of a sum of exps that underflow is excused. With `by_overflow`, a log weight that is
     itself too large for a double is not.
@@ -130,7 +130,7 @@ def _from_the_tails(vertex: Vertex, distribution: Distribution, lowered: Lowered
 
 
 def refuse_infinite_weights(model: Model, task: Task) -> None:
-    """Where the program itself writes ##Inf, rare runs are tried too: no rounding is to blame."""
+    """Look for one on runs from the prior, and in its tails too if the program writes ##Inf."""
     suspects = list(_suspects(model))
     written = [v for v in suspects if v.kind == "factor" and ops.INF in _summands(v.link)]
     searches: list[tuple[list[Vertex], Rule]] = [(suspects, tried), (written, _from_the_tails)]

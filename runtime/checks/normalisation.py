@@ -17,7 +17,7 @@ from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import with_examples
 from foppl.compiler.ir import stable
 from foppl.compiler.ir.nodes import INPUT, Node, Scalar, substitute
-from foppl.runtime.checks.quadrature import Integral, integrate
+from foppl.runtime.checks.quadrature import Quadrature, integrate
 from foppl.runtime.driver import Driver
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.posterior.observations import later_arms
@@ -71,23 +71,25 @@ def _defined(family: Family) -> UserDefined | None:
 def _check_integrals(logs: list[float], is_chosen: bool, vertex: Vertex, family: Family) -> None:
     subject = f"`{family.name}` is not normalised: its density integrates to"
     if logs and max(logs) - min(logs) > TOLERANCE:
-        least, most = _spelt(min(logs)), _spelt(max(logs))
+        least, most = _format_exp(min(logs)), _format_exp(max(logs))
         message = f"{subject} {least} or {most} as its parameters move, which would bias them"
     elif is_chosen and logs and abs(logs[0]) > TOLERANCE:
-        message = f"{subject} {_spelt(logs[0])}, which would bias the random choice that leads here"
+        message = (
+            f"{subject} {_format_exp(logs[0])}, which would bias the random choice that leads here"
+        )
     else:
         return
     raise vertex.error(message, f"subtract the log of the integral in :log-prob; {_FACTOR}")
 
 
-def _spelt(log: float) -> str:
+def _format_exp(log: float) -> str:
     return f"{math.exp(log):.4g}" if abs(log) < 700 else f"exp({log:.4g})"
 
 
 def _prior_parameters(
     distribution: Distribution, rng: np.random.Generator
 ) -> Iterator[tuple[float, ...]]:
-    """Drawn together, since a formula may be normalised only where they are related as here."""
+    """Parameters drawn together from their priors, since a formula may rely on their relations."""
     nodes = ancestry(distribution.args, lambda vertex: [vertex.link], lambda _: True)
     latents = [node for node in nodes if isinstance(node, Vertex)]
     for _ in range(PRIOR_DRAWS if latents else 1):
@@ -118,10 +120,10 @@ class _Formulas:
         x, *self.inputs = (Node(INPUT) for _ in range(1 + len(family.parameters)))
         self.density = Kernel([x, *self.inputs], outputs=[family.log_density(x, *self.inputs)])
         self.has_checked_draws = not family.drawable
-        self.known: dict[tuple[float, ...], Integral | None] = {}
+        self.known: dict[tuple[float, ...], Quadrature | None] = {}
 
     def log_integrals(self, cases: Iterator[tuple[float, ...]], vertex: Vertex) -> Iterator[float]:
-        """Of the cases for which the quadrature converges."""
+        """The log of the integral at each set of parameters for which the quadrature converges."""
         for parameters in cases:
             if parameters not in self.known:
                 ends: Any = self.family.bounds(*parameters)
@@ -136,7 +138,9 @@ class _Formulas:
         points = np.column_stack([x, np.broadcast_to(parameters, (len(x), len(parameters)))])
         return self.density.evaluate(self.driver.own, points).outputs[:, 0]
 
-    def _check_draws(self, parameters: Sequence[float], integral: Integral, vertex: Vertex) -> None:
+    def _check_draws(
+        self, parameters: Sequence[float], integral: Quadrature, vertex: Vertex
+    ) -> None:
         self.has_checked_draws = True
         kernel = Kernel(self.inputs, outputs=[self.family.unchecked_draw(Noise(), *self.inputs)])
         draws = kernel.evaluate(self.driver.own, np.tile(parameters, (DRAWS, 1))).outputs[:, 0]

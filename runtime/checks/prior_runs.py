@@ -15,7 +15,7 @@ EXTREME = 1e100
 
 
 def prior_runs(outputs: list[Scalar], task: Task) -> np.ndarray:
-    """Shaped (run, output)."""
+    """The values of the expressions on runs from the prior, shaped (run, output)."""
     kernel = Kernel(outputs=outputs, optimise=False)
     steps = kernel.plan.steps + kernel.plan.work_in_calls // OPERATIONS_A_STEP + len(outputs)
     count = min(max(STEPS_TO_SPEND // steps, 10), MAX_RUNS)

@@ -17,7 +17,7 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(5)
 LogDensity = Callable[[np.ndarray], np.ndarray]
 
 
-class Integral(NamedTuple):
+class Quadrature(NamedTuple):
     log: float
     edges: np.ndarray
     cdf: np.ndarray  # at the edges
@@ -25,7 +25,7 @@ class Integral(NamedTuple):
 
 def integrate(
     log_density: LogDensity, lo: float, hi: float, near: Sequence[float] = ()
-) -> Integral | None:
+) -> Quadrature | None:
     """Adaptive Gauss-Legendre, or None if that does not converge.
 
     The first intervals double in width away from zero, the ends, the points `near` and each peak.
@@ -59,7 +59,7 @@ def _peaks(logs_at: LogDensity, x: np.ndarray) -> list[float]:
     return list((left + right) / 2)
 
 
-def _refined(logs_at: LogDensity, edges: np.ndarray) -> Integral | None:
+def _refined(logs_at: LogDensity, edges: np.ndarray) -> Quadrature | None:
     def log_masses(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         half = (right - left)[:, None] / 2
         terms = logs_at(left[:, None] + half * (_NODES + 1)) + np.log(half * _WEIGHTS)
@@ -85,7 +85,7 @@ def _refined(logs_at: LogDensity, edges: np.ndarray) -> Integral | None:
             shares = np.exp(np.concatenate(masses)[order] - whole)
             if max(shares[:3].sum(), shares[-3:].sum()) > TOLERANCE:
                 return None
-            return Integral(float(whole), lefts[order], np.cumsum(shares) - shares)
+            return Quadrature(float(whole), lefts[order], np.cumsum(shares) - shares)
         left = np.concatenate([left[rough], middle[rough]])
         right = np.concatenate([middle[rough], right[rough]])
         coarse = np.concatenate([half[rough] for half in halves])

@@ -22,7 +22,9 @@ def has_conditionals(vertex: Vertex) -> bool:
 
 
 class Conditionals:
-    """Of one site. It adds to a kernel's outputs, and is called with a table of them."""
+    """The conditional densities of one site. It adds what they need to a kernel's outputs, and is
+    then called with a table of those.
+    """
 
     def __init__(self, vertices: Sequence[Vertex], lowered: Lowered, outputs: Outputs) -> None:
         by_factor: dict[Scalar, list[Vertex]] = {}

@@ -6,9 +6,8 @@ the observations on both sides, which is what leaving one out needs.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +20,8 @@ from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import count_of_vertices
 from foppl.compiler.ir.arrays import select
 from foppl.compiler.ir.nodes import Scalar, total, walk
-from foppl.compiler.ir.operations import log_sum_exp
 from foppl.compiler.passes.coordinates import natural
 from foppl.compiler.passes.elimination import without_faults
-from foppl.compiler.passes.factors import Factor, Scope, Scopes
 from foppl.compiler.passes.lowering import Lowered
 from foppl.compiler.passes.ordering import Order, plan_order
 from foppl.compiler.passes.target import BUDGET, finite_variables
@@ -33,6 +30,7 @@ from foppl.grammar.limits import room_to_work
 from foppl.runtime.driver import Driver
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.library import library
+from foppl.runtime.pointwise.buckets import BucketTree
 from foppl.runtime.pointwise.conditionals import Conditionals, has_conditionals
 from foppl.runtime.posterior.draws import check_room
 from foppl.runtime.posterior.observations import later_arms
@@ -46,7 +44,7 @@ _NUMBERS_AT_ONCE = 1_000_000
 
 
 class Densities(NamedTuple):
-    """Those of one site."""
+    """The log densities of one site."""
 
     name: str
     indexes: np.ndarray
@@ -70,7 +68,7 @@ def log_likelihood(posterior: Fitted, source: Graph) -> list[Densities]:
         by_row = {v: lowered.each_row(v, terms.pop(v)) for v in model.arrays if v in terms}
         terms = without_faults(model, terms)
         order = _summable(model, lowered, terms)
-        terms |= by_row | dict(left_out := list(_Buckets(order, terms).left_out(observations)))
+        terms |= by_row | dict(left_out := list(BucketTree(order, terms).left_out(observations)))
         summed = {vertex.site for vertex, _ in left_out}
         outputs, normals = Outputs(), dict[Vertex, Conditionals]()
         for site, vertices in by_site(observations).items():
@@ -102,7 +100,7 @@ def log_likelihood(posterior: Fitted, source: Graph) -> list[Densities]:
 
 
 def log_prior(posterior: Posterior) -> list[Densities]:
-    """Of each latent given its parents. The finite ones are summed out in the likelihood."""
+    """The log density of each latent given its parents. Finite ones are left to the likelihood."""
     graph, count = posterior.graph.rolled, posterior.chains * posterior.draws
     latents = (v for v in graph.latents if not (v.site.observes or finite_values(v)))
     if not (sites := site_arrays(latents, by_number=False)):
@@ -130,9 +128,10 @@ def _densities(
 
 
 def _observations(vertices: list[Vertex]) -> dict[Vertex, list[Vertex]]:
-    """Each `observe`, and each `factor` in a loop, which is how censored rows are written.
+    """The vertices that make up each observation, under the first of them.
 
-    Sites that observe the same values in different arms of random `if`s count as one.
+    A `factor` in a loop counts, since censored rows can be written so. Sites that observe the same
+    values in different arms of random `if`s count as one.
     """
     rows = [v for v in vertices if v.kind == "observe" or (v.kind == "factor" and v.index)]
     firsts, arms = later_arms(rows), defaultdict(list)
@@ -157,69 +156,3 @@ def _summable(model: Model, lowered: Lowered, terms: Mapping[Vertex, Scalar]) ->
         if kept.isdisjoint(summed):
             return order
         variables = [variable for variable in variables if variable.vertex not in kept]
-
-
-class _Member(NamedTuple):
-    factor: Factor
-    source: Vertex | int  # a vertex's term, or the message from a variable's bucket
-
-
-class _Buckets:
-    """Bucket-tree elimination in logs: messages go up, and then what is outside comes down."""
-
-    def __init__(self, order: Order, terms: Mapping[Vertex, Scalar]) -> None:
-        self.scopes = scopes = order.scopes
-        tables = scopes.tabulate(order.tabulated)
-        turn = {number: turn for turn, number in enumerate(order.numbers)}
-        self.members: dict[int, list[_Member]] = {number: [] for number in order.numbers}
-        self.clusters: dict[int, Scope] = {}
-
-        def add(factor: Factor, source: Vertex | int) -> None:
-            self.members[min(factor.scope, key=turn.__getitem__)].append(_Member(factor, source))
-
-        for vertex, term in terms.items():
-            if term in scopes.of:
-                add(Factor(scopes.of[term], tables[term]), vertex)
-        for number, members in self.members.items():
-            around = {other for member in members for other in member.factor.scope}
-            self.clusters[number] = cluster = tuple(sorted(around))
-            if rest := tuple(other for other in cluster if other != number):
-                joint = list(map(total, zip(*self._spread(number), strict=True)))
-                add(_summed_onto(scopes, Factor(cluster, joint), rest), number)
-
-    def _spread(self, number: int) -> list[Sequence[Scalar]]:
-        factors = (member.factor for member in self.members[number])
-        return [self.scopes.spread(f.entries, f.scope, self.clusters[number]) for f in factors]
-
-    def left_out(self, wanted: Mapping[Vertex, object]) -> Iterator[tuple[Vertex, Scalar]]:
-        """The log of the sum over the variables with a vertex's term, less that without it."""
-        outside: dict[int, Factor] = {}
-        for number in reversed(self.members):
-            cluster, own = self.clusters[number], self._spread(number)
-            nothing: Sequence[Scalar] = [0.0] * self.scopes.entries(cluster)
-            down = outside.pop(number, None)
-            start = self.scopes.spread(down.entries, down.scope, cluster) if down else nothing
-            # Sums from both ends, since a term may be -Inf and so cannot be subtracted.
-            before = list(accumulate(own, _added, initial=start))
-            after = list(accumulate(own[:0:-1], _added, initial=nothing))[::-1]
-            whole = log_sum_exp(*before[-1])
-            for (factor, source), left, right in zip(
-                self.members[number], before, after, strict=False
-            ):
-                if isinstance(source, int):
-                    others = Factor(cluster, _added(left, right))
-                    outside[source] = _summed_onto(self.scopes, others, factor.scope)
-                elif source in wanted:
-                    yield source, whole - log_sum_exp(*_added(left, right))
-
-
-def _added(a: Sequence[Scalar], b: Sequence[Scalar]) -> Sequence[Scalar]:
-    return [y if x == 0.0 else x if y == 0.0 else x + y for x, y in zip(a, b, strict=True)]
-
-
-def _summed_onto(scopes: Scopes, factor: Factor, scope: Scope) -> Factor:
-    groups: list[list[Scalar]] = [[] for _ in range(scopes.entries(scope))]
-    places = scopes.spread(range(len(groups)), scope, factor.scope)
-    for place, entry in zip(places, factor.entries, strict=True):
-        groups[int(place)].append(entry)  # type: ignore[arg-type]
-    return Factor(scope, [log_sum_exp(*group) if group[1:] else group[0] for group in groups])

@@ -25,7 +25,7 @@ class Pointwise(NamedTuple):
 
 
 def pointwise(log_likelihoods: np.ndarray) -> Pointwise:
-    """From a table shaped (draw, observation)."""
+    """The scores of each observation, from log likelihoods shaped (draw, observation)."""
     draws, count = log_likelihoods.shape
     elpd, lpd, k = np.zeros((3, count))
     for position, logs in enumerate(log_likelihoods.T):
@@ -37,7 +37,7 @@ def pointwise(log_likelihoods: np.ndarray) -> Pointwise:
 
 
 def _total(terms: np.ndarray) -> tuple[float, float]:
-    """With its standard error."""
+    """The sum of the terms, and its standard error."""
     return float(terms.sum()), math.sqrt(len(terms) * terms.var(ddof=min(len(terms) - 1, 1)))
 
 

@@ -17,7 +17,7 @@ MIN_EVEN_SHARE = 0.5  # of the effective size of the weights, for them to count 
 def _changes(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """How reweighting moves each row's mean and variance, and the Monte Carlo errors of those.
 
-    They are shaped (change or error, mean or variance, row), in units of the unweighted sd.
+    The array is shaped (change or error, mean or variance, row), in units of the unweighted sd.
     """
     present = np.isfinite(values)
     even = present / present.sum(axis=1, keepdims=True)

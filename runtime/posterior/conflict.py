@@ -31,7 +31,7 @@ def _tail(prior: Distribution, x: float) -> float:
 
 
 def conflict_warnings(graph: Graph, medians: np.ndarray) -> Iterator[str]:
-    """`medians` are those of the latents' numbers. Only a prior with constant parameters counts."""
+    """Warn of each site whose posterior median is far in the tail of a constant prior."""
     by_prior: dict[object, list[tuple[float, Vertex]]] = {}
     row = count = 0
     for vertex in graph.latents:

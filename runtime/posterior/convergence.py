@@ -48,7 +48,7 @@ class Remedy:
         return f"--draws {math.ceil(wanted / unit) * unit}"
 
     def for_draws(self, times: float) -> str:
-        """Where `times` as many would do, if the chains are as good as they can be."""
+        """Advice for when `times` as many draws would do, unless an option is at fault."""
         if not self.options:
             return f"Try {self._more_draws(times)}{self.other}"
         more = f", with {self._more_draws(1)}" if self.draws < CHAIN_DRAWS else ""
@@ -113,7 +113,7 @@ def convergence_warnings(
 def stuck_warnings(
     model: Model, draws: Draws, columns: np.ndarray, remedy: Remedy
 ) -> Iterator[str]:
-    """R-hat and the effective size are undefined for a constant, so they cannot show this."""
+    """Warn of chains that never moved. R-hat and the effective size are undefined for those."""
     chains, length = draws.reals.shape[:2]
     if length < MIN_DRAWS_TO_BE_STUCK or not model.latents:
         return

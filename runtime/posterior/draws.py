@@ -24,7 +24,7 @@ _BYTE = Range(-127, 127, whole=True)
 
 
 def _room() -> float:
-    """With a quarter of the memory left for the rest."""
+    """The bytes that draws may take, which leave a quarter of the memory for all else."""
     if "SC_PHYS_PAGES" not in getattr(os, "sysconf_names", ()):
         return MAX_BYTES
     return min(MAX_BYTES, 0.75 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
@@ -89,14 +89,14 @@ class Draws:
 
 
 def largest_block(table: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The most draws that some of the chains have in common, when each has only so many."""
+    """The largest block of chains × draws that is complete, given how many each chain made."""
     longest = np.argsort(-lengths, kind="stable")
     count = int((lengths[longest] * np.arange(1, len(lengths) + 1)).argmax()) + 1
     return np.asarray(table[np.sort(longest[:count]), : lengths[longest[count - 1]]])
 
 
 def latent_names(graph: Graph) -> list[str]:
-    """Of the rows of a fit that come before those of its result."""
+    """The names of the latents' numbers, and then of the computed variables."""
     return [*row_names(graph.latents), *(row.name for row in graph.variables)]
 
 

@@ -25,7 +25,7 @@ def given_numbers(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A number for each row of the vertices, and whether `values` gave it.
 
-    A row of a computed variable can be given only where it is a draw, as in `[a (sample d)]`.
+    A computed variable can be given a value only where it is a draw, as in `[a (sample d)]`.
     `shown` gives the name that the user knows a row by.
     """
     names = row_names(vertices)

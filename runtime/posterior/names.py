@@ -18,12 +18,13 @@ class UnknownName(FopplError, KeyError):
 
 
 def split(name: str) -> tuple[str, tuple[int, ...]]:
+    """Split "z[1,2]" into "z" and (1, 2)."""
     match = _INDEXED.fullmatch(name)
     return (match[1], tuple(map(int, match[2].split(",")))) if match else (name, ())
 
 
 def labelled(names: Sequence[str], labels: Mapping[str, Axes]) -> dict[str, str]:
-    """`effect[york]` for `effect[2]`, of the names that have a labelled axis."""
+    """Maps `effect[2]` to `effect[york]`, for each of the names that has a labelled axis."""
     found = {}
     for name in names if labels else ():
         stem, index = split(name)
@@ -33,7 +34,10 @@ def labelled(names: Sequence[str], labels: Mapping[str, Axes]) -> dict[str, str]
 
 
 def result_keys(latent: Sequence[str], result: Sequence[str], columns: np.ndarray) -> list[str]:
-    """A key of the result that has a latent's name, but is another array, is `NAME_result`."""
+    """The name that finds each row of the result.
+
+    It is `NAME_result` where a key has the name of some latents, but holds other numbers.
+    """
     results = _by_stem(zip(result, columns[len(latent) :].tolist(), strict=True))
     starts = {stem[:1] for stem in results}  # which rule out most names, without splitting them
     rivals = (row for row, name in enumerate(latent) if name[:1] in starts)

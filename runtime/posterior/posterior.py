@@ -56,7 +56,7 @@ class Fit:
     explanation: list[str] = field(default_factory=list)
 
 
-class Named:
+class NamedDraws:
     """Draws, found by name."""
 
     def __init__(self, fit: Fit, latent: list[str], result: list[str]) -> None:
@@ -87,7 +87,7 @@ class Named:
         return self.numbered(self._names.find(name))
 
     def numbered(self, rows: np.ndarray) -> np.ndarray:
-        """The draws of rows by their numbers, the result's coming after the latents'."""
+        """The draws of rows by their numbers. The result's rows are numbered after the latents'."""
         values = self._draws.columns(self._columns[rows.ravel()])
         values[..., rows.ravel() < 0] = math.nan
         return values.reshape(values.shape[:2] + rows.shape)
@@ -97,11 +97,11 @@ class Named:
         return self._draws.as_kept(self._columns[rows])
 
     def pooled(self, draws: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Shaped (draw, row), for draws that are numbered through the chains."""
+        """Some draws of some rows, shaped (draw, row). Draws are numbered through all chains."""
         return self._draws.pooled(draws, self._columns[rows])
 
     def spread(self, count: int) -> np.ndarray:
-        """The numbers of so many draws, evenly through the chains."""
+        """The numbers of `count` draws that are spread evenly through the chains."""
         return np.asarray(np.arange(count) * (self.chains * self.draws) // count)
 
     def keys(self) -> list[str]:
@@ -150,7 +150,9 @@ class Named:
 
     @property
     def summary_by_weights(self) -> list[list[float | None]]:
-        """For a saved copy, whose resampled draws would understate their error. None is NaN."""
+        """The summary of weighted draws, with None for NaN. A saved fit holds it, since its
+        resampled draws would understate the Monte Carlo error.
+        """
         if self._fit.weights is None:
             return []
         rows = np.column_stack(self._statistics).tolist()
@@ -170,7 +172,7 @@ class Named:
         return summary.with_labels(self.site_labels, self.result_labels)
 
 
-class Aligned(Named):
+class Aligned(NamedDraws):
     """Draws whose labels and signs were each chosen to match the other draws."""
 
     @property
@@ -197,11 +199,11 @@ class Aligned(Named):
 
 
 class Weighted(NamedTuple):
-    particles: Named
+    particles: NamedDraws
     log_weights: np.ndarray
 
 
-class Reported(Named):
+class Reported(NamedDraws):
     """Draws that print as their summary, a line of facts and their warnings."""
 
     @property
@@ -213,7 +215,7 @@ class Reported(Named):
         return self._fit.warnings
 
     def _with_labels(self, warnings: list[str]) -> list[str]:
-        """With each row named as the summary shows it."""
+        """The warnings, with each row named as the summary shows it."""
         if not warnings:
             return warnings
         labels = labelled(self.latent_names, self.site_labels)
@@ -281,6 +283,7 @@ class Posterior(Fitted):
         self.gradients = fit.gradients  # how many were taken, warm-up included
         self.engine, self.is_weighted = engine, fit.weights is not None
         self.reason = reason  # why `auto` chose the engine
+        self.was_interrupted = False  # so that these are only the draws that it had made
         self.explanation = fit.explanation  # the rewrites that were applied
         self.seed = seed
         self.seconds = seconds
@@ -308,7 +311,7 @@ class Posterior(Fitted):
 
     @cached_property
     def _draws(self) -> Draws:
-        """Particles are resampled systematically, and put in random order."""
+        """Weighted particles are resampled systematically, and put in random order."""
         draws, weights = self._fit.draws, self._fit.weights
         if weights is None:
             return draws
@@ -323,7 +326,7 @@ class Posterior(Fitted):
         if self._fit.log_weights is None:
             return None
         return Weighted(
-            Named(self._fit, self.latent_names, self.result_names), self._fit.log_weights
+            NamedDraws(self._fit, self.latent_names, self.result_names), self._fit.log_weights
         )
 
     @cached_property
@@ -331,7 +334,9 @@ class Posterior(Fitted):
         """Under `laplace`, the value of each name at the mode."""
         if not self._fit.mode:
             return None
-        at_mode = Named(Fit(self._fit.mode, self._columns), self.latent_names, self.result_names)
+        at_mode = NamedDraws(
+            Fit(self._fit.mode, self._columns), self.latent_names, self.result_names
+        )
         return {name: at_mode[name][0, 0] for name in at_mode}
 
     @cached_property

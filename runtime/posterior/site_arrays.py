@@ -16,12 +16,12 @@ from foppl.compiler.ir.nodes import Node, Scalar
 
 
 def width_of(vertex: Vertex) -> int:
-    """How many numbers it has."""
+    """How many numbers a vertex has."""
     return vertex.rows if isinstance(vertex, VertexArray) else math.prod(vertex.value_shape)
 
 
 def known_numbers(vertex: Vertex) -> np.ndarray:
-    """Those of its observed value. One that is missing or random is NaN."""
+    """The numbers of a vertex's observed value. One that is missing or random is NaN."""
     if isinstance(vertex.value, Column):
         return vertex.value.entries
     if isinstance(vertex, VertexArray) or vertex.value is None:
@@ -40,7 +40,7 @@ def indexed_names(stem: str, indexes: np.ndarray) -> list[str]:
 
 
 class SiteArray:
-    """`indexes` has a row for each number, in rising order."""
+    """The numbers of one site. `indexes` has a row for each, in rising order."""
 
     def __init__(self, site: Site, rank: int, vertices: list[Vertex], by_number: bool) -> None:
         self.site, self.name, self.vertices = site, site.name, vertices
@@ -61,11 +61,11 @@ class SiteArray:
         return len(self.indexes)
 
     def gathered(self, of_vertex: Callable[[Vertex], Sequence[float] | np.ndarray]) -> np.ndarray:
-        """From something for each number of each vertex."""
+        """Join what `of_vertex` gives for the numbers of each vertex, in the order of `indexes`."""
         return np.concatenate(list(map(of_vertex, self.vertices)))[self._order]
 
     def vertices_at(self, positions: np.ndarray | slice) -> list[Vertex]:
-        """Those that have any of these numbers."""
+        """The vertices that hold any of the numbers at these positions."""
         owners = np.repeat(np.arange(len(self.vertices)), list(map(width_of, self.vertices)))
         used = np.flatnonzero(np.bincount(owners[self._order][positions]))
         return [self.vertices[number] for number in used.tolist()]
@@ -95,8 +95,9 @@ class SiteArray:
 
 
 def site_arrays(vertices: Iterable[Vertex], by_number: bool = True) -> list[SiteArray]:
-    """A site that has both numbers and vectors gives one for each. Unless `by_number`, a vector
-    counts as one number.
+    """Group vertices by site. A site that has both numbers and vectors gives an array of each.
+
+    Without `by_number`, a vector counts as one number.
     """
     groups: dict[tuple[Site, int], list[Vertex]] = {}
     for vertex in vertices:

@@ -53,7 +53,7 @@ def summarise_chains(draws: np.ndarray) -> np.ndarray:
 
 
 def _summarise_present(chains: np.ndarray) -> np.ndarray:
-    """The diagnostics are of as many draws of each chain as all of them have."""
+    """Summarise the draws that are not NaN. For the diagnostics, chains are cut to one length."""
     present = [chain[~np.isnan(chain)] for chain in chains]
     pooled, shortest = np.concatenate(present), min(map(len, present))
     row = np.full(len(FIELDS), math.nan)

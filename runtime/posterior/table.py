@@ -27,7 +27,7 @@ class Section(NamedTuple):
     most: int  # to show
 
 
-class _Table:
+class _RowCache:
     """Makes each row when it is first asked for, since there may be millions."""
 
     def __init__(self, names: list[str], numbers: np.ndarray) -> None:
@@ -47,8 +47,8 @@ class _Table:
         return list(map(self._rows.__getitem__, positions.tolist()))
 
 
-class _Rows(Sequence[Row]):
-    def __init__(self, table: _Table, positions: np.ndarray) -> None:
+class _LazyRows(Sequence[Row]):
+    def __init__(self, table: _RowCache, positions: np.ndarray) -> None:
         self._table, self._positions = table, positions
 
     def __len__(self) -> int:
@@ -83,8 +83,9 @@ def format_cell(row: Row, field: str) -> str:
 
 @dataclass(init=False, repr=False, eq=False)
 class _Key(str):
-    """A name that has the fields of its row. `pandas.DataFrame` lists the keys of a mapping, and
-    makes a row of each that is a dataclass.
+    """A row's name that also has its fields, which makes `pandas.DataFrame(summary)` the table.
+
+    pandas lists the keys of a mapping, and makes a row of each that is a dataclass.
     """
 
     __annotations__ = {"name": str, **dict.fromkeys(FIELDS, float)}
@@ -115,7 +116,7 @@ class Summary(Mapping[str, Row]):
 
         `result_keys` find the result's rows, where their names are also those of other latents.
         """
-        self._result, self._drawn = _Table(result_names, result), _Table(latent_names, latent)
+        self._result, self._drawn = _RowCache(result_names, result), _RowCache(latent_names, latent)
         self._is_observed = np.zeros(len(latent), bool) if is_observed is None else is_observed
         self._result_keys = result_keys or result_names
 
@@ -164,7 +165,7 @@ class Summary(Mapping[str, Row]):
         return len(self._by_name)
 
     @cached_property
-    def _others(self) -> _Rows:
+    def _others(self) -> _LazyRows:
         keys = dict(zip(self._result_keys[::-1], self.result[::-1], strict=True))
         positions, names = np.flatnonzero(~self._is_observed), self._drawn.names
         named = np.array([at for at in positions.tolist() if names[at] in keys], int)
@@ -172,10 +173,10 @@ class Summary(Mapping[str, Row]):
         positions = np.setdiff1d(positions, named[is_repeated], assume_unique=True)
         is_inner = np.array([is_inner_draw(names[at]) for at in positions.tolist()], bool)
         outer, inner = positions[~is_inner], positions[is_inner]
-        return _Rows(self._drawn, np.concatenate([outer, self._unless_variables(inner)]))
+        return _LazyRows(self._drawn, np.concatenate([outer, self._unless_variables(inner)]))
 
     def _unless_variables(self, inner: np.ndarray) -> np.ndarray:
-        """The draws of `[a b] (sample ds)` are the rows `a` and `b`, so they are not repeated."""
+        """Leave out inner draws that equal their variables, as those of `[a b] (sample ds)` do."""
         names, numbers = self._drawn.names, self._drawn.numbers
         alike: dict[bytes, set[str]] = {numbers[at].tobytes(): set() for at in inner}
         for name, row in zip(names, numbers, strict=True) if alike else ():
@@ -187,18 +188,18 @@ class Summary(Mapping[str, Row]):
 
     @property
     def other_latents(self) -> list[Row]:
-        """Those that the result does not hold as they are, with variables before their draws."""
+        """The latents that the result does not repeat, with variables before their inner draws."""
         return self._others[:]  # type: ignore[no-any-return]
 
     @cached_property
     def fields(self) -> list[str]:
-        """Those that apply to some row."""
+        """The columns that apply to some row."""
         result, drawn = (np.isfinite(t.numbers).any(axis=0) for t in (self._result, self._drawn))
         return list(compress(FIELDS, result | drawn))
 
     @property
     def _sections(self) -> list[Section]:
-        observed = _Rows(self._drawn, np.flatnonzero(self._is_observed))
+        observed = _LazyRows(self._drawn, np.flatnonzero(self._is_observed))
         return [
             Section("result", self.result, MAX_RESULTS_SHOWN),
             Section("observed", observed, MAX_LATENTS_SHOWN),
@@ -234,7 +235,7 @@ class Summary(Mapping[str, Row]):
 
 
 def aligned(lines: list[list[str]]) -> list[str]:
-    """Names to the left and numbers to the right. A line of one cell is a note."""
+    """Lay out names to the left and numbers to the right. A line of one cell is a note."""
     table = [line for line in lines if len(line) > 1]
     widths = [max(map(display_width, column)) for column in zip(*table, strict=True)]
     return [_aligned(line, widths) for line in lines]

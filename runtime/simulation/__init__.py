@@ -1,1 +1,1 @@
-"""Running a graph forward, with latents from the user or from a fit."""
+"""Running a graph forward, with its latents from the user, from a fit or from the prior."""

@@ -37,7 +37,7 @@ Given: TypeAlias = Mapping[Vertex, np.ndarray]  # shaped (draw, number); what is
 
 
 class Outputs:
-    """Numbers the columns of the expressions that are added. Equal ones share them."""
+    """Gives each expression that is added a column of a kernel's output. Equal ones share it."""
 
     def __init__(self) -> None:
         self.starts: dict[Scalar, int] = {}
@@ -58,7 +58,7 @@ class Outputs:
 
 
 class Forward(Lowered):
-    """The image of a vertex is the value that the forms after it get."""
+    """Lowers each vertex to the value that the forms after it get: its given one, or a draw."""
 
     def __init__(self, graph: Graph, given: Given, count: int, settings: Settings) -> None:
         model = Model(graph, solve_diracs=False)
@@ -113,7 +113,7 @@ class Forward(Lowered):
         return self._completed(vertex, value) if vertex in self.incomplete else value
 
     def _completed(self, vertex: Vertex, value: Scalar) -> Scalar:
-        """With the empty cells of an `mvn` drawn given all the others."""
+        """The value of an `mvn`, with its empty cells drawn given all the others."""
         cells, numbers = known_numbers(vertex).tolist(), flattened(value, vertex.value_shape)
         is_new: Any = np.isnan(self.given[vertex]).all(axis=0) if vertex in self.given else None
         empty = [i for i, x in enumerate(cells) if x != x and (is_new is None or is_new[i])]
@@ -127,6 +127,7 @@ class Forward(Lowered):
         return table(numbers)
 
     def _given(self, vertex: Vertex) -> Scalar:
+        """The given value. Its NaN numbers are drawn, given the first ones if it is an `mvn`."""
         gaps, numbers = np.isnan(self.given[vertex]), self._inputs_of(vertex)
         value = reshaped(numbers, vertex.value_shape)
         if not gaps.any():
@@ -163,9 +164,9 @@ class Forward(Lowered):
         return self._valid_shapes[key]
 
     def shown(self, vertex: Vertex, afresh: Collection[Vertex] = ()) -> list[Scalar]:
-        """Its numbers, which are NaN while its guard is false, or those of the arm that was taken.
+        """The numbers to show for a vertex: those of the arm that the run took, or NaN if none.
 
-        Those of `afresh` are drawn again, though the forms after them get what was given.
+        The vertices in `afresh` are drawn again, though the forms after them get the given value.
         """
         numbers: list[Scalar] = [NAN] * len(flattened(NAN, vertex.value_shape))
         for arm in (vertex, *self._others.get(vertex, ())):
@@ -184,7 +185,7 @@ class Forward(Lowered):
 
 
 def _has_own_value(node: Node) -> bool:
-    """A row of an array is read from that."""
+    """Whether it is a vertex, other than one that is read from a row of an array."""
     return isinstance(node, Vertex) and not node.row_of
 
 
@@ -199,7 +200,7 @@ def is_multivariate_normal(vertex: Vertex) -> bool:
 
 
 def _permuted(link: Distribution, order: list[int]) -> Distribution:
-    """Of an `mvn`'s numbers in another order."""
+    """The distribution of an `mvn`'s numbers in another order."""
     n = link.size
     means, rows = elements(link.args[0], n), [elements(row, n) for row in elements(link.args[1], n)]
     if not link.family.takes_covariance:  # type: ignore[attr-defined]
@@ -209,7 +210,10 @@ def _permuted(link: Distribution, order: list[int]) -> Distribution:
 
 
 def _continued(link: Distribution, known: Sequence[Scalar]) -> Scalar:
-    """An `mvn` is μ + Lz with L lower triangular, so its first numbers fix those of z."""
+    """Draw an `mvn` given its first numbers.
+
+    It is μ + Lz with L lower triangular, so those fix the first numbers of z.
+    """
     assert isinstance(link.family, MultivariateNormal)
     n, first = link.size, len(known)
     means, factor = elements(link.args[0], n), link.family.factor(link.args[1])
@@ -221,7 +225,7 @@ def _continued(link: Distribution, known: Sequence[Scalar]) -> Scalar:
 
 
 def _draw(vertex: Vertex, link: Scalar, surely_valid: bool = False) -> Scalar:
-    """A fault, where the parameters are invalid."""
+    """A draw from a distribution or a random choice of them. Invalid parameters give a fault."""
     if not isinstance(link, Distribution):
         return by_option(link, partial(_draw, vertex))
     if not link.family.drawable:

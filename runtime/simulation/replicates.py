@@ -23,7 +23,7 @@ class Replicated(NamedTuple):
 
 
 class OwnLatents(Mapping[Vertex, np.ndarray]):
-    """So many draws of each latent of a fit's graph, which are gathered when they are asked for."""
+    """`count` draws of each latent of the fit's own graph, gathered when first asked for."""
 
     def __init__(
         self, posterior: Fitted, graph: Graph, count: int, absent: float = math.nan
@@ -50,7 +50,9 @@ class OwnLatents(Mapping[Vertex, np.ndarray]):
 
 
 def replicate(posterior: Fitted, source: Graph, counts: range, most: int) -> list[Replicated]:
-    """As many replicates, and then as many observations, as make about `most` numbers."""
+    """Replicate each observed site. The replicates, and then the observations, are thinned to make
+    about `most` numbers.
+    """
     graph = source.rolled
     count = int(np.clip(most // (sum(map(width_of, graph.nodes)) + 1), counts[0], counts[-1]))
     settings = Settings.given({"seed": posterior.seed})

@@ -253,7 +253,7 @@ def _fixed_parent_warnings(
 
 
 def _weight_warnings(graph: Graph, given: Collection[Vertex]) -> Iterator[str]:
-    """A `factor`, or an `observe` of a random value, weighs runs. A simulation does not."""
+    """Warn where a `factor`, or an `observe` of a random value, would have weighed the runs."""
     weights = (
         vertex
         for vertex in graph.nodes

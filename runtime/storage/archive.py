@@ -43,7 +43,7 @@ class Group:
         labels: Mapping[str, Axes],
         suffix: str = "_",
     ) -> str:
-        """Gives the name of the variable. The last axis of `values` has a row for each index."""
+        """Add a variable and give its name. The last axis of `values` goes with `indexes`."""
         leading = SAMPLE_DIMS[: values.ndim - 1]
         self.coords |= {
             dim: np.arange(size) for dim, size in zip(leading, values.shape, strict=False)
@@ -56,7 +56,7 @@ class Group:
         return name
 
     def add_constant(self, stem: str, values: np.ndarray) -> str:
-        """With no coordinates, which would take as much room as the values."""
+        """Add a variable with no coordinates, which would take as much room as its values."""
         name = self._unused(stem, values.ndim, "_")
         self.variables[name] = tuple(_dims(name, values.ndim)), values
         return name
@@ -84,7 +84,7 @@ def _dims(name: str, rank: int) -> list[str]:
 
 
 def stems_of(names: Iterable[str], rows: Iterable[int]) -> Iterator[Stem]:
-    """A second rank, or a second row of one name, starts another array."""
+    """Group rows into arrays by name. Another rank, or a repeated name, starts another array."""
     stems: dict[tuple[str, int, int], dict[tuple[int, ...], int]] = {}
     for name, row in zip(names, rows, strict=True):
         (stem, index), repeat = split(name), 0
@@ -98,7 +98,7 @@ def stems_of(names: Iterable[str], rows: Iterable[int]) -> Iterator[Stem]:
 
 
 def _axes(indexes: np.ndarray, labels: Axes) -> list[np.ndarray]:
-    """The coordinates. An array with holes is laid flat, since ArviZ cannot skip NaNs."""
+    """The coordinates of each axis. An array with holes is laid flat: ArviZ cannot skip NaNs."""
     shape = (indexes.max(axis=0) + 1).tolist()
     ticks = [
         _coordinate(levels[:size]) if levels and len(levels) >= size else np.arange(size)
@@ -119,7 +119,7 @@ def _coordinate(ticks: Sequence[Any]) -> np.ndarray:
 
 
 def _narrowed(values: np.ndarray) -> np.ndarray:
-    """ArviZ plots whole numbers as such only if their type says so."""
+    """The values as integers if they are whole, since ArviZ chooses its plots by their type."""
     if values.dtype == np.int8:
         return values.astype(np.int32) if values.size < MIN_FOR_BYTES else values
     first = values.flat[0]
@@ -128,7 +128,7 @@ def _narrowed(values: np.ndarray) -> np.ndarray:
 
 
 def storable(text: str) -> str:
-    """HDF5 takes only UTF-8 without NUL."""
+    """The text with escapes for what HDF5 cannot hold: NUL and lone surrogates."""
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
 
 

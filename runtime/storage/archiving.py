@@ -16,7 +16,7 @@ from foppl.compiler.graph.labels import Axes
 from foppl.runtime.pointwise.densities import Densities, log_likelihood, log_prior
 from foppl.runtime.posterior.names import split
 from foppl.runtime.posterior.observations import later_arms
-from foppl.runtime.posterior.posterior import Named, Posterior
+from foppl.runtime.posterior.posterior import NamedDraws, Posterior
 from foppl.runtime.posterior.site_arrays import site_arrays
 from foppl.runtime.simulation.simulation import Simulation
 from foppl.runtime.storage import constant_data
@@ -110,7 +110,9 @@ def archive_of_simulation(simulation: Simulation) -> Archive:
     return _archive("simulation", simulation, {}, groups, data_hash)
 
 
-def _add_rows(group: Group, draws: Named, rows: Sequence[int], is_result: bool = False) -> Places:
+def _add_rows(
+    group: Group, draws: NamedDraws, rows: Sequence[int], is_result: bool = False
+) -> Places:
     first = len(draws.latent_names) * is_result
     names = draws.result_names if is_result else draws.latent_names
     labels, suffix = (draws.result_labels, "_result") if is_result else (draws.site_labels, "_")
@@ -122,8 +124,8 @@ def _add_rows(group: Group, draws: Named, rows: Sequence[int], is_result: bool =
     return places
 
 
-def _add_result(group: Group, draws: Named, places: Places) -> None:
-    """A row that only repeats an earlier one gets the place of that."""
+def _add_result(group: Group, draws: NamedDraws, places: Places) -> None:
+    """Add the result's rows. One that only repeats an earlier row gets the place of that."""
     repeats = draws.repeats()
     names = dict(enumerate(draws.result_names, len(draws.latent_names)))
     fresh = {split(name)[0] for row, name in names.items() if row not in repeats}

@@ -33,7 +33,7 @@ def as_numbers(value: Value) -> np.ndarray | None:
 
 
 def _plain(value: Value | Hashable) -> Any:
-    """As JSON, in which an object has one key that says what it is."""
+    """A value as JSON, in which an object has one key that says what it stands for."""
     if isinstance(value, Vector | tuple):
         return list(map(_plain, value))
     if isinstance(value, Map):
@@ -59,7 +59,7 @@ def _restored(plain: Any, column: Column, row: int | None = None) -> Value:
 
 
 def _as_categories(value: Value) -> tuple[np.ndarray, list[Value]] | None:
-    """Of a column of single values: those that are distinct, and the code of each row."""
+    """A column of single values as the code of each row and the distinct values, or else None."""
     if not (isinstance(value, Vector) and len(value)):
         return None
     cells, positions = value.to_list(), dict[tuple[Any, ...], int]()
@@ -71,7 +71,7 @@ def _as_categories(value: Value) -> tuple[np.ndarray, list[Value]] | None:
 
 
 def stored(data: Mapping[str, Value]) -> tuple[Group, dict[str, Any], str]:
-    """The group, the record, and a hash of both."""
+    """The data as a group and a record, and a hash of both."""
     group, record, hasher = Group(), dict[str, Any](), hashlib.sha256()
     for name, value in sorted(by_path(data).items()):
         if (numbers := as_numbers(value)) is not None:
@@ -93,7 +93,7 @@ def stored(data: Mapping[str, Value]) -> tuple[Group, dict[str, Any], str]:
 
 
 def restored(record: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> dict[str, Value]:
-    """Under the names of `by_path`."""
+    """The inverse of `stored`, with the data by path."""
     data: dict[str, Value] = {}
     for name, entry in record.items():
         column = Column(name, "the fit")

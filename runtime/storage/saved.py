@@ -62,7 +62,7 @@ class SavedPosterior(Fitted):
 
 
 def _draws(rows: Sequence[Any], arrays: Arrays) -> tuple[Draws, np.ndarray]:
-    """With the column of each row, which is a name, a variable and a position in that."""
+    """The draws, and the column of each row. A row is a name, a variable and a position in it."""
     shape = [len(arrays[dim]) for dim in SAMPLE_DIMS]
     variables = dict.fromkeys(variable for _, variable, _ in rows)
     by_type = sorted(variables, key=lambda name: arrays[name].dtype == np.int8)
@@ -81,7 +81,7 @@ def _draws(rows: Sequence[Any], arrays: Arrays) -> tuple[Draws, np.ndarray]:
 
 
 def _share_columns(names: list[str], columns: np.ndarray, draws: Draws) -> None:
-    """An array that is partly made of latents is stored whole, with copies of those."""
+    """Give a row of the result its latent's column, where the file stores it as a copy."""
     first: dict[str, int] = {}
     for row, (name, column) in enumerate(zip(names, columns.tolist(), strict=True)):
         if (other := first.setdefault(name, column)) != column:

@@ -14,8 +14,9 @@ from click.testing import CliRunner
 from scipy import stats
 
 import foppl
-from foppl import fitting, saving
+from foppl import fitting
 from foppl.cli import app
+from foppl.saving import netcdf_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 
@@ -188,7 +189,7 @@ def test_a_failed_write_leaves_the_earlier_file(posterior, tmp_path, monkeypatch
         raise failure
 
     (tmp_path / "fit.nc").write_text("earlier")
-    monkeypatch.setattr(saving, "_write_variable", fail)
+    monkeypatch.setattr(netcdf_file, "_write_variable", fail)
     with pytest.raises((KeyboardInterrupt, foppl.FopplError)):
         foppl.save(posterior, tmp_path / "fit.nc")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]

@@ -20,7 +20,7 @@ from foppl.runtime.posterior.site_arrays import site_arrays
 from foppl.runtime.simulation.checksums import arbitrary_values, are_same, joined_checksums
 
 
-class _Use(NamedTuple):
+class _ColumnUse(NamedTuple):
     is_observed: bool
     is_read: bool  # to choose a distribution or its parameters
 
@@ -30,19 +30,19 @@ def check_missing_cells(model: PythonModel, baseline: Baseline, tables: list[Tab
         return
     observed, parameters = _observations(baseline.graph)
 
-    def use_of(*names: str) -> _Use:
+    def use_of(*names: str) -> _ColumnUse:
         swapped: Values = {
             n: _swapped(x) for n in names if isinstance(x := baseline.data[n], Vector)
         }
         try:
             other_observed, other_parameters = _observations(baseline.rebuilt(swapped))
         except FopplError:  # the cells no longer go with their rows, as times with their limits
-            return _Use(is_observed=True, is_read=False)
-        return _Use(
+            return _ColumnUse(is_observed=True, is_read=False)
+        return _ColumnUse(
             not are_same(other_observed, observed), not are_same(other_parameters, parameters)
         )
 
-    if len(columns) > 1 and use_of(*columns) == _Use(is_observed=True, is_read=False):
+    if len(columns) > 1 and use_of(*columns) == _ColumnUse(is_observed=True, is_read=False):
         return
     for name, rows in columns.items():
         is_observed, is_read = use_of(name)

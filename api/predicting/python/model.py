@@ -20,7 +20,7 @@ from foppl.predicting.python.numpy_statistics import (
     has_changed_constant,
 )
 from foppl.predicting.statistics import RecordedCall, over_all_rows
-from foppl.python.calls import ModelCall, as_data
+from foppl.python.calls import PythonCall, as_data
 from foppl.python.places import calls, origin
 from foppl.python.recording import Recorder
 from foppl.runtime.storage.data_paths import by_path
@@ -32,7 +32,7 @@ class PythonModel:
         " mean, sd, min, max, count, levels, codes and the rest, in place of `len`, NumPy or pandas"
     )
 
-    def __init__(self, call: ModelCall, replaced: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, call: PythonCall, replaced: Mapping[str, Any] | None = None) -> None:
         """The new data are the `replaced` arguments, or else all those of the call."""
         self._call, self._arguments = call, {**call.arguments, **(replaced or {})}
         self.data = by_path(call.data if replaced is None else as_data(replaced))

@@ -9,12 +9,12 @@ import numpy as np
 from foppl.compiler.graph.graph import Graph
 from foppl.grammar.limits import room_to_work
 from foppl.predicting.python.arguments import holder_like
-from foppl.python.calls import ModelCall, parts_of
+from foppl.python.calls import PythonCall, parts_of
 from foppl.python.recording import Recorder
 from foppl.runtime.simulation.checksums import arbitrary_values, joined_checksums, values_of
 
 
-def unread_columns(call: ModelCall, graph: Graph) -> list[str]:
+def unread_columns(call: PythonCall, graph: Graph) -> list[str]:
     """The paths of the columns that the function does not name, and gives the same graph without.
 
     Names alone would not do: `frame.dropna()` reads every column.
