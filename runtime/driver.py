@@ -57,13 +57,15 @@ class Driver:
         return control
 
     def tasks(self, count: int, steps: int) -> list[Task]:
-        """Each task counts its `steps` in its control, and ends soon after that says stop."""
+        """Tasks whose progress is shown. Each counts up to `steps` in its control's `done`, and
+        should end soon after its `stop` is set.
+        """
         tasks = [self.task(number) for number in range(count)]
         self._shown = tasks, steps
         return tasks
 
     def map(self, work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
-        """Side by side, as far as there are jobs."""
+        """The work on each item, in this process, on up to `jobs` threads."""
 
         def on_a_core(item: _Item) -> _Result:
             try:
@@ -81,7 +83,7 @@ class Driver:
         return results
 
     def distribute(self, work: Callable[[_Item], None], items: Sequence[_Item]) -> None:
-        """As `map`, for work that is mostly in `results`. An executor gets it all at once."""
+        """As `map`, for work that calls `results`. With an executor, all items start at once."""
         if self._remote:
             list(self._senders.map(work, items))
         else:
@@ -94,7 +96,10 @@ class Driver:
     def share(
         self, work: Callable[[Task, np.ndarray], _Result], rows: np.ndarray, cost: float
     ) -> list[_Result]:
-        """Work that draws nothing, on a part of the rows for each job. `cost` is that of a row."""
+        """Divide the rows among the jobs, if they are work enough at `cost` operations each.
+
+        The work must draw no random numbers, or it would depend on the number of jobs.
+        """
         parts = min(self.settings.jobs, len(rows)) if len(rows) * cost > MIN_WORK_TO_SHARE else 1
         if parts == 1:
             return [work(self.own, rows)]

@@ -34,8 +34,8 @@ def _about_kernel(kernel: Kernel, vertices: int) -> Iterator[str]:
     plates = [plate for stage in plan.stages for plate in stage.plates]
     if any(node.op in (softplus, log_sum_exp) for plate in plates for node in walk(plate.bodies)):
         yield "probabilities kept on the log scale"
-    if plan.repeats:
-        yield f"{counted(plan.repeats, 'repeated computation')} left out"
+    if plan.common_subexpressions:
+        yield f"{counted(plan.common_subexpressions, 'repeated computation')} left out"
     for before, after in plan.merges:
         yield f"{before:,} terms merged into {after:,}, by sufficient statistics or as equal rows"
     for stage in plan.stages:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from foppl.runtime.driver import Driver
-from foppl.runtime.jit.batches import Recorder, record_rows
+from foppl.runtime.jit.batches import OutputRecorder, record_rows
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.workspace import Control, Task
 from foppl.runtime.posterior.draws import Draws
@@ -34,7 +34,7 @@ def fill(
 
 
 def _recorded(
-    recorder: Recorder, points: np.ndarray, totals: np.ndarray, control: Control
+    recorder: OutputRecorder, points: np.ndarray, totals: np.ndarray, control: Control
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, int]]:
     record_rows(recorder, points, len(points), totals, control)
     yield recorder.reals, recorder.bytes, totals, control.done

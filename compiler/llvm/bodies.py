@@ -14,15 +14,17 @@ from foppl.compiler.loops.plates import Plate, Stage
 from foppl.compiler.loops.templates import Templates
 from foppl.compiler.loops.vector_math import log_as_factor
 
-LARGEST_WEIGHT = 1000.0  # of a log in a product: it magnifies the rounding of a factor close to 1
+MAX_WEIGHT = 1000.0  # of a log in a product: it magnifies the rounding of a factor close to 1
 
 
 @dataclass(slots=True)
 class Body:
+    """The values that a row computes, and the share that it adds to each adjoint."""
+
     plate: Plate
     values: list[Scalar]  # none in a reverse pass
     adjoints: list[tuple[Node, Scalar]]
-    hasty: list[Scalar]  # in a recurrence: the same shares, right whenever they are all finite
+    unchecked: list[Scalar]  # in a recurrence: the shares with no test that each is finite
 
     @classmethod
     def of(
@@ -36,14 +38,16 @@ class Body:
             return cls(plate, [*plate.targets] if forward else [], [], [])
         seeds: list[Scalar] = [Column(ADJOINTS, target.entries) for target in plate.targets]
         pairs = adjoints(plate, is_active, seeds or [1.0]) if is_active else []
-        quick = adjoints(plate, is_active, seeds, hasty=True) if is_active and recurrent else []
+        untested = (
+            adjoints(plate, is_active, seeds, unchecked=True) if is_active and recurrent else []
+        )
         templates = Templates()
         templates.keep_derivatives = False
         values = templates.adopt(plate.bodies) if forward else []
         places, shares = (templates.adopt([pair[i] for pair in pairs]) for i in range(2))
         final: list[Any] = list(zip(places, shares, strict=True))
-        hasty = templates.adopt([share for _, share in quick])
-        return cls(plate, values, final, hasty)
+        unchecked = templates.adopt([share for _, share in untested])
+        return cls(plate, values, final, unchecked)
 
     def roots(self) -> list[Scalar]:
         return [*self.values, *(part for pair in self.adjoints for part in pair)]
@@ -70,7 +74,7 @@ def without_logs(term: Scalar) -> tuple[Scalar, dict[float, Scalar]]:
     while pending:
         c, x = pending.pop()
         op, args = (x.op, x.args) if isinstance(x, Node) else (None, ())
-        light = abs(c) <= LARGEST_WEIGHT
+        light = abs(c) <= MAX_WEIGHT
         if op in (ADD, SUBTRACT, NEGATE) and len(rest) + len(pending) < 32:
             pending += [(c, arg) for arg in args[:-1]] + [(c if op is ADD else -c, args[-1])]
         elif op is MULTIPLY and not isinstance(args[0], Node):

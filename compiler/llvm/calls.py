@@ -25,7 +25,7 @@ class CallWriter:
         self.plan, self.flow, self.module, self.put = plan, flow, flow.module, flow.put
 
     def rows(self, plate: Plate, start: Index, stop: Index, reverse: bool) -> None:
-        """For rows that do not read one another."""
+        """The calls of some rows that do not read one another, in one batch if they can be."""
         if reverse and not _parts(plate)[0].has_adjoint:
             return
         step = self._batch_step(plate)
@@ -92,7 +92,7 @@ class CallWriter:
         return self.put(f"icmp ne i64 {flag}, 0")
 
     def _result(self, plate: Plate, writer: RowWriter, count: str) -> list[str]:
-        """Where it starts for these rows, and its length."""
+        """The arguments for the result of these rows: a pointer to it, and its length."""
         routine, _, sizes = _parts(plate)
         given = [size.entries if isinstance(size, Column) else size for size in sizes]
         lengths = np.asarray(routine.length(*given), np.int64)

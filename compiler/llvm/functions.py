@@ -38,8 +38,8 @@ class FunctionWriter:
         self.module = Module(len(plan.memory))
         self.flow, self.put = Flow(self.module), self.module.put
 
-    def write(self, function: Function) -> list[str]:
-        """Gives the names of its parts."""
+    def write(self, function: Function) -> dict[str, str]:
+        """Gives the names of its parts: `start` and, with chunks, `chunk` and perhaps `finish`."""
         derives = function == "gradient"
         if self.plan.chunks and function != "entries":
             return self._in_parts(function, self.plan.chunks, derives)
@@ -50,9 +50,9 @@ class FunctionWriter:
                 self._forward(writer, self.plan.stages, derives)
             if derives:
                 self._reverse(writer)
-        return [function]
+        return {"start": function}
 
-    def _in_parts(self, name: str, chunks: Chunks, derives: bool) -> list[str]:
+    def _in_parts(self, name: str, chunks: Chunks, derives: bool) -> dict[str, str]:
         with self._function(name, StageWriter) as writer:
             others = [stage for stage in self.plan.stages if stage not in chunks.stages]
             self._forward(writer, [*others, *chunks.left_over(self.lanes)], derives)
@@ -62,10 +62,10 @@ class FunctionWriter:
             for stage in chunks.stages:
                 chunk.write_share(stage, derives)
         if not derives:
-            return [name, f"{name}_chunk"]
+            return {"start": name, "chunk": f"{name}_chunk"}
         with self._function("reverse", StageWriter) as writer:
             self._reverse(writer)
-        return [name, f"{name}_chunk", "reverse"]
+        return {"start": name, "chunk": f"{name}_chunk", "finish": "reverse"}
 
     @contextmanager
     def _function(self, name: str, kind: type[_Writer]) -> Iterator[_Writer]:

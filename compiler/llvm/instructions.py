@@ -31,7 +31,7 @@ class RowWriter:
         self._new_lanes: str | None = None
 
     def aside(self) -> "RowWriter":
-        """For a branch: it knows what this one has written, which learns nothing from it."""
+        """A writer for inside a branch, whose values must not be used after that."""
         other = RowWriter(self.module, self.lanes, self.row)
         other.names, other.slot_names = dict(self.names), dict(self.slot_names)
         return other

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from foppl.compiler.ir.columns import key_of
+from foppl.compiler.llvm.samplers import SAMPLERS
 
 CACHE_LINE = 64  # bytes
 
@@ -52,7 +53,7 @@ class Pool:
 
 
 class Module:
-    """The text being written, and the constants that it reads."""
+    """`slots` is the size of the memory that its functions run on."""
 
     def __init__(self, slots: int) -> None:
         self.slots = slots
@@ -60,6 +61,12 @@ class Module:
         self.declarations: dict[str, str] = {}
         self.data, self.index = Pool(np.float64), Pool(np.int32)
         self._serials = itertools.count()
+
+    def text(self) -> str:
+        if "@gamma_if_rejected" in self.declarations:
+            self.declare("double", "@random_standard_gamma", "ptr, double", pure=False)
+        declared = (SAMPLERS.get(name, text) for name, text in self.declarations.items())
+        return "\n".join([*declared, *self.lines])
 
     def name(self, stem: str = "%v") -> str:
         return f"{stem}{next(self._serials)}"

@@ -215,17 +215,19 @@ class StageWriter:
             writer.update("double", pointer, whole)
 
     def _shares(self, body: Body, writer: RowWriter) -> list[str]:
-        """One row at a time, a test of every share would cost more than the shares do."""
-        if not body.hasty:
+        """In a recurrence, testing that each share is finite would cost more than computing it. So
+        they are tested together, and computed again with their own tests only if that fails.
+        """
+        if not body.unchecked:
             return [writer.if_new(writer.number(share), 0.0) for _, share in body.adjoints]
-        held = [self.flow.variable("double", writer.number(share)) for share in body.hasty]
+        held = [self.flow.variable("double", writer.number(share)) for share in body.unchecked]
         zero: Scalar = 0.0
-        for share in body.hasty:
+        for share in body.unchecked:
             zero = FUSED(share, 0.0, zero)
         with self.flow.when(writer.mask(is_nan(zero))):
-            careful = writer.aside()
+            checked = writer.aside()
             for variable, (_, share) in zip(held, body.adjoints, strict=True):
-                self.flow.store("double", variable, careful.number(share))
+                self.flow.store("double", variable, checked.number(share))
         return [self.flow.load("double", variable) for variable in held]
 
     def _row(self, body: Body, writer: RowWriter, registers: _Registers) -> None:

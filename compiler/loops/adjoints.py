@@ -29,13 +29,16 @@ _HARMLESS = (ADD, SUBTRACT, MULTIPLY, NEGATE, DATA, SLOTS, softplus)
 
 
 def adjoints(
-    plate: Plate, is_active: Callable[[Column], bool], seeds: Sequence[Scalar], hasty: bool = False
+    plate: Plate,
+    is_active: Callable[[Column], bool],
+    seeds: Sequence[Scalar],
+    unchecked: bool = False,
 ) -> list[tuple[Node, Scalar]]:
-    """What one row adds to the adjoint of each thing that it reads: a column, or a LOAD.
+    """The share that one row adds to the adjoint of each column or LOAD that it reads.
 
     An arm that is not taken has a zero adjoint and perhaps a NaN derivative, and so has a row of
     zero data under a root. Their product must count as zero, so shares that are not finite are
-    dropped, unless `hasty`. Where such a share is real, the density is not finite either.
+    dropped, unless `unchecked`. Where such a share is real, the density is not finite either.
     """
     nodes = walk(plate.bodies)
     active: set[Node] = set()
@@ -43,7 +46,7 @@ def adjoints(
         flows = (node.op.partials or node.op is WHERE) and not active.isdisjoint(node.args)
         if flows or node.op is LOAD or (isinstance(node, Column) and is_active(node)):
             active.add(node)
-    plain = hasty or (not plate.targets and all(node.op in _HARMLESS for node in nodes))
+    plain = unchecked or (not plate.targets and all(node.op in _HARMLESS for node in nodes))
     shares: dict[Scalar, list[Scalar]] = {}
     for body, seed in zip(plate.bodies, seeds, strict=True):
         shares.setdefault(body, []).append(seed)
@@ -52,8 +55,8 @@ def adjoints(
         if node not in active or node not in shares:
             continue
         is_read = node.op is LOAD or node.op is SLOTS
-        careful = not plain and (is_read or len(shares[node]) > 1)
-        adjoint = total(finite_part(s) if careful and s not in seeds else s for s in shares[node])
+        checked = not plain and (is_read or len(shares[node]) > 1)
+        adjoint = total(finite_part(s) if checked and s not in seeds else s for s in shares[node])
         if is_read:
             reads.append((node, adjoint))
             continue

@@ -44,7 +44,7 @@ class AxisLoops:
         inputs: Mapping[Inputs, np.ndarray],
         slots_of: Callable[[Sequence[Scalar]], np.ndarray],
     ) -> None:
-        """`slots_of` is for the `needs`, once they have been computed."""
+        """`slots_of` gives the slots of nodes in `needs`, once the plan has computed those."""
         self.needs: dict[Node, None] = {}  # what the rows read that is the same for them all
         self.bodies: dict[Node, Scalar] = {}
         self._staging, self._slots_of = staging, slots_of
@@ -57,7 +57,7 @@ class AxisLoops:
         self._last_states: dict[Scalar, np.ndarray] = {}
 
     def add(self, loop: Node, is_kept: bool) -> None:
-        """The values of one that is kept go to slots, and those of another are summed."""
+        """The values of a loop that `is_kept` will be stored in slots. Others are only summed."""
         if loop not in self.bodies:
             [self.bodies[loop]] = self._legalised(loop.args[:1])
             self._note_needs([self.bodies[loop]])
@@ -98,7 +98,9 @@ class AxisLoops:
         return gather
 
     def _fetch(self, array: Scalar, index: Scalar) -> Node:
-        """A gather where data choose among shared nodes, and else a test of each option."""
+        """An element of an array. If the index is data and the array is the same in every row, this
+        is a gather. Otherwise each option is tested in turn.
+        """
         assert isinstance(array, Node)
         options = elements(array, array.shape[0])
         is_gather = isinstance(index, Column) and is_index(index, len(options))
@@ -114,7 +116,7 @@ class AxisLoops:
         self._run(self.bodies[loop], rows_of(loop), None, loop)
 
     def slots(self, loop: Node) -> np.ndarray:
-        """Of a loop that is kept."""
+        """Where the values of a kept loop are. The first call adds the stages that compute them."""
         body, rows = self.bodies[loop], rows_of(loop)
         if body not in self._by_row:
             return repeated(self._slots_of([body])[0], rows)
@@ -149,7 +151,9 @@ class AxisLoops:
     def _run(
         self, body: Scalar, rows: int, slots: np.ndarray | None, loop: Node | None = None
     ) -> None:
-        """With a `loop`, what the body reads may still have to be computed."""
+        """Add the stages that store the body in `slots`, or else sum it. If it is that of a `loop`,
+        those for what it reads are added first.
+        """
         if loop and loop.op is AFTER_ROWS:
             [made] = self._after_scans([body], int(loop.args[1]))  # type: ignore[arg-type]
         else:

@@ -11,7 +11,7 @@ from foppl.compiler.ir.scans import READ
 from foppl.compiler.ir.tabulated import FLAT
 from foppl.compiler.loops.fills import Fill
 
-WIDEST = 32  # arguments of one operation; a `dot` may have twice as many pairs
+MAX_ARGUMENTS = 32  # arguments of one operation; a `dot` may have twice as many pairs
 GROUP = 8  # arguments of each part of a wider one
 SHORT_TABLE = 4  # a fetch from a table this short is a chain of selections
 
@@ -25,7 +25,7 @@ LOAD = Op("load", llvm="load")
 
 @dataclass(eq=False, slots=True, repr=False, kw_only=True)
 class ValueOf(Op):
-    """Of a position: a name for the slot that the loop fills there."""
+    """The operation that gives a loop's value at one row. It is only a name for that slot."""
 
     loop: Node
 
@@ -79,7 +79,7 @@ class Legaliser:
         legal: Scalar = node
         if op is DOT:
             # Each row of a triangular matrix would be a shape of its own.
-            if len(self.dot_lengths) < GROUP and len(args) <= 4 * WIDEST:
+            if len(self.dot_lengths) < GROUP and len(args) <= 4 * MAX_ARGUMENTS:
                 self.dot_lengths.add(len(args))
             legal = node if len(args) in self.dot_lengths else _in_parts(args)
         elif op.associative:

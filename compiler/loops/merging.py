@@ -22,7 +22,7 @@ from foppl.compiler.loops.plates import Plate
 from foppl.compiler.loops.templates import SLOTS, Templates
 
 MIN_ROWS = 12
-WORTH_MERGING = 0.6  # of the rows are left, at most
+MAX_SHARE_LEFT = 0.6  # of the rows; merging that leaves more is not worth while
 MAX_PARTS = 80
 CHUNK = 65_536  # rows, which fit in a processor's cache
 
@@ -50,8 +50,8 @@ def merged(plate: Plate) -> list[Plate]:
     with np.errstate(all="ignore"):
         forms = _forms(nodes)
     if forms and isinstance(body, Node):
-        plates = list(_Statistics(forms, *by_slots).plates(forms[body]))
-        if sum(part.rows for part in plates) <= WORTH_MERGING * plate.rows:
+        plates = list(_SufficientStatistics(forms, *by_slots).plates(forms[body]))
+        if sum(part.rows for part in plates) <= MAX_SHARE_LEFT * plate.rows:
             return plates
     by_all = _groups(columns, plate.rows)
     if by_all is None:
@@ -64,7 +64,9 @@ def merged(plate: Plate) -> list[Plate]:
 
 
 def _groups(columns: list[Column], rows: int) -> tuple[np.ndarray, np.ndarray] | None:
-    """The first row of each group of rows that agree, and each row's group; if there are few."""
+    """Group the rows that agree in all these columns. Gives each group's first row and each row's
+    group, or None if there are too many groups for merging to pay.
+    """
     if any(column.stride or _seldom_repeats(column) for column in columns):
         return None
     count, group_of = 1, np.zeros(rows, int)
@@ -72,7 +74,7 @@ def _groups(columns: list[Column], rows: int) -> tuple[np.ndarray, np.ndarray] |
         is_data = column.op is DATA
         values, codes = _numbered(bits_of(column.entries) if is_data else column.entries)
         count, group_of = _numbered(group_of * values + codes) if count > 1 else (values, codes)
-        if count > WORTH_MERGING * rows:
+        if count > MAX_SHARE_LEFT * rows:
             return None
     firsts = np.empty(count, int)
     firsts[group_of[::-1]] = np.arange(rows)[::-1]  # of repeated indexes, the last counts
@@ -97,7 +99,9 @@ def _numbered(integers: np.ndarray) -> tuple[int, np.ndarray]:
 
 
 def _forms(nodes: list[Node]) -> dict[Scalar, _Form] | None:
-    """None unless the data enter only as coefficients, or inside the square of a linear form."""
+    """Each node as a `_Form`. That is None unless the data enter only as coefficients, or inside
+    the square of a linear form.
+    """
     holding_data = set(users_of(lambda node: node.op is DATA, nodes))
     if any(x.op not in (DATA, ADD, SUBTRACT, NEGATE, MULTIPLY, divide) for x in holding_data):
         return None
@@ -172,7 +176,7 @@ def _varying(x: Scalar) -> list[Column]:
     return [node for node in walk([x]) if isinstance(node, Column) and node.stride != 0]
 
 
-class _Statistics:
+class _SufficientStatistics:
     """Sums over the rows of each group, which all read the same slots."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Expressions re-rolled into plates: a program over a memory of slots."""
+"""The plan of a kernel: its expressions as a sequence of loops over an array of numbered slots."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,9 +16,9 @@ from foppl.compiler.loops.chunks import Chunks
 from foppl.compiler.loops.fills import Fill
 from foppl.compiler.loops.legalise import BLOCK, RESULT, ValueOf
 from foppl.compiler.loops.plates import Plate
-from foppl.compiler.loops.schedule import MIN_ROWS, Batch, Turns, schedule
+from foppl.compiler.loops.schedule import MIN_ROWS, Batch, Order, schedule
 from foppl.compiler.loops.staging import Staging
-from foppl.compiler.loops.statements import Partitioner, Rows, Statements
+from foppl.compiler.loops.statements import Partitioner, StatementGroup, Statements
 from foppl.compiler.loops.templates import SLOTS, Templates
 
 
@@ -58,7 +58,7 @@ class Plan:
         sinks = [Node(op, (term,)) for op, group in pairs for term in group]
         statements = self._partitioned(partition, inputs, sinks, outputs)
 
-        self.repeats = (
+        self.common_subexpressions = (
             len(statements.levels) - len(inputs) - sum(len(g.numbers) for g in statements.groups)
         )
         self.statements = len(statements.levels)
@@ -100,7 +100,9 @@ class Plan:
         sinks: list[Node],
         outputs: Sequence[Scalar],
     ) -> Statements:
-        """A statement may read a loop that is not yet known, and that needs more statements."""
+        """Partitioning may find a statement that reads a loop which was not yet known. What that
+        loop needs is then added, and it is done again.
+        """
         single = [x for x in outputs if isinstance(x, Node) and not is_loop(x)]
         while True:
             wanted = [*self._loops.needs, *single]
@@ -114,7 +116,7 @@ class Plan:
                 return statements
 
     def _slots(self, values: Sequence[Scalar]) -> np.ndarray:
-        """Of constants, and of the nodes that were wanted."""
+        """The slot of each value, which is a constant or a root that was given to `partition`."""
         numbers = np.fromiter(map(self._number_of.get, values, repeat(-1)), np.int64, len(values))
         is_constant, slots = numbers < 0, np.empty_like(numbers)
         slots[~is_constant] = self._slot_of[numbers[~is_constant]]
@@ -123,7 +125,9 @@ class Plan:
         return slots
 
     def _run(self, statements: Statements) -> None:
-        """Each loop that statements read runs after all those that need no later one."""
+        """Stage the statements, and between them the loops over axes that they read. Each statement
+        comes right after the last loop that it depends on.
+        """
         reads = {g: op.loop for g in statements.groups if isinstance(op := g.shape.op, ValueOf)}
         others = [group for group in statements.groups if group not in reads]
         groups = sorted(reads, key=lambda group: reads[group].serial)
@@ -139,7 +143,7 @@ class Plan:
             for batch in schedule(replace(statements, groups=[g for g in due if len(g.numbers)])):
                 self._stage(batch)
 
-    def _place_blocks(self, blocks: Rows) -> None:
+    def _place_blocks(self, blocks: StatementGroup) -> None:
         computed = blocks.shape.read_positions()
         slots = self._allocate(len(blocks.numbers) * len(computed)).reshape(-1, len(computed))
         addresses = self._slot_of[blocks.numbers] = self._allocate(len(slots))
@@ -149,7 +153,7 @@ class Plan:
         if not computed.any():
             self.constant_blocks.update(addresses.tolist())
 
-    def _place_results(self, groups: list[Rows]) -> None:
+    def _place_results(self, groups: list[StatementGroup]) -> None:
         """The value of a call is the address of its result, as that of a block is its own."""
         first_slot = np.zeros(self.statements, np.int64)
         for calls in groups:
@@ -172,7 +176,7 @@ class Plan:
         for group in groups:
             if not (group.shape.fills_block or group.shape.op in self._term_ops):
                 self._slot_of[group.numbers] = self._allocate(len(group.numbers))
-        if batch.turns is Turns.ANY_ORDER:
+        if batch.order is Order.ANY_ORDER:
             for group in groups:
                 fill = group.shape.op
                 plate = (
@@ -180,12 +184,12 @@ class Plan:
                 )
                 self._staging.in_any_order(plate)
             return
-        lockstep = batch.turns is Turns.LOCKSTEP
+        lockstep = batch.order is Order.LOCKSTEP
         plates = [self._plate(groups)] if lockstep else [self._plate([group]) for group in groups]
         written = self._slot_of[np.concatenate([group.numbers for group in batch.groups])]
         self._staging.recurrence(plates, written)
 
-    def _filling(self, statement: Rows, fill: Fill) -> Plate:
+    def _filling(self, statement: StatementGroup, fill: Fill) -> Plate:
         slots = self._allocate(fill.length)
         address = self._slot_of[statement.numbers] = self._allocate(1)
         self._initial.append((address, slots[:1]))
@@ -193,8 +197,10 @@ class Plan:
         body = fill.body(self._slot_of[statement.reads[0]].tolist())
         return Plate.unnumbered(body, fill.length, Column(SLOTS, slots))
 
-    def _plate(self, groups: list[Rows]) -> Plate:
-        """A row has one statement of each group. One that reads an earlier one takes its body."""
+    def _plate(self, groups: list[StatementGroup]) -> Plate:
+        """Each row has one statement of each group. Where a statement reads an earlier one of its
+        row, it is given that one's expression, and so does not go through memory.
+        """
         templates, plate = Templates(), Plate([], [], groups[0].numbers)
         in_row: dict[Scalar, Scalar] = {}
         for rows in groups:

@@ -13,7 +13,11 @@ MIN_ROWS_TO_PEEL = 32
 
 @dataclass(slots=True, eq=False)
 class Plate:
-    """Expressions for many rows. Each goes to its target; with no targets, the one is a term."""
+    """Expressions over columns, which a loop evaluates for each row.
+
+    The value of `bodies[i]` is stored in the slots of `targets[i]`. A plate with no targets has one
+    body, which is a term: its values are added to the total.
+    """
 
     bodies: list[Scalar]
     targets: list[Column]
@@ -29,7 +33,7 @@ class Plate:
 
     @property
     def work(self) -> int:
-        """In operations."""
+        """The number of operations in all the rows."""
         return self.rows * len(walk(self.bodies))
 
     def reads(self) -> list[Column]:
@@ -41,8 +45,8 @@ class Plate:
         return Plate(shorter[:count], shorter[count:], self.numbers[rows])  # type: ignore[arg-type]
 
     def peeled(self) -> list["Plate"]:
-        """Set apart a first or last row that alone keeps a column from being read in a straight
-        run.
+        """Split off the first or the last row, if only that keeps a column's slots from having a
+        stride, as the initial state of a time series does.
         """
         start, stop = 0, self.rows
         for column in self.reads() if self.rows >= MIN_ROWS_TO_PEEL else ():
@@ -59,8 +63,8 @@ class Plate:
         ]
 
     def carried(self) -> dict[Column, int]:
-        """The columns that read what the row before has just written, with the target's
-        position.
+        """The columns that read what the row before has just written, each with the position of
+        that target.
         """
         return {
             column: position

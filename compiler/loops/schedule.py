@@ -9,23 +9,23 @@ import numpy as np
 
 from foppl.compiler.loops.fills import Fill
 from foppl.compiler.loops.legalise import BLOCK, RESULT
-from foppl.compiler.loops.statements import Rows, Statements
+from foppl.compiler.loops.statements import StatementGroup, Statements
 
 MIN_ROWS = 16  # for a loop of its own
 MAX_PARTS = 12  # that one shape is split into
-LONGEST_PERIOD = 96
-REFINEMENTS = 6
+MAX_PERIOD = 96
+REFINEMENTS = 6  # rounds of splitting, since one split can allow another
 
 
-class Turns(Enum):
+class Order(Enum):
     ANY_ORDER = auto()  # one group, whose rows do not read one another
     LOCKSTEP = auto()  # a recurrence: row 0 of each group, then row 1 of each, and so on
     BY_NUMBER = auto()  # a recurrence with no pattern
 
 
 class Batch(NamedTuple):
-    groups: list[Rows]
-    turns: Turns
+    groups: list[StatementGroup]
+    order: Order
 
 
 def schedule(statements: Statements) -> Iterator[Batch]:
@@ -36,19 +36,19 @@ def schedule(statements: Statements) -> Iterator[Batch]:
     for component in _components(needs):
         members = [groups[position] for position in component]
         if len(component) == 1 and component[0] not in needs[component[0]]:
-            yield Batch(members, Turns.ANY_ORDER)
+            yield Batch(members, Order.ANY_ORDER)
         else:
             yield from _cycle(members, statements.levels)
 
 
-def _group_numbers(groups: list[Rows], count: int) -> np.ndarray:
+def _group_numbers(groups: list[StatementGroup], count: int) -> np.ndarray:
     group_of = np.full(count, -1)
     for position, group in enumerate(groups):
         group_of[group.numbers] = position
     return group_of
 
 
-def _refined(groups: list[Rows], count: int) -> list[Rows]:
+def _refined(groups: list[StatementGroup], count: int) -> list[StatementGroup]:
     """Split rows that take turns between a few sources, as a mixture's components do.
 
     Each part then reads one slot throughout, or slots in a row, where the whole had to gather.
@@ -65,7 +65,7 @@ def _refined(groups: list[Rows], count: int) -> list[Rows]:
     return list(parts)
 
 
-def _split(group: Rows, group_of: np.ndarray, most: int) -> list[Rows]:
+def _split(group: StatementGroup, group_of: np.ndarray, most: int) -> list[StatementGroup]:
     if len(group.numbers) < 2 * MIN_ROWS or group.shape.op in (BLOCK, RESULT):
         return [group]
     for column in group.reads.T:
@@ -77,44 +77,48 @@ def _split(group: Rows, group_of: np.ndarray, most: int) -> list[Rows]:
     return [group]
 
 
-def _cycle(groups: list[Rows], levels: np.ndarray) -> Iterable[Batch]:
-    """Shapes that need one another are a recurrence, or only a few layers that look alike."""
+def _cycle(groups: list[StatementGroup], levels: np.ndarray) -> Iterable[Batch]:
+    """Schedule groups that depend on one another.
+
+    If they are only a few levels deep, as the layers of a network are, each level is a loop.
+    Otherwise they are a recurrence, which is one plate if its shapes repeat with a period.
+    """
     layers = [(level, g) for g in groups for level in np.unique(levels[g.numbers]).tolist()]
     rows = sum(len(group.numbers) for group in groups)
     if len(layers) <= max(2 * len(groups) + 2, min(rows // MIN_ROWS, 48)):
         layers.sort(key=lambda layer: layer[0])
         return [
-            Batch([g.subset(levels[g.numbers] == level)], Turns.ANY_ORDER) for level, g in layers
+            Batch([g.subset(levels[g.numbers] == level)], Order.ANY_ORDER) for level, g in layers
         ]
     if fill := next((group for group in groups if isinstance(group.shape.op, Fill)), None):
         [number] = fill.numbers  # it is a whole loop, so it is no step of a recurrence
         before = _nonempty(group.subset(group.numbers < number) for group in groups)
         after = _nonempty(group.subset(group.numbers > number) for group in groups)
-        return [*_cycle(before, levels), Batch([fill], Turns.ANY_ORDER), *_cycle(after, levels)]
+        return [*_cycle(before, levels), Batch([fill], Order.ANY_ORDER), *_cycle(after, levels)]
     numbers = np.concatenate([group.numbers for group in groups])
     order = np.argsort(numbers)
     which = np.repeat(np.arange(len(groups)), [len(group.numbers) for group in groups])[order]
     through_memory = any(group.shape.fills_block for group in groups)
     run = None if through_memory else _periodic_run(np.array([id(g.shape) for g in groups])[which])
     if run is None:
-        return [Batch(groups, Turns.BY_NUMBER)]
+        return [Batch(groups, Order.BY_NUMBER)]
     start, stop, period = run
     numbers = numbers[order]
     lockstep = [_rows_numbered(groups, numbers[start + i : stop : period]) for i in range(period)]
     if not _reads_its_row_evenly(lockstep):
-        return [Batch(groups, Turns.BY_NUMBER)]
+        return [Batch(groups, Order.BY_NUMBER)]
     head, tail = (
         _nonempty(group.subset(np.isin(group.numbers, end)) for group in groups)
         for end in (numbers[:start], numbers[stop:])
     )
-    return [*_cycle(head, levels), Batch(lockstep, Turns.LOCKSTEP), *_cycle(tail, levels)]
+    return [*_cycle(head, levels), Batch(lockstep, Order.LOCKSTEP), *_cycle(tail, levels)]
 
 
-def _nonempty(groups: Iterable[Rows]) -> list[Rows]:
+def _nonempty(groups: Iterable[StatementGroup]) -> list[StatementGroup]:
     return [group for group in groups if len(group.numbers)]
 
 
-def _reads_its_row_evenly(lockstep: list[Rows]) -> bool:
+def _reads_its_row_evenly(lockstep: list[StatementGroup]) -> bool:
     """A row is stored only at its end, so a read within it must be the same one in every row."""
     row = np.column_stack([group.numbers for group in lockstep])
     for column in chain.from_iterable(group.reads.T for group in lockstep):
@@ -127,7 +131,7 @@ def _reads_its_row_evenly(lockstep: list[Rows]) -> bool:
 def _periodic_run(shapes: np.ndarray) -> tuple[int, int, int] | None:
     """The start, stop and period of a run of whole periods that covers most of the shapes."""
     middle = len(shapes) // 2
-    for period in range(1, min(LONGEST_PERIOD, len(shapes) // 6) + 1):
+    for period in range(1, min(MAX_PERIOD, len(shapes) // 6) + 1):
         if shapes[middle] == shapes[middle + period]:
             breaks = np.flatnonzero(shapes[period:] != shapes[:-period])
             start = int(breaks[breaks < middle].max(initial=-1)) + 1
@@ -137,11 +141,11 @@ def _periodic_run(shapes: np.ndarray) -> tuple[int, int, int] | None:
     return None
 
 
-def _rows_numbered(groups: list[Rows], numbers: np.ndarray) -> Rows:
+def _rows_numbered(groups: list[StatementGroup], numbers: np.ndarray) -> StatementGroup:
     """The statements have one shape, but may have been split into several groups."""
     parts = [g.subset(found) for g in groups if (found := np.isin(g.numbers, numbers)).any()]
     fields = zip(*((part.numbers, part.constants, part.reads) for part in parts), strict=True)
-    joined = Rows(parts[0].shape, *map(np.concatenate, fields))
+    joined = StatementGroup(parts[0].shape, *map(np.concatenate, fields))
     return joined.subset(np.argsort(joined.numbers))
 
 

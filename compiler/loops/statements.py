@@ -18,6 +18,8 @@ CONSTANT, READ = -1, -2
 
 @dataclass(slots=True, eq=False)
 class Shape:
+    """A statement with holes for its constants and for what it reads, such as `□ * □ + □`."""
+
     key: list[Any]  # with each code as its operation
     op: Op  # the outermost
 
@@ -39,7 +41,7 @@ class Shape:
 
     @property
     def arity(self) -> int:
-        """Of the outermost operation, which comes last."""
+        """That of the outermost operation, which comes last in the key."""
         return self.key[::-1].index(self.op)
 
     @property
@@ -56,7 +58,7 @@ class Shape:
 
 
 @dataclass(slots=True, eq=False)
-class Rows:
+class StatementGroup:
     """Statements of one shape: their numbers, their constants, and the statements that they
     read.
     """
@@ -66,19 +68,21 @@ class Rows:
     constants: np.ndarray
     reads: np.ndarray
 
-    def subset(self, chosen: np.ndarray) -> "Rows":
-        return Rows(self.shape, self.numbers[chosen], self.constants[chosen], self.reads[chosen])
+    def subset(self, chosen: np.ndarray) -> "StatementGroup":
+        return StatementGroup(
+            self.shape, self.numbers[chosen], self.constants[chosen], self.reads[chosen]
+        )
 
 
 @dataclass(slots=True)
 class Statements:
     """The inputs are numbered first, and each statement after those that it reads."""
 
-    groups: list[Rows]
+    groups: list[StatementGroup]
     levels: np.ndarray  # the longest path from an input
     root_numbers: list[int]
 
-    def last_read_of(self, groups: Sequence[Rows]) -> np.ndarray:
+    def last_read_of(self, groups: Sequence[StatementGroup]) -> np.ndarray:
         """For each statement: the position of the last of the groups that it depends on, or -1."""
         last = np.full(len(self.levels), -1)
         if not groups:

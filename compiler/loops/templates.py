@@ -1,4 +1,4 @@
-"""The body of a plate: an expression over columns, built with folding and without repeats."""
+"""The body of a plate: an expression over columns, with common subexpressions shared."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -45,8 +45,8 @@ SLOTS = Op("slots")
 
 
 class Templates:
-    """Makes the nodes of one plate. Equal nodes are one node, and work on data alone is done
-    now.
+    """Makes the nodes of one plate, by hash-consing: equal nodes are the same object. It also
+    applies the rules of simplification below, and computes at once what depends only on data.
     """
 
     def __init__(self) -> None:

@@ -6,7 +6,7 @@ from foppl.runtime.jit.vectors import copy
 from foppl.runtime.jit.workspace import Control, Workspace, run_whole
 
 
-class Recorder(Struct):
+class OutputRecorder(Struct):
     """Runs a kernel, and appends its outputs to two tables. Small whole numbers take a byte
     each.
     """
@@ -25,7 +25,7 @@ class Recorder(Struct):
 
 
 @native
-def record(recorder: Recorder, inputs: Doubles) -> float:
+def record(recorder: OutputRecorder, inputs: Doubles) -> float:
     memory = recorder.workspace.memory
     copy(memory, inputs, recorder.workspace.inputs)
     total = run_whole(recorder.workspace)
@@ -45,7 +45,7 @@ def record(recorder: Recorder, inputs: Doubles) -> float:
 
 @routine
 def record_rows(
-    recorder: Recorder, inputs: Doubles, rows: int, totals: Doubles, control: Control
+    recorder: OutputRecorder, inputs: Doubles, rows: int, totals: Doubles, control: Control
 ) -> None:
     for row in range(rows):
         if control.stop:

@@ -12,7 +12,9 @@ from foppl.runtime.jit.reach import Blankets, Reach, find_entries
 def steps_after(
     plan: Plan, groups: Sequence[Any] | np.ndarray, leaving_out: Sequence[int] = ()
 ) -> Blankets:
-    """For each group of slots. `leaving_out` has the number of one statement for each."""
+    """The steps that depend on each group of slots. `leaving_out` may give, for each group, the
+    number of a statement to skip.
+    """
     if not len(groups):
         return Blankets(entries=np.empty(0, np.int64))
     sources, targets, step_of = _flow(plan)

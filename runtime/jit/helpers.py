@@ -18,8 +18,16 @@ from foppl.runtime.jit.structs import Doubles, Integers, Integers32, Struct, nat
 # Tries of a lock before a thread sleeps on it. They take about as long as waking it would.
 SPINS = 5000
 
-_new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
-_free_lock = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThread_free_lock", ctypes.pythonapi))
+
+def _lock_function(name: str, result: Any, *parameters: Any) -> Any:
+    """Of Python's C API, whose locks are portable, and which routines can use without the GIL."""
+    return ctypes.CFUNCTYPE(result, *parameters)((f"PyThread_{name}_lock", ctypes.pythonapi))
+
+
+_new_lock = _lock_function("allocate", ctypes.c_void_p)
+_free_lock = _lock_function("free", None, ctypes.c_void_p)
+_acquire = _lock_function("acquire", ctypes.c_int, ctypes.c_void_p, ctypes.c_int)
+_release = _lock_function("release", None, ctypes.c_void_p)
 
 
 class ChunkPass(Struct):
@@ -37,7 +45,7 @@ class ChunkPass(Struct):
     width: int
     slots: Integers  # that those are the adjoints of
     taken: Integers  # one number: how many chunks some thread has begun
-    helpers: Integers  # for each helper, whether it has been asked
+    helpers: Integers  # room for the numbers of the helpers that are asked
 
 
 class Helper(Struct):
@@ -119,20 +127,6 @@ def serve(helper: Helper) -> None:
         release_lock(helper.done)
 
 
-@routine
-def close_locks(helper: Helper) -> None:
-    acquire_lock(helper.start, 1)
-    acquire_lock(helper.done, 1)
-
-
-@routine
-def dismiss(helper: Helper, nothing: ChunkPass | None) -> None:
-    """Once any evaluation that it is in has ended. It cannot be hired again."""
-    acquire_lock(helper.hired, 1)
-    helper.work = nothing
-    release_lock(helper.start)
-
-
 class HelperThreads:
     """They start only when an evaluation has wanted them, so a small model has none."""
 
@@ -145,7 +139,8 @@ class HelperThreads:
             helper.hired, helper.start, helper.done = locks = [_new_lock() for _ in range(3)]
             for lock in locks:
                 weakref.finalize(helper, _free_lock, lock).atexit = False
-            close_locks(helper)
+            _acquire(helper.start, 1)
+            _acquire(helper.done, 1)
             thread = threading.Thread(target=serve, args=[helper], name="foppl-helper", daemon=True)
             thread.start()
             self._threads.append(thread)
@@ -154,5 +149,7 @@ class HelperThreads:
     def end(self) -> None:
         self.helpers.started = 0
         for helper, thread in zip(self.helpers.members, self._threads, strict=False):
-            dismiss(helper, None)
+            _acquire(helper.hired, 1)  # so it has finished any work, and gets no more
+            helper.work = None
+            _release(helper.start)
             thread.join()

@@ -15,12 +15,12 @@ from foppl.compiler.loops.plan import Plan
 from foppl.compiler.passes.lowering import terms_by_site
 from foppl.compiler.passes.target import Target
 from foppl.runtime.jit import llvm
-from foppl.runtime.jit.batches import Recorder, record_rows
+from foppl.runtime.jit.batches import OutputRecorder, record_rows
 from foppl.runtime.jit.helpers import ChunkPass, Helpers
+from foppl.runtime.jit.kernel_code import KernelCode, RoutineContext
 from foppl.runtime.jit.least_squares import PatternFields
-from foppl.runtime.jit.program import Context, Program
-from foppl.runtime.jit.rerolling import partition
-from foppl.runtime.jit.structs import Symbol
+from foppl.runtime.jit.rerolling.statements import partition
+from foppl.runtime.jit.structs import FunctionAddress
 from foppl.runtime.jit.workspace import Control, KernelFunction, Task, Workspace
 
 # LLVM's optimiser takes about a second for this many lines, so a longer module goes without it.
@@ -28,50 +28,21 @@ MAX_OPTIMISED_LINES = 30_000
 # A pass over the rows is for this many points, if their memories and adjoints take so few numbers.
 MAX_POINTS, MAX_NUMBERS_IN_A_PASS = 32, 2**19
 
-_FORWARD = ("forward", "entries", "gradient")  # each gives the value, the first soonest
+_FORWARD = ("forward", "entries", "gradient")  # each gives the value; the quickest comes first
 _NO_SLOTS = np.empty(0, np.int64)
 
-# NumPy's samplers of counts take and give integers, and the binomial wants room for its set-up.
-_SAMPLERS = {
-    "@gamma_if_rejected": """
-define internal double @gamma_if_rejected(ptr %rng, double %tried, double %shape) {
-  %accepted = fcmp ogt double %tried, 0.0
-  br i1 %accepted, label %keep, label %again
-keep:
-  ret double %tried
-again:
-  %draw = call double @random_standard_gamma(ptr %rng, double %shape)
-  ret double %draw
-}""",
-    "@draw_poisson": """
-declare i64 @random_poisson(ptr, double)
-define internal double @draw_poisson(ptr %rng, double %rate) {
-  %count = call i64 @random_poisson(ptr %rng, double %rate)
-  %number = sitofp i64 %count to double
-  ret double %number
-}""",
-    "@draw_binomial": """
-declare i64 @random_binomial(ptr, double, i64, ptr)
-define internal double @draw_binomial(ptr %rng, double %n, double %p) {
-  %setup = alloca [32 x i64]
-  store i64 0, ptr %setup
-  %trials = fptosi double %n to i64
-  %count = call i64 @random_binomial(ptr %rng, double %p, i64 %trials, ptr %setup)
-  %number = sitofp i64 %count to double
-  ret double %number
-}""",
-}
 
-
-class Evaluated(NamedTuple):
+class KernelResults(NamedTuple):
     totals: np.ndarray
     outputs: np.ndarray
     gradients: np.ndarray
 
 
 class Kernel:
-    """Native functions of `inputs`. The first function named is the one that runs the whole
-    plan. One that is only run briefly is done sooner if it is not to `optimise`.
+    """Native code that computes the sum of some terms, and some outputs, from the inputs.
+
+    The first of `functions` is the one that a workspace runs. Derivatives are by the first
+    `continuous` inputs. A kernel that will only run briefly is ready sooner without `optimise`.
     """
 
     def __init__(
@@ -101,36 +72,34 @@ class Kernel:
 
     def require(self, function: Function) -> None:
         """Give the function to the workspaces that are made from now on."""
-        if function not in self._functions:
-            self._compile([*self._functions, function])
+        if function not in self.functions:
+            self._compile([*self.functions, function])
 
     def _compile(self, functions: Sequence[Function]) -> None:
-        self._functions = functions
         writer = FunctionWriter(self.plan, self._continuous, llvm.lanes())
         parts = {function: writer.write(function) for function in functions}
         module, self.takes_logs_of_products = writer.module, writer.takes_logs_of_products
-        if "@gamma_if_rejected" in module.declarations:
-            module.declare("double", "@random_standard_gamma", "ptr, double", pure=False)
-        declared = [_SAMPLERS.get(name, text) for name, text in module.declarations.items()]
-        self.source = "\n".join([*declared, *module.lines])
-        called = [name[1:] for name in module.declarations if not name.startswith("@llvm.")]
-        optimise = self._optimise and len(module.lines) <= MAX_OPTIMISED_LINES
-        names = [name for own in parts.values() for name in own]
-        self._program = Program(self.source, optimise, names, called, self._contexts())
-        self._native: dict[Function, KernelFunction] = {}
-        for function, own in parts.items():
-            start, chunk, finish = [*(Symbol(self._program, name) for name in own), 0, 0][:3]
-            self._native[function] = KernelFunction(start=start, chunk=chunk, finish=finish)
-        self._data = module.data.array()
-        self._index = module.index.array()
-        self._recorders: dict[Control, Recorder] = {}  # for `evaluate`, one for each task
+        self.source = module.text()
+        self._code = code = KernelCode(
+            self.source,
+            optimise=self._optimise and len(module.lines) <= MAX_OPTIMISED_LINES,
+            functions=[name for names in parts.values() for name in names.values()],
+            called=[name[1:] for name in module.declarations if not name.startswith("@llvm.")],
+            contexts=self._contexts(),
+        )
+        self.functions = {
+            function: KernelFunction(**{k: FunctionAddress(code, v) for k, v in names.items()})
+            for function, names in parts.items()
+        }
+        self._data, self._index = module.data.array(), module.index.array()
+        self._recorders: dict[Control, OutputRecorder] = {}  # for `evaluate`, one for each task
         stages = self.plan.stages
         self._all_entries = np.array([(i, 0, s.steps) for i, s in enumerate(stages)], np.int64)
 
-    def _contexts(self) -> dict[str, Context]:
-        """Of the routines that carry their own."""
+    def _contexts(self) -> dict[str, RoutineContext]:
+        """What the kernel's calls of ODE solvers and sparse factorisations are linked with."""
         bodies = (plate.bodies[0] for stage in self.plan.stages for plate in stage.plates)
-        contexts: dict[str, Context] = {}
+        contexts: dict[str, RoutineContext] = {}
         for op in (body.op for body in bodies if is_call(body)):
             if isinstance(op, SystemRoutine):
                 contexts[op.system.name] = _compiled(op.system)
@@ -139,13 +108,10 @@ class Kernel:
         return contexts
 
     def workspace(
-        self,
-        rng: np.random.Generator | None = None,
-        function: Function | None = None,
-        helpers: Helpers | None = None,
+        self, rng: np.random.Generator | None = None, helpers: Helpers | None = None
     ) -> Workspace:
         """Fresh memory to run the kernel on, for one thread."""
-        plan, chunks, native = self.plan, self.plan.chunks, self._native
+        plan, chunks, native = self.plan, self.plan.chunks, self.functions
         size, points = len(plan.memory), 1
         if chunks:
             numbers = 2 * size + chunks.count * len(chunks.slots)
@@ -160,7 +126,7 @@ class Kernel:
             index=self._index,
             rng=rng,
             inputs=plan.inputs,
-            whole=native[function or self._functions[0]],
+            whole=next(iter(native.values())),
             forward=native[next(name for name in _FORWARD if name in native)],
             entries=native["entries"].start if "entries" in native else 0,
             all_entries=self._all_entries,
@@ -188,10 +154,10 @@ class Kernel:
         rng: np.random.Generator,
         reals: np.ndarray,
         small: np.ndarray | None = None,
-    ) -> Recorder:
+    ) -> OutputRecorder:
         """Fills a row of `reals`, and then of `small`, with the outputs of each run."""
         slots, width = self.plan.output_slots, reals.shape[1]
-        return Recorder(
+        return OutputRecorder(
             workspace=self.workspace(rng),
             real_slots=slots[:width],
             real_width=width,
@@ -201,13 +167,14 @@ class Kernel:
             bytes=np.empty(0, np.int8) if small is None else small,
         )
 
-    def evaluate(self, task: Task, points: np.ndarray, by: np.ndarray = _NO_SLOTS) -> Evaluated:
-        """At each row of inputs, with the derivatives by some slots."""
+    def evaluate(self, task: Task, points: np.ndarray, by: np.ndarray = _NO_SLOTS) -> KernelResults:
+        """Run it at each row of `points`. The derivatives are by the slots in `by`."""
         count, width = len(points), len(self.plan.output_slots)
         if task.control not in self._recorders:
             self._recorders[task.control] = self.recorder(task.rng, np.empty((0, width)))
         recorder = self._recorders[task.control]
-        found = Evaluated(np.zeros(count), np.zeros((count, width)), np.zeros((count, len(by))))
+        recorder.workspace.helpers = task.control.helpers
+        found = KernelResults(np.zeros(count), np.zeros((count, width)), np.zeros((count, len(by))))
         recorder.reals, recorder.gradients = found.outputs, found.gradients
         recorder.gradient_slots, recorder.gradient_width, recorder.row = by, len(by), 0
         record_rows(recorder, np.ascontiguousarray(points), count, found.totals, task.control)
@@ -215,7 +182,7 @@ class Kernel:
 
 
 @lru_cache(maxsize=32)  # the kernels of one fit share it
-def _compiled(system: System) -> Context:
+def _compiled(system: System) -> RoutineContext:
     """The right-hand side of an ODE is a kernel of its own."""
     from foppl.runtime.jit.odes import CompiledSlopes
 
@@ -226,7 +193,7 @@ def _compiled(system: System) -> Context:
     kernel = Kernel(inputs, [[term]], outputs, ("forward", "gradient"), moving)
     memory, slots = kernel.plan.memory, kernel.plan.output_slots
     return CompiledSlopes(
-        kernel._program,
+        kernel._code,
         {"memory": memory, "data": kernel._data, "index": kernel._index, "outputs": slots},
         {"n": system.n, "parameters": len(given) - system.n, "active": system.active},
     )

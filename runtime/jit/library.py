@@ -29,7 +29,7 @@ _lock = threading.Lock()
 
 class Library:
     def __init__(self, signatures: Signatures, objects: list[bytes]) -> None:
-        self._code = llvm.Code(objects, {})
+        self._code = llvm.LoadedCode(objects, {})
         self.address = self._code.address
         self._functions = {}
         for name, kinds in signatures.items():

@@ -93,7 +93,7 @@ def compile_library(source: str, exports: list[str]) -> bytes:
         return bytes(machine.emit_object(module))
 
 
-class Code:
+class LoadedCode:
     """Machine code in memory, for as long as this object lives."""
 
     def __init__(self, objects: Sequence[bytes], symbols: dict[str, int]) -> None:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from foppl.compiler.ir import integration
 from foppl.compiler.ir.integration import PROGRESS, STAGES, TOLERANCE, Solver, advance, start
+from foppl.runtime.jit.kernel_code import KernelCode
 from foppl.runtime.jit.primitives import allocate, call, is_given, release, shift
-from foppl.runtime.jit.program import Program
 from foppl.runtime.jit.structs import Doubles, Integers, Integers32, Struct, native, routine
 from foppl.runtime.jit.vectors import copy, inner
 
@@ -35,7 +35,7 @@ class Slopes(Struct):
 
 
 class CompiledSlopes(NamedTuple):
-    program: Program
+    program: KernelCode
     arrays: dict[str, Any]
     sizes: dict[str, int]
 

@@ -1,4 +1,4 @@
-"""What routines can call beside one another. `toolchain.py` gives each its machine code."""
+"""What routines can call beside one another. `numba_extensions.py` implements each."""
 
 from typing import Any, TypeGuard, TypeVar
 

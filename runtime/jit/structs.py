@@ -27,14 +27,14 @@ def array_address(array: np.ndarray) -> int:
 
 
 @dataclass(frozen=True)
-class Symbol:
-    """A function of a `Program`, whose address is different in each process."""
+class FunctionAddress:
+    """A function of a `KernelCode`, whose address is different in each process."""
 
-    program: Any
+    code: Any
     name: str
 
     def __int__(self) -> int:
-        return int(self.program.addresses[self.name])
+        return int(self.code.addresses[self.name])
 
 
 def to_word(value: Any, kind: Any) -> int:
@@ -54,7 +54,7 @@ class _Field:
         if self.kind is float:
             return float(struct.words.view(np.float64)[self.position])
         word, held = int(struct.words[self.position]), struct.held.get(self.name)
-        if self.kind is int and not isinstance(held, np.random.Generator | Symbol):
+        if self.kind is int and not isinstance(held, np.random.Generator | FunctionAddress):
             return word
         if type(held) is np.ndarray and word != array_address(held):  # a routine has swapped it
             swapped: Any = (ctypes.c_char * held.nbytes).from_address(word)
@@ -78,7 +78,7 @@ class Struct:
     """A record that routines can read and write. A field that is not given is zero.
 
     A field is a float, an int, or a pointer to an array, a struct or a list of structs. An int may
-    be given a generator or a `Symbol`, and routines then see its address.
+    be given a generator or a `FunctionAddress`, and routines then see its address.
 
     It pickles by its fields. Routines may swap arrays of one shape between fields. If one points a
     field at a struct, Python does not see that, so the next call must not rely on it.

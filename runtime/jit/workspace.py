@@ -50,7 +50,7 @@ class Workspace(Struct):
 
 
 class Control(Struct):
-    """How the driver watches a routine, stops it, and lends it idle cores."""
+    """How the driver watches a routine, stops it, and gives it idle cores."""
 
     done: int
     stop: int

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from foppl.runtime.jit.diagnostics import FIELDS, MCSE, Diagnosis, describe
+from foppl.runtime.posterior.diagnostics import FIELDS, MCSE, Diagnosis, describe
 
 __all__ = ["FIELDS", "summarise_chains", "summarise_exactly", "summarise_weighted"]
 

@@ -282,7 +282,8 @@ class Explored:
 
     def assert_blankets(self, point, other):
         """Moves one input at a time to its value in `other`, running only its blanket."""
-        partial, whole = (self.kernel.workspace(function=name) for name in ("entries", "gradient"))
+        partial, whole = self.kernel.workspace(), self.kernel.workspace()
+        partial.whole, whole.whole = map(self.kernel.functions.get, ("entries", "gradient"))
         blankets = steps_after(self.kernel.plan, np.arange(self.target.size)[:, None])
         for workspace in (partial, whole):
             workspace.memory[: len(point)] = point

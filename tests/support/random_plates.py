@@ -82,7 +82,8 @@ def assert_loops_agree(seed):
     assert found.outputs[0] == close(substitute(outputs, known))
     assert_slope(lambda h: whole(point + h * direction).totals[0], found.gradients[0] @ direction)
 
-    workspace = kernel.workspace(function="entries")
+    workspace = kernel.workspace()
+    workspace.whole = kernel.functions["entries"]
     workspace.memory[: len(inputs)] = point
     running = workspace.run()
     for slot in [0, *rng.integers(len(inputs), size=4)]:

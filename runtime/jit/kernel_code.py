@@ -9,13 +9,13 @@ from foppl.runtime.jit.library import library, routines
 from foppl.runtime.jit.structs import Struct
 
 
-class Context(Protocol):
+class RoutineContext(Protocol):
     """What a routine needs besides its operands. It pickles."""
 
     def record(self) -> Struct: ...
 
 
-class Program:
+class KernelCode:
     """It pickles as its source, since another machine may have another processor."""
 
     def __init__(
@@ -24,7 +24,7 @@ class Program:
         optimise: bool,
         functions: Sequence[str],
         called: Sequence[str],
-        contexts: Mapping[str, Context],
+        contexts: Mapping[str, RoutineContext],
     ) -> None:
         self._recipe = source, optimise, functions, called, contexts
         self._records = {name: context.record() for name, context in contexts.items()}
@@ -32,8 +32,8 @@ class Program:
         symbols |= {name: record.address for name, record in self._records.items()}
         if "lapack" in called:
             symbols["lapack"] = lapack().address
-        self._code = llvm.Code([llvm.compile_kernel(source, optimise)], symbols)
+        self._code = llvm.LoadedCode([llvm.compile_kernel(source, optimise)], symbols)
         self.addresses = {function: self._code.address(function) for function in functions}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Program, self._recipe
+        return KernelCode, self._recipe

@@ -3,7 +3,7 @@
 from foppl.compiler.loops.statements import CONSTANT, READ
 from foppl.runtime.jit.structs import Bytes, Integers, Struct, native, routine
 
-LARGEST_STATEMENT = 200  # arguments in all; a long chain is cut each time that it reaches this
+MAX_STATEMENT_SIZE = 200  # arguments in all; a long chain is cut each time that it reaches this
 
 
 class Dag(Struct):
@@ -37,7 +37,7 @@ def find_owners(dag: Dag) -> int:
     """
     owners, sizes, count = dag.owners, dag.numbers, 0
     for node in range(dag.nodes - 1, -1, -1):
-        if dag.alone[node] or owners[node] == node or sizes[owners[node]] > LARGEST_STATEMENT:
+        if dag.alone[node] or owners[node] == node or sizes[owners[node]] > MAX_STATEMENT_SIZE:
             owners[node], sizes[node] = node, 0
             count += 1
         owner = owners[node]
@@ -72,7 +72,7 @@ def _lay_out(dag: Dag) -> int:
 
 
 @native
-def _mix(mixed: int, word: int) -> int:
+def mix_hash(mixed: int, word: int) -> int:
     return (
         mixed ^ (mixed >> 29 & 0x7FFFFFFFF) ^ word ^ (word >> 32 & 0xFFFFFFFF)
     ) * 0x2545F4914F6CDD1D + 1
@@ -98,7 +98,7 @@ def _has_key(dag: Dag, statement: int, start: int, stop: int) -> bool:
 def _first_with_key(dag: Dag, statement: int) -> int:
     start, stop, mixed = _key_start(dag, statement), dag.ends[3 * statement], 1
     for i in range(start, stop):
-        mixed = _mix(mixed, dag.keys[i])
+        mixed = mix_hash(mixed, dag.keys[i])
     place = mixed >> 24 & dag.last_place
     while dag.table[place] >= 0 and not _has_key(dag, dag.table[place], start, stop):
         place = (place + 1) & dag.last_place
@@ -135,49 +135,3 @@ def write_statements(dag: Dag) -> None:
             ends[at] += 1
     for statement in range(count):
         dag.shapes[statement] = _first_with_key(dag, statement)
-
-
-class Repeats(Struct):
-    """Statement `s` has its constants and reads between rows `s` and `s + 1` of `starts`."""
-
-    starts: Integers
-    shapes: Integers
-    bits: Integers  # of the constants
-    reads: Integers
-    table: Integers  # as in a `Dag`
-    last_place: int
-    firsts: Integers  # for each statement: -1 at first, unless it must not count as a repeat
-
-
-@native
-def _is_repeat(found: Repeats, a: int, b: int) -> bool:
-    starts, firsts = found.starts, found.firsts
-    if found.shapes[a] != found.shapes[b]:
-        return False
-    same, offset = True, starts[3 * b + 1] - starts[3 * a + 1]
-    for i in range(starts[3 * a + 1], starts[3 * a + 4]):
-        same &= found.bits[i] == found.bits[i + offset]
-    offset = starts[3 * b + 2] - starts[3 * a + 2]
-    for i in range(starts[3 * a + 2], starts[3 * a + 5]):
-        same &= firsts[found.reads[i]] == firsts[found.reads[i + offset]]
-    return same
-
-
-@routine
-def find_repeats(found: Repeats, count: int) -> None:
-    """Value numbering: give each statement the first that works out the same thing."""
-    starts, firsts, table = found.starts, found.firsts, found.table
-    for statement in range(count):
-        if firsts[statement] >= 0:
-            continue
-        mixed = _mix(1, found.shapes[statement])
-        for i in range(starts[3 * statement + 1], starts[3 * statement + 4]):
-            mixed = _mix(mixed, found.bits[i])
-        for i in range(starts[3 * statement + 2], starts[3 * statement + 5]):
-            mixed = _mix(mixed, firsts[found.reads[i]])
-        place = mixed >> 24 & found.last_place
-        while table[place] >= 0 and not _is_repeat(found, statement, table[place]):
-            place = (place + 1) & found.last_place
-        if table[place] < 0:
-            table[place] = statement
-        firsts[statement] = table[place]

@@ -17,28 +17,28 @@ from foppl.compiler.loops.legalise import (
     APART,
     BLOCK,
     ILLEGAL,
+    MAX_ARGUMENTS,
     RESULT,
     STORE,
-    WIDEST,
     Legaliser,
     ValueOf,
 )
 from foppl.compiler.loops.statements import READ
-from foppl.runtime.jit.partition import Dag
+from foppl.runtime.jit.rerolling.partition import Dag
 
 LAYER = 500  # nodes at a time: few enough to stay in the cache over several passes
 
 _op, _args, _serial = map(attrgetter, ("op", "args", "serial"))
 
 
-class Flat(NamedTuple):
+class FlatDag(NamedTuple):
     dag: Dag
     ops: dict[int, Op]  # by code
     constants: np.ndarray
     roots: np.ndarray
 
 
-def flatten(inputs: Sequence[Node], roots: Sequence[Node]) -> Flat:
+def flatten(inputs: Sequence[Node], roots: Sequence[Node]) -> FlatDag:
     """It takes many nodes at a time through built-in iterators, as Python's loops are slow."""
     code_of: dict[Op, int] = defaultdict(itertools.count(READ - 1, -1).__next__)
     serials, codes, arities, children = array("q"), array("q"), array("q"), array("q")
@@ -49,9 +49,12 @@ def flatten(inputs: Sequence[Node], roots: Sequence[Node]) -> Flat:
     while queue:
         layer = list(starmap(queue.popleft, repeat((), min(len(queue), LAYER))))
         serials.extend(map(_serial, layer))
-        if not ILLEGAL.isdisjoint(map(_op, layer)) or max(map(len, map(_args, layer))) > WIDEST:
+        if (
+            not ILLEGAL.isdisjoint(map(_op, layer))
+            or max(map(len, map(_args, layer))) > MAX_ARGUMENTS
+        ):
             for i, node in enumerate(layer):
-                if node.op in ILLEGAL or len(node.args) > WIDEST:
+                if node.op in ILLEGAL or len(node.args) > MAX_ARGUMENTS:
                     rewrites.extend((Node(INPUT).serial, node.serial))
                     layer[i] = legaliser.rewritten(node)
         codes.extend(map(code_of.__getitem__, map(_op, layer)))
@@ -96,7 +99,7 @@ def flatten(inputs: Sequence[Node], roots: Sequence[Node]) -> Flat:
         arguments=encoded,
         alone=alone.view(np.int8),
     )
-    return Flat(
+    return FlatDag(
         dag, {code: op for op, code in code_of.items()}, np.frombuffer(constants), root_numbers
     )
 
