@@ -140,7 +140,7 @@ def render(
 ) -> None:
     """Draw the graph."""
     from foppl.compiler import drawing
-    from foppl.compiler.drawing.stamps import is_stamped, stamped
+    from foppl.compiler.drawing.output.stamps import is_stamped, stamped
     from foppl.files.writing import beginning, check_output, replacing
 
     if names and not only:

@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from foppl.compiler.drawing.captions import Captions
-from foppl.compiler.drawing.dot import as_digraph
-from foppl.compiler.drawing.effort import CannotDraw, TooLarge
-from foppl.compiler.drawing.figure import Figure
-from foppl.compiler.drawing.layout import Drawing
-from foppl.compiler.drawing.outline import outline_of
+from foppl.compiler.drawing.outline import Outline
+from foppl.compiler.drawing.output.dot import as_digraph
+from foppl.compiler.drawing.output.effort import CannotDraw, TooLarge
+from foppl.compiler.drawing.output.figure import Figure
+from foppl.compiler.drawing.output.layout import Drawing
 from foppl.compiler.drawing.plate_view import plate_view
 from foppl.compiler.drawing.selection import chosen_by
 from foppl.compiler.drawing.unrolled_view import check_unrollable, unrolled_view
@@ -61,5 +60,5 @@ def _figure(graph: Graph, unrolled: bool, names: list[str], shows_data: bool) ->
     if unrolled or any(part.start for part in chosen):
         with suppress(*() if unrolled else [TooLarge]):
             check_unrollable(graph, chosen)
-            return unrolled_view(Captions(graph, outline_of(graph, True, shows_data)), chosen)
-    return plate_view(Captions(graph, outline_of(graph, False, shows_data)), chosen, shows_data)
+            return unrolled_view(Outline(graph, True, shows_data), chosen)
+    return plate_view(Outline(graph, False, shows_data), chosen, shows_data)

@@ -1,108 +1,77 @@
-"""The shape for some vertices of one site, and what is written in it."""
+"""The shape for a site or for a single vertex, and what is written in it."""
 
 from collections.abc import Iterable, Sequence
 
 from foppl.compiler.distributions import Distribution
-from foppl.compiler.drawing.computed import ComputedSite
-from foppl.compiler.drawing.figure import Role, Shape
-from foppl.compiler.drawing.formulas import formula
-from foppl.compiler.drawing.lags import MAX_LAGS
-from foppl.compiler.drawing.names import ELLIPSIS, Names, indexed
+from foppl.compiler.drawing.formulas.fitting import formula
+from foppl.compiler.drawing.formulas.names import ELLIPSIS, indexed
+from foppl.compiler.drawing.formulas.row_terms import RowTerms
+from foppl.compiler.drawing.formulas.terms import MAX_PARTS
 from foppl.compiler.drawing.outline import Outline
-from foppl.compiler.drawing.readings import Reading, Sources
-from foppl.compiler.drawing.sampling import sample_positions
-from foppl.compiler.drawing.site_rows import Rows
-from foppl.compiler.drawing.terms import MAX_PARTS, Column
-from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.sites import Site
-from foppl.compiler.graph.vertex import Kind, Vertex
-from foppl.compiler.ir.arrays import is_constant
+from foppl.compiler.drawing.output.figure import FigureShape, Role
+from foppl.compiler.drawing.sites.computed import ComputedSite
+from foppl.compiler.drawing.sites.rows import RowExpressions, is_data
+from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex_arrays import VertexArray, count_of_vertices
+from foppl.compiler.ir.arrays import PICK
 from foppl.compiler.ir.nodes import Node, Scalar
 
 
-class Captions:
-    def __init__(self, graph: Graph, outline: Outline) -> None:
-        self.outline, self._sources = outline, Sources(graph, outline)
-        taken = [*(site.name for site in outline.sites), *self._sources.names]
-        self.names = Names(taken, graph.rolled.site_labels)
-
-    def of_vertex(self, vertex: Vertex) -> Shape:
-        shape = Shape(vertex.name, self.names.of_vertex(vertex), _role(vertex.site, [vertex.kind]))
-        shape.guarded = bool(vertex.guard)
-        value, size = vertex.value, vertex.value_shape
-        if value is not None and size <= (MAX_PARTS,) and len(size) < 2 and is_constant(value):
-            shape.value = self._formula([vertex], [value], [])
-        return self._captioned(shape, [vertex], [])
-
-    def of_site(self, site: Site, typical: list[Vertex], letters: Sequence[str]) -> Shape:
-        """The formulas describe the `typical` rows, which leave out the start of a chain."""
-        counts = self.outline.counts[site]
-        shape = Shape(site.name, indexed(site.name, letters), _role(site, counts))
-        shape.guarded = any(vertex.guard for vertex in self.outline.sites[site])
-        self._captioned(shape, typical, letters)
-        if shape.role == "partly observed":
-            shape.caption.append(f"{counts['sample']:,} of {counts.total():,} missing")
+def vertex_shape(vertex: Vertex, outline: Outline) -> FigureShape:
+    shape = FigureShape(vertex.name, outline.names.of_vertex(vertex), _role([vertex]))
+    shape.guarded = bool(vertex.guard)
+    if isinstance(vertex, VertexArray):  # the terms of one `factor`
+        shape.caption.append(f"log weight sum({ELLIPSIS})")
         return shape
-
-    def readings(self, site: Site) -> list[Reading]:
-        """What its links and guards read. The first rows of a chain may differ from the rest."""
-        rows = self.outline.sites[site]
-        start = min(2 * MAX_LAGS, rows[-1].index[-1] // 2) if rows[0].index else 0
-        later = [vertex for vertex in rows if start and vertex.index[-1] >= start]
-        found: dict[Reading, None] = {}
-        for some in rows, [later[at] for at in sorted(sample_positions(len(later)))]:
-            for alike in _by_kind_of_link(some):
-                columns = [[vertex.link for vertex in alike], [v.guard or 0.0 for v in alike]]
-                unread = Rows(
-                    alike, "?" * len(alike[0].index), self.outline, self._sources, Names((), {})
-                )
-                found |= dict.fromkeys(unread.readings(columns))
-        return list(found)
-
-    def _captioned(self, shape: Shape, typical: list[Vertex], letters: Sequence[str]) -> Shape:
-        # Among other kinds, a factor is a row that can only fault.
-        typical = [vertex for vertex in typical if vertex.kind != "factor"] or typical
-        relation = {"factor": "log weight", "computed": "="}.get(shape.role, "~")
-        shape.caption.append(f"{relation} {self._link(typical, letters)}")
-        values = {v: v.value for v in typical if v.value is not None}
-        if not all(map(is_constant, values.values())):
-            shape.caption.append(f"= {self._formula(list(values), list(values.values()), letters)}")
-        if guards := {vertex: vertex.guard for vertex in typical if vertex.guard}:
-            guard = self._formula(list(guards), list(guards.values()), letters)
-            shape.caption.append(f"if {guard}" + " in some rows" * (len(guards) < len(typical)))
-        if sizes := {size for vertex in typical if (size := _value_shape(vertex))}:
-            shape.vector = True
-            ends = dict.fromkeys("×".join(map(str, size)) for size in (min(sizes), max(sizes)))
-            noun = "matrix" if max(sizes)[1:] else "vector"
-            shape.caption.append(f"{noun} of {ELLIPSIS.join(ends)}")
-        return shape
-
-    def _link(self, vertices: list[Vertex], letters: Sequence[str]) -> str:
-        links = [vertex.link for vertex in vertices]
-        if vertices[0].kind != "factor":
-            families = dict.fromkeys(name for x in dict.fromkeys(links) for name in _families(x))
-            if len(families) > 1:
-                return " or ".join(families)
-        return self._formula(vertices, links, letters)
-
-    def _formula(self, vertices: list[Vertex], column: Column, letters: Sequence[str]) -> str:
-        rows = Rows(vertices, letters, self.outline, self._sources, self.names)
-        return formula(column, rows.term)
+    row, terms = (
+        RowExpressions.of_vertices([vertex], outline.links),
+        outline.terms(vertex.site, []),
+    )
+    value, size = vertex.value, vertex.value_shape
+    if value is not None and size <= (MAX_PARTS,) and len(size) < 2 and is_data(value):
+        shape.value = formula(row.mapped(lambda _: value), terms.term)
+    return _captioned(shape, row, terms)
 
 
-def _by_kind_of_link(vertices: list[Vertex]) -> list[list[Vertex]]:
-    alike: dict[object, list[Vertex]] = {}
-    for vertex in vertices:
-        alike.setdefault(isinstance(vertex.link, Node) and vertex.link.op, []).append(vertex)
-    return list(alike.values())
+def site_shape(typical: RowExpressions, letters: Sequence[str], outline: Outline) -> FigureShape:
+    """The formulas describe the `typical` rows, which leave out the start of a chain."""
+    site = typical.items[0].site
+    vertices = outline.sites[site].items
+    shape = FigureShape(site.name, indexed(site.name, letters), _role(vertices))
+    shape.guarded = any(vertex.guard for vertex in vertices)
+    _captioned(shape, typical, outline.terms(site, letters))
+    if shape.role == "partly observed":
+        missing = count_of_vertices([vertex for vertex in vertices if vertex.kind == "sample"])
+        shape.caption.append(f"{missing:,} of {count_of_vertices(vertices):,} missing")
+    return shape
 
 
-def _role(site: Site, kinds: Iterable[Kind]) -> Role:
-    if isinstance(site, ComputedSite):
-        return "computed"
+def _captioned(shape: FigureShape, rows: RowExpressions, terms: RowTerms) -> FigureShape:
+    if shape.role not in ("factor", "computed"):  # among other kinds, a factor can only fault
+        rows = rows.mapped(lambda vertex: None if vertex.kind == "factor" else vertex) or rows
+    links, values = rows.mapped(lambda v: v.link), rows.mapped(lambda v: v.value)
+    families = dict.fromkeys(name for link in links.items for name in _families(link))
+    link = " or ".join(families) if len(families) > 1 else formula(links, terms.term)
+    relation = {"factor": "log weight", "computed": "="}.get(shape.role, "~")
+    shape.caption.append(f"{relation} {link}")
+    if not all(map(is_data, values.items)):
+        shape.caption.append(f"= {formula(values, terms.term)}")
+    if guards := rows.mapped(lambda vertex: vertex.guard):
+        guard = formula(guards, terms.term)
+        shape.caption.append(f"if {guard}" + " in some rows" * (len(guards) < len(rows)))
+    if sizes := {size for vertex in rows.items if (size := _value_shape(vertex))}:
+        shape.vector = True
+        ends = dict.fromkeys("×".join(map(str, size)) for size in (min(sizes), max(sizes)))
+        noun = "matrix" if max(sizes)[1:] else "vector"
+        shape.caption.append(f"{noun} of {ELLIPSIS.join(ends)}")
+    return shape
+
+
+def _role(vertices: Iterable[Vertex]) -> Role:
+    kinds = {"computed" if isinstance(v.site, ComputedSite) else v.kind for v in vertices}
     if "observe" in kinds:
         return "partly observed" if "sample" in kinds else "observed"
-    return "latent" if "sample" in kinds else "factor"
+    return "latent" if "sample" in kinds else "factor" if "factor" in kinds else "computed"
 
 
 def _value_shape(vertex: Vertex) -> tuple[int, ...]:
@@ -114,6 +83,6 @@ def _families(link: Scalar) -> list[str]:
     """Of a distribution, or of a fetch from a table of them."""
     if isinstance(link, Distribution):
         return [link.family.name]
-    table = link.args[0] if isinstance(link, Node) else None
+    table = link.args[0] if isinstance(link, Node) and link.op is PICK else None
     options = table.args if isinstance(table, Node) else ()
     return [option.family.name for option in options if isinstance(option, Distribution)]

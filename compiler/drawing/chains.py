@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Set
 
-from foppl.compiler.drawing.lags import MAX_LAGS
+from foppl.compiler.drawing.sites.rows import MAX_LAGS
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.nodes import Node

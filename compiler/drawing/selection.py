@@ -3,11 +3,11 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from foppl.compiler.drawing.mentions import marked_parents, nodes_under
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.labels import Axes, spell_level
 from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import Read, VertexArray
+from foppl.compiler.ir.columns import users_of
 from foppl.compiler.ir.nodes import walk
 from foppl.grammar.errors import FopplError, did_you_mean
 
@@ -97,8 +97,9 @@ def with_blanket(
 ) -> list[Vertex]:
     """`unit` gives what is drawn whole or not at all: the vertex itself, or its site."""
     units = set(map(unit, named))
-    parents = marked_parents(vertices, nodes_under(vertices), lambda v: unit(v) in units)
-    family = [child for child, marks in parents if marks.every or unit(child) in units]
+    nodes = walk(part for vertex in vertices for part in vertex.dependencies())
+    users = set(users_of(lambda node: isinstance(node, Vertex) and unit(node) in units, nodes))
+    family = [v for v in vertices if unit(v) in units or not users.isdisjoint(v.dependencies())]
     nodes = walk([*family, *(part for member in family for part in member.dependencies())])
     members = {unit(node) for node in nodes if isinstance(node, Vertex)}
     return [vertex for vertex in vertices if unit(vertex) in members]

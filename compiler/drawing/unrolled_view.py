@@ -1,13 +1,17 @@
 """The picture with a shape for every vertex."""
 
-from foppl.compiler.drawing.captions import Captions
+from collections.abc import Container, Iterable
+
+from foppl.compiler.drawing.captions import vertex_shape
 from foppl.compiler.drawing.chains import chain_rows, emission_parameters, written_out_rows
-from foppl.compiler.drawing.effort import Limits, TooLarge
-from foppl.compiler.drawing.figure import Arrow, Figure
-from foppl.compiler.drawing.mentions import marked_parents, nodes_under, set_bits
+from foppl.compiler.drawing.outline import Outline
+from foppl.compiler.drawing.output.effort import Limits, TooLarge
+from foppl.compiler.drawing.output.figure import Arrow, Figure
 from foppl.compiler.drawing.selection import Chosen, with_blanket
 from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import count_of_vertices
+from foppl.compiler.ir.nodes import Scalar, walk
 
 _LIMITS = Limits(
     "vertices",
@@ -26,17 +30,14 @@ def check_unrollable(graph: Graph, chosen: list[Chosen]) -> None:
         raise TooLarge(message, hint="leave out --unrolled to draw it with plates")
 
 
-def unrolled_view(captions: Captions, chosen: list[Chosen]) -> Figure:
-    outline = captions.outline
+def unrolled_view(outline: Outline, chosen: list[Chosen]) -> Figure:
     named = [vertex for vertex in outline.vertices if any(part.has(vertex) for part in chosen)]
     vertices = with_blanket(outline.vertices, named, lambda v: v) if chosen else outline.vertices
     _LIMITS.check_shapes(len(vertices))
-    marks = {vertex: 1 << position for position, vertex in enumerate(vertices)}
-    masks = dict(marked_parents(vertices, nodes_under(vertices), lambda v: marks.get(v, 0)))
-    _LIMITS.check_arrows(sum(mask.every.bit_count() for mask in masks.values()))
-    parents = {child: [vertices[i] for i in set_bits(mask.every)] for child, mask in masks.items()}
-
-    shapes = {vertex: captions.of_vertex(vertex) for vertex in vertices}
+    shapes = {vertex: vertex_shape(vertex, outline) for vertex in vertices}
+    parents = {vertex: _mentioned(vertex.dependencies(), shapes) for vertex in vertices}
+    _LIMITS.check_arrows(sum(map(len, parents.values())))
+    beyond_guard = {vertex: _mentioned([vertex.link, vertex.value], shapes) for vertex in vertices}
     for vertex in named:
         shapes[vertex].highlighted = True
 
@@ -47,7 +48,7 @@ def unrolled_view(captions: Captions, chosen: list[Chosen]) -> Figure:
         Arrow(
             shapes[parent],
             shapes[child],
-            from_guard=not masks[child].beyond_guard & marks[parent],
+            from_guard=parent not in beyond_guard[child],
             descends=row_number.get(parent, -1) <= row_number.get(child, len(rows)),
             upright=parent in row_number and parent.index == child.index,
         )
@@ -58,3 +59,8 @@ def unrolled_view(captions: Captions, chosen: list[Chosen]) -> Figure:
     figure.footer = [shapes[vertex] for vertex in emission_parameters(parents, row_number.keys())]
     _LIMITS.check_layout(figure)
     return figure
+
+
+def _mentioned(expressions: Iterable[Scalar | None], drawn: Container[Vertex]) -> list[Vertex]:
+    nodes = walk(x for x in expressions if x is not None)
+    return [node for node in nodes if isinstance(node, Vertex) and node in drawn]

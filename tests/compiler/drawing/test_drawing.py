@@ -90,7 +90,8 @@ def test_a_site_that_skips_rows_says_so():
         ("(pow (- a) 2)", "(−a)^2"),
         ("(if (and (> a 0) (<= b 1)) a -1.5)", "a > 0 and b ≤ 1 ? a : −1.5"),
         ("(get [5 6 7] a)", "[5, 6, 7][a]"),
-        ("(get (range 50) a)", "c[a]"),
+        ("(get (range 50) a)", "range(50)[a]"),
+        ("(get [1 1 2 3 5] a)", "c[a]"),
     ],
 )
 def test_formulas(expression, formula):

@@ -1,5 +1,7 @@
 """What pictures say of data, at lengths that are unrolled and at lengths that are not."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,7 +59,7 @@ def regression(mean, bindings=""):
     ("mean", "formula"),
     [
         ("(+ (* b x) (* b w))", "b·x[i] + b·w[i]"),
-        ("(+ (get a (codes town)) (get a (dec item)))", "a[town[i]] + a[item[i]]"),
+        ("(+ (get a (codes town)) (get a (dec item)))", "a[town[i]] + a[item[i] − 1]"),
         ("(* b (- x 5))", "b·(x[i] − 5)"),
         ("(* b (/ (+ x 2.5) 3))", "b·(x[i] + 2.5)/3"),
         ("(* b (log w))", "b·log(w[i])"),
@@ -67,11 +69,56 @@ def regression(mean, bindings=""):
         ("(* b (range (count y)))", "b·i"),
         ("(mat-mul X (take 3 a))", "dot(X[i], a[·])"),
         ("(* b (get (mat-transpose X) 2))", "b·X[i,2]"),
-        ("(+ (* b (sin x)) (* b (sin w)) (* b (sin x)))", "b·c[i] + b·c2[i] + b·c[i]"),
+        ("(* b (/ (- x (mean x)) (sd x)))", "b·(x[i] − mean(x))/sd(x)"),
+        ("(* b (cumsum (sin x)))", "b·cumsum(sin(x))[i]"),
+        ("(for [u x] (dot (take 2 a) [u (* u u)]))", "dot(a[·], [x[i], x[i]·x[i]])"),
     ],
 )
 def test_data_are_named_by_their_columns(mean, formula, n):
     assert Picture(regression(mean), table(n)).text("y") == f"y[i] ~ normal({formula}, 1)"
+
+
+@both_lengths
+@pytest.mark.parametrize(
+    ("mean", "formula", "pages"),
+    [
+        ("(* b w)", "b·w[i]", "w"),
+        ("(+ (* b w) (* (first a) x))", "b·w[i] + a[0]·x[i]", "wx"),
+        ("(+ (* b x) (* (first a) w))", "b·x[i] + a[0]·w[i]", "wx"),
+        ("(+ (* b x) (* b w))", "b·c[i] + b·c[i]", ""),
+    ],
+)
+def test_equal_columns_are_not_taken_for_each_other(mean, formula, pages, n):
+    data = table(n)
+    picture = Picture(regression(mean), data | {"w": data["x"].copy()}, style="data")
+    assert picture.text("y") == f"y[i] ~ normal({formula}, 1)"
+    assert set(picture.shapes) == {"a", "b", "y", *(f"{name}[i]" for name in pages)}
+
+
+@pytest.mark.parametrize("shape", [(3, 7), (300, 7), (7, 300)])
+def test_nested_loops_over_a_matrix(shape):
+    source = """
+        (let [a (foreach (count Y) [] (sample (normal 0 1)))
+              d (foreach (count (first Y)) [] (sample (normal 0 1)))]
+          (foreach [x a, row Y, weights W]
+            (foreach [e d, y row, w weights] (observe (normal (- x e) w) y))))"""
+    rng = np.random.default_rng(1)
+    picture = Picture(source, {"Y": rng.normal(size=shape), "W": rng.uniform(1, 2, shape)})
+    assert picture.text("y") == "y[i,j] ~ normal(a[i] − d[j], W[i,j])"
+    assert picture.plates_around("y") == {f"i < {shape[0]}", f"j < {shape[1]}"}
+    assert picture.plates_around("a") == {f"i < {shape[0]}"}
+
+
+def test_a_conditioned_graph_keeps_the_names_of_its_data_and_one_from_json_has_none(tmp_path):
+    graph = foppl.compile(regression("(* b (first a) (log x))"), table(9))
+    assert "log(x[i])" in Picture(graph.condition({"b": 2})).text("y")
+    (path := tmp_path / "graph.json").write_text(json.dumps(graph.to_dict()))
+    assert Picture(foppl.load(path)).text("y") == "y[i] ~ normal(b·a[0]·c[i], 1)"
+
+
+def test_a_named_value_of_a_latent_vector():
+    source = "(let [p (sample (dirichlet [1 1 1])) q (* 2 p)] (sample (normal q 1)))"
+    assert Picture(source, style="data").text("q") == "q[i] = 2·p[i]"
 
 
 @both_lengths
@@ -86,11 +133,11 @@ def test_the_columns_of_a_python_model(n):
     def line(frame):
         a = foppl.sample("a", foppl.dist.normal(0, 1), shape=3)
         b = foppl.sample("b", foppl.dist.normal(0, 1))
-        mean = a[pd.factorize(frame.town)[0]] + b * (frame.x.to_numpy() - 5)
+        mean = a[pd.Categorical(frame.town).codes] + b * frame.x + b * (frame.w.to_numpy() - 5)
         foppl.observe("y", foppl.dist.normal(mean, 1), frame.y)
 
     frame = pd.DataFrame({name: x for name, x in table(n).items() if name != "X"})
-    assert Picture(line(frame)).text("y") == "y[i] ~ normal(a[town[i]] + b·(x[i] − 5), 1)"
+    assert Picture(line(frame)).text("y") == "y[i] ~ normal(a[town[i]] + b·x[i] + b·c[i], 1)"
 
 
 @both_lengths

@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
 
-from foppl.compiler.drawing.names import ELLIPSIS
-from foppl.compiler.drawing.terms import TIGHTEST, Column, Term
+from foppl.compiler.drawing.formulas.names import ELLIPSIS
+from foppl.compiler.drawing.formulas.terms import TIGHTEST, Term
+from foppl.compiler.drawing.sites.rows import RowExpressions
 
 _WHOLE_WIDTH = 100
 _ABBREVIATED_WIDTH = 56
@@ -15,8 +16,8 @@ _MAX_OPENED = 20
 _Opened = Mapping[Term, Sequence[Term]]  # the terms whose parts are shown
 
 
-def formula(column: Column, term_of: Callable[[Column], Term]) -> str:
-    root = term_of(column)
+def formula(rows: RowExpressions, term_of: Callable[[RowExpressions], Term]) -> str:
+    root = term_of(rows)
     parts = cache(lambda term: [p if isinstance(p, Term) else term_of(p) for p in term.parts])
     text = _fitted(root, parts, _WHOLE_WIDTH)
     return _fitted(root, parts, _ABBREVIATED_WIDTH) if ELLIPSIS in text else text

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from foppl.compiler.drawing.figure import Figure, Shape
+from foppl.compiler.drawing.output.figure import Figure, FigureShape
 from foppl.grammar.errors import FopplError
 
 MAX_SHAPES = 1000
@@ -22,7 +22,7 @@ class TooLarge(CannotDraw):
 @dataclass(frozen=True)
 class Limits:
     shapes: str  # what the shapes stand for
-    advice: str
+    hint: str
 
     def check_shapes(self, count: int) -> None:
         if count > MAX_SHAPES:
@@ -37,7 +37,7 @@ class Limits:
             self._refuse(f"{len(figure.arrows):,} arcs, too many of them long")
 
     def _refuse(self, excess: str) -> None:
-        raise TooLarge(f"this picture is too large to lay out: it has {excess}", hint=self.advice)
+        raise TooLarge(f"this picture is too large to lay out: it has {excess}", hint=self.hint)
 
 
 def effort(figure: Figure) -> int:
@@ -46,17 +46,17 @@ def effort(figure: Figure) -> int:
     return sum(max(abs(layer[arrow.head] - layer[arrow.tail]), 1) for arrow in figure.arrows)
 
 
-def layers(figure: Figure) -> dict[Shape, int]:
+def layers(figure: Figure) -> dict[FigureShape, int]:
     """A guess at how far down each shape is drawn."""
     leader = {shape: shape for shape in figure.shapes}
     leader |= {shape: row[0] for row in figure.rows for shape in row}
     ends = [(leader[arrow.tail], leader[arrow.head]) for arrow in figure.arrows if arrow.descends]
-    depths: dict[Shape, int] = {}
+    depths: dict[FigureShape, int] = {}
     for tail, head in ends:
         if tail is not head:
             depths[head] = max(depths.get(head, 0), depths.get(tail, 0) + 1)
     # A shape with no parents sinks to just above its highest child.
-    sunk: dict[Shape, int] = {}
+    sunk: dict[FigureShape, int] = {}
     for tail, head in ends:
         if tail not in depths and head in depths:
             sunk[tail] = min(sunk.get(tail, depths[head]), depths[head] - 1)

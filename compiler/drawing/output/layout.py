@@ -10,8 +10,8 @@ from typing import Any
 
 import graphviz
 
-from foppl.compiler.drawing.effort import CannotDraw
-from foppl.compiler.drawing.plate_labels import move_labels_clear, plates_of
+from foppl.compiler.drawing.output.effort import CannotDraw
+from foppl.compiler.drawing.output.plate_labels import move_labels_clear, plates_of
 from foppl.grammar.errors import OptionError
 
 # Dots an inch, and the most inches a side, so that a huge picture can't take all the memory.

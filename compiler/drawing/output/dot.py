@@ -8,9 +8,9 @@ from itertools import pairwise
 
 import graphviz
 
-from foppl.compiler.drawing.effort import MAX_CAREFUL_EFFORT, effort, layers
-from foppl.compiler.drawing.figure import Arrow, Figure, Frame, Role, Shape
-from foppl.compiler.drawing.layout import Drawing
+from foppl.compiler.drawing.output.effort import MAX_CAREFUL_EFFORT, effort, layers
+from foppl.compiler.drawing.output.figure import Arrow, Figure, FigureShape, Frame, Role
+from foppl.compiler.drawing.output.layout import Drawing
 
 # An SVG names its fonts and does not carry them, so these are of about one width.
 _FONT = "DejaVu Serif,Georgia,serif"
@@ -95,9 +95,9 @@ def _entered_frames(figure: Figure) -> set[Frame]:
     return entered
 
 
-def _identifiers(shapes: list[Shape]) -> dict[Shape, str]:
+def _identifiers(shapes: list[FigureShape]) -> dict[FigureShape, str]:
     """The names, less whatever DOT could read as a port, an escape or markup."""
-    owners: dict[str, Shape] = {}
+    owners: dict[str, FigureShape] = {}
     for number, shape in enumerate(shapes):
         plain = re.sub(r"[^\w\[\],?!'*+−-]", "_", shape.name[:100])
         owners[f"{plain} {number}" if plain in owners or not plain else plain] = shape
@@ -122,7 +122,7 @@ def _wrapped(line: str) -> list[str]:
     return [line[:cut], *_wrapped(line[cut + 1 :])]
 
 
-def _label(shape: Shape, has_captions: bool) -> str:
+def _label(shape: FigureShape, has_captions: bool) -> str:
     value = f" = {shape.value}" if shape.value and has_captions else ""
     title = f"<i>{_text(shape.title + value)}</i>"
     lines = [f"<b>{title}</b>" if shape.vector else title]
@@ -132,7 +132,7 @@ def _label(shape: Shape, has_captions: bool) -> str:
     return f'<<table border="0" cellspacing="0" cellpadding="1">{cells}</table>>'
 
 
-def _look(shape: Shape) -> dict[str, str]:
+def _look(shape: FigureShape) -> dict[str, str]:
     look = _ROLES[shape.role] | {"style": "filled,dashed" if shape.guarded else "filled"}
     return look | {"penwidth": "2.5"} if shape.highlighted else look
 

@@ -18,7 +18,7 @@ class Frame:
 
 
 @dataclass(eq=False)
-class Shape:
+class FigureShape:
     name: str
     title: str
     role: Role
@@ -32,8 +32,8 @@ class Shape:
 
 @dataclass(eq=False)
 class Arrow:
-    tail: Shape
-    head: Shape
+    tail: FigureShape
+    head: FigureShape
     from_guard: bool = False
     label: str = ""
     descends: bool = True  # the head must be drawn below the tail, unless they share a row
@@ -42,8 +42,8 @@ class Arrow:
 
 @dataclass
 class Figure:
-    shapes: list[Shape]  # parents first
+    shapes: list[FigureShape]  # parents first
     arrows: list[Arrow]
     frames: list[Frame] = field(default_factory=list)  # outer ones first
-    rows: list[list[Shape]] = field(default_factory=list)  # each is drawn from left to right
-    footer: list[Shape] = field(default_factory=list)  # drawn below all the rest
+    rows: list[list[FigureShape]] = field(default_factory=list)  # each is drawn from left to right
+    footer: list[FigureShape] = field(default_factory=list)  # drawn below all the rest

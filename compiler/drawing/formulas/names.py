@@ -9,13 +9,13 @@ from foppl.compiler.graph.vertex import Vertex
 from foppl.grammar.errors import printable
 
 ELLIPSIS = "…"
-_LONGEST_NAME = 40
-_LONGEST_LEVEL = 100  # levels often differ only in the middle
+_MAX_NAME_LENGTH = 40
+_MAX_LEVEL_LENGTH = 100  # levels often differ only in the middle
 
 
-def short(name: str, most: int = _LONGEST_NAME) -> str:
-    name, half = printable(name), most // 2
-    return name if len(name) <= most else name[:half] + ELLIPSIS + name[-half:]
+def short(name: str, limit: int = _MAX_NAME_LENGTH) -> str:
+    name, half = printable(name), limit // 2
+    return name if len(name) <= limit else name[:half] + ELLIPSIS + name[-half:]
 
 
 def indexed(name: str, index: Sequence[str]) -> str:
@@ -31,8 +31,8 @@ def free_letter(letters: str, taken: Container[str]) -> str:
     return next(name for name in names if name not in taken)
 
 
-class Names:
-    """Those of one picture, in which a name means one thing."""
+class Symbols:
+    """The names in one picture, each of which means one thing."""
 
     def __init__(self, taken: Iterable[str], labels: Mapping[str, Axes]) -> None:
         self.taken, self._labels = set(taken), labels
@@ -48,7 +48,7 @@ class Names:
     def level(self, site: Site | None, axis: int, position: int) -> str:
         axes = self._labels.get(site.name, []) if site else []
         return short(
-            spell_level(axes[axis] if axis < len(axes) else None, position), _LONGEST_LEVEL
+            spell_level(axes[axis] if axis < len(axes) else None, position), _MAX_LEVEL_LENGTH
         )
 
     def of_vertex(self, vertex: Vertex) -> str:

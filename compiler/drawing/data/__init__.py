@@ -1,0 +1,1 @@
+"""The names of the data in a picture, which come from the program."""

@@ -1,0 +1,1 @@
+"""A picture as shapes and arrows, as DOT, and as a file."""

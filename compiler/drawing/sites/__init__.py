@@ -1,0 +1,1 @@
+"""The sites of a graph as a picture needs them: their rows, arcs, lags and plates."""
