@@ -9,7 +9,7 @@ from click.testing import CliRunner
 import foppl
 from foppl.cli import app
 
-SAVED = Path(__file__).parents[1]
+SAVED = Path(__file__).parents[2] / "runtime"
 DATA = {"x": [1, 2, 3, 6], "y": [2, 4, 6, 12]}
 LINE = "(let [[a b] (sample (normal [0 0] 100))] (observe (normal (+ a (* b %s)) 0.001) y) b)"
 SOURCES = {
