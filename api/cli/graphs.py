@@ -79,9 +79,9 @@ def _flat_program(graph: "Graph") -> str:
 
 
 def _daphne_json(model: "str | Graph", data: Texts, is_graph: bool) -> str:
-    from foppl.compiler.export.daphne_graph import as_daphne_graph
-    from foppl.compiler.export.daphne_program import as_daphne_program
-    from foppl.compiler.export.expansion import expanded
+    from foppl.compiler.export.daphne.expansion import expanded
+    from foppl.compiler.export.daphne.graph import as_daphne_graph
+    from foppl.compiler.export.daphne.program import as_daphne_program
     from foppl.compiler.export.flat import foppl_source
     from foppl.compiler.frontend.roll import roll
     from foppl.compiler.frontend.scope import check_names, foreign_warnings

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from foppl.runtime.posterior.table import Row
 
 NEGLIGIBLE = 0.1  # posterior sds
-WIDEST_RATIO = 4 / 3
+MAX_SD_RATIO = 4 / 3
 _ROUNDING = 1e-9
 
 
@@ -39,4 +39,4 @@ def _stretch(row: Row, reference: Row) -> float:
     if all(side[end] is not None for side in (row, reference) for end in ("q2.5", "q97.5")):
         spreads.append((row["q97.5"] - row["q2.5"], reference["q97.5"] - reference["q2.5"]))
     ratio = min(max(pair) / min(pair) if min(pair) else 1e3 * bool(max(pair)) for pair in spreads)
-    return float(ratio / WIDEST_RATIO)
+    return float(ratio / MAX_SD_RATIO)

@@ -86,14 +86,14 @@ class Comparison:
         first = range(min(FIRST_ROWS, len(self._rows)))
         return sorted({*first, *(self._worst(engine)[0] for engine in self.disagreements)})
 
-    def _spell(self, engine: str, number: int, field: str) -> str:
+    def _formatted(self, engine: str, number: int, field: str) -> str:
         """To the precision of the reference, so that a column lines up."""
         row = self.answers[engine].rows[number]
         return format_cell({"sd": self._rows[number]["sd"], "mean": row[field]}, "mean")
 
     def _cell(self, engine: str, number: int, field: str) -> str:
         differs = any(d.field == field for d in self._differences[engine].get(number, ()))
-        return self._spell(engine, number, field) + (MARK if differs else " ")
+        return self._formatted(engine, number, field) + (MARK if differs else " ")
 
     def _table(self, whole: bool) -> list[list[str]]:
         shown = range(len(self._rows)) if whole else self._shown()
@@ -121,7 +121,9 @@ class Comparison:
 
     def _dispute(self, engine: str) -> str:
         number, (statistic, _) = self._worst(engine)
-        theirs, ours = (self._spell(side, number, statistic) for side in (engine, self.reference))
+        theirs, ours = (
+            self._formatted(side, number, statistic) for side in (engine, self.reference)
+        )
         return (
             f"{MARK} {engine} differs from {self.reference} in {len(self._differences[engine]):,}"
             f" of {counted(len(self._rows), 'row')}: the {statistic} of"

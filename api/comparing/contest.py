@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from foppl.comparing.comparison import Answer, Comparison
 from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.vertex_arrays import count_of_vertices
 from foppl.grammar.errors import FopplError, OptionError
 from foppl.progress import progress_bars
 from foppl.runtime import inference
@@ -70,7 +71,8 @@ class Contest:
             TraceWeighting.name: settings.draws or PARTICLES,
             TraceMetropolis.name: settings.chains * (settings.max_warmup + settings.chain_draws),
         }
-        seconds = runs.get(name, 0) * len(self.graph.nodes) * TRACE_SECONDS_A_VERTEX
+        vertices = count_of_vertices(self.graph.rolled.nodes)
+        seconds = runs.get(name, 0) * vertices * TRACE_SECONDS_A_VERTEX
         if seconds > limit:
             message = f"in plain Python it would take about {seconds:,.0f} s"
             raise _TooSlow(f"{message}, past the --limit of {limit:g} s")

@@ -19,7 +19,7 @@ from foppl.compiler.ir.nodes import all_of, is_nan, same, where
 from foppl.compiler.passes.coordinates import natural
 from foppl.compiler.passes.lowering import Lowered, Placement, scored
 from foppl.compiler.passes.target import Target
-from foppl.compiler.views.evaluation import Evaluator
+from foppl.compiler.views.evaluation import ScalarEvaluator
 from foppl.compiler.views.states import lacking
 from foppl.compiling import check_graph
 from foppl.grammar.errors import FopplError
@@ -93,7 +93,7 @@ def _evaluate(graph: Graph, values: Mapping[str, Any]) -> tuple[float, np.ndarra
     joint = _joint(graph)
     total, gradient, absent = joint.evaluate(values)
     for vertex, rows in joint.slots.items() if absent and total == -math.inf else ():
-        if rows.start in absent and Evaluator(vertex.guard or True)(values)[0]:
+        if rows.start in absent and ScalarEvaluator(vertex.guard or True)(values)[0]:
             raise lacking(vertex.name)
     if total == math.inf:
         point = joint.names.gather(values)[0]

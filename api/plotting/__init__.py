@@ -1,7 +1,7 @@
 """Pictures of a posterior or a simulation, for a terminal or a notebook."""
 
 from foppl.grammar.errors import OptionError
-from foppl.plotting.quantities import Group, all_groups, chosen, named_groups
+from foppl.plotting.quantities import QuantityGroup, all_groups, chosen, named_groups
 from foppl.plotting.terminal import as_text
 from foppl.runtime.posterior.posterior import NamedDraws
 
@@ -11,7 +11,7 @@ MAX_GROUPS = 8
 class Plots:
     """Prints as block characters, and shows in a notebook as SVG."""
 
-    def __init__(self, groups: list[Group], in_all: int) -> None:
+    def __init__(self, groups: list[QuantityGroup], in_all: int) -> None:
         self._groups, self._in_all = groups, in_all
 
     def __repr__(self) -> str:
@@ -40,5 +40,5 @@ def plot(posterior: NamedDraws, *names: str, whole: bool = False) -> Plots:
     groups = result + latent
     members = [member for group in groups for member in group.members]
     if whole:
-        groups = [Group(member.title, [member]) for member in members]
+        groups = [QuantityGroup(member.title, [member]) for member in members]
     return Plots(groups if names or whole else chosen(groups, MAX_GROUPS), len(members))

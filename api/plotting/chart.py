@@ -17,7 +17,7 @@ BLUE, PALE, ORANGE = "#3580c2", "#5b9bd588", "#d9600f"
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#777777")
 HEIGHT = 90
 NARROW, WIDE = 170, 600  # pixels that a chart asks for. It may get as few as `NARROW`.
-_WIDEST = 700  # of a labelled chart, so that the eye can follow a row
+_MAX_WIDTH = 700  # of a labelled chart, so that the eye can follow a row
 _LETTER_WIDTH = 7
 _FONT = "font:11px system-ui,sans-serif"
 _ACROSS = 1000  # units of a chart's width; those of its height are pixels
@@ -154,7 +154,8 @@ class LabelledChart:
         )
         room = _overhang(self._ticks)
         style = (
-            f"flex:1 1 {self.width}px;min-width:0;max-width:{_WIDEST}px;padding:8px {room}px 0 0;"
+            f"flex:1 1 {self.width}px;min-width:0;max-width:{_MAX_WIDTH}px;"
+            f"padding:8px {room}px 0 0;"
             f"display:grid;grid-template-columns:fit-content(50%) minmax(0,1fr);gap:0 {room}px;"
             f"align-items:center;{_FONT};line-height:16px;text-align:right;overflow-wrap:anywhere"
         )

@@ -9,7 +9,7 @@ import numpy as np
 from foppl.grammar.errors import counted, display_width
 from foppl.plotting.chart import BLUE, PALE, PALETTE, WIDE, Chart, LabelledChart, row_of, swatch
 from foppl.plotting.figures import figure, quantity_figure
-from foppl.plotting.quantities import Group, Quantity, evenly
+from foppl.plotting.quantities import Quantity, QuantityGroup, evenly
 from foppl.plotting.scales import Scale, drawable
 
 MAX_LABELLED = 120
@@ -20,12 +20,12 @@ _ONE_COLUMN = 12  # rows
 _MAX_ROWS = 40  # in one chart, so that it fits a printed page
 
 
-def figures(groups: list[Group]) -> h.Element:
+def figures(groups: list[QuantityGroup]) -> h.Element:
     with np.errstate(all="ignore"):
         return row_of(list(map(_group_figures, groups)))
 
 
-def _group_figures(group: Group) -> list[h.Element]:
+def _group_figures(group: QuantityGroup) -> list[h.Element]:
     if not group.is_long:
         return [quantity_figure(member, []) for member in group.members]
     overview, worst = _states(group) or _intervals(group), group.worst
@@ -33,12 +33,12 @@ def _group_figures(group: Group) -> list[h.Element]:
     return [*overview, quantity_figure(worst, [remark])] if worst.trouble else overview
 
 
-def _size(group: Group, shown: np.ndarray) -> str:
+def _size(group: QuantityGroup, shown: np.ndarray) -> str:
     some = f", 1 in {shown[1]:,} shown" if len(shown) < len(group.members) else ""
     return counted(len(group.members), "element") + some
 
 
-def _positions(group: Group) -> Scale:
+def _positions(group: QuantityGroup) -> Scale:
     return Scale(-0.5, len(group.members) - 0.5, whole=True)
 
 
@@ -55,7 +55,7 @@ def side_by_side(charts: list[LabelledChart], subject: str) -> h.Element:
     return row_of(chart.html(subject) for chart in dict.fromkeys(charts))
 
 
-def _states(group: Group) -> list[h.Element]:
+def _states(group: QuantityGroup) -> list[h.Element]:
     """For a vector of small whole numbers, whose intervals would say little."""
     shown, tables = evenly(len(group.members), MAX_STATES), []
     states: set[float] = set()
@@ -93,7 +93,7 @@ def _quantiles(members: Sequence[Quantity]) -> np.ndarray:
     return np.array([[m.row[field] for field in ("q2.5", "q50", "q97.5")] for m in members], float)
 
 
-def _intervals(group: Group) -> list[h.Element]:
+def _intervals(group: QuantityGroup) -> list[h.Element]:
     shown = evenly(len(group.members), MAX_INTERVALS)
     facts = [_size(group, shown), "medians and 95% intervals"]
     if len(group.members) <= MAX_LABELLED:
@@ -105,7 +105,7 @@ def _intervals(group: Group) -> list[h.Element]:
     return [figure(group.title, facts, row_of(chart.svg(group.title))), *_extremes(group)]
 
 
-def _extremes(group: Group) -> list[h.Element]:
+def _extremes(group: QuantityGroup) -> list[h.Element]:
     ranked = sorted(group.members, key=lambda member: -(member.row["mean"] or 0))
     if not group.is_labelled or len(ranked) <= MAX_LABELLED:
         return []

@@ -71,15 +71,15 @@ class Quantity:
 
     @property
     def facts(self) -> str:
-        def spelt(field: str) -> str:
+        def formatted(field: str) -> str:
             value = self.row[field]
             return f"{value:.3g}" if value and self.bins.scale.log else format_cell(self.row, field)
 
         if self.levels:
             return f"most likely {self.levels[int(self.shares.argmax())]}"
         if self.bins.single_numbers == range(2):
-            return f"mean {spelt('mean')}"
-        return f"mean {spelt('mean')}, 95% from {spelt('q2.5')} to {spelt('q97.5')}"
+            return f"mean {formatted('mean')}"
+        return f"mean {formatted('mean')}, 95% from {formatted('q2.5')} to {formatted('q97.5')}"
 
     @property
     def caveats(self) -> list[str]:
@@ -109,7 +109,7 @@ class Quantity:
 
 
 @dataclass(eq=False)
-class Group:
+class QuantityGroup:
     """A number, or the elements of one vector."""
 
     title: str
@@ -155,14 +155,14 @@ def level_names(graph: Graph) -> dict[str, list[str]]:
     return {site: [printable(str(x)) for x in own] for site, own in found if len(own) <= BINS}
 
 
-def _grouped(quantities: list[Quantity]) -> list[Group]:
+def _grouped(quantities: list[Quantity]) -> list[QuantityGroup]:
     members: dict[str, list[Quantity]] = {}
     for quantity in quantities:
         members.setdefault(_INDEX.sub("", quantity.row["name"]), []).append(quantity)
-    return [Group(printable(stem), found) for stem, found in members.items()]
+    return [QuantityGroup(printable(stem), found) for stem, found in members.items()]
 
 
-def all_groups(posterior: NamedDraws) -> tuple[list[Group], list[Group]]:
+def all_groups(posterior: NamedDraws) -> tuple[list[QuantityGroup], list[QuantityGroup]]:
     """Those of the result, and those of the other latents."""
     summary = posterior.summary()
     result, latent = _sections(posterior, summary)
@@ -172,7 +172,7 @@ def all_groups(posterior: NamedDraws) -> tuple[list[Group], list[Group]]:
     )
 
 
-def named_groups(posterior: NamedDraws, names: Sequence[str]) -> list[Group]:
+def named_groups(posterior: NamedDraws, names: Sequence[str]) -> list[QuantityGroup]:
     """As in the summary, a key of the result comes before a latent of the same name."""
     result, latent = _sections(posterior, posterior.summary())
     repeats = posterior.repeats()
@@ -185,18 +185,18 @@ def named_groups(posterior: NamedDraws, names: Sequence[str]) -> list[Group]:
     except UnknownName as error:
         raise OptionError(error.message, hint=error.hint) from None
     return [
-        Group(printable(name), [quantities[row] for row in rows if row >= 0])
+        QuantityGroup(printable(name), [quantities[row] for row in rows if row >= 0])
         for name, rows in found
     ]
 
 
-def chosen(groups: list[Group], most: int) -> list[Group]:
+def chosen(groups: list[QuantityGroup], limit: int) -> list[QuantityGroup]:
     """The first ones, and of the rest those that mixed worst."""
-    first = most * 3 // 4
-    rest = sorted(groups[first:], key=lambda group: -group.worst.trouble)[: most - first]
+    first = limit * 3 // 4
+    rest = sorted(groups[first:], key=lambda group: -group.worst.trouble)[: limit - first]
     return groups[:first] + [group for group in groups[first:] if group in rest]
 
 
-def evenly(count: int, most: int) -> np.ndarray:
+def evenly(count: int, limit: int) -> np.ndarray:
     """The indexes of all of so many things, or of evenly spaced ones."""
-    return np.arange(0, count, max(math.ceil(count / most), 1))
+    return np.arange(0, count, max(math.ceil(count / limit), 1))

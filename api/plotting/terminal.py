@@ -13,7 +13,7 @@ HEIGHT = 5
 _RISING = " ▁▂▃▄▅▆▇█"
 _WIDENING = " ▏▎▍▌▋▊▉█"
 _LEFT_WIDTH = BINS + 5
-_SHORTEST_BAR = 10
+_MIN_BAR_LENGTH = 10
 
 
 def as_text(quantity: Quantity) -> str:
@@ -42,7 +42,7 @@ def _columns(shares: np.ndarray) -> list[str]:
 
 def _bars(values: Sequence[str], shares: np.ndarray) -> list[str]:
     width = max(map(display_width, values))
-    bars = _blocks(shares / shares.max(), max(BINS - width - 8, _SHORTEST_BAR), _WIDENING)
+    bars = _blocks(shares / shares.max(), max(BINS - width - 8, _MIN_BAR_LENGTH), _WIDENING)
     return [
         f"{' ' * (width - display_width(value))}{value} {share:6.1%} {bar}"
         for value, share, bar in zip(values, shares, bars, strict=True)

@@ -88,7 +88,7 @@ class Commands:
         return name if name in self._actions else None
 
     def obey(self, text: str) -> bool:
-        """Whether it went well, where it has not raised an error."""
+        """Run a command or take some forms. False after a usage error, which it prints."""
         if name := self.command_in(text):
             return self._run(name, _words(text)[1:])
         known = set(self.session.graph.warnings)

@@ -34,7 +34,7 @@ class _Completer(Completer):
         if word == before.lstrip():
             names = [*self.commands.names, *session.names]
         elif self.commands.command_in(before) == "plot":
-            graph = session.graph
+            graph = session.graph.rolled
             rows = (row.name.partition("[")[0] for row in graph.rows)
             names = [*rows, *(vertex.site.name for vertex in graph.latents)]
         elif self.commands.command_in(before):

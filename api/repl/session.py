@@ -7,7 +7,9 @@ from typing import NamedTuple
 from foppl.compiler.export.flat import foppl_source
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import result_nodes
+from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex_arrays import count_of_vertices
 from foppl.compiler.ir.nodes import walk
 from foppl.compiling import compile_source, read_model
 from foppl.data import names_in
@@ -49,7 +51,7 @@ def _symbols(form: Form) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
-class Program:
+class TypedProgram:
     statements: tuple[Entry, ...] = ()
     result: Entry | None = None
     data: tuple[str, ...] = ()  # files
@@ -63,13 +65,13 @@ class Program:
     def compile(self) -> Graph:
         return compile_source(Source(SOURCE_NAME, self.text), list(self.data), is_draft=True)
 
-    def with_data(self, files: Sequence[str]) -> "Program":
+    def with_data(self, files: Sequence[str]) -> "TypedProgram":
         return replace(self, data=tuple(files), data_names=tuple(names_in(files)))
 
-    def adding(self, statement: Entry) -> "Program":
+    def adding(self, statement: Entry) -> "TypedProgram":
         return replace(self, statements=(*self.statements, statement))
 
-    def defining(self, new: Entry) -> "Program":
+    def defining(self, new: Entry) -> "TypedProgram":
         """What uses an earlier definition of the name moves after the new one."""
         assert new.defines
         names, before, after = {new.defines[1]}, [], []
@@ -89,12 +91,12 @@ class Session:
     """A change takes effect only if the whole program still compiles."""
 
     def __init__(self) -> None:
-        self.program, self._earlier = Program(), list[Program]()
+        self.program, self._earlier = TypedProgram(), list[TypedProgram]()
         self.graph = self.program.compile()
         self.last_fit: Posterior | None = None
         self.inputs: set[str] = set()  # every file that was read, since `undo` may go back to it
 
-    def _adopt(self, program: Program, graph: Graph | None = None) -> None:
+    def _adopt(self, program: TypedProgram, graph: Graph | None = None) -> None:
         self.graph = graph or program.compile()
         self._earlier.append(self.program)
         self.program = program
@@ -112,30 +114,31 @@ class Session:
 
     @property
     def size(self) -> str:
-        latents = len(self.graph.latents)
-        observations = counted(len(self.graph.nodes) - latents, "observation")
+        graph = self.graph.rolled
+        vertices, latents = map(count_of_vertices, (graph.nodes, graph.latents))
+        observations = counted(vertices - latents, "observation")
         return f"the model has {counted(latents, 'latent')} and {observations}"
 
     def enter(self, text: str) -> Iterator[str]:
         """Take each form, and say what came of it."""
         forms = read(Source(SOURCE_NAME, text))
-        for habit in find_hints(forms):  # or `1 + 2` would print 1 before it failed
-            raise FopplError("FOPPL does not write it this way", habit.span, habit.hint)
+        for hint in find_hints(forms):  # or `1 + 2` would print 1 before it failed
+            raise FopplError("FOPPL does not write it this way", hint.span, hint.hint)
         for entry in map(Entry.of, forms):
             yield self._define(entry) if entry.defines else self._evaluate(entry)
 
     def _define(self, entry: Entry) -> str:
         assert entry.defines
-        before = len(self.graph.nodes)
+        before = self.size
         again = any(other.defines == entry.defines for other in self.program.statements)
         self._adopt(self.program.defining(entry))
         news = f"{'redefined' if again else 'defined'} {entry.defines[1]}"
-        return news if len(self.graph.nodes) == before else f"{news}; {self.size}"
+        return news if self.size == before else f"{news}; {self.size}"
 
     def _evaluate(self, entry: Entry) -> str:
-        base, earlier = self._without_result()
+        base = self._without_result()
         graph = replace(base, result=entry).compile()
-        own, is_random = graph.nodes[earlier:], any(result_nodes(graph.value))
+        own, is_random = _made_by_result(graph), any(result_nodes(graph.rolled.value))
         if not (own or is_random):
             return one_run(graph)
         if not is_random and _informs(own):
@@ -145,16 +148,13 @@ class Session:
         self._adopt(replace(base, result=entry), graph)
         return f"{value}\n; one draw from the prior; {self.size}"
 
-    def _without_result(self) -> tuple[Program, int]:
-        """The program that a new result would follow, and its number of vertices.
+    def _without_result(self) -> TypedProgram:
+        """The program that a new result would follow.
 
         A result that observes stays as a statement, or the posterior would silently change.
         """
-        base, nodes = replace(self.program, result=None), self.graph.nodes
-        earlier = len(base.compile().nodes) if self.program.result else len(nodes)
-        if self.program.result and _informs(nodes[earlier:]):
-            return base.adding(self.program.result), len(nodes)
-        return base, earlier
+        base, result = replace(self.program, result=None), self.program.result
+        return base.adding(result) if result and _informs(_made_by_result(self.graph)) else base
 
     def load(self, path: str, data: list[str]) -> None:
         files = tuple(data) or self.program.data
@@ -163,7 +163,7 @@ class Session:
         graph = model if isinstance(model, Graph) else compile_source(model, files, not data)
         graph.inputs.append(path)
         *statements, result = _result_last(list(map(Entry.of, read(foppl_source(graph)))))
-        self._adopt(Program(tuple(statements), result).with_data(files), graph)
+        self._adopt(TypedProgram(tuple(statements), result).with_data(files), graph)
         self.inputs.add(path)
 
     def use_data(self, files: list[str]) -> None:
@@ -177,11 +177,11 @@ class Session:
         self.program = self._earlier.pop()
 
     def reset(self) -> None:
-        self._adopt(Program())
+        self._adopt(TypedProgram())
 
     @property
     def model(self) -> Graph:
-        if not (self.graph.nodes or self.program.result):
+        if not (self.graph.rolled.nodes or self.program.result):
             hint = "type one, such as (sample (normal 0 1)), or `load` a file"
             raise FopplError("there is no model yet", hint=hint)
         return self.graph
@@ -195,13 +195,21 @@ class Session:
         return self.last_fit
 
 
+def _made_by_result(graph: Graph) -> list[Vertex]:
+    def start_of(site: Site) -> int:
+        """Of the outermost call or loop that leads to it, or else of its own form."""
+        return next((x.span for x in site.context.nesting() if x.span), site.span).start
+
+    return [v for v in graph.rolled.nodes if start_of(v.site) >= graph.result_span.start]
+
+
 def _informs(own: list[Vertex]) -> bool:
     """Whether a form's vertices hold an observation, and are no whole model by themselves."""
-    latents = {vertex for vertex in own if vertex.kind == "sample"}
-    if len(latents) == len(own):
+    latents = {vertex.site for vertex in own if vertex.kind == "sample"}
+    if all(vertex.kind == "sample" for vertex in own):
         return False
     used = walk([part for vertex in own for part in vertex.expressions()])
-    return not latents or any(isinstance(x, Vertex) and x not in latents for x in used)
+    return not latents or any(isinstance(x, Vertex) and x.site not in latents for x in used)
 
 
 def _result_last(entries: list[Entry]) -> list[Entry]:

@@ -31,10 +31,10 @@ def one_run(graph: Graph) -> str:
     with room_to_work():
         program = parse(graph.result_span.source)
         run = Evaluator(program, graph.data, choose)
-        return _spell(run.value)
+        return _formatted(run.value)
 
 
-def _spell(value: Value) -> str:
+def _formatted(value: Value) -> str:
     pieces = _pieces(value)
     return "".join(islice(pieces, MAX_PIECES)) + "…" * any(pieces)
 

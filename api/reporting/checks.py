@@ -11,7 +11,7 @@ from foppl.plotting.figures import bin_sides, figure
 from foppl.plotting.groups import MAX_LABELLED, in_columns, side_by_side
 from foppl.plotting.scales import Bins, Scale
 from foppl.reporting.predictive import Check
-from foppl.reporting.statistics import INTERVAL, Statistic
+from foppl.reporting.statistics import INTERVAL, CheckStatistic
 from foppl.runtime.posterior.warnings import percent
 
 MIN_FOR_HISTOGRAM = 20
@@ -98,7 +98,7 @@ def _in_order(check: Check) -> Chart:
     return chart
 
 
-def _table(statistics: list[Statistic]) -> h.Node:
+def _table(statistics: list[CheckStatistic]) -> h.Node:
     headings = ("", "data", "middle 90% of replicates", "replicates as far out")
     rows = (
         h.tr(class_={"surprise": statistic.is_surprising})[

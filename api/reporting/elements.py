@@ -6,20 +6,20 @@ import numpy as np
 from foppl.grammar.errors import counted
 from foppl.plotting.chart import row_of
 from foppl.plotting.figures import TRACE_POINTS, density_and_trace
-from foppl.plotting.quantities import Group, Quantity
+from foppl.plotting.quantities import Quantity, QuantityGroup
 
 MAX_ELEMENTS = 5000
 _POINTS_IN_ALL, _MIN_POINTS = 100_000, 50  # of traces: in the page, and for a chain
 
 
-def elements(groups: list[Group], featured: list[Group]) -> h.Node:
+def elements(groups: list[QuantityGroup], featured: list[QuantityGroup]) -> h.Node:
     """A browser's search opens a fold that has the words. Short vectors get the room first."""
     lists = [group for group in groups if group.is_long]
     if others := [m for g in groups if not (g.is_long or g in featured) for m in g.members]:
-        lists.append(Group("the rest", others))
+        lists.append(QuantityGroup("the rest", others))
     if not lists:
         return None
-    shown, room = dict[Group, list[Quantity]](), MAX_ELEMENTS
+    shown, room = dict[QuantityGroup, list[Quantity]](), MAX_ELEMENTS
     for group in sorted(lists, key=lambda group: len(group.members)):
         shown[group] = group.members[:room]
         room -= len(shown[group])

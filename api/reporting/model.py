@@ -15,7 +15,7 @@ from foppl.compiler.graph.vertex_arrays import count_of_vertices
 from foppl.grammar.errors import counted, printable
 
 MAX_LINES = 1000
-LONGEST_LINE = 1000
+MAX_LINE_LENGTH = 1000
 MAX_SITES = 30
 _KINDS = {"sample": "latent", "observe": "observed", "factor": "factor"}
 _STYLES = {
@@ -81,7 +81,7 @@ def listing(graph: Graph | str) -> h.Node:
     source, language = _source(graph)
     lines = re.split(r"\r\n?|\n", source.rstrip())
     shown = (
-        printable(line[:LONGEST_LINE].expandtabs()) + " …" * (len(line) > LONGEST_LINE)
+        printable(line[:MAX_LINE_LENGTH].expandtabs()) + " …" * (len(line) > MAX_LINE_LENGTH)
         for line in lines[:MAX_LINES]
     )
     rows: list[list[h.Node]] = [[]]

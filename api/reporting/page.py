@@ -12,7 +12,7 @@ from foppl.compiler.graph.vertex_arrays import count_of_vertices
 from foppl.grammar.errors import FopplError, counted, printable
 from foppl.plotting.chart import ORANGE, PALE, swatch
 from foppl.plotting.groups import figures
-from foppl.plotting.quantities import Group, all_groups, chosen
+from foppl.plotting.quantities import QuantityGroup, all_groups, chosen
 from foppl.reporting.checks import check_figure
 from foppl.reporting.elements import elements
 from foppl.reporting.model import listing, picture
@@ -27,7 +27,7 @@ from foppl.runtime.posterior.table import Row, Section
 MAX_GROUPS = 24
 MAX_CHECKS = 8
 MAX_OPEN_ROWS = 30
-LONGEST_OPEN_VECTOR = 12
+MAX_OPEN_ELEMENTS = 12
 MAX_FOLDED_ROWS = 2000  # in one table
 MAX_FOLDED_TABLES = 8
 _NO_GRAPH = (
@@ -91,7 +91,9 @@ def _facts(posterior: Fitted, graph: Graph | None) -> h.Node:
     return [h.p[facts], reason and h.p(".aside")[reason.replace("`", "")]]
 
 
-def _summary(posterior: NamedDraws, result: list[Group], latent: list[Group]) -> h.Node:
+def _summary(
+    posterior: NamedDraws, result: list[QuantityGroup], latent: list[QuantityGroup]
+) -> h.Node:
     """Long vectors are folded away, so that the rest stays in sight."""
     rows = [member.row for group in result + latent for member in group.members]
     if not rows:
@@ -99,7 +101,7 @@ def _summary(posterior: NamedDraws, result: list[Group], latent: list[Group]) ->
     fields = [field for field in FIELDS if any(row[field] is not None for row in rows)]
     in_sight, folded = [], []
     for title, groups in (("result", result), ("latent", latent)):
-        long = [group for group in groups if len(group.members) > LONGEST_OPEN_VECTOR]
+        long = [group for group in groups if len(group.members) > MAX_OPEN_ELEMENTS]
         long = long[:MAX_FOLDED_TABLES]
         short = [m.row for group in groups if group not in long for m in group.members]
         in_sight.append(Section(title, short[:MAX_OPEN_ROWS], MAX_OPEN_ROWS))
@@ -151,7 +153,7 @@ def _gist(rows: list[Row]) -> str:
     return ", ".join(facts)
 
 
-def _densities(posterior: Fitted, groups: list[Group]) -> h.Node:
+def _densities(posterior: Fitted, groups: list[QuantityGroup]) -> h.Node:
     if posterior.chained:
         guide = (
             "The traces of the chains should cover one another like a band of noise, and the"

@@ -11,7 +11,7 @@ from foppl.compiler.graph.labels import Axes
 from foppl.grammar.errors import printable
 from foppl.plotting.quantities import evenly, level_names
 from foppl.plotting.scales import LARGEST
-from foppl.reporting.statistics import INTERVAL, Statistic, of_categories, of_numbers
+from foppl.reporting.statistics import INTERVAL, CheckStatistic, of_categories, of_numbers
 from foppl.runtime.posterior.names import labelled
 from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.simulation.replicates import replicate
@@ -59,7 +59,7 @@ class Check:
         return float(np.average(np.minimum(below, above) >= INTERVAL[0], weights=runs))
 
     @cached_property
-    def statistics(self) -> list[Statistic]:
+    def statistics(self) -> list[CheckStatistic]:
         """Each replicate is set against just those observations that its run made."""
         if not self.is_pooled:
             return []
@@ -96,7 +96,7 @@ def predictive_checks(posterior: Fitted, graph: Graph) -> list[Check]:
 
 
 def _labels(site: str, labels: dict[str, Axes], count: int) -> list[str]:
-    """If it has one observation for each level of a category."""
+    """Those of a site's observations, if it has one for each level of a category."""
     axes = labels.get(site, [])
     if [len(levels or ()) for levels in axes] != [count]:
         return []

@@ -26,7 +26,7 @@ _MOMENTS: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
 
 
 @dataclass
-class Statistic:
+class CheckStatistic:
     name: str
     observed: float
     low: float
@@ -39,11 +39,11 @@ class Statistic:
 
 def of_categories(
     data: np.ndarray, replicates: np.ndarray, levels: Sequence[str]
-) -> list[Statistic]:
+) -> list[CheckStatistic]:
     return [_share(level, code, data, replicates) for code, level in enumerate(levels)]
 
 
-def of_numbers(data: np.ndarray, replicates: np.ndarray) -> list[Statistic]:
+def of_numbers(data: np.ndarray, replicates: np.ndarray) -> list[CheckStatistic]:
     found = [_statistic(name, f(data, 1), f(replicates, 1)) for name, f in _MOMENTS.items()]
     if np.isin(data[~np.isnan(data)], (0, 1)).all() and np.nanmax(replicates) <= 1:
         return found[:1]  # the mean settles the others
@@ -55,13 +55,13 @@ def of_numbers(data: np.ndarray, replicates: np.ndarray) -> list[Statistic]:
     return found
 
 
-def _share(name: str, value: float, data: np.ndarray, replicates: np.ndarray) -> Statistic:
+def _share(name: str, value: float, data: np.ndarray, replicates: np.ndarray) -> CheckStatistic:
     sizes = (~np.isnan(replicates)).sum(axis=1)
     shares = ((rows == value).sum(axis=1) / sizes for rows in (data, replicates))
     return _statistic(f"share of {name}", *shares)
 
 
-def _shape_of_residuals(data: np.ndarray, replicates: np.ndarray) -> list[Statistic]:
+def _shape_of_residuals(data: np.ndarray, replicates: np.ndarray) -> list[CheckStatistic]:
     """Some replicates give each observation's mean, so that the others are treated as the data."""
     if np.isnan(replicates).any():
         return []
@@ -74,9 +74,12 @@ def _shape_of_residuals(data: np.ndarray, replicates: np.ndarray) -> list[Statis
     return _shape("residual ", residuals, replicated)
 
 
-def _shape(kind: str, data: np.ndarray, replicates: np.ndarray) -> list[Statistic]:
-    """Neither depends on location or scale. The distance is that of a Q-Q plot from its line: the
-    root mean square difference of some standardised values' quantiles from the replicates' mean."""
+def _shape(kind: str, data: np.ndarray, replicates: np.ndarray) -> list[CheckStatistic]:
+    """The skewness and the shape distance, neither of which depends on location or scale.
+
+    The distance is that of a Q-Q plot from its line: the root mean square difference between the
+    quantiles of the standardised values and the mean of those quantiles over the replicates.
+    """
     observed, replicated = map(_standardised, (data, replicates))
     skewness = [np.nanmean(rows * rows * rows, axis=1) for rows in (observed, replicated)]
     curves = list(map(_quantiles, (observed, replicated)))
@@ -104,7 +107,7 @@ def _quantiles(rows: np.ndarray) -> np.ndarray:
     return np.take_along_axis(np.sort(rows, axis=1), (_QUANTILES * sizes).astype(int), axis=1)
 
 
-def _statistic(name: str, observed: np.ndarray, replicated: np.ndarray) -> Statistic:
+def _statistic(name: str, observed: np.ndarray, replicated: np.ndarray) -> CheckStatistic:
     excess = np.where(np.isclose(replicated, observed, rtol=1e-9, atol=0), 0, replicated - observed)
     higher, lower = int((excess >= 0).sum()), int((excess <= 0).sum())
     least, middle, most = np.quantile(excess, [INTERVAL[0], 0.5, INTERVAL[1]], method="nearest")
@@ -114,4 +117,6 @@ def _statistic(name: str, observed: np.ndarray, replicated: np.ndarray) -> Stati
     as_far = min(higher, lower)
     surprising = far and as_far < SURPRISE * len(excess)
     finding = f"its {name} is {'higher' if higher < lower else 'lower'}"
-    return Statistic(name, observed.mean(), low, high, as_far, len(excess), finding, surprising)
+    return CheckStatistic(
+        name, observed.mean(), low, high, as_far, len(excess), finding, surprising
+    )

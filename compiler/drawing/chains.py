@@ -9,7 +9,7 @@ from foppl.compiler.ir.nodes import Node
 
 Arcs = dict[Vertex, list[Vertex]]  # each vertex's parents; both in evaluation order
 
-_SHORTEST_WRITTEN_OUT = 6  # fewer sites in a line are more likely a hierarchy than a series
+_MIN_WRITTEN_OUT = 6  # fewer sites in a line are more likely a hierarchy than a series
 
 
 def chain_rows(parents: Arcs) -> list[list[Vertex]]:
@@ -44,7 +44,7 @@ def written_out_rows(parents: Arcs) -> list[list[Vertex]]:
             ends = (p for p in reversed(found) if p in rows and _same_family(p, vertex))
             previous = next(ends, None)
             rows[vertex] = [*rows.pop(previous), vertex] if previous else [vertex]
-    return [row for row in rows.values() if len(row) >= _SHORTEST_WRITTEN_OUT]
+    return [row for row in rows.values() if len(row) >= _MIN_WRITTEN_OUT]
 
 
 def emission_parameters(parents: Arcs, steps: Set[Vertex]) -> list[Vertex]:

@@ -20,14 +20,14 @@ from foppl.compiler.ir.operations import GUARD, IF, NOT
 _ARMS_IN_A_FUNCTION = 250  # each takes three of the brackets that a program may nest
 
 
-class Step(NamedTuple):
+class Move(NamedTuple):
     """The way from one vertex to the next: stay in `kept` arms, then enter one for each test."""
 
     kept: int
     tests: list[Scalar]
 
 
-def steps(vertices: Sequence[Vertex]) -> Iterator[Step]:
+def moves_of(vertices: Sequence[Vertex]) -> Iterator[Move]:
     depths: dict[Scalar, int] = {}
     arm = None
     for vertex in vertices:
@@ -44,7 +44,7 @@ def steps(vertices: Sequence[Vertex]) -> Iterator[Step]:
             depths.popitem()
         for guard, _ in reversed(entered):
             depths[guard] = len(depths) + 1
-        yield Step(kept, [test for _, test in reversed(entered)])
+        yield Move(kept, [test for _, test in reversed(entered)])
 
 
 @dataclass(slots=True, eq=False)
@@ -70,10 +70,10 @@ class Block:
         return (test, *test.args) if isinstance(test, Node) and test.op is NOT else (test,)
 
 
-def arrange(notation: Notation, route: Sequence[Step], result: Value) -> Block:
-    """`route` has a step for each vertex, and `notation` shows its tests."""
+def arrange(notation: Notation, route: Sequence[Move], result: Value) -> Block:
+    """`route` has a move for each vertex, and `notation` shows its tests."""
     arranger = _Arranger(notation)
-    moves = zip(route, [*route[1:], Step(0, [])], strict=False)
+    moves = zip(route, [*route[1:], Move(0, [])], strict=False)
     for term in notation.operands:
         if isinstance(term, Vertex):
             arranger.add_vertex(term, *next(moves))
@@ -100,16 +100,16 @@ class _Arranger:
         # its value is merged, or a `cond` would export each clause through all those before it.
         self.ending: Counter[Scalar] = Counter()
 
-    def add_vertex(self, vertex: Vertex, step: Step, following: Step) -> None:
-        self.close_to(step.kept)
-        for test in step.tests:
+    def add_vertex(self, vertex: Vertex, move: Move, following: Move) -> None:
+        self.close_to(move.kept)
+        for test in move.tests:
             self.use(self.named_in([test]), self.open[-1])
             self.open.append(Block(test, self.open[-1], len(self.open)))
         self.place(vertex, self.named_in([vertex.link, vertex.value]), self.open[-1])
         ending = self.open[following.kept + 1 :]
         for block in ending:
             self.ending.update(block.deciders)
-        if ending and step.tests:  # it may be one family of a `sample`, which no `if` merges
+        if ending and move.tests:  # it may be one family of a `sample`, which no `if` merges
             self.close_to(len(self.open) - 2)
 
     def add_definition(self, term: Term) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from foppl.compiler.export.layout import Group, Text, lay_out, width
+from foppl.compiler.export.layout import Bracketed, Text, lay_out, width
 from foppl.compiler.frontend.budget import literal_count
 from foppl.grammar import core, limits
 from foppl.grammar.desugar import SUGAR_PRIMITIVES, fresh_names
@@ -25,14 +25,14 @@ _DEPTH = limits.BRACKETS._replace(
 
 def write_program(program: core.Program) -> str:
     with limits.room_to_work():
-        writer = _Writer(program)
+        writer = _CoreWriter(program)
         forms = [(writer.function(f), f.span) for f in program.functions.values()]
         forms += [(writer.family(family), family.span) for family in program.families.values()]
         statements = [*program.statements, ("_", program.result)]
         forms += [(writer.statement(name, value), value.span) for name, value in statements]
         size, texts = 0, []
         for form, span in forms:
-            _DEPTH.check(form.depth if isinstance(form, Group) else 0, span)
+            _DEPTH.check(form.depth if isinstance(form, Bracketed) else 0, span)
             _SIZE.check(size + width(form), span)
             texts.append(lay_out(form))
             size += len(texts[-1].encode()) + 2
@@ -40,26 +40,26 @@ def write_program(program: core.Program) -> str:
         return "\n\n".join(texts)
 
 
-def _call(name: str, args: Sequence[Text]) -> Group:
-    return Group("(", [name, *args], ")", header=2)
+def _call(name: str, args: Sequence[Text]) -> Bracketed:
+    return Bracketed("(", [name, *args], ")", header=2)
 
 
-def _block(header: Sequence[Text], body: Text, indent: int = 2) -> Group:
-    return Group("(", [*header, body], ")", len(header), indent, breaks=True)
+def _block(header: Sequence[Text], body: Text, indent: int = 2) -> Bracketed:
+    return Bracketed("(", [*header, body], ")", len(header), indent, breaks=True)
 
 
-def _pairs(bindings: _Bindings) -> Group:
-    pairs = [Group("", binding, "", header=2) for binding in bindings]
-    return Group("[", pairs, "]", breaks=len(pairs) > 1)
+def _pairs(bindings: _Bindings) -> Bracketed:
+    pairs = [Bracketed("", binding, "", header=2) for binding in bindings]
+    return Bracketed("[", pairs, "]", breaks=len(pairs) > 1)
 
 
 def _let(bindings: _Bindings, body: Text) -> Text:
-    depth = body.depth if isinstance(body, Group) else 0
+    depth = body.depth if isinstance(body, Bracketed) else 0
     groups = [[binding] for binding in bindings]
     if bindings and depth + len(bindings) > _MAX_NESTED_LETS:
         groups = [bindings]
     for group in reversed(groups):
-        continues = isinstance(body, Group) and body.items[0] == "let"
+        continues = isinstance(body, Bracketed) and body.items[0] == "let"
         body = _block(["let", _pairs(group)], body, indent=0 if continues else 2)
     return body
 
@@ -73,7 +73,7 @@ def _check_size(rows: int, row: Text, span: Span) -> None:
     _SIZE.check(rows * (width(row) + 1), span)
 
 
-class _Writer:
+class _CoreWriter:
     def __init__(self, program: core.Program) -> None:
         self.fresh = fresh_names(program.result.span.source)
         self.function_names = {
@@ -82,21 +82,29 @@ class _Writer:
         }
 
     def function(self, function: core.Function) -> Text:
-        name, parameters = self.function_names[function.name], Group("[", function.parameters, "]")
+        name, parameters = (
+            self.function_names[function.name],
+            Bracketed("[", function.parameters, "]"),
+        )
         return _block(["defn", name, parameters], self.text(function.body))
 
     def family(self, family: core.Defdist) -> Text:
         variable = family.parts[":log-prob"].parameters[0]
-        header: list[Text] = ["defdist", family.name, Group("[", family.parameters, "]"), variable]
+        header: list[Text] = [
+            "defdist",
+            family.name,
+            Bracketed("[", family.parameters, "]"),
+            variable,
+        ]
         parts = (
-            Group("", [key, self.text(part.body)], "", header=2)
+            Bracketed("", [key, self.text(part.body)], "", header=2)
             for key, part in family.parts.items()
         )
-        return Group("(", [*header, *parts], ")", len(header), 2, breaks=True)
+        return Bracketed("(", [*header, *parts], ")", len(header), 2, breaks=True)
 
     def statement(self, name: str, value: core.Expression) -> Text:
         text = self.text(value)
-        return text if name == "_" else Group("(", ["def", name, text], ")", header=2, indent=2)
+        return text if name == "_" else Bracketed("(", ["def", name, text], ")", header=2, indent=2)
 
     def head(self, form: core.Expression) -> str:
         if isinstance(form, core.Ode):
@@ -122,7 +130,7 @@ class _Writer:
                 return self.loop(form)
         name, args = self.head(form), [self.text(part) for part in core.parts(form)]
         if name == "hash-map":
-            args = [Group("", args[i : i + 2], "", header=2) for i in range(0, len(args), 2)]
+            args = [Bracketed("", args[i : i + 2], "", header=2) for i in range(0, len(args), 2)]
         return _call(name, args)
 
     def foreach(self, form: core.Foreach) -> Text:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from foppl.compiler.distributions import Distribution, Family
 from foppl.compiler.distributions.ordered import Ordered
 from foppl.compiler.distributions.zero_weight import ZeroWeight
-from foppl.compiler.export.blocks import Block, arrange, steps
-from foppl.compiler.export.layout import WIDEST_INDENT
+from foppl.compiler.export.blocks import Block, arrange, moves_of
+from foppl.compiler.export.layout import MAX_INDENT
 from foppl.compiler.export.notation import Notation, Term
 from foppl.compiler.export.slopes import as_function
 from foppl.compiler.frontend.defdist import CompiledFamily
@@ -86,13 +86,13 @@ def _symbols(vertices: Sequence[Vertex]) -> dict[Vertex, str]:
 
 
 def _new_line(indent: int) -> str:
-    return "\n" + " " * min(indent, WIDEST_INDENT)
+    return "\n" + " " * min(indent, MAX_INDENT)
 
 
 class _Writer:
     def __init__(self, graph: Graph, functions: list[str]) -> None:
-        route = list(steps(graph.nodes))
-        shown = [test for step in route for test in step.tests]
+        route = list(moves_of(graph.nodes))
+        shown = [test for move in route for test in move.tests]
         shown += [part for v in graph.nodes for part in (v.link, v.value) if part is not None]
         self.notation = Notation(graph, shown, _symbols(graph.nodes))
         self.whole = arrange(self.notation, route, graph.value)

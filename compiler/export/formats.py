@@ -16,7 +16,7 @@ from foppl.grammar.limits import room_to_work
 
 JSON_VERSION = 2  # in version 1, no expression mentions an observed vertex
 
-_WIDEST_ALIGNED = 48  # one long cell must not push a whole column to the right
+_MAX_ALIGNED_WIDTH = 48  # one long cell must not push a whole column to the right
 _SIGNS = {"sample": "~", "observe": "~", "factor": ":"}
 
 
@@ -84,7 +84,7 @@ def as_text(graph: Graph) -> str:
 
 
 def _parents(graph: Graph) -> dict[str, list[str]]:
-    """Of each vertex that has any."""
+    """The names of the parents of each vertex that has any."""
     names = {vertex: vertex.name for vertex in graph.nodes}
     listed = graph.dependencies.listed()
     return {names[child]: [names[parent] for parent in parents] for child, parents in listed}
@@ -126,7 +126,10 @@ def _link(graph: Graph, vertex: Vertex) -> tuple[str, str, str]:
 def _section(title: str, rows: Iterable[tuple[str, ...]]) -> str:
     cells = [list(map(printable, row)) for row in rows] or [["none"]]
     widths = [
-        max((width for width in map(display_width, column) if width <= _WIDEST_ALIGNED), default=0)
+        max(
+            (width for width in map(display_width, column) if width <= _MAX_ALIGNED_WIDTH),
+            default=0,
+        )
         for column in zip(*cells, strict=True)
     ]
     return "\n".join(

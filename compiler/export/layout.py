@@ -8,10 +8,10 @@ from typing import TypeAlias
 from foppl.grammar.errors import display_width
 
 LINE_WIDTH = 100
-WIDEST_INDENT = 60
+MAX_INDENT = 60
 
 
-class Group:
+class Bracketed:
     """Items between brackets: on one line if they fit, and else one under another.
 
     The first `header` items stay on the first line. The others are indented by `indent`, or
@@ -31,17 +31,17 @@ class Group:
     ) -> None:
         self.opener, self.items, self.closer = opener, items, closer
         self.header, self.indent = header, indent
-        groups = [item for item in items if isinstance(item, Group)]
+        groups = [item for item in items if isinstance(item, Bracketed)]
         self.breaks: bool = breaks or any(group.breaks for group in groups)
         self.depth: int = bool(opener) + max([group.depth for group in groups], default=0)
         self.width: int = len(opener + closer) + max(len(items) - 1, 0) + sum(map(width, items))
 
 
-Text: TypeAlias = str | Group
+Text: TypeAlias = str | Bracketed
 
 
 def width(text: Text) -> int:
-    """On one line."""
+    """The columns that it takes on one line."""
     return display_width(text) if isinstance(text, str) else text.width
 
 
@@ -66,7 +66,7 @@ def _write(text: Text, column: int, pieces: list[str]) -> int:
             if fits or in_header or (fills and column + width(item) < LINE_WIDTH):
                 column = _write(" ", column, pieces)
             else:
-                column = min(margin, WIDEST_INDENT)
+                column = min(margin, MAX_INDENT)
                 pieces.append("\n" + " " * column)
         if in_header and text.indent is None:
             margin = column

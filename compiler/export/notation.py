@@ -37,13 +37,13 @@ from foppl.grammar.reader import as_symbol, write_atom
 
 Term: TypeAlias = Node | Structure
 
-_DEEPEST = 24  # a deeper expression is cut by a definition, so that the text can be read back
+_MAX_DEPTH = 24  # a deeper expression is cut by a definition, so that the text can be read back
 _SHORT_VECTOR = 4
 
 
-def spell_constant(value: Value) -> str:
+def format_constant(value: Value) -> str:
     if isinstance(value, Vector):
-        return f"[{' '.join([spell_constant(item) for item in value])}]"
+        return f"[{' '.join([format_constant(item) for item in value])}]"
     # The digits of a far tail have lost what its logs still hold.
     if isinstance(value, ops.Rounded) and abs(value.log) < ops.INF:
         if abs(value.log) > 700:
@@ -102,14 +102,14 @@ def _splices(part: Scalar, is_last: bool) -> bool:
     return isinstance(part, Node)
 
 
-def _spell_node(node: Node, args: Sequence[str]) -> str:
+def _format_node(node: Node, args: Sequence[str]) -> str:
     op = node.op
     if op is COMPONENTS or op is TABULATED:
         return args[0]
     if isinstance(node, Cells):
         order = max(node.entries.shape)
         rows = np.broadcast_to(node.entries, (order, order)).tolist()
-        return spell_constant(Vector(list(map(Vector, rows))))
+        return format_constant(Vector(list(map(Vector, rows))))
     if op is ops.IF and isinstance(node.args[0], Cells):
         return f"(where {' '.join(args)})"
     if op is TABLE:
@@ -131,16 +131,16 @@ def _spell_node(node: Node, args: Sequence[str]) -> str:
     return f"({op.name} {' '.join(args)})"
 
 
-def _spell(term: Term, args: Sequence[str]) -> str:
+def _format(term: Term, args: Sequence[str]) -> str:
     match term:
         case PointMass():
             return f"(dirac {args[0]})"
         case Distribution():
             return term.family.written(args, format_call, write_atom)
         case Node():
-            return _spell_node(term, args)
+            return _format_node(term, args)
         case Map():
-            keys = (spell_constant(from_key(key)) for key in term.to_dict())
+            keys = (format_constant(from_key(key)) for key in term.to_dict())
             return f"{{{', '.join(map('{} {}'.format, keys, args))}}}"
         case Choice():
             return f"(get [{' '.join(args[:-1])}] {args[-1]})"
@@ -213,16 +213,16 @@ class Notation:
         for term, operands in self.operands.items():
             if term in self.names:
                 continue
-            text = _spell(term, [self.text(operand) for operand in operands])
+            text = _format(term, [self.text(operand) for operand in operands])
             depth = 1 + max([depths.get(operand, 0) for operand in operands], default=0)
-            is_named = uses[term] > 1 or depth > _DEEPEST or term in self._variables
+            is_named = uses[term] > 1 or depth > _MAX_DEPTH or term in self._variables
             if is_named and not _is_repeated_in_place(term, operands):
                 name = self.names[term] = self._variables.get(term) or next(fresh)
                 self.definitions[name], text, depth = text, name, 0
             self._texts[term], depths[term] = text, depth
 
     def text(self, value: Value) -> str:
-        return self._texts[value] if isinstance(value, Term) else spell_constant(value)
+        return self._texts[value] if isinstance(value, Term) else format_constant(value)
 
     def plain(self, x: Scalar) -> Any:
         """A constant as JSON holds it, and anything else as text."""

@@ -40,7 +40,7 @@ _OPTIONAL_FIELDS = {
 _FIELDS_OF_TEXTS = {"definitions", "families", "missing", "structural", "excluded", "variables"}
 
 
-class _Entry(NamedTuple):
+class _StoredVertex(NamedTuple):
     name: str
     kind: str
     link: str
@@ -78,7 +78,7 @@ def _texts(items: Any) -> list[str]:
     return list(items)
 
 
-def _entry(vertex: Any) -> _Entry:
+def _entry(vertex: Any) -> _StoredVertex:
     match vertex:
         case {
             "name": str(name),
@@ -87,11 +87,13 @@ def _entry(vertex: Any) -> _Entry:
             "guard": str() | None as guard,
             "line": float(line),
         } if 1 <= line <= limits.SOURCE.maximum:
-            return _Entry(name, kind, link, guard, int(line), _texts(vertex.get("parents", [])))
+            return _StoredVertex(
+                name, kind, link, guard, int(line), _texts(vertex.get("parents", []))
+            )
     raise FopplError("it needs a name, a kind, a link, a guard and a line")
 
 
-def _outline(entries: list[_Entry], file: str) -> Source:
+def _outline(entries: list[_StoredVertex], file: str) -> Source:
     """Stands in for the program, with the first vertex of each line on that line."""
     lines = [""] * max((entry.line for entry in entries), default=1)
     for entry in reversed(entries):
@@ -153,7 +155,7 @@ class _Restorer:
         _require(name.partition("[")[0] not in self.sites, "made of names that no vertex has")
         return Row(name, value if is_number(value) else NAN)
 
-    def add(self, entry: _Entry) -> None:
+    def add(self, entry: _StoredVertex) -> None:
         builder, name = self.builder, _NAME.fullmatch(entry.name)
         _require(name and entry.name not in self.reader.names, "a new name, such as z[3]")
         assert name
@@ -181,7 +183,7 @@ class _Restorer:
                 built_in[entry.name] = vertex
         self.reader.names[entry.name] = value
 
-    def site_and_form(self, name: str, entry: _Entry) -> tuple[Site, Form]:
+    def site_and_form(self, name: str, entry: _StoredVertex) -> tuple[Site, Form]:
         """The builder finds a vertex's site by its form."""
         rank = len(self.builder.indexes)
         if entry.name in self.missing and rank == self.ranks[name] + 1:

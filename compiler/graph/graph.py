@@ -192,10 +192,10 @@ class Graph:
 
     @cached_property
     def _result_evaluator(self) -> tuple[list[str], Callable[[Any], Any]]:
-        from foppl.compiler.views.evaluation import Evaluator
+        from foppl.compiler.views.evaluation import ScalarEvaluator
 
         rows = self.compact.rows
-        return [row.name for row in rows], Evaluator(*(row.value for row in rows))
+        return [row.name for row in rows], ScalarEvaluator(*(row.value for row in rows))
 
     def parents(self, name: str) -> list[str]:
         """The vertices that a vertex's expressions mention, observed ones included."""

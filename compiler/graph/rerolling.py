@@ -22,9 +22,10 @@ from foppl.compiler.graph.vertex_arrays import (
     is_row_leaf,
     rebuilt,
 )
-from foppl.compiler.ir.arrays import Selection, elements, pick, table
+from foppl.compiler.ir.arrays import PICK, TABLE, Selection, elements, pick, table
 from foppl.compiler.ir.columns import Column, are_all_same, data_column
-from foppl.compiler.ir.nodes import Node, Scalar
+from foppl.compiler.ir.nodes import DATA, Node, Scalar
+from foppl.compiler.ir.tabulated import Cells
 from foppl.grammar import limits
 
 MAX_DEPTH = 50  # in single vertices. Deeper, as in a running sum, each has a formula of its own
@@ -36,9 +37,13 @@ class Unlike(Exception):
     """The members have no one expression."""
 
 
-def array_of(vertices: Sequence[Vertex]) -> VertexArray:
-    """From unguarded single vertices, in the order of their indexes."""
-    return _Reroller().array(vertices)
+def array_of(vertices: Sequence[Vertex], for_numpy: bool = False) -> VertexArray:
+    """From single vertices in the order of their indexes, which all have guards or all have none.
+
+    An array that is only `for_numpy` to evaluate may hold infinities and vectors, and it gathers
+    any numbers that have no one formula, however many they are.
+    """
+    return (_LenientReroller if for_numpy else _Reroller)().array(vertices)
 
 
 def merged(arrays: Iterable[VertexArray], interleaves: bool) -> dict[Vertex, Vertex | None]:
@@ -121,7 +126,8 @@ class _Reroller:
         values = tuple(map(attrgetter("value"), members))
         value = None if first.value is None else self.rolled(values)
         indexes = list(map(attrgetter("indexes" if self._sizes else "index"), members))
-        whole = Vertex(first.kind, link, value, None, first.site, first.index)
+        guard: Any = first.guard and self.rolled(tuple(map(attrgetter("guard"), members)))
+        whole = Vertex(first.kind, link, value, guard, first.site, first.index)
         return VertexArray(whole, self._joined(indexes, np.int32))
 
     def _joined(self, parts: Sequence[Any], kind: type = float) -> np.ndarray:
@@ -190,11 +196,17 @@ class _Reroller:
             number_of[gather] = numbers[gather.args[1].entries.astype(np.intp)]
         return pick(table(sources), data_column(self._joined([number_of[x] for x in items])))
 
+    def _is_formula(self, x: Any) -> bool:
+        is_inner = x in self._by_row and not is_row_leaf(x)
+        return is_inner or type(x) in (Node, Selection, Distribution)
+
     def _by_arguments(self, nodes: Sequence[Any], kinds: set[type], depth: int) -> Scalar:
         first = nodes[0]
-        is_inner = first in self._by_row and not is_row_leaf(first)
-        is_formula = is_inner or kinds <= {Node, Selection, Distribution}
-        if len(kinds) > 1 or not (is_formula and first.args) or len(set(map(_op, nodes))) > 1:
+        if (
+            len(kinds) > 1
+            or not (self._is_formula(first) and first.args)
+            or len(set(map(_op, nodes))) > 1
+        ):
             raise Unlike
         if kinds == {Distribution} and len(set(map(attrgetter("family"), nodes))) > 1:
             raise Unlike
@@ -205,3 +217,20 @@ class _Reroller:
             raise Unlike
         args = (self.rolled(items, depth + 1) for items in zip(*rows, strict=True))
         return rebuilt(first, tuple(args))
+
+
+class _LenientReroller(_Reroller):
+    def _column(self, items: Sequence[Any]) -> Scalar:
+        entries = np.array(items, float)
+        return items[0] if are_all_same(entries) else Column(DATA, entries)
+
+    def _is_formula(self, x: Any) -> bool:
+        return not x.shape or x.op in (TABLE, PICK)
+
+    def _by_arguments(self, nodes: Sequence[Any], kinds: set[type], depth: int) -> Scalar:
+        with suppress(Unlike):
+            return super()._by_arguments(nodes, kinds, depth)
+        shapes = {x.shape for x in nodes if isinstance(x, Node)}
+        if len(shapes) > 1 or any(issubclass(kind, Distribution | Cells) for kind in kinds):
+            raise Unlike
+        return pick(table(nodes), Column(DATA, np.arange(len(nodes), dtype=float)))

@@ -20,7 +20,7 @@ from foppl.compiler.ir.ranges import HUGE, TINY
 from foppl.compiler.views.evaluation import folded_calls
 from foppl.compiler.views.expressions import Immutable
 from foppl.compiler.views.on_arrays import RowEvaluator
-from foppl.compiler.views.parts import Layout
+from foppl.compiler.views.parts import SiteLayout
 from foppl.compiler.views.states import as_constant, as_python
 from foppl.grammar.errors import OptionError
 
@@ -146,9 +146,9 @@ class DistributionView(Immutable):
 
 
 class OfSite(DistributionView):
-    """The distribution of an array has columns of numbers for parameters."""
+    """The distributions of all rows of a site. Those of an array have columns for parameters."""
 
-    def __init__(self, links: Mapping[Vertex, Distribution], layout: Layout) -> None:
+    def __init__(self, links: Mapping[Vertex, Distribution], layout: SiteLayout) -> None:
         super().__init__(next(iter(links.values())))
         self._links, self._layout = links, layout
 

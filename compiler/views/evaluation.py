@@ -61,7 +61,7 @@ class Steps:
 
 
 def on_numbers(node: Node) -> Function:
-    """Vectors are tables of constants."""
+    """The function that gives a node's value from its arguments' values. Vectors are tables."""
     op = node.op
     if isinstance(op, Routine):
         return lambda *args: _called(op, args)
@@ -82,7 +82,7 @@ def _called(routine: Routine, args: Sequence[Any]) -> Scalar:
     return table(routine.inline(*(elements(x, x.shape[0]) for x in arrays), *sizes))
 
 
-class Evaluator:
+class ScalarEvaluator:
     """The values of some expressions that have no axis."""
 
     def __init__(self, *roots: Scalar) -> None:
@@ -113,18 +113,21 @@ def in_stable_form(x: Scalar, nodes: Iterable[Node]) -> Scalar:
 
 
 def folded_calls(x: Scalar) -> Any:
-    """Of constants. The compiler leaves some routines of linear algebra for a kernel to call."""
+    """The value of a constant expression, in which calls of linear algebra may be left to make."""
     if not isinstance(x, Node) or is_constant(x):
         return x
     return Steps([x], walk([x]), on_numbers)([])[0]
 
 
 def reader(node: Node) -> Callable[[State], Any]:
-    """Without a value in the state, an observed vertex has its own, and a guarded latent NaN."""
+    """A function that reads a vertex from a state.
+
+    If the state lacks it, an observed vertex has its observed value, and a guarded latent is NaN.
+    """
     if not isinstance(node, Vertex):
         return lambda _: node
     name, site, index, shape = node.name, node.site.name, node.index, node.value_shape
-    observed = None if node.value is None else Evaluator(node.value)
+    observed = None if node.value is None else ScalarEvaluator(node.value)
 
     def read(state: State) -> Any:
         x = state.get(name)

@@ -17,8 +17,8 @@ from foppl.compiler.ir.columns import Column
 from foppl.compiler.ir.nodes import Node, Scalar, walk
 from foppl.compiler.ir.scans import STATE
 from foppl.compiler.ir.tabulated import Cells
-from foppl.compiler.views.evaluation import Evaluator
-from foppl.compiler.views.parts import Layout
+from foppl.compiler.views.evaluation import ScalarEvaluator
+from foppl.compiler.views.parts import SiteLayout
 from foppl.compiler.views.states import State, as_python
 from foppl.grammar.errors import OptionError
 from foppl.grammar.reader import write_atom
@@ -99,7 +99,7 @@ class ExpressionView(Immutable):
         return isinstance(x, Distribution)
 
     def _evaluator(self) -> Callable[[State], Any]:
-        evaluate = Evaluator(self._x)
+        evaluate = ScalarEvaluator(self._x)
         return lambda state: as_python(evaluate(state)[0])
 
     def __eq__(self, other: object) -> bool:
@@ -136,7 +136,7 @@ def _name(leaf: Node) -> str | None:
 class _OfPart(ExpressionView):
     """In the rows of one part of a site."""
 
-    def __init__(self, x: Scalar, part: Vertex, layout: Layout) -> None:
+    def __init__(self, x: Scalar, part: Vertex, layout: SiteLayout) -> None:
         super().__init__(x)
         self._own, self._layout = part, layout
 
@@ -160,7 +160,7 @@ class _OfPart(ExpressionView):
 
 
 class _OfParts(ExpressionView):
-    def __init__(self, pieces: Mapping[Vertex, Scalar], layout: Layout) -> None:
+    def __init__(self, pieces: Mapping[Vertex, Scalar], layout: SiteLayout) -> None:
         super().__init__(np.nan)
         self._pieces, self._layout = pieces, layout
 
@@ -193,7 +193,7 @@ class _OfParts(ExpressionView):
         return f"(parts {' '.join(map(str, self.args))})"
 
 
-def of_site(pieces: Mapping[Vertex, Scalar], layout: Layout) -> ExpressionView:
+def of_site(pieces: Mapping[Vertex, Scalar], layout: SiteLayout) -> ExpressionView:
     """From an expression for each of some parts."""
     (part, x), *others = pieces.items()
     is_whole = len(layout.parts) == len(pieces) and all(other is x for _, other in others)

@@ -13,7 +13,13 @@ from foppl.compiler.ir.columns import ON_ARRAYS, Column, users_of
 from foppl.compiler.ir.nodes import INPUT, Node, Op, Scalar, walk
 from foppl.compiler.ir.operations import IF, NAN
 from foppl.compiler.ir.scans import STATE
-from foppl.compiler.views.evaluation import Evaluator, Function, Steps, in_stable_form, on_numbers
+from foppl.compiler.views.evaluation import (
+    Function,
+    ScalarEvaluator,
+    Steps,
+    in_stable_form,
+    on_numbers,
+)
 from foppl.compiler.views.states import RowReader, State, as_python, indexes_of
 
 _CHUNK = 16_384  # rows at a time, so that the intermediate values stay in the cache
@@ -74,22 +80,25 @@ class RowEvaluator:
             latents: Any = node.args
             rows = RowReader(latents[0].site, indexes_of(latents))
             return lambda state: rows.required(state)[:, None]
-        evaluate = Evaluator(node)
+        evaluate = ScalarEvaluator(node)
         return lambda state: np.asarray(as_python(evaluate(state)[0]), float)[..., None]
 
     def _scanned(self, state: State) -> dict[Scalar, np.ndarray]:
-        """What each row is given. A recurrence has to go row by row."""
+        """The state that each row of a scan is given. A recurrence has to go row by row."""
         scan, rows = self._array.scan, self._array.rows
         step = Steps(scan.updates, _inner_nodes(scan.updates), on_numbers)
         columns = [
             self._reader(node)(state).tolist()
             if is_row_leaf(node)
-            else [*Evaluator(node)(state)] * rows
+            else [*ScalarEvaluator(node)(state)] * rows
             for node in step.inputs
             if node.op is not STATE
         ]
         order = [*(node for node in step.inputs if node.op is not STATE), *scan.state]
-        places, history = list(map(order.index, step.inputs)), [Evaluator(*scan.initial)(state)]
+        places, history = (
+            list(map(order.index, step.inputs)),
+            [ScalarEvaluator(*scan.initial)(state)],
+        )
         for _, *cells in zip(range(rows - 1), *columns, strict=False):
             cells += history[-1]
             history.append(step([cells[place] for place in places]))
@@ -121,7 +130,7 @@ def _is_of_one_site(node: Node) -> bool:
 
 
 def runs_on_arrays(roots: Sequence[Scalar]) -> bool:
-    """A routine of linear algebra that differs by row does not."""
+    """Whether NumPy can take all rows at once. It cannot if linear algebra differs by row."""
     nodes = _inner_nodes(list(map(stable_by_row, roots)))
     return all(node.op in (TABLE, PICK, IF) or (node.op.fold and not node.shape) for node in nodes)
 

@@ -1,62 +1,22 @@
 """A site as a few parts: arrays of rows that are alike, and single vertices."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from foppl.compiler.distributions import Distribution
+from foppl.compiler.graph.rerolling import Unlike, array_of
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.graph.vertex_arrays import MAX_PARTS, VertexArray, rebuilt
-from foppl.compiler.ir.arrays import PICK, TABLE, pick, table
-from foppl.compiler.ir.columns import Column
-from foppl.compiler.ir.nodes import DATA, Node, Scalar
+from foppl.compiler.graph.vertex_arrays import VertexArray
+from foppl.compiler.ir.nodes import Scalar
 from foppl.compiler.ir.operations import NAN
-from foppl.compiler.ir.tabulated import Cells
-from foppl.compiler.views.evaluation import Evaluator
+from foppl.compiler.views.evaluation import ScalarEvaluator
 from foppl.compiler.views.on_arrays import Chains, RowEvaluator, row_indexes
 from foppl.compiler.views.states import State, as_python, indexes_of
 from foppl.grammar.errors import OptionError
-
-_MAX_DEPTH = 12  # deeper than this, as in a running sum, each row has a formula of its own
-
-
-class _Ragged(Exception):
-    pass
-
-
-class _Stacker:
-    """One expression for an item of each row. Where they have no one form, it fetches each."""
-
-    def __init__(self) -> None:
-        self.known: dict[tuple[Any, ...], Scalar] = {}
-
-    def stack(self, items: tuple[Any, ...], depth: int = 0) -> Scalar:
-        if items not in self.known:
-            self.known[items] = self._new(items, depth)
-        return self.known[items]
-
-    def _new(self, items: tuple[Any, ...], depth: int) -> Scalar:
-        first: Any = items[0]
-        if items.count(first) == len(items):
-            return first  # type: ignore[no-any-return]
-        nodes = [item for item in items if isinstance(item, Node)]
-        if not nodes:
-            return Column(DATA, np.array(items, float))
-        forms = {(type(x), x.op, len(x.args), x.shape, getattr(x, "family", None)) for x in nodes}
-        is_alike = len(forms) == 1 and len(nodes) == len(items)
-        has_room = depth < _MAX_DEPTH and len(self.known) < MAX_PARTS
-        is_formula = is_alike and first.args and (not first.shape or first.op in (TABLE, PICK))
-        if is_formula and (has_room or isinstance(first, Distribution)):
-            columns = zip(*(item.args for item in items), strict=True)
-            return rebuilt(first, tuple(self.stack(column, depth + 1) for column in columns))
-        if len({x.shape for x in nodes}) > 1 or any(
-            isinstance(x, Distribution | Cells) for x in nodes
-        ):
-            raise _Ragged
-        numbers = {item: number for number, item in enumerate(dict.fromkeys(items))}
-        return pick(table(numbers), Column(DATA, np.array(list(map(numbers.get, items)), float)))
 
 
 def _form(vertex: Vertex) -> Hashable:
@@ -67,27 +27,19 @@ def _form(vertex: Vertex) -> Hashable:
     return (vertex.guard is None) if vertex.kind == "factor" and type(vertex) is Vertex else vertex
 
 
-def _stacked(rows: list[Vertex]) -> VertexArray:
-    stacker, first = _Stacker(), rows[0]
-    fields: Any = zip(*((row.link, row.value, row.guard) for row in rows), strict=True)
-    link, value, guard = map(stacker.stack, fields)
-    test = guard if isinstance(guard, Node) else None
-    whole = Vertex(first.kind, link, value, test, first.site, first.index)
-    return VertexArray(whole, np.array([row.index for row in rows], np.int32))
-
-
 def as_parts(vertices: Sequence[Vertex], runs: Callable[[VertexArray], bool]) -> Iterator[Vertex]:
+    """With an array in place of each group of like vertices, if NumPy `runs` that array."""
     groups: dict[Hashable, list[Vertex]] = {}
     for vertex in vertices:
         groups.setdefault(_form(vertex), []).append(vertex)
     for rows in groups.values():
-        try:
-            yield from [array] if rows[1:] and runs(array := _stacked(rows)) else rows
-        except _Ragged:
-            yield from rows
+        with suppress(Unlike):
+            if len(rows) > 1 and runs(array := array_of(rows, for_numpy=True)):
+                rows = [array]
+        yield from rows
 
 
-class Layout:
+class SiteLayout:
     """Where the rows of each part of a site go in an array for the whole."""
 
     def __init__(self, parts: Sequence[Vertex], chains: Chains) -> None:
@@ -102,17 +54,17 @@ class Layout:
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        """A missing cell of a vector has one more index than its row."""
+        """That of the site. The further index of a vector's missing cell is left out."""
         rank = min(len(part.index) for part in self.parts)
         ends = [rows[:, :rank].max(axis=0) for rows in self.indexes.values()]
         return tuple((np.max(ends, axis=0) + 1).tolist())
 
     def evaluator(self, part: Vertex, x: Scalar) -> Callable[[State], Any]:
-        """For an array, the rows come first in what it gives."""
+        """A function from a state to the value of `x`, whose first axis is the rows of an array."""
         if isinstance(part, VertexArray):
             on_rows = RowEvaluator(x, part, self.chains)
             return lambda state: np.moveaxis(on_rows(state), -1, 0)
-        evaluate = Evaluator(x)
+        evaluate = ScalarEvaluator(x)
         return lambda state: as_python(evaluate(state)[0])
 
     def rows_of(self, part: Vertex, whole: np.ndarray) -> Any:
@@ -135,7 +87,7 @@ class Layout:
         return np.where(np.isnan(whole), -np.inf, whole)[()]
 
     def assembled(self, values: dict[Vertex, Any]) -> Any:
-        """A number for a site that has no index."""
+        """One array from the values of the parts, or a number if the site has no index."""
         self.check_one_rank(values)
         if not self.shape:  # an array is then the terms of one `factor` of a `sum`
             [(part, x)] = values.items()

@@ -22,14 +22,14 @@ from foppl.compiler.views.distributions import (
 )
 from foppl.compiler.views.expressions import ExpressionView, Immutable, of_site
 from foppl.compiler.views.on_arrays import runs_on_arrays, stable_by_row
-from foppl.compiler.views.parts import Layout, as_parts
+from foppl.compiler.views.parts import SiteLayout, as_parts
 from foppl.compiler.views.states import State
 from foppl.compiler.views.vertices import VertexView, no_distribution
 from foppl.grammar.limits import room_to_work
 
 
 def _usable_link(array: Vertex) -> Distribution:
-    """With the stand-ins of a latent whose guard is false."""
+    """Its link, with valid parameters in place of invalid ones where a latent's guard is false."""
     link: Any = stable_by_row(array.link)
     if not (array.guard and array.kind == "sample"):
         return link  # type: ignore[no-any-return]
@@ -55,7 +55,7 @@ def _runs(array: VertexArray) -> bool:
 
 
 def _as_columns(values: np.ndarray) -> Scalar:
-    """Of values whose first axis is the rows."""
+    """A column, or a table of columns, from an array whose first axis is the rows."""
     if values.ndim == 1:
         return Column(DATA, values)
     return table(map(_as_columns, np.moveaxis(values, 1, 0)))
@@ -72,14 +72,14 @@ class SiteView(Immutable):
         self._name, self._graph, self._vertices = name, graph, vertices
 
     @cached_property
-    def _layout(self) -> Layout:
+    def _layout(self) -> SiteLayout:
         graph, vertices = self._graph, self._vertices
         with room_to_work():
             if not all(_runs(v) for v in vertices if isinstance(v, VertexArray)):
                 vertices = [v for v in graph.symbolic.nodes if v.site.name == self._name]
             arrays = (v for v in graph.rolled.latents if isinstance(v, VertexArray))
             chains = {array.previous: array for array in arrays if array.previous}
-            return Layout(list(as_parts(vertices, _runs)), chains)  # type: ignore[arg-type]
+            return SiteLayout(list(as_parts(vertices, _runs)), chains)  # type: ignore[arg-type]
 
     @property
     def name(self) -> str:

@@ -17,7 +17,7 @@ State: TypeAlias = Mapping[str, Any]
 
 
 def as_constant(value: Any, shape: tuple[int, ...], name: str) -> Scalar:
-    """NaN for a vector that holds any."""
+    """A user's number or array as a constant. A vector with a NaN in it is one NaN."""
     try:
         if not shape:
             return float(value)

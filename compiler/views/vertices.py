@@ -13,7 +13,7 @@ from foppl.compiler.ir.arrays import COMPONENTS, Array
 from foppl.compiler.ir.nodes import walk
 from foppl.compiler.ir.ranges import range_of
 from foppl.compiler.views.distributions import DistributionView, parameter_names, score
-from foppl.compiler.views.evaluation import Evaluator, folded_calls, in_stable_form, reader
+from foppl.compiler.views.evaluation import ScalarEvaluator, folded_calls, in_stable_form, reader
 from foppl.compiler.views.expressions import ExpressionView, Immutable
 from foppl.compiler.views.states import State
 from foppl.grammar.errors import OptionError
@@ -107,12 +107,12 @@ class VertexView(Immutable):
         return DistributionView(link)
 
     @cached_property
-    def _link(self) -> Evaluator:
-        return Evaluator(self._vertex.link)
+    def _link(self) -> ScalarEvaluator:
+        return ScalarEvaluator(self._vertex.link)
 
     @cached_property
-    def _guard(self) -> Evaluator:
-        return Evaluator(self._vertex.guard or True)
+    def _guard(self) -> ScalarEvaluator:
+        return ScalarEvaluator(self._vertex.guard or True)
 
     def _stand_in(self, link: Distribution, state: State) -> Distribution:
         is_kept = link.has_plain_parameters() or folded_calls(link.valid()) or self._guard(state)[0]
@@ -124,10 +124,12 @@ class VertexView(Immutable):
         return float(term) if term == term else -math.inf
 
     @cached_property
-    def _stable_term(self) -> Evaluator:
+    def _stable_term(self) -> ScalarEvaluator:
         vertex, shape = self._vertex, self._vertex.value_shape
         link = in_stable_form(vertex.link, walk([vertex.link], lambda node: bool(node.args)))
-        return Evaluator(log_prob(link, Array(COMPONENTS, (vertex,), shape) if shape else vertex))
+        return ScalarEvaluator(
+            log_prob(link, Array(COMPONENTS, (vertex,), shape) if shape else vertex)
+        )
 
     @cached_property
     def _log_prob(self) -> Callable[[State], float]:

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 import foppl
 from foppl.cli import app
 from foppl.comparing.agreement import differences
+from foppl.compiler.graph.view import UnrolledView
 from foppl.runtime.engines import ENGINES
 
 CONJUGATE = "(let [mu (sample (normal 0 1))] (observe (normal mu 1) 3) mu)"
@@ -108,3 +109,12 @@ def test_the_command_prints_a_table_or_json(tmp_path):
     assert "warning: vi: the approximation is poor" in table.stderr
     engines = json.loads(CliRunner().invoke(app, [*line, "--json"]).stdout)["engines"]
     assert [(e["engine"], e["differs"]) for e in engines] == [("nuts", []), ("vi", ["a", "b"])]
+
+
+def test_a_long_table_is_not_unrolled(monkeypatch):
+    monkeypatch.delattr(UnrolledView, "_unrolled")
+    source = "(let [mu (sample (normal 0 1))] (observe (normal mu 1) y) mu)"
+    graph = foppl.compile(source, data={"y": [1, 3] * 500})
+    comparison = foppl.compare(graph, ["nuts", "trace-lw"], seed=1, limit=30)
+    assert comparison.answers["nuts"].rows[0]["mean"] == pytest.approx(2000 / 1001, abs=0.01)
+    assert "plain Python" in comparison.left_out["trace-lw"]

@@ -15,6 +15,7 @@ from scipy import stats
 import foppl
 from foppl import fitting
 from foppl.cli import app
+from foppl.compiler.graph.view import UnrolledView
 from foppl.repl import lessons, loop
 from foppl.repl.commands import Commands
 from foppl.repl.keyboard import typed
@@ -218,3 +219,11 @@ def test_the_demo_finds_the_samplers_right_and_vi_too_narrow():
     result = pipe("demo")
     assert result.exit_code == 0 and result.stdout.count("nuts, hmc, gibbs, metropolis") == 3
     assert result.stdout.count("! vi differs from exact") == 1
+
+
+def test_a_long_table_is_not_unrolled(monkeypatch):
+    monkeypatch.delattr(UnrolledView, "_unrolled")
+    Path("rows.csv").write_text("y\n" + "1\n3\n" * 500)
+    result = pipe("data rows.csv", MU, "(observe (normal mu 1) y)", "(def z 1)", "infer --seed 1")
+    assert result.exit_code == 0, result.stderr
+    assert "the model has 1 latent and 1,000 observations" in result.stdout

@@ -12,16 +12,16 @@ from typing import Any
 
 from foppl.compiler.distributions import FAMILIES
 from foppl.compiler.distributions.domains import REAL
-from foppl.compiler.export.daphne_lists import (
+from foppl.compiler.export.daphne.lists import (
     SIZE,
-    Call,
+    CallList,
     Expression,
     Integer,
     as_integer,
     atom,
     refusal,
 )
-from foppl.compiler.export.daphne_program import definition
+from foppl.compiler.export.daphne.program import definition
 from foppl.compiler.frontend.builtins import BUILTINS
 from foppl.compiler.graph.alternatives import remembered, truth
 from foppl.compiler.graph.values import Fault, Map, Vector, from_key
@@ -30,7 +30,7 @@ from foppl.grammar import core
 from foppl.grammar.errors import Span
 from foppl.grammar.limits import PastLimit
 
-Term = Any  # a constant, a `_Name`, a `Call`, or a vector or a map of terms
+Term = Any  # a constant, a `_Name`, a `CallList`, or a vector or a map of terms
 
 
 class _Need(Enum):
@@ -85,9 +85,9 @@ class _Translation:
     def __init__(self, functions: Mapping[str, core.Function]) -> None:
         self.functions = functions
         self.children: dict[str, list[str]] = {}
-        self.links: dict[str, Call] = {}
+        self.links: dict[str, CallList] = {}
         self.observed: dict[str, Expression] = {}
-        self.collections: dict[Vector | Map, Call] = {}
+        self.collections: dict[Vector | Map, CallList] = {}
         self.size = 0
 
     def term(self, form: core.Expression, local: Mapping[str, Term], guard: Term) -> Term:
@@ -140,17 +140,17 @@ class _Translation:
         return value
 
     def sample(self, distribution: Term, guard: Term, span: Span) -> _Name:
-        if guard is not None and isinstance(distribution, Call):
+        if guard is not None and isinstance(distribution, CallList):
             distribution = _valid_anywhere(distribution, guard, span)
         return self.vertex("sample", self.call("sample*", [distribution], span), span)
 
     def observe(self, distribution: Term, value: Term, guard: Term, span: Span) -> Term:
         link = self.call("observe*", [distribution, value], span)
-        link = link if guard is None else Call("if", [guard, link, 1], span)
+        link = link if guard is None else CallList("if", [guard, link, 1], span)
         self.observed[self.vertex("observe", link, span)] = self.bare(value, span)
         return value
 
-    def vertex(self, kind: str, link: Call, span: Span) -> _Name:
+    def vertex(self, kind: str, link: CallList, span: Span) -> _Name:
         self.size += link.size
         SIZE.check(self.size, span)
         name = _Name(f"{kind}{len(self.links)}")
@@ -159,8 +159,8 @@ class _Translation:
             self.children.setdefault(parent, []).append(name)
         return name
 
-    def call(self, name: str, args: Sequence[Term], span: Span) -> Call:
-        return Call(name, [self.written(arg, span) for arg in args], span)
+    def call(self, name: str, args: Sequence[Term], span: Span) -> CallList:
+        return CallList(name, [self.written(arg, span) for arg in args], span)
 
     def written(self, term: Term, span: Span) -> Expression:
         if not isinstance(term, Vector | Map):
@@ -190,17 +190,19 @@ def _can_work_out(name: str, args: Sequence[Term]) -> bool:
     return True
 
 
-def _valid_anywhere(call: Call, guard: Term, span: Span) -> Call:
+def _valid_anywhere(call: CallList, guard: Term, span: Span) -> CallList:
     """Readers draw every vertex, so parameters that a guard may protect need a stand-in."""
     family, args = FAMILIES.get(call[0]), call[1:]
     if not (family and family.is_scalar and len(args) == len(family.parameters)):
         return call
     pairs = zip(args, family.parameters.values(), strict=True)
-    at_risk = [x for x, own in pairs if family.requirement or own is not REAL or type(x) is Call]
+    at_risk = [
+        x for x, own in pairs if family.requirement or own is not REAL or type(x) is CallList
+    ]
     if set(_names(at_risk)).isdisjoint(_names(guard)):
         return call
     defaults = zip(args, family.defaults(0), strict=True)
-    return Call(call[0], [Call("if", [guard, *pair], span) for pair in defaults], span)
+    return CallList(call[0], [CallList("if", [guard, *pair], span) for pair in defaults], span)
 
 
 def _names(expression: Expression) -> Iterator[_Name]:
@@ -213,11 +215,11 @@ def _names(expression: Expression) -> Iterator[_Name]:
 
 
 def _is_symbolic(term: Term) -> bool:
-    return isinstance(term, _Name | Call)
+    return isinstance(term, _Name | CallList)
 
 
 def _is_constant(term: Term) -> bool:
-    return not _has(term, _Name | Call)
+    return not _has(term, _Name | CallList)
 
 
 def _has(term: Term, kinds: Any) -> bool:

@@ -22,14 +22,14 @@ class Integer(float):
     __slots__ = ()
 
 
-class Call(list[Expression]):
+class CallList(list[Expression]):
     """A list that may be shared, and knows its measures as if it were not."""
 
     __slots__ = ("depth", "size")
 
     def __init__(self, head: Expression, args: Sequence[Expression], span: Span) -> None:
         super().__init__((head, *args))
-        inner = [item for item in args if isinstance(item, Call)]
+        inner = [item for item in args if isinstance(item, CallList)]
         self.size: int = len(self) + sum(item.size for item in inner)
         self.depth: int = 1 + max((item.depth for item in inner), default=0)
         SIZE.check(self.size, span)
@@ -46,9 +46,9 @@ def atom(value: Atom, span: Span) -> Expression:
         case Integer():
             return int(value)
         case float() if math.isnan(value):
-            return Call("*", [0.0, atom(math.inf, span)], span)
+            return CallList("*", [0.0, atom(math.inf, span)], span)
         case float() if math.isinf(value):
-            return Call("*", [math.copysign(1e308, value), 10.0], span)
+            return CallList("*", [math.copysign(1e308, value), 10.0], span)
     return value
 
 

@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from foppl.compiler.distributions import FAMILIES, Distribution
-from foppl.compiler.export.daphne_lists import SIZE, Integer, as_integer, refusal
+from foppl.compiler.export.daphne.lists import SIZE, Integer, as_integer, refusal
 from foppl.compiler.frontend.budget import AnyLoop, Budget
 from foppl.compiler.frontend.builder import Builder
 from foppl.compiler.frontend.builtins import BUILTINS, CONSTANTS
@@ -38,7 +38,7 @@ _OF_COLUMNS = {"codes", "levels", "days"}  # they read what a column's file says
 _WITH_A_POINT = re.compile(r"[+-]?([0-9]+[.eE]|\.[0-9]).*")
 
 
-class _Part(NamedTuple):
+class _Expanded(NamedTuple):
     form: core.Expression
     value: Value
 
@@ -56,13 +56,13 @@ def expanded(program: core.Program, data: Mapping[str, Value]) -> core.Program:
     for _, form in [*program.statements, ("_", program.result)]:
         budget.charge_for(form)
     with budget.running():
-        expansion = _Expansion(program, budget)
+        expansion = _Expander(program, budget)
         result = expansion.main(data)
     functions = {function.name: function for function in expansion.copies.values()}
     return core.Program(functions, [], result, list(functions), {})
 
 
-class _Expansion:
+class _Expander:
     def __init__(self, program: core.Program, budget: Budget) -> None:
         self.program, self.budget, self.builder = program, budget, Builder()
         self.effects = Forms(program.functions, core.Sample, core.Observe, core.Factor)
@@ -102,30 +102,30 @@ class _Expansion:
         is_passed = any(name in needs for needs in self.needs.values())
         return self.fresh(name, "global") if is_passed else self.name(name)
 
-    def part(self, form: core.Expression, local: _Local) -> _Part:
+    def part(self, form: core.Expression, local: _Local) -> _Expanded:
         self.steps += 1
         SIZE.check(self.steps, form.span)
-        rule: Callable[[Any, _Local], _Part] = getattr(self, f"_{type(form).__name__.lower()}")
+        rule: Callable[[Any, _Local], _Expanded] = getattr(self, f"_{type(form).__name__.lower()}")
         return rule(form, local)
 
-    def parts(self, forms: Sequence[core.Expression], local: _Local) -> list[_Part]:
+    def parts(self, forms: Sequence[core.Expression], local: _Local) -> list[_Expanded]:
         return [self.part(form, local) for form in forms]
 
-    def _constant(self, form: core.Constant, _: _Local) -> _Part:
+    def _constant(self, form: core.Constant, _: _Local) -> _Expanded:
         value = form.value
         if isinstance(value, float) and not _WITH_A_POINT.fullmatch(form.span.text):
             form = core.Constant(as_integer(value), form.span)
-        return _Part(form, value if value == value else _UNKNOWN)
+        return _Expanded(form, value if value == value else _UNKNOWN)
 
-    def _variable(self, form: core.Variable, local: _Local) -> _Part:
+    def _variable(self, form: core.Variable, local: _Local) -> _Expanded:
         name = form.name
         if name in local:
-            return _Part(core.Variable(self.name(name), form.span), local[name])
+            return _Expanded(core.Variable(self.name(name), form.span), local[name])
         if name in self.globals:
-            return _Part(core.Variable(self.outer_name(name), form.span), self.globals[name])
-        return _Part(_literal(CONSTANTS.get(name), form.span), CONSTANTS.get(name))
+            return _Expanded(core.Variable(self.outer_name(name), form.span), self.globals[name])
+        return _Expanded(_literal(CONSTANTS.get(name), form.span), CONSTANTS.get(name))
 
-    def _let(self, form: core.Let, local: _Local) -> _Part:
+    def _let(self, form: core.Let, local: _Local) -> _Expanded:
         inner, bindings = dict(local), []
         for name, bound in form.bindings:
             written, inner[name] = self.part(bound, inner)
@@ -134,8 +134,8 @@ class _Expansion:
         if connective := self.connective(form, inner[name], value):
             assert isinstance(body, core.If)
             operands = [bindings[0][1], body.then if connective == "and" else body.otherwise]
-            return _Part(core.Primitive(connective, operands, form.span), value)
-        return _Part(core.Let(bindings, body, form.span), value)
+            return _Expanded(core.Primitive(connective, operands, form.span), value)
+        return _Expanded(core.Let(bindings, body, form.span), value)
 
     def connective(self, form: core.Let, *values: Value) -> str | None:
         """The `and` or `or` that this was, if a reader's eager one on booleans means the same."""
@@ -143,7 +143,7 @@ class _Expansion:
         is_plain = name and all(map(_is_boolean, values)) and not self.effects.are_in(form.body)
         return name if is_plain else None
 
-    def _if(self, form: core.If, local: _Local) -> _Part:
+    def _if(self, form: core.If, local: _Local) -> _Expanded:
         test, tested = self.part(form.test, local)
         if isinstance(test, core.Constant) and isinstance(tested, Keyword):  # the :else of a `cond`
             return self.part(form.then, local)
@@ -155,17 +155,17 @@ class _Expansion:
             value = merge_arms(condition, then.value, otherwise.value)
         else:
             value = _UNKNOWN if is_random else (then if condition else otherwise).value
-        return _Part(core.If(test, then.form, otherwise.form, form.span), value)
+        return _Expanded(core.If(test, then.form, otherwise.form, form.span), value)
 
-    def arm(self, form: core.Expression, local: _Local, may_run: bool) -> _Part:
+    def arm(self, form: core.Expression, local: _Local, may_run: bool) -> _Expanded:
         try:
             return self.part(form, local)
         except FopplError:
             if may_run:
                 raise
-            return _Part(core.Constant(None, form.span), None)
+            return _Expanded(core.Constant(None, form.span), None)
 
-    def _call(self, form: core.Call, local: _Local) -> _Part:
+    def _call(self, form: core.Call, local: _Local) -> _Expanded:
         function, args = self.program.functions[form.name], self.parts(form.args, local)
         inner = {name: arg.value for name, arg in zip(function.parameters, args, strict=True)}
         body, value = self.part(function.body, inner)
@@ -178,28 +178,28 @@ class _Expansion:
             self.copied.add(name)
         args += self.parts([core.Variable(need, form.span) for need in needs], {})
         written = replace(form, name=self.copies[key].name, args=[arg.form for arg in args])
-        return _Part(written, value)
+        return _Expanded(written, value)
 
-    def _primitive(self, form: core.Primitive, local: _Local) -> _Part:
+    def _primitive(self, form: core.Primitive, local: _Local) -> _Expanded:
         name, span, args = form.name, form.span, self.parts(form.args, local)
         values = [arg.value for arg in args]
         value = BUILTINS[name](*values) if name in BUILTINS else _UNKNOWN
 
-        def one(*args: _Part) -> core.Expression:
+        def one(*args: _Expanded) -> core.Expression:
             forms = [arg.form for arg in args]
             if name == "where":
                 return core.If(forms[0], forms[1], forms[2], span)
             return core.Primitive("=" if name == "==" else name, forms, span)
 
         if name in ("drop", "concat-all") and not _is_written(name, span):
-            return _Part(self.rest_or_rows(form, args), value)
+            return _Expanded(self.rest_or_rows(form, args), value)
         if name in _OF_COLUMNS and isinstance(value, Vector):
-            return _Part(self.naming(form, args, lambda *_: _literal(value, span)), value)
+            return _Expanded(self.naming(form, args, lambda *_: _literal(value, span)), value)
         if name == "where" or (isinstance(value, Vector) and _ranks(name, values)):
-            return _Part(self.broadcast(form, one, args, _ranks(name, values)), value)
-        return _Part(one(*args), value)
+            return _Expanded(self.broadcast(form, one, args, _ranks(name, values)), value)
+        return _Expanded(one(*args), value)
 
-    def rest_or_rows(self, form: core.Primitive, args: list[_Part]) -> core.Expression:
+    def rest_or_rows(self, form: core.Primitive, args: list[_Expanded]) -> core.Expression:
         """What `&` and `for` stand for, in the primitives that every reader has."""
         if form.name == "drop":
             rest = args[1].form
@@ -207,17 +207,17 @@ class _Expansion:
                 rest = core.Primitive("rest", [rest], form.span)
             return rest
 
-        def joined(rows: _Part) -> core.Expression:
+        def joined(rows: _Expanded) -> core.Expression:
             items = [item for row in _elements(rows) for item in _elements(row)]
             return core.Primitive("vector", [item.form for item in items], form.span)
 
         return self.naming(form, args, joined)
 
-    def _sample(self, form: core.Sample | core.Observe, local: _Local) -> _Part:
-        nothing = _Part(core.Constant(None, form.span), None)
+    def _sample(self, form: core.Sample | core.Observe, local: _Local) -> _Expanded:
+        nothing = _Expanded(core.Constant(None, form.span), None)
         link, observed, *_ = *self.parts(core.parts(form), local), nothing
 
-        def one(link: _Part, observed: _Part) -> core.Expression:
+        def one(link: _Expanded, observed: _Expanded) -> core.Expression:
             if is_missing(link.value, observed.value):
                 draw = core.Sample(link.form, form.holder, form.span, form.label)
                 acts = isinstance(form, core.Observe) and self.effects.are_in(observed.form)
@@ -231,26 +231,26 @@ class _Expansion:
         except FopplError:
             value = _UNKNOWN if isinstance(observed.value, Nil) else observed.value
         ranks = _ranks("log-prob", [link.value, observed.value])
-        return _Part(self.broadcast(form, one, [link, observed], ranks), value)
+        return _Expanded(self.broadcast(form, one, [link, observed], ranks), value)
 
     _observe = _sample
 
-    def _factor(self, form: core.Factor, local: _Local) -> _Part:
-        return _Part(replace(form, log_weight=self.part(form.log_weight, local).form), None)
+    def _factor(self, form: core.Factor, local: _Local) -> _Expanded:
+        return _Expanded(replace(form, log_weight=self.part(form.log_weight, local).form), None)
 
     def broadcast(
         self,
         form: core.Expression,
         one: Callable[..., core.Expression],
-        args: list[_Part],
+        args: list[_Expanded],
         ranks: Sequence[float],
     ) -> core.Expression:
         """A vector of what `one` writes for each element, by NumPy's rules."""
 
-        def depths(args: Sequence[_Part]) -> list[float]:
+        def depths(args: Sequence[_Expanded]) -> list[float]:
             return [depth_of(vector_case(x.value)) - r for x, r in zip(args, ranks, strict=False)]
 
-        def each(*args: _Part) -> core.Expression:
+        def each(*args: _Expanded) -> core.Expression:
             own = depths(args)
             if max(own, default=0) <= 0:
                 return one(*args)
@@ -269,18 +269,18 @@ class _Expansion:
         return self.naming(form, args, each) if needs_names else one(*args)
 
     def naming(
-        self, form: core.Expression, args: list[_Part], body: Callable[..., core.Expression]
+        self, form: core.Expression, args: list[_Expanded], body: Callable[..., core.Expression]
     ) -> core.Expression:
         """Evaluates each argument once, however often the body uses it."""
         bindings: _Bindings = []
         named = [self.named(arg, bindings, form, i) for i, arg in enumerate(args)]
         return _let(bindings, body(*named))
 
-    def named(self, part: _Part, bindings: _Bindings, *place: Hashable) -> _Part:
+    def named(self, part: _Expanded, bindings: _Bindings, *place: Hashable) -> _Expanded:
         if isinstance(part.form, core.Constant):
             return part
         bindings.append((self.fresh("value", *place), part.form))
-        return _Part(core.Variable(bindings[-1][0], part.form.span), part.value)
+        return _Expanded(core.Variable(bindings[-1][0], part.form.span), part.value)
 
     def count(self, loop: AnyLoop, local: _Local, before: _Bindings) -> int | None:
         if loop.count is None:
@@ -293,7 +293,7 @@ class _Expansion:
     def foresee(self, loop: AnyLoop, rows: int) -> None:
         SIZE.check(self.steps + rows * self.budget.cost(loop.body).forms, loop.span)
 
-    def _foreach(self, form: core.Foreach, local: _Local) -> _Part:
+    def _foreach(self, form: core.Foreach, local: _Local) -> _Expanded:
         before: _Bindings = []
         given, names = self.count(form, local, before), core.loop_names(form)
         vectors = [self.named(self.part(x, local), before, form, x) for _, x in form.bindings]
@@ -305,9 +305,9 @@ class _Expansion:
             fetches = [_fetch(vector.form, index) for vector in vectors]
             rows.append(_let(list(zip(map(self.name, names), fetches, strict=True)), body))
             values.append(value)
-        return _Part(_let(before, core.Primitive("vector", rows, form.span)), Vector(values))
+        return _Expanded(_let(before, core.Primitive("vector", rows, form.span)), Vector(values))
 
-    def _loop(self, form: core.Loop, local: _Local) -> _Part:
+    def _loop(self, form: core.Loop, local: _Local) -> _Expanded:
         steps: _Bindings = []
         count, inner = self.count(form, local, steps) or 0, dict(local)
         self.foresee(form, count)
@@ -320,7 +320,7 @@ class _Expansion:
             written, inner[form.accumulator] = self.part(replace(form.body, args=args), inner)
             steps.append((form.accumulator, written))
         last = core.Variable(form.accumulator, form.span)
-        return _Part(core.Let(steps, last, form.span), inner[form.accumulator])
+        return _Expanded(core.Let(steps, last, form.span), inner[form.accumulator])
 
 
 def _ranks(name: str, values: Sequence[Value]) -> Sequence[float]:
@@ -347,11 +347,11 @@ def _rank_of_draws(link: Value) -> float:
     return link.family.support.rank if is_family else _WHOLE  # type: ignore[union-attr]
 
 
-def _elements(vector: _Part) -> list[_Part]:
+def _elements(vector: _Expanded) -> list[_Expanded]:
     items = vector_case(vector.value)
     if not isinstance(items, Vector):
         raise refusal("a vector whose length is not known", vector.form.span)
-    return [_Part(_fetch(vector.form, index), item) for index, item in enumerate(items)]
+    return [_Expanded(_fetch(vector.form, index), item) for index, item in enumerate(items)]
 
 
 def _fetch(vector: core.Expression, index: int) -> core.Expression:

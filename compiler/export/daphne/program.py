@@ -1,6 +1,6 @@
 """A program in the book's core forms, as the JSON of Daphne's `desugar`."""
 
-from foppl.compiler.export.daphne_lists import Call, Expression, atom
+from foppl.compiler.export.daphne.lists import CallList, Expression, atom
 from foppl.grammar import core
 
 
@@ -23,7 +23,7 @@ def _written(form: core.Expression) -> Expression:
         case core.Let(bindings, body, span):
             written = _written(body)
             for name, bound in reversed(bindings):
-                written = Call("let", [Call(name, [_written(bound)], span), written], span)
+                written = CallList("let", [CallList(name, [_written(bound)], span), written], span)
             return written
     args = [_written(part) for part in core.parts(form)]
     if isinstance(form, core.Sample | core.Observe) and form.label is not None:
@@ -31,4 +31,4 @@ def _written(form: core.Expression) -> Expression:
     head = (
         form.name if isinstance(form, core.Call | core.Primitive) else type(form).__name__.lower()
     )
-    return Call(head, args, form.span)
+    return CallList(head, args, form.span)
