@@ -5,14 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import product
 
+from foppl.compiler.analysis.products import products_in
 from foppl.compiler.analysis.vertices import ancestry, finite_values, is_continuous
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.nodes import (
-    ADD,
     MULTIPLY,
-    NEGATE,
-    SUBTRACT,
     Node,
     Scalar,
     divide,
@@ -20,7 +18,7 @@ from foppl.compiler.ir.nodes import (
     total,
     walk,
 )
-from foppl.compiler.ir.operations import DOT, IF, maximum, minimum
+from foppl.compiler.ir.operations import IF, maximum, minimum
 from foppl.compiler.ir.ranges import HUGE, range_of
 from foppl.grammar.errors import FopplError
 
@@ -116,25 +114,13 @@ def _line(nodes: list[Node], x: Vertex) -> _Line | None:
     for node in nodes:
         if not any(arg in lines for arg in node.args):
             continue
-        op, args = node.op, node.args
-        half = len(args) // 2
-        products: list[tuple[Scalar, ...]]
-        if op in (ADD, SUBTRACT, NEGATE):
-            signs = [1.0] * len(args) if op is ADD else [1.0, -1.0][-len(args) :]
-            products = [(sign, arg) for sign, arg in zip(signs, args, strict=True)]
-        elif op is DOT:
-            products = list(zip(args[:half], args[half:], strict=True))
-        elif op is divide and args[1] not in lines:
-            products = [(args[0], divide(1.0, args[1]))]
-        elif op is MULTIPLY:
-            products = [args]
-        else:
+        if (products := products_in(node)) is None:
             return None
         slopes, rests = [], []
-        for factors in products:
+        for sign, factors, divisor in products:
             moving = [lines[factor] for factor in factors if factor in lines]
-            fixed = [factor for factor in factors if factor not in lines]
-            if len(moving) > 1:
+            fixed = [divide(sign, divisor), *(factor for factor in factors if factor not in lines)]
+            if len(moving) > 1 or divisor in lines:
                 return None
             slopes += [MULTIPLY(slope, *fixed) for slope, _ in moving]
             rests.append(MULTIPLY(*fixed, moving[0][1] if moving else 1.0))

@@ -8,8 +8,9 @@ differs from those of all the variables that it meets, and a row is stored as a 
 of slots. Rotations then need no indexes, and run on whole SIMD registers.
 """
 
+import bisect
 import heapq
-from collections.abc import Sequence, Sized
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
@@ -61,36 +62,14 @@ def factorised(n: int, rows: Sequence[SparseRow], max_work: int) -> tuple[Routin
     )
     rows = sorted(moved, key=lambda row: _span(row, n))
     slots, widths = _slots(later)
+    rows = [rows[i] for i in _interleaved(rows, later)]
     if not (found := _paths(rows, later, slots, widths, max_work)):
         return None
     paths, work = found
-    columns, sources, constants = zip(*(x for row in rows for x in row.entries), strict=True)
-    later_columns = np.fromiter(chain.from_iterable(later), int)
-    integers = {
-        "places": place,
-        "slots": slots,
-        "factor_starts": np.cumsum([0, *widths]),
-        "later_starts": _starts(later),
-        "later": later_columns,
-        "later_slots": np.take(slots, later_columns),
-        "path_starts": _starts(paths),
-        "paths": list(chain.from_iterable(paths)),
-        "starts": _starts([row.entries for row in rows]),
-        "columns": columns,
-        "entry_slots": np.take(slots, columns),
-        "sources": sources,
-        "variance_sources": [row.variance_source for row in rows],
-    }
-    width = max(widths)
-    pattern = {name: np.array(values, np.int32) for name, values in integers.items()} | {
-        "rows": len(rows),
-        "width": width,
-        "constants": np.array(constants, float),
-        "variances": np.array([row.variance for row in rows], float),
-        "mask": np.array(np.arange(2 * width) != width, float),
-    }
-    size = 1 + n + BLOCK + sum(widths) + max(BATCH, width) * width
-    shared: Any = {"context": "sparse_pattern", "pattern": pattern, "work": lambda n: 0 * n + work}
+    fields = _factor_fields(later, slots, widths) | _row_fields(rows, paths, slots, max(widths))
+    fields["places"] = np.array(place, np.int32)
+    size = 1 + n + BLOCK + sum(widths) + max(BATCH, *widths) * max(widths)
+    shared: Any = {"context": "sparse_pattern", "pattern": fields, "work": lambda n: 0 * n + work}
     return (
         SparseRoutine("least_squares", operands=1, length=lambda n: 0 * n + size, **shared),
         SparseRoutine(
@@ -99,8 +78,45 @@ def factorised(n: int, rows: Sequence[SparseRow], max_work: int) -> tuple[Routin
     )
 
 
-def _starts(lists: Sequence[Sized]) -> np.ndarray:
-    return np.cumsum([0, *map(len, lists)])
+def _factor_fields(later: list[list[int]], slots: list[int], widths: list[int]) -> dict[str, Any]:
+    columns, width = list(chain.from_iterable(later)), max(widths)
+    return {
+        "width": width,
+        "slots": np.array(slots, np.int32),
+        "mask": np.array(np.arange(2 * width) != width, float),
+        "factor_starts": _starts(widths),
+        "later_starts": _starts(map(len, later)),
+        "later": np.array(columns, np.int32),
+        "later_slots": np.array([slots[j] for j in columns], np.int32),
+    }
+
+
+def _row_fields(
+    rows: Sequence[SparseRow], paths: list[list[int]], slots: list[int], width: int
+) -> dict[str, Any]:
+    n, lengths = len(slots) - 1, [len(row.entries) for row in rows]
+    columns, sources, constants = zip(*(x for row in rows for x in row.entries), strict=True)
+    entry_slots = np.array([slots[j] for j in columns], np.int32)
+    in_batch = np.repeat(np.arange(len(rows), dtype=np.int32) % BATCH, lengths)
+    firsts = [min(_span(row, n)[0], n - 1) for row in rows]  # with no variable, any column will do
+    return {
+        "rows": len(rows),
+        "group_starts": _starts(np.bincount(firsts, minlength=n)),
+        "groups": np.argsort(firsts, kind="stable").astype(np.int32),
+        "path_starts": _starts(map(len, paths)),
+        "paths": np.fromiter(chain.from_iterable(paths), np.int32),
+        "starts": _starts(lengths),
+        "entry_slots": entry_slots,
+        "batch_places": in_batch * width + entry_slots,
+        "sources": np.array(sources, np.int32),
+        "constants": np.array(constants, float),
+        "variance_sources": np.array([row.variance_source for row in rows], np.int32),
+        "variances": np.array([row.variance for row in rows], float),
+    }
+
+
+def _starts(lengths: Iterable[int]) -> np.ndarray:
+    return np.cumsum([0, *lengths], dtype=np.int32)
 
 
 def _span(row: SparseRow, n: int) -> tuple[int, int]:
@@ -117,10 +133,11 @@ def _minimum_degree(n: int, rows: Sequence[SparseRow], budget: int) -> dict[int,
             return None
         for x in clique:
             neighbours[x] |= clique
-    heap = sorted((len(own), x) for x, own in enumerate(neighbours))
+    # Of equals, the one that has waited longest goes first. So a series is taken from both ends.
+    heap = sorted((len(own), 0, x) for x, own in enumerate(neighbours))
     later: dict[int, set[int]] = {}
     while heap:
-        degree, x = heapq.heappop(heap)
+        degree, _, x = heapq.heappop(heap)
         if x in later or degree != len(neighbours[x]):
             continue
         if (budget := budget - degree**2 // 2) < 0:
@@ -129,7 +146,7 @@ def _minimum_degree(n: int, rows: Sequence[SparseRow], budget: int) -> dict[int,
         for other in others:
             neighbours[other] |= others
             neighbours[other].remove(x)
-            heapq.heappush(heap, (len(neighbours[other]), other))
+            heapq.heappush(heap, (len(neighbours[other]), len(later), other))
     return later
 
 
@@ -150,6 +167,21 @@ def _postorder(later: dict[int, set[int]]) -> list[int]:
         for child in sorted(children[x], key=sizes.__getitem__):
             place[child], end = end - 1, end - sizes[child]
     return place
+
+
+def _interleaved(rows: Sequence[SparseRow], later: list[list[int]]) -> np.ndarray:
+    """The order in which to rotate the rows. A rotation waits for the one before it in its branch
+    of the tree, so the processor gets through two branches at once in little more time than one.
+    """
+    n = len(later)
+    depths = [0] * n
+    for j in reversed(range(n)):
+        depths[j] = depths[later[j][0]] + 1 if later[j] else 0
+    # The last rows of the first branch go through all its ancestors, so those must be few.
+    ends = (j for j in range(n) if later[j][:1] != [j + 1] and depths[j] < n / 16)
+    end = min(ends, key=lambda j: abs(j - n / 2))
+    count = bisect.bisect(rows, end, key=lambda row: _span(row, n)[0])
+    return np.argsort([*range(count), *range(len(rows) - count)], kind="stable")
 
 
 def _slots(later: list[list[int]]) -> tuple[list[int], list[int]]:

@@ -17,7 +17,7 @@ MAX_VARIANCE = 1e200  # an entry that says no more about its variable counts as 
 
 
 class Pattern(Struct):
-    """Rows are in the order of their first columns, and each has its entries in order."""
+    """Lists of lists are flat, and an array whose name ends in `starts` says where each begins."""
 
     rows: int
     width: int  # of the widest row of R
@@ -29,12 +29,15 @@ class Pattern(Struct):
     later_starts: Integers32
     later: Integers32
     later_slots: Integers32
+    # For each column: the rows of the problem whose first entry is there.
+    group_starts: Integers32
+    groups: Integers32
     # For each row of the problem: the rows of R that it may meet, its entries and its variance.
     path_starts: Integers32
     paths: Integers32
     starts: Integers32
-    columns: Integers32
     entry_slots: Integers32
+    batch_places: Integers32  # of each entry, among the slots of a batch of rows
     sources: Integers32
     constants: Doubles
     variance_sources: Integers32
@@ -70,17 +73,21 @@ def _rotate(
             inverse = 1.0 / after
             cosine, sine = variance * inverse, x * spread * inverse
             spreads[j], variance = spread * inverse * variance, after
-            for at in range(0, width, BLOCK):
+            at = 0
+            while at < width:
                 entries, before = load(others, at) * load(row, at), load(own, at)
                 store(row, at, entries - x * before)
                 store(own, at, cosine * before + sine * entries)
+                at += BLOCK
         elif variance < MAX_VARIANCE * x * x:
             inverse = 1.0 / x
             spreads[j] = variance * inverse * inverse
-            for at in range(0, width, BLOCK):
+            at = 0
+            while at < width:
                 entries = load(others, at) * load(row, at)
                 store(own, at, inverse * entries)
                 store(row, at, 0.0 * entries)
+                at += BLOCK
             return 0.0
         else:
             row[slots[j]] *= 0.0
@@ -99,10 +106,8 @@ def least_squares(p: Pattern, sources: Doubles, result: Doubles, n: int) -> floa
     # A load of a block would have to wait for stores of single numbers that came just before it.
     for first in range(0, p.rows, BATCH):
         stop = min(first + BATCH, p.rows)
-        for i in range(first, stop):
-            row = shift(rows, (i - first) * width)
-            for at in range(p.starts[i], p.starts[i + 1]):
-                row[p.entry_slots[at]] += p.constants[at] * sources[p.sources[at]]
+        for at in range(p.starts[first], p.starts[stop]):
+            rows[p.batch_places[at]] += p.constants[at] * sources[p.sources[at]]
         for i in range(first, stop):
             variance = p.variances[i] * sources[p.variance_sources[i]]
             squares += _rotate(p, i, shift(rows, (i - first) * width), variance, spreads, factor)
@@ -140,11 +145,13 @@ def _invert(
         for at in range(first, stop):
             _enter(p, front, moments, p.later[at], at + 1, stop)
     own, found, slots, width = shift(factor, start), shift(moments, start), p.later_slots, p.width
-    for block in range(0, p.factor_starts[j + 1] - start, BLOCK):
+    block = 0
+    while block < p.factor_starts[j + 1] - start:
         total = load(found, block)
         for at in range(first, stop):
             total = total - own[slots[at]] * load(front, slots[at] * width + block)
         store(found, block, total)
+        block += BLOCK
     for at in range(first, stop):
         spread -= own[slots[at]] * found[slots[at]]
     found[0], found[p.slots[j]] = found[0] - own[0], spread
@@ -160,12 +167,14 @@ def _row_adjoint(
     first, stop, source = p.starts[i], p.starts[i + 1], p.variance_sources[i]
     slots, constants, own_sources, step = p.entry_slots, p.constants, p.sources, p.width
     # The row times the front: its mean, and then its covariance with each variable.
-    for block in range(0, width, BLOCK):
+    block = 0
+    while block < width:
         total = 0.0 * load(p.mask, 0)
         for at in range(first, stop):
             entry = constants[at] * sources[own_sources[at]]
             total = total + entry * load(front, slots[at] * step + block)
         store(product, block, total)
+        block += BLOCK
     weight, residual, squares = 1.0 / (p.variances[i] * sources[source]), product[0], 0.0
     for at in range(first, stop):
         covariance = product[slots[at]] if slots[at] else 0.0
@@ -186,13 +195,12 @@ def least_squares_adjoint(
         return 0.0
     spreads, factor, room = _parts(p, result, n)
     _, moments, front = _parts(p, result_bar, n)
-    front[0], i = 1.0, p.rows - 1
+    front[0] = 1.0
     for j in range(n - 1, -1, -1):
         _invert(p, factor, spreads[j], moments, front, j)
         width = p.factor_starts[j + 1] - p.factor_starts[j]
-        while i >= 0 and (p.starts[i] == p.starts[i + 1] or p.columns[p.starts[i]] >= j):
-            _row_adjoint(p, i, sources, sources_bar, result_bar[0], front, width, room)
-            i -= 1
+        for at in range(p.group_starts[j], p.group_starts[j + 1]):
+            _row_adjoint(p, p.groups[at], sources, sources_bar, result_bar[0], front, width, room)
     return 0.0
 
 

@@ -114,12 +114,10 @@ def stuck_warnings(
     model: Model, draws: Draws, columns: np.ndarray, remedy: Remedy
 ) -> Iterator[str]:
     """Warn of chains that never moved. R-hat and the effective size are undefined for those."""
-    chains, length = draws.reals.shape[:2]
+    chains, length = draws.shape
     if length < MIN_DRAWS_TO_BE_STUCK or not model.latents:
         return
-    tables = draws.reals, draws.small
-    constant = np.hstack([table.min(axis=1) == table.max(axis=1) for table in tables])
-    constant = constant[:, columns[: sum(vertex.size or 1 for vertex in model.graph.latents)]]
+    constant = draws.are_constant()[:, columns[: sum(vertex.size or 1 for vertex in model.graph.latents)]]
     stuck, first = {}, 0
     suspects = set(np.nonzero(constant)[1].tolist())
     for vertex in model.graph.latents:

@@ -44,6 +44,17 @@ class Draws:
     reals: np.ndarray
     small: np.ndarray
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of chains, and of draws in each."""
+        return self.reals.shape[:2]
+
+    def are_constant(self) -> np.ndarray:
+        """Whether all the draws of a chain are equal, shaped (chain, column)."""
+        return np.hstack(
+            [table.min(axis=1) == table.max(axis=1) for table in (self.reals, self.small)]
+        )
+
     def columns(self, columns: np.ndarray) -> np.ndarray:
         """Doubles shaped (chain, draw, column)."""
         width = self.reals.shape[2]
@@ -114,6 +125,7 @@ class Layout:
         """The columns of `first` come before all those."""
         reported: list[Scalar] = []
         small: set[Scalar] = set()
+        lowered.images(graph.latents)  # in one walk, which is quicker than one for each
         for vertex in graph.latents:
             numbers = lowered.reported(vertex)
             reported += numbers

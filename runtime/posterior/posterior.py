@@ -64,7 +64,7 @@ class NamedDraws:
         self.latent_names, self.result_names = latent, result
         self.site_labels: dict[str, Axes] = {}
         self.result_labels: dict[str, Axes] = {}
-        self.chains, self.draws = fit.draws.reals.shape[:2]
+        self.chains, self.draws = fit.draws.shape
         self.chained = fit.chained  # or else the draws are independent
 
     @property

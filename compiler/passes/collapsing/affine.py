@@ -1,38 +1,15 @@
 """Expressions as affine functions of some latents, with coefficients that depend on the others."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from foppl.compiler.analysis.products import products_in
 from foppl.compiler.ir.arrays import COMPONENTS, PICK, TABLE, elements
-from foppl.compiler.ir.nodes import ADD, MULTIPLY, NEGATE, SUBTRACT, Node, Scalar, divide
-from foppl.compiler.ir.operations import DOT
+from foppl.compiler.ir.nodes import Node, Scalar, divide
 
 # Σ constant · source · variable, by (variable, source). The offset's variable is None, and a
 # source is 1.0 or an expression of the other latents.
 Form = dict[tuple[Node | None, Scalar], float]
-
-
-class Product(NamedTuple):
-    sign: float
-    factors: Sequence[Scalar]
-    divisor: Scalar = 1.0
-
-
-def products_in(node: Node) -> list[Product] | None:
-    """The node as a sum of products of its arguments, if it is one."""
-    op, args = node.op, node.args
-    if op is ADD:
-        return [Product(1.0, (x,)) for x in args]
-    if op is SUBTRACT or op is NEGATE:
-        return [*(Product(1.0, (x,)) for x in args[:-1]), Product(-1.0, args[-1:])]
-    if op is MULTIPLY:
-        return [Product(1.0, args)]
-    if op is divide:
-        return [Product(1.0, args[:1], args[1])]
-    if op is DOT:
-        half = len(args) // 2
-        return [Product(1.0, pair) for pair in zip(args[:half], args[half:], strict=True)]
-    return None
 
 
 def _only_moves_numbers(node: Node) -> bool:
