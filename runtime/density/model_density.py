@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.ties import tied_groups
 from foppl.compiler.analysis.vertices import is_continuous
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.ir.columns import slots_among, width_of
-from foppl.compiler.ir.nodes import Scalar
+from foppl.compiler.ir.columns import rows_of, slots_among, users_of, width_of
+from foppl.compiler.ir.nodes import Scalar, walk
 from foppl.compiler.llvm.functions import Function
 from foppl.compiler.passes.centring import Centring, Coordinate, GaussianLikelihood
 from foppl.compiler.passes.coordinates import natural, unconstrained
@@ -26,7 +27,16 @@ from foppl.runtime.posterior.draws import Layout
 
 PROBES, PROBE_DISTANCE = 24, 0.1  # for the likelihood's curvature around one point
 
+MIN_DEFERRED = 100  # columns. Fewer are drawn sooner than a second kernel is compiled
+
 Given = Mapping[Vertex, Scalar]  # the latents that the user starts somewhere
+
+
+class Determined(NamedTuple):
+    """The columns of a draw that follow from its point alone, and a kernel for just those."""
+
+    columns: np.ndarray
+    kernel: Kernel
 
 
 def for_gradients(
@@ -86,7 +96,22 @@ class ModelDensity(KernelDensity):
         self.kinks = np.repeat([c.kink for c in centred], widths)
         self._starts = Starts(self, given, self.centred_inputs)
         self.layout = Layout(target.model.graph, target.lowered)
-        self.report = Kernel(target.inputs, outputs=target.drawn_back(self.layout.outputs))
+        self._outputs = target.drawn_back(self.layout.outputs)
+        self.report = Kernel(target.inputs, outputs=self._outputs)
+
+    @cached_property
+    def determined(self) -> Determined | None:
+        """None unless they hold the program's result, and many other columns are drawn."""
+        outputs, columns = self._outputs, self.layout.columns
+        random = set(users_of(lambda node: node.op.random, walk(outputs)))
+        is_drawn = np.repeat(
+            [x in random for x in outputs], list(map(rows_of, self.layout.outputs))
+        )
+        result = columns[len(columns) - len(self.target.model.graph.rows) :]
+        if is_drawn.sum() < max(MIN_DEFERRED, self.width) or is_drawn[result].any():
+            return None
+        kernel = Kernel(self.target.inputs, outputs=[x for x in outputs if x not in random])
+        return Determined(np.flatnonzero(~is_drawn), kernel)
 
     @cached_property
     def _vertex_at(self) -> list[Vertex]:

@@ -15,12 +15,10 @@ from foppl.runtime.driver import Driver
 from foppl.runtime.engines.chain_warnings import many_modes_warning, trajectory_warnings
 from foppl.runtime.engines.density_engine import DensityEngine
 from foppl.runtime.engines.joint_trial import BetterCoordinates, JointTrial
+from foppl.runtime.engines.recording import Recording
 from foppl.runtime.exploration.survey import NOTHING, Survey, search_of, survey_of
-from foppl.runtime.jit.batches import record_rows
-from foppl.runtime.jit.workspace import Control
 from foppl.runtime.mcmc import composition
 from foppl.runtime.mcmc.chain import Chain, Method, Moves, Run
-from foppl.runtime.posterior.draws import Draws, largest_block
 from foppl.runtime.posterior.posterior import Fit
 from foppl.runtime.settings import Settings
 from foppl.runtime.symmetry.reduction import explore_up_to_symmetry
@@ -42,6 +40,7 @@ class ChainEngine(DensityEngine):
         """When it is the choice of `auto`, it may make its draws in whatever way is quickest."""
         super().__init__(model, settings, make)
         self.is_auto = is_auto
+        _ = self.density.determined  # so that all compiling is done here
         self.method = Method(
             self.kind,
             settings.max_depth or Method.max_depth,
@@ -51,7 +50,7 @@ class ChainEngine(DensityEngine):
         )
 
     def run(self, driver: Driver) -> Fit:
-        draws = self.layout.allocate(self.settings.chains, self.settings.chain_draws)
+        self.layout.check_room(self.settings.chains * self.settings.chain_draws)
         survey, symmetry = NOTHING, None
         if self.explores and self.density.coordinates.size:
             survey, symmetry = explore_up_to_symmetry(self.density, driver)
@@ -66,13 +65,8 @@ class ChainEngine(DensityEngine):
             windows, outcome = self._warm_up(driver, survey_of(search, search.run()), None)
         moves, chains = windows.moves, windows.chains
         self._explain(moves, outcome, chains[0].task.control.done)
-        fit = Fit(draws, self.layout.columns, method=self._method(moves, outcome))
-        if symmetry:
-            self.layout.check_room(2 * self.settings.chains * self.settings.chain_draws)
-            fit.aligned = self.layout.allocate(self.settings.chains, self.settings.chain_draws)
-            fit.symmetry = symmetry.description
-            fit.method.append(symmetry.method)
-        statistics = self.draw(driver, chains, draws, symmetry, fit.aligned)
+        fit, statistics = self.draw(driver, chains, symmetry)
+        fit.method = self._method(moves, outcome) + ([symmetry.method] if symmetry else [])
         if outcome.has_more_modes:
             fit.warnings.append(many_modes_warning(outcome.modes))
         self._add_statistics(fit, statistics, len(moves.together) > 0, outcome.thinning)
@@ -95,45 +89,37 @@ class ChainEngine(DensityEngine):
         )
 
     def draw(
-        self,
-        driver: Driver,
-        chains: Sequence[Chain],
-        draws: Draws,
-        symmetry: Symmetry | None = None,
-        aligned: Draws | None = None,
-    ) -> np.ndarray:
-        """Fill the draws and, under a symmetry, the aligned ones. Gives statistics, by chain."""
-        count, lengths = draws.reals.shape[1], np.zeros(len(chains), int)
+        self, driver: Driver, chains: Sequence[Chain], symmetry: Symmetry | None = None
+    ) -> tuple[Fit, np.ndarray]:
+        """The draws and, under a symmetry, the aligned ones; and their statistics, by chain."""
+        count, lengths = self.settings.chain_draws, np.zeros(len(chains), int)
         statistics = np.zeros((len(chains), count, composition.STATISTICS))
         batch = MAX_BUFFERED_NUMBERS // (self.density.width + 1) + 1
-        tables = [draws, aligned] if aligned else [draws]
+        tables = 2 if symmetry else 1
+        self.layout.check_room(tables * len(chains) * count)
+        recordings = [Recording(self.density, self.settings, driver.own) for _ in range(tables)]
 
         def run(chain: Chain) -> None:
             number, [rng] = chain.task.number, chain.task.rng.spawn(1)
-            report = self.density.report
-            recorders = [report.recorder(rng, t.reals[number], t.small[number]) for t in tables]
             chain.task.control.done = self.settings.max_warmup
             for (points, rows), gradients in driver.results(_batches, chain, count, batch):
                 statistics[number, lengths[number] : lengths[number] + len(rows)] = rows
                 views = symmetry.views(points, rng) if symmetry else [points]
-                for recorder, view in zip(recorders, views, strict=True):
-                    record_rows(recorder, view, len(view), np.empty(len(view)), Control())
+                for recording, view in zip(recordings, views, strict=True):
+                    recording.add(number, lengths[number], view, rng)
                 lengths[number] += len(points)
                 chain.state.gradients = gradients
                 chain.task.control.done = self.settings.max_warmup + lengths[number]
 
-        def kept(table: Draws) -> Draws:
-            return Draws(largest_block(table.reals, lengths), largest_block(table.small, lengths))
+        def made() -> Fit:
+            fit = Fit(recordings[0].draws(lengths), self.layout.columns)
+            if symmetry:
+                fit.aligned, fit.symmetry = recordings[1].draws(lengths), symmetry.description
+            return fit
 
-        def so_far() -> Fit | None:
-            part = Fit(kept(draws), self.layout.columns)
-            if symmetry and aligned:
-                part.aligned, part.symmetry = kept(aligned), symmetry.description
-            return part if lengths.any() else None
-
-        self.so_far = so_far
+        self.so_far = lambda: made() if lengths.any() else None
         driver.distribute(run, chains)
-        return statistics
+        return made(), statistics
 
     def _explain(self, moves: Moves, outcome: Outcome, warmup: int) -> None:
         if len(moves.singles) and self.kind != "gibbs":

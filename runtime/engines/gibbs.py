@@ -45,17 +45,14 @@ class Gibbs(ChainEngine):
         if not self.from_prior:
             return super().run(driver)
         settings = self.settings
-        draws = self.layout.allocate(settings.chains, settings.chain_draws)
+        self.layout.check_room(settings.chains * settings.chain_draws)
         chains = self._chains_from_prior(driver)
         driver.map(lambda chain: chain.advance(settings.max_warmup, 0), chains)
-        statistics = self.draw(driver, chains, draws)
-        return Fit(
-            draws,
-            self.layout.columns,
-            method=["with proposals from the prior"],
-            sample_stats={"lp": statistics[..., LOG_DENSITY]},
-            acceptance=float(statistics[..., ACCEPTANCE].mean()),
-        )
+        fit, statistics = self.draw(driver, chains)
+        fit.method = ["with proposals from the prior"]
+        fit.sample_stats = {"lp": statistics[..., LOG_DENSITY]}
+        fit.acceptance = float(statistics[..., ACCEPTANCE].mean())
+        return fit
 
     def _chains_from_prior(self, driver: Driver) -> list[Chain]:
         """The book's Metropolis within Gibbs, with no exploration and no tuning."""

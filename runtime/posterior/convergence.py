@@ -117,7 +117,9 @@ def stuck_warnings(
     chains, length = draws.shape
     if length < MIN_DRAWS_TO_BE_STUCK or not model.latents:
         return
-    constant = draws.are_constant()[:, columns[: sum(vertex.size or 1 for vertex in model.graph.latents)]]
+    constant = draws.are_constant()[
+        :, columns[: sum(vertex.size or 1 for vertex in model.graph.latents)]
+    ]
     stuck, first = {}, 0
     suspects = set(np.nonzero(constant)[1].tolist())
     for vertex in model.graph.latents:
