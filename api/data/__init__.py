@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from foppl.compiler.frontend.builtins import CONSTANTS
 from foppl.compiler.frontend.scope import check_names
 from foppl.compiler.frontend.static_analysis import names_of_categories
-from foppl.compiler.graph.cells import Column
+from foppl.compiler.graph.cells import DataColumn
 from foppl.compiler.graph.values import Value, Vector
 from foppl.data.arrays import as_vector
 from foppl.data.formats import check_not_r_dump, is_json, other_format
@@ -137,14 +137,14 @@ def _entries(table: Any) -> list[_DataEntry]:
 def _named(name: Any, entry: Any) -> _DataEntry:
     if not isinstance(name, str):
         raise FopplError(f"a name in the data must be a string, but one is {name!r}")
-    return _DataEntry(name, "a mapping", lambda _: as_value(entry, Column(name)), False)
+    return _DataEntry(name, "a mapping", lambda _: as_value(entry, DataColumn(name)), False)
 
 
 def _frame_columns(frame: Any) -> list[_DataEntry]:
     from foppl.data.totals import check_records
 
     def read(name: Any, _: bool) -> Value:
-        return as_value(frame[name], Column(str(name)))
+        return as_value(frame[name], DataColumn(str(name)))
 
     names = frame.column_names if hasattr(type(frame), "column_names") else frame.columns  # Arrow
     check_records([cells_if_text(frame[name]) for name in names], "row", _FRAME)
@@ -153,7 +153,7 @@ def _frame_columns(frame: Any) -> list[_DataEntry]:
 
 def _file_entries(source: Source) -> list[_DataEntry]:
     def read(name: str, entry: Any, _: bool) -> Value:
-        return as_value(decoded(entry), Column(name, source.name))
+        return as_value(decoded(entry), DataColumn(name, source.name))
 
     if not is_json(source):
         check_not_r_dump(source)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from foppl.compiler.graph.cells import Column, Missing, Numeral, text_at
+from foppl.compiler.graph.cells import DataColumn, Missing, Numeral, text_at
 from foppl.compiler.graph.items import vector_of_numbers
 from foppl.compiler.graph.values import Vector
 
@@ -31,7 +31,7 @@ def factorize(cells: Iterable[Any]) -> CodedColumn:
     return CodedColumn(np.fromiter(map(positions.__getitem__, cells), np.int32), list(positions))
 
 
-def as_vector(array: ColumnArray, column: Column) -> Vector:
+def as_vector(array: ColumnArray, column: DataColumn) -> Vector:
     if not isinstance(array, CodedColumn):
         rows = np.flatnonzero(np.isnan(array)).tolist()
         present = np.delete(array, rows) if rows else array[:0]
@@ -46,7 +46,7 @@ def as_vector(array: ColumnArray, column: Column) -> Vector:
     return Vector(items)
 
 
-def _values(array: CodedColumn, column: Column) -> list[Any]:
+def _values(array: CodedColumn, column: DataColumn) -> list[Any]:
     rows = len(array.codes)
     firsts = np.full(len(array.values), rows)
     np.minimum.at(firsts, array.codes, np.arange(rows))

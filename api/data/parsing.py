@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foppl.compiler.graph.cells import Column, Numeral
+from foppl.compiler.graph.cells import DataColumn, Numeral
 from foppl.data.arrays import MIN_IDENTIFIER, CodedColumn, ColumnArray, factorize
 from foppl.data.rows import GAPS, QUOTED, is_number, unmarked
 from foppl.data.sheets import JOINT, Sheet
@@ -28,9 +28,9 @@ _PLAIN = {
 _PADDED = re.compile(r"-?(0[0-9]+(\.[0-9]+)?|[0-9]+\.0*[1-9][0-9]*0)")  # 01 and 1.10; not 1.0
 
 
-def parse_column(sheet: Sheet, position: int, as_labels: bool) -> tuple[ColumnArray, Column]:
+def parse_column(sheet: Sheet, position: int, as_labels: bool) -> tuple[ColumnArray, DataColumn]:
     """A column's cells. With `as_labels`, numbers such as 01 and 1.10 keep their spelling."""
-    column = Column(sheet.header[position], sheet.source.name, sheet.lines)
+    column = DataColumn(sheet.header[position], sheet.source.name, sheet.lines)
     mark = _decimal_mark(sheet, position)
     if not as_labels and (numbers := _plain_numbers(sheet, position, mark)) is not None:
         return numbers, column
@@ -52,7 +52,7 @@ def parse_column(sheet: Sheet, position: int, as_labels: bool) -> tuple[ColumnAr
     return CodedColumn(merged.codes[codes], [x for *_, x in merged.values]), column
 
 
-def _check_not_units(sheet: Sheet, word: str, column: Column) -> None:
+def _check_not_units(sheet: Sheet, word: str, column: DataColumn) -> None:
     """Refuse a first row of units, which a column of text would take for an observation."""
     if len(sheet.header) > 1 and not any(map(is_number, sheet.first_rows[0])):
         message = f"this row has no numbers, and has `{word}` above those of column `{column.name}`"

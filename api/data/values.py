@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from foppl.compiler.graph.cells import Column, Missing, text_at
+from foppl.compiler.graph.cells import DataColumn, Missing, text_at
 from foppl.compiler.graph.items import Matrix, vector_of_numbers
 from foppl.compiler.graph.values import Map, Value, Vector
 from foppl.compiler.graph.vertex_arrays import MIN_ROWS
@@ -24,7 +24,7 @@ _PANDAS_GAPS = ("NAType", "NaTType")
 _PANDAS_TEXTS = ("Interval", "Period")
 
 
-def as_value(entry: Any, column: Column, row: int | None = None) -> Value:
+def as_value(entry: Any, column: DataColumn, row: int | None = None) -> Value:
     """`entry` as a value, in which None and NaN are missing. It is a column, or one `row` of it."""
     plain = _plain(entry)
     if isinstance(plain, float | bool):
@@ -34,7 +34,7 @@ def as_value(entry: Any, column: Column, row: int | None = None) -> Value:
     if plain is None:
         return Missing(column, row)
     if row is not None:
-        column = Column(f"{column.name}[{row}]", column.file)
+        column = DataColumn(f"{column.name}[{row}]", column.file)
     if isinstance(entry, Mapping):
         return _from_mapping(entry, column)
     if isinstance(entry, list | tuple | range):
@@ -82,7 +82,7 @@ def _are_ordinary(numbers: Sequence[Any]) -> bool:
         return False
 
 
-def _cells(entry: Any, column: Column) -> ColumnArray | list[Any]:
+def _cells(entry: Any, column: DataColumn) -> ColumnArray | list[Any]:
     """The cells of a column: in arrays if they are of one kind, and otherwise in a list.
 
     pandas, Polars and Arrow are known by their attributes, so that none need be installed.
@@ -180,10 +180,10 @@ def _from_numbers(numbers: np.ndarray) -> Vector:
     return Vector(list(map(_from_numbers, numbers)))
 
 
-def _from_mapping(entries: Mapping[Any, Any], column: Column) -> Map:
+def _from_mapping(entries: Mapping[Any, Any], column: DataColumn) -> Map:
     values = {}
     for key, item in entries.items():
-        inner = Column(f"{column.name}.{key}", column.file)
+        inner = DataColumn(f"{column.name}.{key}", column.file)
         own = as_value(key, inner) if isinstance(key, int | np.generic) else key
         values[own] = as_value(item, inner)
     return Map(values)

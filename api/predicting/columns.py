@@ -6,7 +6,7 @@ from typing import TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 
-from foppl.compiler.graph.cells import Column, Missing, Nil
+from foppl.compiler.graph.cells import DataColumn, Missing, Nil
 from foppl.compiler.graph.items import Matrix, plain_numbers, vector_of_numbers
 from foppl.compiler.graph.values import Absent, Value, Vector
 from foppl.compiler.graph.vertex_arrays import MIN_ROWS
@@ -74,7 +74,7 @@ def with_new_rows(name: str, old: Value, new: Value, count: int) -> Vector:
         added = new.window(len(new) - count, len(new))
     else:
         cell = new[0] if isinstance(new, Vector) and len(new) else new
-        gap = cell if isinstance(cell, Absent) else Missing(Column(name, "the new data"))
+        gap = cell if isinstance(cell, Absent) else Missing(DataColumn(name, "the new data"))
         added = Vector([_filled(old[len(old) - 1], gap)] * count)
     return rows_at(np.arange(len(old) + count), old, _marked_to_predict(added, old))
 

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from foppl.compiler.graph.cells import Column, Missing
+from foppl.compiler.graph.cells import DataColumn, Missing
 from foppl.compiler.graph.values import Statistic, Value, Vector
 from foppl.predicting.columns import Values, are_equal, is_empty, rows_at, with_new_rows
 
@@ -64,7 +64,7 @@ class Table:
         data: Values = {}
         for name in self.columns:
             if name not in fitted and isinstance(column := new[name], Vector):
-                gaps = Vector([Missing(Column(name, "the fit"))] * self.fitted)
+                gaps = Vector([Missing(DataColumn(name, "the fit"))] * self.fitted)
                 data[name] = cells = column.window(0, self.fitted) if self.repeats else gaps
                 cells.name = name
         return data

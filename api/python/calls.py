@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from foppl.compiler.graph.cells import Column
+from foppl.compiler.graph.cells import DataColumn
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.items import plain_numbers
 from foppl.compiler.graph.values import Map, Value
@@ -119,5 +119,5 @@ def as_data(entries: Mapping[Any, Any], prefix: str = "") -> dict[str, Value]:
             data[str(key)] = Map(dict(as_data(columns, f"{prefix}{key}.").items()))
         else:
             with suppress(FopplError):  # it is a function, say
-                data[str(key)] = as_value(entry, Column(f"{prefix}{key}"))
+                data[str(key)] = as_value(entry, DataColumn(f"{prefix}{key}"))
     return data

@@ -16,7 +16,7 @@ from foppl.compiler.frontend.builtins.broadcasting import broadcast, from_grid, 
 from foppl.compiler.frontend.builtins.builtin import Faulty
 from foppl.compiler.frontend.lints import is_vector_of_tests
 from foppl.compiler.graph import vertex_arrays
-from foppl.compiler.graph.cells import Column, Missing
+from foppl.compiler.graph.cells import DataColumn, Missing
 from foppl.compiler.graph.items import vector_of_numbers
 from foppl.compiler.graph.values import Choice, Fault, Keyed, Map, Value, Vector, describe
 from foppl.compiler.ir.nodes import Node
@@ -47,7 +47,7 @@ def lifted(thing: Any, name: str | None = None) -> Value:
         )
     recorder = RECORDER.get()
     argument = recorder.argument_names.get(id(thing)) if recorder else None
-    value = as_value(thing, Column(argument or name or "a value"))
+    value = as_value(thing, DataColumn(argument or name or "a value"))
     if recorder and argument:
         recorder.data[argument] = value
     return value

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.labels import Axes, spell_level
+from foppl.compiler.graph.labels import Axes, format_level
 from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import Read, VertexArray
 from foppl.compiler.ir.columns import users_of
@@ -73,7 +73,7 @@ def _indexes(name: str, labels: Axes) -> Iterator[tuple[int, ...]]:
 
 def _read_from(text: str, labels: Axes) -> Iterator[tuple[int, ...]]:
     levels, digits = labels[0] if labels else None, text.partition(",")[0]
-    spellings = [(spell_level(levels, at), at) for at in range(len(levels or ()))]
+    spellings = [(format_level(levels, at), at) for at in range(len(levels or ()))]
     spellings += [(digits, int(digits))] if digits.isdecimal() and len(digits) < 20 else []
     for spelt, position in spellings:
         if text == spelt:
@@ -84,7 +84,7 @@ def _read_from(text: str, labels: Axes) -> Iterator[tuple[int, ...]]:
 
 
 def _spelt(stem: str, index: tuple[int, ...], labels: Axes | None = None) -> str:
-    levels = map(spell_level, [*(labels or ()), *[None] * len(index)], index)
+    levels = map(format_level, [*(labels or ()), *[None] * len(index)], index)
     return f"{stem}[{','.join(levels)}]" if index else stem
 
 

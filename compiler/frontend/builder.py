@@ -26,11 +26,11 @@ from foppl.compiler.frontend.builtins.distributions.scoring import (
 from foppl.compiler.frontend.lints import check_not_swapped
 from foppl.compiler.graph.alternatives import as_number, merge_at, vector_of
 from foppl.compiler.graph.atoms import exclude_densities_at_atoms
-from foppl.compiler.graph.bindings import Binding, Variable, settle_names
+from foppl.compiler.graph.bindings import Binding, BoundVariable, settle_names
 from foppl.compiler.graph.cells import Nil
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.labels import label_values, label_weights
-from foppl.compiler.graph.sites import Chain, Context, Site
+from foppl.compiler.graph.sites import CallStack, Context, Site
 from foppl.compiler.graph.structures import check_walkable
 from foppl.compiler.graph.values import (
     Choice,
@@ -104,15 +104,15 @@ class Builder:
         """The sites from `first` on, of those that are unclaimed, were made for this binding."""
         binding = self.bindings.get((self.context, form))
         if binding is None:
-            binding = self.bindings[self.context, form] = Binding(list(map(Variable, names)))
+            binding = self.bindings[self.context, form] = Binding(list(map(BoundVariable, names)))
         if len(self.unclaimed) > first:
             binding.sites += self.unclaimed[first:]
             del self.unclaimed[first:]
         for variable, value in zip(binding.variables, values, strict=False):
             variable.values.append((self.indexes, self.guard, value))
 
-    def chain(self) -> Chain:
-        return Chain(self.context, self.indexes)
+    def chain(self) -> CallStack:
+        return CallStack(self.context, self.indexes)
 
     def placed(self, fault: Fault, span: Span, hint: str | None = None) -> Fault:
         if fault.span:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from foppl.compiler.graph.cells import Column
+from foppl.compiler.graph.cells import DataColumn
 from foppl.compiler.graph.structures import structures
 from foppl.compiler.graph.values import Value, Vector
 from foppl.compiler.graph.vertex import Vertex
@@ -24,7 +24,7 @@ def infinity_hint(vertex: Vertex, data: Mapping[str, Value]) -> str | None:
     if not cells:
         return "it is computed from an infinite number; look for one in the data, or for a log of 0"
     name, row = next((cell for cell in cells if cell[1] in vertex.index), cells[0])
-    return f"{Column(name).place(row)} has an infinite number; correct it, or leave it out"
+    return f"{DataColumn(name).place(row)} has an infinite number; correct it, or leave it out"
 
 
 def _is_infinite(value: object) -> bool:

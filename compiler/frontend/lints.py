@@ -8,7 +8,7 @@ from foppl.compiler.distributions import Distribution
 from foppl.compiler.frontend.builtins.levels import normalised_text
 from foppl.compiler.frontend.builtins.predicates import holds_tests, is_single
 from foppl.compiler.graph.alternatives import remembered
-from foppl.compiler.graph.cells import Column, Missing, Nil, Text
+from foppl.compiler.graph.cells import DataColumn, Missing, Nil, Text
 from foppl.compiler.graph.values import Code, Value, Vector, describe, is_number, leading_elements
 from foppl.compiler.ir.nodes import Node
 from foppl.compiler.ir.ranges import TESTS
@@ -54,7 +54,7 @@ class ComparisonLints:
     """Checks the calls of `WATCHED_TESTS` for comparisons that can never be true."""
 
     def __init__(self) -> None:
-        self._compared: set[tuple[Column, Value]] = set()
+        self._compared: set[tuple[DataColumn, Value]] = set()
 
     def check(self, name: str, args: Sequence[Value], span: Span) -> Iterator[str]:
         """Yields the warnings about one call, or raises an error."""

@@ -21,6 +21,7 @@ from foppl.compiler.frontend.rolling_builder import Latents, RollingBuilder
 from foppl.compiler.frontend.scope import check_names
 from foppl.compiler.frontend.unroll import Closure, Counts, Row, Scope, Step, Unroller, unroll
 from foppl.compiler.graph import vertex_arrays
+from foppl.compiler.graph.atoms import has_mixed_alternatives
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.labels import label_loop
 from foppl.compiler.graph.sites import Context
@@ -110,17 +111,18 @@ class RollingEvaluator(Unroller, RollingBuilder):
         return super().solve(form, start, times, *args)
 
     def begin_loop(self, form: AnyLoop, count: int, counts: Counts) -> Context:
+        """A loop that is too large to unroll whole may run if the long loops in it are rolled."""
         if self.axis and count > MAX_PARTS:
             raise Irregular
         if self._refusals and count >= vertex_arrays.MIN_ROWS and not self.axis:
             for refusal in filter(None, map(self._refusals.get, self.context.nesting())):
                 raise refusal
         self.begin_steps(count)
-        undo = self.budget.checkpoint()
+        spent = self.budget.forms, self.budget.vertices
         try:
             return super().begin_loop(form, count, counts)
         except limits.PastLimit as refusal:
-            undo()
+            self.budget.forms, self.budget.vertices = spent
             if self.axis or not self.budget.charge_outside_long_loops(form, count, counts):
                 raise
             outer = self.enter(form)
@@ -220,6 +222,8 @@ class RollingEvaluator(Unroller, RollingBuilder):
         data: Mapping[str, Value] | None = None,
     ) -> Graph:
         self.settle_bindings()
+        if any(array.guard for array in self.arrays()) and has_mixed_alternatives(self.vertices):
+            raise NeedsUnrolling
         self.check(graph := super().finished(result, span, warnings, data))
         return graph
 

@@ -1,47 +1,40 @@
 """The rules for `sample` and `observe` on many rows at once, which make one vertex of them."""
 
-import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from foppl.compiler.analysis.vertices import finite_values, is_continuous
+from foppl.compiler.frontend.array_names import ArrayNames
 from foppl.compiler.frontend.axes.axis import MAX_OPTIONS, Axis, check_family
 from foppl.compiler.frontend.axes.elementwise import Shape, by_matrix_rows, rolled_shape, shape_of
 from foppl.compiler.frontend.axes.gathering import as_array
 from foppl.compiler.frontend.axes.latents import (
     check_reads,
     finite_arrays_in,
-    name_after,
     start_of,
-    whole_latent,
 )
+from foppl.compiler.frontend.axes.nests import merged_across_steps, merged_within_rows
 from foppl.compiler.frontend.axes.roller import Body, Roller
-from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling
+from foppl.compiler.frontend.axes.splits import Irregular
 from foppl.compiler.frontend.budget import Cost
 from foppl.compiler.frontend.builder import Builder, Form
 from foppl.compiler.frontend.builtins.distributions.scoring import gives_numbers
 from foppl.compiler.graph import vertex_arrays
-from foppl.compiler.graph.atoms import has_mixed_alternatives
-from foppl.compiler.graph.bindings import Binding
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.rerolling import is_self_contained, merged
-from foppl.compiler.graph.results import result_nodes
-from foppl.compiler.graph.sites import Context, Site
-from foppl.compiler.graph.values import Value, Vector, is_number
+from foppl.compiler.graph.sites import Context
+from foppl.compiler.graph.values import Value, Vector
 from foppl.compiler.graph.vertex import Vertex, by_site
-from foppl.compiler.graph.vertex_arrays import Previous, Series, VertexArray
+from foppl.compiler.graph.vertex_arrays import Previous, VertexArray
 from foppl.compiler.ir.columns import Column
 from foppl.compiler.ir.nodes import Node, Scalar, next_serial, walk
-from foppl.grammar import core, limits
+from foppl.grammar import limits
 from foppl.grammar.errors import Span
 
-MAX_ARRAYS_A_SITE = 4  # short ones that do not merge, since each is compiled as a loop
 MAX_FAILURES = 20  # more than successes, before the attempts at one place inside a loop stop
 # A latent array forgoes the passes that need single latents. This many observations in each row
 # make that worthwhile for as many times fewer rows.
@@ -51,30 +44,14 @@ _FIELDS = tuple(vars(Builder()))
 
 
 class Latents(IntEnum):
-    """Which may be arrays. Only `ALL` allows a `Read`."""
+    """Which latents may be arrays. Only `ALL` also lets one axis `Read` the rows of another."""
 
     NONE = 0
     FINITE = 1
     ALL = 2
 
 
-class _Computed(NamedTuple):
-    """A variable that each row computes from its latent, as in (+ loc (* scale (sample d)))."""
-
-    latent: VertexArray
-    value: Scalar
-    sites: list[Site]
-
-    def add_to(self, binding: Binding) -> None:
-        """Of the rows that it has, those from the array's first on were only rehearsed."""
-        latent, [variable] = self.latent, binding.variables
-        [series] = Series.each_of([self.value], latent.rows, latent.scan)
-        variable.values = [given for given in variable.values if given[0] < latent.index]
-        variable.values += [(latent.index_at(i), None, series.at(i)) for i in range(latent.rows)]
-        binding.sites += self.sites
-
-
-class RollingBuilder(Builder, Roller):
+class RollingBuilder(ArrayNames, Roller):
     draws_outcomes = False  # whether an `observe` may be a latent array, as in a simulation
 
     def __init__(self) -> None:
@@ -82,13 +59,9 @@ class RollingBuilder(Builder, Roller):
         self.scalars = set()
         self.latents = Latents.ALL
         self.has_stand_ins = False  # latent arrays, or the last state of a scan
-        self.first_vertex = 0  # of the attempt
         self.observing: set[Context] = set()  # the loops that observe, and the calls inside them
         self._loop_starts: dict[int, int] = {}  # a serial for the unrolled loop at each depth
         self._failures: Counter[Context] = Counter()
-        self._row_bindings: set[Hashable] = set()  # those that lack the values of some rows
-        self._latent_bindings: dict[Hashable, VertexArray] = {}
-        self.computed_bindings: dict[Hashable, _Computed] = {}
 
     def may_read(self) -> bool:
         return self.latents is Latents.ALL
@@ -151,6 +124,7 @@ class RollingBuilder(Builder, Roller):
         return array
 
     def _check(self, array: VertexArray, axis: Axis) -> None:
+        """Raises `Irregular` or `Split` unless the later passes can take these rows as an array."""
         if any(axis.settled(x) is not x for x in array.expressions()):
             raise Irregular
         axis.check_size(array.expressions())
@@ -170,51 +144,24 @@ class RollingBuilder(Builder, Roller):
         is_alone = isinstance(axis.rows, range) and not latents
         is_missing = array.site.observes and not self.draws_outcomes
         is_plain = len(array.index) == 1 and not (array.guard or is_missing)
-        is_first = (
-            sum(vertex.kind == "sample" for vertex in self.vertices[self.first_vertex :]) == 1
-        )
+        is_first = all(vertex.kind != "sample" for vertex in self.vertices[self.first_vertex : -1])
         if not (is_alone and is_plain and is_first and self._may_be_array(array)):
             raise Irregular
 
     def finish(self, axis: Axis) -> None:
-        """The arrays from the steps of an inner loop are merged, where they are alike."""
         made = self.vertices[self.first_vertex :]
         axis.width = max([axis.width, *map(len, by_site(made).values())])
-        if axis.takes_both_arms and any(v.guard or v.kind == "sample" for v in made):
-            raise Irregular
         axis.check_sharing(self._loop_starts.get(axis.depth, 0))
         latent = next((vertex for vertex in made if vertex.kind == "sample"), None)
+        if axis.takes_both_arms and (latent or any(vertex.guard for vertex in made)):
+            raise Irregular  # an arm may hold no vertex, and a series must stay linear to collapse
+        is_read = bool(latent and is_continuous(latent))
         weight = len(axis.rows) * max(axis.width / WIDE_ROW, 1)
-        if latent and is_continuous(latent) and weight < vertex_arrays.MIN_ROWS_A_LOOP:
+        if is_read and weight < vertex_arrays.MIN_ROWS_A_LOOP:
             raise Irregular
-        if not axis.is_recurrent:
-            self._merge(self.first_vertex, interleaves=True)
-        made = self.vertices[self.first_vertex :]
-        # Those that use a finite latent are summed in one loop.
-        summed = dict.fromkeys(v for v in made if finite_arrays_in(v.expressions()))
-        axis.check_size(x for vertex in summed for x in vertex.expressions())
-        others = by_site(vertex for vertex in made if vertex not in summed)
-        if any(len(arrays) > MAX_ARRAYS_A_SITE for arrays in others.values()):
-            raise Irregular
+        self.vertices[self.first_vertex :] = merged_within_rows(made, axis)
         self.has_stand_ins |= bool(latent)
-        self.has_read |= bool(latent and is_continuous(latent))
-
-    def _merge(self, first: int, interleaves: bool) -> None:
-        made = self.vertices[first:]
-        if images := merged((v for v in made if type(v) is VertexArray), interleaves):
-            self.vertices[first:] = filter(None, map(images.get, made, made))
-
-    def _merge_inner_loops(self) -> None:
-        """Those of each unrolled loop. If many short arrays are left, they are taken apart."""
-        self._merge(0, interleaves=False)
-        crowded = (own for own in by_site(self.arrays()).values() if own[MAX_ARRAYS_A_SITE:])
-        rows: dict[Vertex, Iterable[Vertex]] = {
-            array: map(array.at, range(array.rows))
-            for array in itertools.chain(*crowded)
-            if isinstance(array, VertexArray) and _is_too_short(array)
-        }
-        if rows:
-            self.vertices = [row for vertex in self.vertices for row in rows.get(vertex, [vertex])]
+        self.has_read |= is_read
 
     def _may_be_array(self, latent: VertexArray) -> bool:
         """A finite one can be summed out row by row, since it meets no other."""
@@ -226,40 +173,9 @@ class RollingBuilder(Builder, Roller):
         values = finite_values(latent)
         return bool(self.latents and values and 1 < values.size <= MAX_OPTIONS)
 
-    def note_binding(
-        self, form: core.Expression, names: list[str], values: Iterable[Value], first: int
-    ) -> None:
-        if self.indexes and not self.axis:
-            return super().note_binding(form, names, values, first)
-        values, sites = list(values), self.unclaimed[first:]
-        latent = whole_latent(values[0], bool(self.axis)) if len(values) == 1 else None
-        key = (self.context, form)
-        if latent and self._has_sites(key):
-            self._latent_bindings[key] = latent  # in a `loop`, whose first rows were unrolled
-        elif latent and sites == [latent.site]:
-            name_after(latent.site, names[0])
-            del self.unclaimed[first:]
-        elif not self.axis:
-            super().note_binding(form, names, values, first)
-        elif (sites or self._has_sites(key)) and (drawn := self._drawn_for(values)):
-            self.computed_bindings[key] = _Computed(drawn, values[0], sites)  # type: ignore[arg-type]
-            del self.unclaimed[first:]
-        elif sites:
-            raise Irregular
-        else:
-            self._row_bindings.add(key)
-
-    def _has_sites(self, key: Hashable) -> bool:
-        return key in self.bindings and bool(self.bindings[key].sites)
-
-    def _drawn_for(self, values: list[Value]) -> VertexArray | None:
-        """The attempt's continuous latent, if the values are one number that uses it."""
-        nodes = walk(values) if len(values) == 1 and is_number(values[0]) else []  # type: ignore[arg-type]
-        drawn = [x for x in self.vertices[self.first_vertex :] if is_continuous(x) and x in nodes]
-        return drawn[0] if drawn and not (self.guard or finite_arrays_in(nodes)) else None  # type: ignore[return-value]
-
     def observe(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
-        shape = rolled_shape([link, value]) if gives_numbers(link) else ()
+        is_broadcast = (type(link) is Vector or type(value) is Vector) and gives_numbers(link)
+        shape = rolled_shape([link, value]) if is_broadcast else ()
         if not shape or shape not in map(shape_of, (link, value)):
             return super().observe(form, link, value, observed)
         is_given = True
@@ -315,9 +231,6 @@ class RollingBuilder(Builder, Roller):
     ) -> Vector | None:
         return self.over_rows(rows, args, body, lambda n: self.pay(each.times(n), span))
 
-    def arrays(self) -> list[VertexArray]:
-        return [vertex for vertex in self.vertices if type(vertex) is VertexArray]
-
     def is_rolled(self) -> bool:
         return self.has_computed or self.has_stand_ins or bool(self.arrays())
 
@@ -329,48 +242,13 @@ class RollingBuilder(Builder, Roller):
         data: Mapping[str, Value] | None = None,
     ) -> Graph:
         if self.is_rolled():
-            self._merge_inner_loops()
+            self.vertices = merged_across_steps(self.vertices)
         return super().finished(result, span, warnings, data)
 
-    def settle_bindings(self) -> None:
-        """Before the graph is finished."""
-        arrays = self.arrays()
-        for key, latent in self._latent_bindings.items():
-            if latent in arrays:
-                binding = self.bindings.pop(key)
-                if not _holds_first_rows(binding, latent):
-                    raise NeedsUnrolling
-                name_after(latent.site, binding.variables[0].name)
-        for key, computed in self.computed_bindings.items():
-            if computed.latent in arrays:
-                computed.add_to(self.bindings[key])
-        sites = {array.site for array in arrays if not is_continuous(array)}
-        for key, binding in self.bindings.items():
-            if binding.sites and (key in self._row_bindings or sites.intersection(binding.sites)):
-                raise NeedsUnrolling  # to tell whether the binding's name is that of its site
-        if any(array.guard for array in arrays) and has_mixed_alternatives(self.vertices):
-            raise NeedsUnrolling
-
     def check(self, graph: Graph) -> None:
-        """Once it is finished."""
+        """Raises `NeedsUnrolling` if the finished graph uses its arrays as only vertices can be."""
         if self.has_stand_ins or self.has_read:
             check_reads(graph, self.may_read())
-        if drawn := {computed.latent for computed in self.computed_bindings.values()}:
-            returned = (x for x in walk(result_nodes(graph.value)) if isinstance(x, Vertex))
-            if any(x.row_of and x.row_of[0] in drawn for x in returned):
-                raise NeedsUnrolling  # to tell whether a row of the result has the variable's name
+        self.check_result_names(graph)
         for array in self.arrays():
             array.start = start_of(array.previous.first, graph) if array.previous else []
-
-
-def _is_too_short(array: VertexArray) -> bool:
-    is_inner = len(array.index) > 1 and array.rows < vertex_arrays.MIN_ROWS_A_LOOP
-    return is_inner and is_self_contained(array.nodes)
-
-
-def _holds_first_rows(binding: Binding, latent: VertexArray) -> bool:
-    """Whether it is the latent itself in the rows of a `loop` that were unrolled."""
-    [variable] = binding.variables
-    values = (value for _, _, value in variable.values)
-    is_own = all(type(value) is Vertex and value.site is latent.site for value in values)
-    return is_own and binding.sites == [latent.site]

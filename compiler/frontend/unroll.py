@@ -64,7 +64,7 @@ Step = Callable[[int, Value, Value], Value]  # of a `loop`: from a row, its inde
 
 _PI, _E = CONSTANTS["pi"], CONSTANTS["e"]
 _TAKE_WHOLE_MATRICES = ("mvn", "mat-cholesky", "mat-solve")
-_LONGEST_REHEARSAL = 20_000  # calls
+_MAX_REHEARSED_CALLS = 20_000  # calls
 
 
 def unroll(program: core.Program, data: Mapping[str, Value], names_rows: bool = False) -> Graph:
@@ -602,7 +602,7 @@ class _Rehearsal(Unroller):
             key = (function, *args)
             if key in self.calls:
                 budget.charge(self.calls[key][1], function.span)
-            elif len(self.calls) > _LONGEST_REHEARSAL:
+            elif len(self.calls) > _MAX_REHEARSED_CALLS:
                 raise FopplError("too few calls are alike")
             else:
                 forms, vertices = budget.forms, budget.vertices

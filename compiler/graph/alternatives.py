@@ -29,7 +29,7 @@ from foppl.grammar.reader import as_symbol
 
 _ABSENT = Fault("this value does not exist on this run")
 _CATEGORY_HINT = 'text is a category: number it with (codes {}), or test it with (= x "text")'
-_DEEPEST_INDEX = 3
+_MAX_INDEX_DEPTH = 3
 
 
 @dataclass(slots=True)
@@ -53,7 +53,7 @@ _Merge = Callable[[_Selector], Value]
 
 def by_index(options: Array, index: Scalar) -> Scalar:
     """An index that is itself a small `if` reads better as that `if`."""
-    if not (isinstance(index, Selection) and _nests_within(index, _DEEPEST_INDEX)):
+    if not (isinstance(index, Selection) and _nests_within(index, _MAX_INDEX_DEPTH)):
         return pick(options, index)
     test, then, otherwise = index.args
     assert isinstance(test, Node)
@@ -104,7 +104,7 @@ def truth(value: Value) -> Scalar | Fault:
     return value if is_number(value) or isinstance(value, Fault) else not isinstance(value, Nil)
 
 
-def unless_missing(value: Value, answer: bool, depth: int = _DEEPEST_INDEX) -> Scalar:
+def unless_missing(value: Value, answer: bool, depth: int = _MAX_INDEX_DEPTH) -> Scalar:
     """An answer about the value's kind, but a fault where a random fetch of it found nothing."""
     if isinstance(value, Selection) and depth:
         arms = [unless_missing(arm, answer, depth - 1) for arm in value.args[1:]]

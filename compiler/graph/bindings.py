@@ -40,7 +40,7 @@ class Named(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Variable:
+class BoundVariable:
     """A name that a binding gives, with its loop indexes, guard and value each time."""
 
     name: str
@@ -52,7 +52,7 @@ class Variable:
 class Binding:
     """A name or a pattern, reached through one chain of calls, and the sites named after it."""
 
-    variables: list[Variable]
+    variables: list[BoundVariable]
     sites: list[Site] = field(default_factory=list)
 
 
@@ -64,8 +64,8 @@ def settle_names(
     for vertex in vertices if members else ():
         if vertex.site in members:
             members[vertex.site].append(vertex)
-    computed: dict[Binding, list[Variable]] = {}
-    inner: dict[Site, Variable | Site | None] = {}
+    computed: dict[Binding, list[BoundVariable]] = {}
+    inner: dict[Site, BoundVariable | Site | None] = {}
     for binding in bindings:
         owners = {v.name: _site_of(v, binding, members) or v for v in binding.variables}
         for site in binding.sites:
@@ -73,16 +73,16 @@ def settle_names(
                 inner[site] = owners.get(site.name)
         for name, owner in owners.items():
             owner.name = as_symbol(name)
-            if isinstance(owner, Variable):
+            if isinstance(owner, BoundVariable):
                 computed.setdefault(binding, []).append(owner)
             elif not owner.observes:
                 owner.claim = 0
     after = {binding.sites[0]: variables for binding, variables in computed.items()}
     named = [x for site in sites for x in (site, *after.get(site, ())) if x not in inner]
     make_names_distinct(named)
-    for site, lender in inner.items():
+    for site, named_after in inner.items():
         form = "observe" if site.observes else members[site][0].kind
-        site.name, site.claim = f"{(lender or site).name}.{form}", 4
+        site.name, site.claim = f"{(named_after or site).name}.{form}", 4
     make_names_distinct([*named, *inner])
     rows: list[Row] = []
     labels: dict[str, Axes] = {}
@@ -95,13 +95,13 @@ def settle_names(
 
 
 def _site_of(
-    variable: Variable, binding: Binding, members: dict[Site, list[Vertex]]
+    variable: BoundVariable, binding: Binding, members: dict[Site, list[Vertex]]
 ) -> Site | None:
     """The site whose values are the variable's, each at the same index."""
     return next((site for site in binding.sites if _is_site(variable, members[site])), None)
 
 
-def _is_site(variable: Variable, vertices: list[Vertex]) -> bool:
+def _is_site(variable: BoundVariable, vertices: list[Vertex]) -> bool:
     if vertices[0].kind == "factor":
         return vertices[0].site.name == variable.name and not any(_numbers(variable))
     if _holds_just(variable, vertices):
@@ -117,7 +117,7 @@ def _is_site(variable: Variable, vertices: list[Vertex]) -> bool:
     return not any(numbers)
 
 
-def _holds_just(variable: Variable, vertices: list[Vertex]) -> bool:
+def _holds_just(variable: BoundVariable, vertices: list[Vertex]) -> bool:
     """A short cut for nearly every site: its vertices are the values, or their elements."""
     held: list[Value] = []
     for index, _, value in variable.values:
@@ -131,7 +131,7 @@ def _holds_just(variable: Variable, vertices: list[Vertex]) -> bool:
     return held == vertices
 
 
-def _numbers(variable: Variable) -> Iterator[tuple[Index | None, Scalar]]:
+def _numbers(variable: BoundVariable) -> Iterator[tuple[Index | None, Scalar]]:
     """With their indexes. What is neither a number nor nil has none."""
     pending: list[Iterator[tuple[Index, Value]]] = [((at, x) for at, _, x in variable.values)]
     while pending:
@@ -165,7 +165,7 @@ def _leaves(value: Value) -> Iterator[Value]:
             pending.pop()
 
 
-def _rows(variable: Variable, draws: list[Vertex]) -> list[Row]:
+def _rows(variable: BoundVariable, draws: list[Vertex]) -> list[Row]:
     """None of a variable that is constant, or too large."""
     most = max(MAX_ROWS, MAX_ROWS_A_DRAW * sum(len(vertex.row_indexes()) for vertex in draws))
     leaves = chain.from_iterable(_leaves(value) for _, _, value in variable.values)

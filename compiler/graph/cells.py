@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 
 @dataclass(slots=True, eq=False)
-class Column:
+class DataColumn:
     """A name in the data, or a list inside one."""
 
     name: str
@@ -26,7 +26,7 @@ class Column:
         if row is None:
             return f"`{self.name}`" + (f" in {self.file}" if self.file else " in the data")
         if self.is_part:
-            return Column(f"{self.name}[{row}]", self.file).place(None)
+            return DataColumn(f"{self.name}[{row}]", self.file).place(None)
         file = f"{self.file}:{self.lines[row]}" if self.lines else self.file
         return f"row {row + 1} of column `{self.name}`" + (f" ({file})" if file else "")
 
@@ -35,7 +35,7 @@ class Column:
 class Missing:
     """An empty cell. It is nil, but a program that computes with it is refused."""
 
-    column: Column
+    column: DataColumn
     row: int | None = None
 
     @property
@@ -62,7 +62,7 @@ class Text(str):
     """A string in a column, with the first row that has it."""
 
     __slots__ = ("column", "row")
-    column: Column
+    column: DataColumn
     row: int | None
 
     @property
@@ -75,18 +75,18 @@ class Numeral(float):
     belongs to an ordered category."""
 
     __slots__ = ("column", "text")
-    column: Column | None
+    column: DataColumn | None
     text: str | None
 
     def __new__(
-        cls, number: float, text: str | None = None, column: Column | None = None
+        cls, number: float, text: str | None = None, column: DataColumn | None = None
     ) -> "Numeral":
         numeral = super().__new__(cls, number)
         numeral.text, numeral.column = text, column
         return numeral
 
 
-def text_at(column: Column, row: int | None, text: str) -> Text:
+def text_at(column: DataColumn, row: int | None, text: str) -> Text:
     cell = Text(text)
     cell.column, cell.row = column, row
     column.texts.setdefault(str(text), row)

@@ -23,7 +23,7 @@ from foppl.compiler.ir.nodes import Node, Scalar
 Axes: TypeAlias = list[list[Label] | None]
 
 
-def spell_level(levels: Sequence[Label] | None, position: int) -> str:
+def format_level(levels: Sequence[Label] | None, position: int) -> str:
     """A level that could be taken for another index gets a `=` before it."""
     if levels is None or position >= len(levels):
         return str(position)

@@ -46,14 +46,14 @@ def array_of(vertices: Sequence[Vertex], for_numpy: bool = False) -> VertexArray
     return (_LenientReroller if for_numpy else _Reroller)().array(vertices)
 
 
-def merged(arrays: Iterable[VertexArray], interleaves: bool) -> dict[Vertex, Vertex | None]:
-    """Merges those that are alike. The last of a group maps to the whole, and the rest to None.
+def merged(vertices: list[Vertex], interleaves: bool) -> list[Vertex]:
+    """With one array in place of each group of arrays that are alike, where the last of them was.
 
     If it `interleaves`, they share their rows, and come from the steps of a loop inside each row.
     Otherwise each comes from a loop inside one step of another.
     """
     groups: dict[Hashable, list[list[VertexArray]]] = {}
-    for array in filter(may_merge, arrays):
+    for array in [x for x in vertices if type(x) is VertexArray and _may_merge(x)]:
         alike = groups.setdefault((array.site, _form_of(array)), [])
         before = (g for g in alike if interleaves or g[-1].index_at(-1) < array.index)
         if not (group := next(before, [])):
@@ -66,7 +66,7 @@ def merged(arrays: Iterable[VertexArray], interleaves: bool) -> dict[Vertex, Ver
         reroller = _Reroller([array.rows for array in group], by_row, interleaves)
         with suppress(Unlike):
             images |= dict.fromkeys(group) | {group[-1]: reroller.array(group)}
-    return images
+    return list(filter(None, map(images.get, vertices, vertices))) if images else vertices
 
 
 def interleaved(items: Sequence[Scalar], rows: int, by_row: Iterable[Node]) -> Scalar:
@@ -74,7 +74,7 @@ def interleaved(items: Sequence[Scalar], rows: int, by_row: Iterable[Node]) -> S
     return _Reroller([rows] * len(items), by_row, interleaves=True).rolled(tuple(items))
 
 
-def may_merge(array: VertexArray) -> bool:
+def _may_merge(array: VertexArray) -> bool:
     """Whether it is evidence from nested loops, whose rows need no state and no finite latent."""
     if array.kind == "sample" or array.guard or len(array.index) < 2:
         return False

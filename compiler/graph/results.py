@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.graph.alternatives import for_each_case, remembered
 from foppl.compiler.graph.cells import Nil
-from foppl.compiler.graph.sites import Site, is_inner_draw
+from foppl.compiler.graph.sites import Site, indexed, is_inner_draw
 from foppl.compiler.graph.structures import check_size, structures
 from foppl.compiler.graph.values import (
     Choice,
@@ -58,9 +58,9 @@ def result_nodes(result: Value) -> Iterator[Node]:
     return (value for value in _leaves(result) if isinstance(value, Node))
 
 
-def _spell_key(key: Value) -> str:
+def _format_key(key: Value) -> str:
     if isinstance(key, Vector):
-        return f"[{' '.join(map(_spell_key, key))}]"
+        return f"[{' '.join(map(_format_key, key))}]"
     if isinstance(key, Keyword | str):
         return key.name if isinstance(key, Keyword) else key
     assert key is None or isinstance(key, float | bool)
@@ -77,14 +77,10 @@ def latent_place(x: Scalar) -> tuple[Site, tuple[int, ...]] | None:
     return (x.site, (*x.index, *position)) if isinstance(x, Vertex) else None
 
 
-def _indexed(stem: str, index: tuple[int, ...]) -> str:
-    return f"{stem}[{','.join(map(str, index))}]" if index else stem
-
-
 def latent_name(x: Value) -> str | None:
     """The name of a latent, or of one number of a latent vector or matrix."""
     place = latent_place(x) if isinstance(x, Node) else None
-    return _indexed(place[0].name, place[1]) if place else None
+    return indexed(place[0].name, place[1]) if place else None
 
 
 def where_present(value: Value) -> Value:
@@ -104,7 +100,7 @@ def result_rows(result: Value, returned: Returned, variables: list[Row]) -> list
 
 
 def named_rows(value: Value, name: str, index: tuple[int, ...]) -> list[Row]:
-    return [Row(_indexed(name, index), value)] if is_number(value) else _rows(value, name, index)
+    return [Row(indexed(name, index), value)] if is_number(value) else _rows(value, name, index)
 
 
 def _rows(
@@ -117,7 +113,7 @@ def _rows(
     rows: list[Row] = []
 
     def label(key: str | None, index: tuple[int, ...]) -> str:
-        return f"result[{len(rows)}]" if key is None else _indexed(key, index)
+        return f"result[{len(rows)}]" if key is None else indexed(key, index)
 
     def own_name(x: Scalar) -> str | None:
         place = latent_place(x)
@@ -138,8 +134,8 @@ def _rows(
             if key is None and (name := own_name(value)):
                 rows.append(Row(name, value))
             else:
-                indexed = key is not None or index == (len(rows),)
-                rows.append(Row(label(key, index), value, within if indexed else ()))
+                is_indexed = key is not None or index == (len(rows),)
+                rows.append(Row(label(key, index), value, within if is_indexed else ()))
         elif isinstance(value, Vector):
             within = (*within, value)
             for position, item in enumerate(value):
@@ -147,7 +143,7 @@ def _rows(
                 visit(item, key, (*index, position), within, own)
         elif isinstance(value, Map):
             for inner, item in value.to_dict().items():
-                name = _spell_key(from_key(inner))
+                name = _format_key(from_key(inner))
                 if key is None:
                     visit(item, name, index, within)
                 else:
@@ -156,7 +152,7 @@ def _rows(
             name = label(key, index)
             for case in value.cases:
                 if isinstance(case, Keyword | str):  # its row is the chance of that word
-                    visit(_indicator(value, case), f"{name}={_spell_key(case)}", (), ())
+                    visit(_indicator(value, case), f"{name}={_format_key(case)}", (), ())
                 else:
                     visit(case, key, index, within)
 

@@ -45,7 +45,7 @@ class Context:
 
 
 @dataclass(slots=True)
-class Chain:
+class CallStack:
     """The calls and loop indexes that led to a place, innermost first."""
 
     context: Context

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from foppl.compiler.distributions import Distribution
-from foppl.compiler.graph.sites import Chain, Site, indexed
+from foppl.compiler.graph.sites import CallStack, Site, indexed
 from foppl.compiler.ir.arrays import COMPONENTS, PICK, TABLE, is_constant
 from foppl.compiler.ir.nodes import Node, Op, Scalar
 from foppl.compiler.ir.ranges import hull
@@ -64,7 +64,7 @@ class Vertex(Node):
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = (self.kind, self.link, self.value, self.guard, self.site, self.index, self.arm)
-        return Vertex, fields
+        return Vertex, fields, (None, {"observed_tests": self.observed_tests})
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.name}>"
@@ -122,7 +122,9 @@ class Vertex(Node):
         return [*self.expressions(), *self.observed_tests]
 
     def error(self, message: str, hint: str | None = None) -> FopplError:
-        return FopplError(message, self.site.span, hint, list(Chain(self.site.context, self.index)))
+        return FopplError(
+            message, self.site.span, hint, list(CallStack(self.site.context, self.index))
+        )
 
 
 def is_plain(x: Scalar) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foppl.compiler.graph.labels import Axes, spell_level
+from foppl.compiler.graph.labels import Axes, format_level
 from foppl.grammar.errors import FopplError, did_you_mean
 
 _INDEXED = re.compile(r"(.*)\[((?:0|[1-9][0-9]*)(?:,(?:0|[1-9][0-9]*))*)\]", re.DOTALL)
@@ -29,7 +29,7 @@ def labelled(names: Sequence[str], labels: Mapping[str, Axes]) -> dict[str, str]
     for name in names if labels else ():
         stem, index = split(name)
         if stem in labels and len(index) == len(labels[stem]):
-            found[name] = f"{stem}[{','.join(map(spell_level, labels[stem], index))}]"
+            found[name] = f"{stem}[{','.join(map(format_level, labels[stem], index))}]"
     return found
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foppl.compiler.graph.cells import Column, Missing, Nil, Numeral, Text, text_at
+from foppl.compiler.graph.cells import DataColumn, Missing, Nil, Numeral, Text, text_at
 from foppl.compiler.graph.items import Matrix, Numbers, vector_of_numbers
 from foppl.compiler.graph.values import Absent, Map, Value, Vector
 from foppl.compiler.graph.vertex_arrays import MIN_ROWS
@@ -43,7 +43,7 @@ def _plain(value: Value | Hashable) -> Any:
     return value if isinstance(value, str | float | bool) else None
 
 
-def _restored(plain: Any, column: Column, row: int | None = None) -> Value:
+def _restored(plain: Any, column: DataColumn, row: int | None = None) -> Value:
     match plain:
         case list():
             return Vector([_restored(item, column, at) for at, item in enumerate(plain)])
@@ -96,7 +96,7 @@ def restored(record: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> dic
     """The inverse of `stored`, with the data by path."""
     data: dict[str, Value] = {}
     for name, entry in record.items():
-        column = Column(name, "the fit")
+        column = DataColumn(name, "the fit")
         if "value" in entry:
             value = _restored(entry["value"], column)
         elif "values" in entry:
@@ -111,7 +111,7 @@ def restored(record: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> dic
     return data
 
 
-def _from_numbers(numbers: np.ndarray, column: Column) -> Value:
+def _from_numbers(numbers: np.ndarray, column: DataColumn) -> Value:
     if not numbers.ndim:
         return Missing(column) if np.isnan(numbers) else float(numbers)
     gaps = np.isnan(numbers)

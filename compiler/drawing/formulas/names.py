@@ -3,7 +3,7 @@
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from itertools import count
 
-from foppl.compiler.graph.labels import Axes, spell_level
+from foppl.compiler.graph.labels import Axes, format_level
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.vertex import Vertex
 from foppl.grammar.errors import printable
@@ -48,7 +48,7 @@ class Symbols:
     def level(self, site: Site | None, axis: int, position: int) -> str:
         axes = self._labels.get(site.name, []) if site else []
         return short(
-            spell_level(axes[axis] if axis < len(axes) else None, position), _MAX_LEVEL_LENGTH
+            format_level(axes[axis] if axis < len(axes) else None, position), _MAX_LEVEL_LENGTH
         )
 
     def of_vertex(self, vertex: Vertex) -> str:

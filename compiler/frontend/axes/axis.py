@@ -83,10 +83,11 @@ class Axis:
         return Part(self.rows, value, walk(nodes, self._nodes.__contains__), holders)
 
     def check_size(self, roots: Iterable[Scalar]) -> None:
-        """Of the expressions that will be compiled as one loop."""
-        if self._parts > MAX_PARTS:
+        """Of expressions that will be compiled as one loop. More rows repay a larger one."""
+        maximum = min(max(len(self.rows), MAX_PARTS), 2 * MAX_PARTS)
+        if self._parts > maximum:
             nodes = walk(roots, self._nodes.__contains__)
-            if sum(len(node.args) for node in nodes if not is_row_leaf(node)) > MAX_PARTS:
+            if sum(len(node.args) for node in nodes if not is_row_leaf(node)) > maximum:
                 raise Irregular
 
     def check_sharing(self, loop_start: int) -> None:

@@ -4,22 +4,14 @@ from collections.abc import Iterable
 
 from foppl.compiler.analysis.vertices import distributions_of, is_continuous
 from foppl.compiler.distributions import DIRAC
-from foppl.compiler.frontend.axes.gathering import Computed
 from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling
 from foppl.compiler.graph import vertex_arrays
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import result_nodes
-from foppl.compiler.graph.sites import Site
-from foppl.compiler.graph.values import Value, Vector
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import Read, VertexArray
 from foppl.compiler.ir.columns import users_of
 from foppl.compiler.ir.nodes import Node, Scalar, walk
-from foppl.grammar.reader import as_symbol
-
-
-def name_after(site: Site, variable: str) -> None:
-    site.name, site.claim = as_symbol(variable), 0
 
 
 def start_of(first: Vertex, graph: Graph) -> list[Vertex]:
@@ -72,13 +64,3 @@ def check_reads(graph: Graph, may_read: bool) -> None:
     has_dirac = any(node.op is DIRAC.op for node in nodes)
     if singles > vertex_arrays.MIN_ROWS or (has_dirac and (singles or has_arrays)):
         raise NeedsUnrolling
-
-
-def whole_latent(value: Value, is_one_row: bool) -> VertexArray | None:
-    """The latent array that a value is, in one row of it or as the vector of all."""
-    if not is_one_row:
-        if not (isinstance(value, Vector) and isinstance(items := value.items, Computed)):
-            return None
-        is_whole = len(value) == len(items) and len(items.values()) == 1 and not value.edits
-        value = items.parts[0].value if is_whole else None
-    return value if type(value) is VertexArray else None
