@@ -30,6 +30,7 @@ from foppl.grammar import core
 from foppl.grammar.errors import Span
 
 _MAX_FORMS = 200_000  # that are evaluated, after which the data of later sites have no names
+_MEMBERS_A_FORM = 10  # of a set, that take as long to copy; a running sum of n draws copies n²/2
 _MAX_PARTS = 40  # of a reading, which could not be shown if it had more
 
 Path: TypeAlias = tuple[Span, ...]  # the calls and loops around a form, and then perhaps the form
@@ -60,6 +61,8 @@ def _readings_in(*flows: _Flow) -> set[Reading]:
 
 
 class Dataflow:
+    """By a form's path, `reads` has what reaches its link or guard, and `observes` its value."""
+
     def __init__(self, program: core.Program, data: Mapping[str, Value]) -> None:
         self.reads: dict[Path, set[Reading]] = defaultdict(set)
         self.observes: dict[Path, set[Reading]] = defaultdict(set)
@@ -139,6 +142,7 @@ class Dataflow:
             if not any(islice(parts_of(reading), _MAX_PARTS, None)):
                 return reading
         mixed = _mixed(*args)
+        self._forms += len(mixed) // _MEMBERS_A_FORM
         for reading in _readings_in(*readings):
             self.beside[reading].add(frozenset(x for x in mixed if isinstance(x, tuple)))
         return mixed

@@ -4,7 +4,7 @@ A Python model has no program to follow, so any column of its arguments may be t
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from itertools import product
 from typing import Any
 
@@ -41,6 +41,9 @@ _MAX_CONSTANT_INDEX = 8  # that is tried for one of those, as for the columns of
 
 
 class Sources:
+    """The graph has only the numbers, so it evaluates each of a site's readings in some rows, and
+    takes the one that gives them."""
+
     def __init__(self, graph: Graph, sites: Mapping[Site, RowExpressions]) -> None:
         self._sites = sites
         self._order = {site: number for number, site in enumerate(sites)}
@@ -122,12 +125,9 @@ class Sources:
                 is_lag = shift < observed_shift and other.loops == site.loops
                 is_earlier = self._order[other] < self._order[site] and len(other.loops) == last + 1
                 if is_lag or is_earlier:
-                    cell: Reading = Known(other, other.name)
-                    for axis in range(last + 1):
-                        cell = element(
-                            cell, LoopIndex(axis, (shift - observed_shift) * (axis == last))
-                        )
-                    return cell
+                    index = [*map(LoopIndex, range(last)), LoopIndex(last, shift - observed_shift)]
+                    whole: Reading = Known(other, other.name)
+                    return reduce(element, index, whole)
             return None
 
         return rewritten(reading, from_site)
