@@ -9,7 +9,7 @@ from foppl.grammar.limits import room_to_work
 from foppl.runtime.checks.infinite_weights import refuse_infinite_weights
 from foppl.runtime.checks.normalisation import refuse_unnormalised
 from foppl.runtime.driver import Driver
-from foppl.runtime.engines import ENGINES
+from foppl.runtime.engines import ENGINES, engine_named
 from foppl.runtime.engines.auto import choose
 from foppl.runtime.engines.engine import Unsuited
 from foppl.runtime.explanation import explain
@@ -38,8 +38,8 @@ class Interrupted(KeyboardInterrupt):
 
 def _check_tuning(name: str, settings: Settings) -> None:
     for option in settings.tuning():
-        if option not in ENGINES[name].tuning:
-            others = " or ".join(other for other, kind in ENGINES.items() if option in kind.tuning)
+        if option not in engine_named(name).tuning:
+            others = " or ".join(other for other in ENGINES if option in engine_named(other).tuning)
             message = f"`{option}` does not apply to the engine `{name}`"
             raise OptionError(message, hint=f"leave it out, or choose the engine {others}")
 
@@ -60,7 +60,7 @@ def _infer(graph: Graph, name: str, settings: Settings) -> Posterior:
     start = time.perf_counter()
     library()
     driver, reason = Driver(settings), None
-    model = Model(graph, arrays=Arrays.ALL if name == "auto" else ENGINES[name].arrays)
+    model = Model(graph, arrays=Arrays.ALL if name == "auto" else engine_named(name).arrays)
     refuse_unconstrained(model)
     refuse_unnormalised(model.graph)
     if name == "auto":
@@ -68,7 +68,7 @@ def _infer(graph: Graph, name: str, settings: Settings) -> Posterior:
         _check_tuning(engine.name, settings)
     else:
         _check_tuning(name, settings)
-        engine = ENGINES[name](model, settings)
+        engine = engine_named(name)(model, settings)
     refuse_infinite_weights(model, driver.own)
     refuse_singular_choices(model, driver.own)
     remedy = Remedy(settings, name)

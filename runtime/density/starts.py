@@ -115,7 +115,8 @@ class Starts:
         self._suggested: dict[Vertex, Node] = {}
         prior = Lowered(target.model, self._place, lazily=True)
         coordinates = coordinates_at(target, prior, centred)
-        self._kernel = Kernel(list(self._suggested.values()), outputs=coordinates)
+        inputs, is_long = list(self._suggested.values()), bool(target.model.latent_arrays)
+        self._kernel = Kernel(inputs, outputs=coordinates, optimise=is_long)
         movable = np.arange(target.size) < (0 if is_natural else target.continuous)
         for vertex in given.keys() & target.slots.keys():
             movable[target.slots[vertex]] = False

@@ -1,28 +1,24 @@
-"""The engines, by name."""
+"""The engines, by name. Each is imported when it is used, since imports are most of a small fit."""
 
-from foppl.runtime.engines.chains import Hmc, Metropolis, Nuts
+from pkgutil import resolve_name
+
 from foppl.runtime.engines.engine import Engine
-from foppl.runtime.engines.exact import Exact
-from foppl.runtime.engines.gibbs import Gibbs
-from foppl.runtime.engines.laplace import Laplace
-from foppl.runtime.engines.smc import Smc
-from foppl.runtime.engines.traces import TraceMetropolis, TraceWeighting
-from foppl.runtime.engines.variational import Variational
-from foppl.runtime.engines.weighting import LikelihoodWeighting
 
-ENGINES: dict[str, type[Engine]] = {
-    engine.name: engine
-    for engine in (
-        Nuts,
-        Hmc,
-        Gibbs,
-        Metropolis,
-        LikelihoodWeighting,
-        Smc,
-        Variational,
-        Laplace,
-        Exact,
-        TraceWeighting,
-        TraceMetropolis,
-    )
+ENGINES = {
+    "nuts": "chains:Nuts",
+    "hmc": "chains:Hmc",
+    "gibbs": "gibbs:Gibbs",
+    "metropolis": "chains:Metropolis",
+    "lw": "weighting:LikelihoodWeighting",
+    "smc": "smc:Smc",
+    "vi": "variational:Variational",
+    "laplace": "laplace:Laplace",
+    "exact": "exact:Exact",
+    "trace-lw": "traces:TraceWeighting",
+    "trace-mh": "traces:TraceMetropolis",
 }
+
+
+def engine_named(name: str) -> type[Engine]:
+    engine: type[Engine] = resolve_name(f"{__name__}.{ENGINES[name]}")
+    return engine

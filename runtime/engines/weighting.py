@@ -26,7 +26,7 @@ LARGEST_TO_COPY = 250  # nodes
 
 class LikelihoodWeighting(Engine):
     name = "lw"
-    arrays = Arrays.EVIDENCE
+    arrays = Arrays.ALL
 
     def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__(model, settings)
@@ -36,7 +36,9 @@ class LikelihoodWeighting(Engine):
         terms = [[(v, term) for v, term in one.terms.items() if term != 0.0] for one in lowered]
         if self.copies == 1:
             [one], [own] = lowered, terms
-            own += [(array, one.each_row(array, one.term(array))) for array in model.arrays]
+            one.images(model.latent_arrays)
+            by_row = ((array, one.term(array)) for array in model.arrays)
+            own += [(array, one.each_row(array, term)) for array, term in by_row if term != 0.0]
             self.layout = Layout(model.graph, one)
             self.kernel = Kernel(terms=terms_by_site(own), outputs=self.layout.outputs)
             return

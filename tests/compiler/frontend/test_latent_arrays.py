@@ -154,3 +154,25 @@ def test_latents_that_are_needed_singly_leave_the_evidence_rolled(use):
         f"(let [z (foreach [_ ys] (sample (normal m 1)))] {use} (observe (normal m 1) ys))"
     )
     assert [array.kind for array in arrays_of(graph)] == ["observe"]
+
+
+@pytest.mark.parametrize(
+    ("step", "start", "moves"),
+    [
+        ("(flip 0.3)", "nil", [[0.7, 0.3], [0.7, 0.3]]),
+        ("(flip (if before 0.8 0.3))", "(sample (flip 0))", [[0.7, 0.3], [0.2, 0.8]]),
+    ],
+)
+def test_likelihood_weighting_draws_the_labels_of_an_array(step, start, moves):
+    source = f"""(defn step [t before]
+                   (let [z (sample {step})] (observe (normal z 4) (get ys t)) z))
+                 (loop (count ys) {start} step) 0"""
+    graph = foppl.compile(source, DATA)
+    with patch("foppl.compiler.frontend.roll.RollingEvaluator", side_effect=AssertionError):
+        fit = foppl.infer(graph, "lw", seed=1)
+    assert len(arrays_of(graph)) == 2
+    forward = np.array([1.0, 0.0])
+    for y in YS:
+        forward = forward @ moves * stats.norm.pdf(y, [0, 1], 4)
+    assert fit.log_evidence == pytest.approx(np.log(forward.sum()), abs=0.01)
+    assert fit["z[23]"].mean() == pytest.approx(forward[1] / forward.sum(), abs=0.01)
