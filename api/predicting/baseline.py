@@ -13,7 +13,8 @@ class Baseline:
     def __init__(self, model: Buildable, fit: Fitted, data: Values) -> None:
         self.model, self.fit, self.data = model, fit, data
         recorder = CallRecorder()
-        self.graph, self.calls = model.build(data, recorder), recorder.calls
+        self.graph = model.build(data, recorder)
+        self.calls, self.history = recorder.calls, recorder.history
 
     def rebuilt(self, changes: Values, hook: KeptStatistics | None = None) -> Graph:
         """The model with some of its data changed, and its statistics as they were in the fit."""

@@ -36,10 +36,13 @@ Calls: TypeAlias = dict[Place, dict[Indexes, RecordedCall]]
 class CallRecorder(CallHook):
     def __init__(self) -> None:
         self.calls: Calls = defaultdict(dict)
+        # Rows that are taken at once are evaluated more than once, and `calls` has only the last.
+        self.history: list[tuple[Place, RecordedCall]] = []
 
     def call(self, place: Place, indexes: Indexes, apply: Apply, args: Sequence[Value]) -> Value:
         value = apply(*args)
-        self.calls[place][indexes] = RecordedCall(args, value)
+        self.calls[place][indexes] = call = RecordedCall(args, value)
+        self.history.append((place, call))
         return value
 
 

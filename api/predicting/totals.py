@@ -14,6 +14,7 @@ from foppl.compiler.frontend.forward import Place
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.sites import FETCHES
 from foppl.compiler.graph.values import Statistic, Value, Vector, is_number
+from foppl.compiler.ir.columns import Column
 from foppl.compiler.ir.nodes import Node, walk
 from foppl.grammar.errors import FopplError
 from foppl.predicting.baseline import Baseline
@@ -48,7 +49,11 @@ def totals_in_fit(baseline: Baseline, appended: list[Table]) -> TotalsInFit:
         if _is_total(place, call.value)
     }
     nodes = nodes_read_by_vertices(baseline.graph) if totals else set()
-    read = {key[0] for key, call in totals.items() if call.value in nodes and not _is_element(call)}
+    read = {
+        place
+        for place, call in baseline.history
+        if _is_total(place, call.value) and call.value in nodes and not _is_element(call)
+    }
     whole = {table.fitted for table in appended}
     partial = {
         key: lengths
@@ -78,7 +83,8 @@ def nodes_read_by_vertices(graph: Graph) -> set[Node]:
 
 
 def _is_total(place: Place, value: Value) -> bool:
-    return isinstance(value, Node) and is_number(value) and place.function not in FETCHES
+    is_random = isinstance(value, Node) and not isinstance(value, Column)
+    return is_random and is_number(value) and place.function not in FETCHES
 
 
 def _is_element(call: RecordedCall) -> bool:
@@ -107,6 +113,8 @@ class Totals(KeptStatistics):
         self.in_result: list[Node] = []  # the totals of whole columns that no vertex reads
         # For each total in the result, and what is made from it: how to count the same rows.
         self._counters: dict[Value, Callable[[Value], Value]] = {}
+        # For each total that is read: the lengths of its first call, in the fit and now.
+        self._first_lengths: dict[Place, tuple[list[int | None], list[int | None]]] = {}
         # For each filtered total: that of the elements which it leaves out, and the fit's own.
         self._left_out: list[tuple[Place, Any, Any]] = []
 
@@ -127,24 +135,22 @@ class Totals(KeptStatistics):
         self, place: Place, indexes: Indexes, apply: Apply, args: Sequence[Any], whole: Value
     ) -> Value:
         calls = self.fitted[place]
-        lengths = lengths_of((calls.get(indexes) or next(iter(calls.values()))).args)
-        if lengths == lengths_of(args):
-            return whole
-        # In a loop, a longer vector may only be that of a later row.
-        is_only_call = calls.keys() == {indexes}
+        similar = calls.get(indexes) or next(iter(calls.values()))
+        lengths, now = lengths_of(similar.args), lengths_of(args)
         if place in self._in_fit.read:
-            return apply(*map(_first, args, lengths)) if is_only_call else whole
-        are_columns = [
-            pair in self._appended for pair in zip(lengths, lengths_of(args), strict=True)
-        ]
-        if not (is_only_call or any(are_columns)):
+            # In a loop, a vector that is as long as on the first row has grown as that one has.
+            before, grown = self._first_lengths.setdefault(place, (lengths, now))
+            return apply(*map(_first, args, before)) if before != grown == now else whole
+        are_columns = [pair in self._appended for pair in zip(lengths, now, strict=True)]
+        # In a loop, a longer vector that is no column may only be that of a later row.
+        if lengths == now or not (calls.keys() == {indexes} or any(are_columns)):
             return whole
         parts = [
             _after(x, length) if is_column and not x.levels else x
             for x, length, is_column in zip(args, lengths, are_columns, strict=True)
         ]
         if isinstance(total := apply(*parts), Node):
-            is_whole = lengths_of(parts) == lengths_of(args)
+            is_whole = lengths_of(parts) == now
             self._counters[total] = over_all_rows if is_whole else over_new_rows
             self.in_result.append(total)
         return total

@@ -340,3 +340,13 @@ def test_a_python_model_with_gaps_in_a_predictor_predicts_from_its_file(tmp_path
     foppl.save(foppl.infer(graph, seed=1, draws=250), tmp_path / "fit.nc")
     simulation = foppl.simulate(graph, posterior=tmp_path / "fit.nc", data={"x": np.array([10.0])})
     assert means(simulation) == pytest.approx([40], abs=0.2)
+
+
+@pytest.mark.parametrize("rows", [30, 300])
+def test_a_mean_of_effects_inside_the_loop_stays_that_of_the_fitted_levels(rows):
+    source = """(let [a (foreach [_ (levels g)] (sample (normal 0 1)))]
+      (foreach [k (codes g) x x y y]
+        (observe (normal (- (get a k) (mean (* 2 x a))) 0.01) y)) 1)"""
+    g, x = np.arange(rows) % 2, np.arange(rows) % 3
+    posterior = fit(source, {"g": g, "x": x, "y": g - 1.0 * x})
+    assert means(predict(posterior, {"g": [1, 7], "x": [5, 5]})) == pytest.approx([-4, -5], abs=0.1)
