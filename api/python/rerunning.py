@@ -1,6 +1,7 @@
 """The symbolic graph of a Python model, from a second call in which `observe` gives its vertex."""
 
 from collections.abc import Callable, Hashable, Set
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -52,10 +53,10 @@ class _SymbolicRecorder(symbolic.SymbolicBuilder, Recorder):
 
 
 class Rerun:
-    """A `Graph.find_symbolic`. A pickled one has lost its function."""
+    """A `Graph.find_symbolic`. The function may not pickle, so what it gives is pickled instead."""
 
-    def __init__(self, call: Callable[[], Any] | None = None) -> None:
-        self.call = call
+    def __init__(self, call: Callable[[], Any], graph: Graph) -> None:
+        self.call, self._graph = call, graph
 
     def __call__(self, graph: Graph) -> Graph:
         twin = self._twin(graph, numeric=set())
@@ -66,8 +67,6 @@ class Rerun:
         return symbolic.from_twin(twin, graph) if twin else symbolic.without_arcs(graph)
 
     def _twin(self, graph: Graph, numeric: Set[str]) -> Graph | None:
-        if self.call is None:
-            return None
         recorder = _SymbolicRecorder(numeric)
         token = RECORDER.set(recorder)
         try:
@@ -82,11 +81,11 @@ class Rerun:
         return twin if _forms(folded, numbers) == _forms(graph, numbers) else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rerun, ()
+        return partial, (symbolic.from_twin, self._graph.symbolic)
 
 
 def _forms(graph: Graph, numbers: dict[Hashable, int]) -> list[Any]:
-    """Expressions that are spelt alike get one number, however their parts are shared."""
+    """Numbers for the graph's expressions, which are equal for those that are written alike."""
     known: dict[Any, int] = {}
 
     def number_of(x: Scalar) -> int:

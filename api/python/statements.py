@@ -46,7 +46,7 @@ def model(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Graph]:
         if recorder.uses_observed_values:
             from foppl.python.rerunning import Rerun
 
-            graph.find_symbolic = Rerun(functools.partial(again, call))
+            graph.find_symbolic = Rerun(functools.partial(again, call), graph)
         return graph
 
     def again(call: PythonCall) -> Any:

@@ -184,3 +184,15 @@ def test_a_function_with_no_source_still_has_lines():
     with pytest.raises(foppl.FopplError, match="improper") as caught:
         foppl.infer(foppl.model(scope["f"])())
     assert caught.value.line == 2
+
+
+@pytest.mark.parametrize("branches", [False, True])
+def test_an_observed_value_is_still_a_parent_after_pickling(branches):
+    @foppl.model
+    def model():
+        a = foppl.observe("a", dist.normal(foppl.sample("m", dist.normal(0, 1)), 1), 2.0)
+        return foppl.sample("b", dist.normal((1 if a > 0 else 0) if branches else a, 1))
+
+    copy = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(model()))))
+    assert copy.parents("b") == ["a"]
+    assert str(copy) == str(model())

@@ -157,7 +157,6 @@ def test_a_value_whose_uses_are_unknown_cannot_be_changed():
     calls = iter(range(99))
     for graph, name in [
         (chain([1.0, 2.0], lambda _: next(calls)), "y[0]"),
-        (pickle.loads(pickle.dumps(chain([1.0, 2.0], abs))), "y[0]"),
         (foppl.load(Path(__file__).with_name("graph_format_1.json")), "seen"),
     ]:
         assert graph.children(name) == []
