@@ -62,6 +62,22 @@ def _axes(source: str, seed: int) -> bool:
         return bool(axis_checks.assert_rolling_agrees(source))
 
 
+def _arrays(source: str, seed: int) -> bool:
+    with axis_checks.rolling_from(4):
+        return bool(axis_checks.assert_arrays_have_the_evaluators_density(source))
+
+
+def _short_rows(seed: int) -> str:
+    writers = (
+        partial(random_models.random_regression, depth=1),
+        random_models.random_axes,
+        random_models.random_nests,
+        random_models.random_appending,
+        random_models.random_chain,
+    )
+    return writers[seed % len(writers)](seed // len(writers), [5, 6])
+
+
 def _finite(seed: int) -> str:
     return random_models.random_model(seed, True, lengths=[3], depth=2)
 
@@ -83,6 +99,7 @@ def _engines(source: str, seed: int) -> int:
 CHECKS: dict[str, tuple[Callable[[int], str], Callable[[str, int], int]]] = {
     "programs": (_program, _all_ways),
     "graphs": (_program, _graphs),
+    "arrays": (_short_rows, _arrays),
     "models": (lambda seed: random_models.random_model(seed, depth=2 + seed % 2), _all_ways),
     "twins": (random_models.random_twins, _all_ways),
     "rolled-twins": (lambda seed: random_models.random_twins(seed, [20, 41]), _axes),
@@ -127,8 +144,12 @@ def _run(name: str, seed: int) -> int | str:
     try:
         return int(check(source, seed))
     except Exception as error:
-        # A constant fault may reach a vertex or the result. `_axes` compares such errors too.
-        if isinstance(error, foppl.FopplError) and check is not _axes and _is_refused(source):
+        # A constant fault may reach a vertex or the result. The checks of rows compare those.
+        if (
+            isinstance(error, foppl.FopplError)
+            and check not in (_axes, _arrays)
+            and _is_refused(source)
+        ):
             return 0
         return f"{source}\n{traceback.format_exc(-2)}"
 

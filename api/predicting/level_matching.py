@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from typing import Any
 
-from foppl.compiler.frontend.builtins import BUILTINS
+from foppl.compiler.frontend.builtins import BUILTINS, dates
 from foppl.compiler.frontend.builtins.builtin import refusal
 from foppl.compiler.frontend.builtins.levels import (
     code_book,
@@ -15,7 +15,6 @@ from foppl.compiler.frontend.builtins.levels import (
     normalised_text,
     shown,
 )
-from foppl.compiler.graph import dates
 from foppl.compiler.graph.alternatives import remembered
 from foppl.compiler.graph.cells import Numeral
 from foppl.compiler.graph.values import Label, Vector, describe

@@ -12,6 +12,7 @@ from harness.processes import in_fresh_process, peak_megabytes
 from harness.tables import Cell, Table
 
 GROUPS = 1000
+ITEMS = 100
 
 Columns = dict[str, np.ndarray | int]
 
@@ -24,6 +25,10 @@ def _grouped(rng: np.random.Generator, rows: int) -> Columns:
 
 def _many_groups(rng: np.random.Generator, rows: int) -> Columns:
     return {"n": rows // 10, "groups": rng.integers(rows // 10, size=rows), **_returns(rng, rows)}
+
+
+def _answers(rng: np.random.Generator, rows: int) -> Columns:
+    return {"answers": rng.integers(2, size=(rows // ITEMS, ITEMS))}
 
 
 def _two_peaks(rng: np.random.Generator, rows: int) -> Columns:
@@ -106,6 +111,15 @@ CASES = {
         _with_scales("(foreach [y ys] (observe (student-t 4 (sample (normal mu tau)) sigma) y))"),
         _returns,
         10**6,
+    ),
+    "people by items": Case(
+        f"""(let [difficulty (foreach {ITEMS} [] (sample (normal 0 1)))]
+              (foreach [row answers]
+                (let [ability (sample (normal 0 1))]
+                  (foreach [d difficulty, y row] (observe (flip (sigmoid (- ability d))) y))))
+              difficulty)""",
+        _answers,
+        10**7,
     ),
     "walk": Case(
         _with_scales(

@@ -32,7 +32,7 @@ class _ComputedVariable(NamedTuple):
     sites: list[Site]
 
     def add_to(self, binding: Binding) -> None:
-        """Of the rows that it has, those from the array's first on were only rehearsed."""
+        """Adds a value for each row of the array, in place of that from its rehearsal."""
         latent, [variable] = self.latent, binding.variables
         [series] = Series.each_of([self.value], latent.rows, latent.scan)
         variable.values = [given for given in variable.values if given[0] < latent.index]

@@ -159,7 +159,7 @@ class Budget(limits.Meter):
         return chain.from_iterable(self._stretches(loop, count))
 
     def _stretches(self, loop: AnyLoop, count: int) -> Iterator[range]:
-        """Each is as long as all before it. A pace that falls says nothing of the rest."""
+        """Runs of steps that double in length. A pace that falls is never held against a loop."""
         at_start, done, last_pace, steady = self.operations, 0, 0.0, 0
         while done < count:
             before, stretch = self.operations, range(done, min(2 * done or 1, count))

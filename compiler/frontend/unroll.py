@@ -453,7 +453,10 @@ class Unroller(Builder):
             self.count_variables[form] = variable.name, scope, slots[-1] if slots else None
 
     def known_counts(self, frame: Frame, scope: Scope, own: int) -> Counts:
-        """Of the loops inside one. `own` is the first of the slots that change while it runs."""
+        """Gives the count of a loop inside this one, or 0 if it is not known yet.
+
+        The slots from `own` on change while this one runs.
+        """
 
         def known_count(inner: AnyLoop) -> float:
             name, home, slot = self.count_variables.get(inner, ("", None, None))
@@ -573,7 +576,10 @@ class Unroller(Builder):
 
 
 class _Rehearsal(Unroller):
-    """Makes a call once, and only pays for those like it. Calls that double then end at once."""
+    """A trial run that finds programs whose calls double at each level, before they run for ever.
+
+    It makes a call once, and charges the same for each later call with such arguments.
+    """
 
     def __init__(self, program: core.Program, data: Mapping[str, Value]) -> None:
         self.calls: dict[Hashable, tuple[Value, Cost]] = {}

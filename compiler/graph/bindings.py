@@ -132,7 +132,7 @@ def _holds_just(variable: BoundVariable, vertices: list[Vertex]) -> bool:
 
 
 def _numbers(variable: BoundVariable) -> Iterator[tuple[Index | None, Scalar]]:
-    """With their indexes. What is neither a number nor nil has none."""
+    """Its numbers with their indexes. Anything else but nil is given with None for an index."""
     pending: list[Iterator[tuple[Index, Value]]] = [((at, x) for at, _, x in variable.values)]
     while pending:
         for index, value in pending[-1]:
@@ -166,7 +166,7 @@ def _leaves(value: Value) -> Iterator[Value]:
 
 
 def _rows(variable: BoundVariable, draws: list[Vertex]) -> list[Row]:
-    """None of a variable that is constant, or too large."""
+    """The rows that are reported for a computed variable: none if it is constant or too large."""
     most = max(MAX_ROWS, MAX_ROWS_A_DRAW * sum(len(vertex.row_indexes()) for vertex in draws))
     leaves = chain.from_iterable(_leaves(value) for _, _, value in variable.values)
     if any(True for _ in islice(leaves, most, None)):

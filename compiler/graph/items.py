@@ -28,7 +28,7 @@ def kind_of(value: Value) -> Kind | None:
 
 
 class Numbers(Sequence[Value]):
-    """An entry is NaN where the element is one of `others`, such as an empty cell."""
+    """A column of numbers. Where an entry is NaN, `others` has the element, such as a gap."""
 
     def __init__(
         self, entries: np.ndarray, kind: Kind = float, others: Mapping[int, Value] | None = None
@@ -77,7 +77,7 @@ class OverAxis(Sequence[Value]):
     """Elements that have one expression, which may hold latent arrays."""
 
     def latent_arrays(self) -> list[VertexArray]:
-        """Those whose row i the element i is the first to use."""
+        """The latent arrays that run in step with it: element i is made from their row i."""
         raise NotImplementedError
 
 

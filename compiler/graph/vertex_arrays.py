@@ -39,7 +39,9 @@ class Previous(Node):
 
 
 class VertexArray(Vertex):
-    """Its link, value and guard are expressions over an axis, and so is a latent one itself.
+    """Many vertices of one site, whose link, value and guard are expressions over an axis.
+
+    In an expression over that axis, a latent one stands for each row's own value.
 
     The only latents outside the axis that they depend on are continuous, since summing a discrete
     one out takes each row's own term. No constant in them is a fault or outside its domain. A
@@ -122,7 +124,7 @@ class VertexArray(Vertex):
 
     @cached_property
     def series(self) -> "Series":
-        """Of a latent one: its values."""
+        """The values of a latent array, for other axes to read."""
         return Series(self, self.rows, self.scan, [self.at(0)])
 
     def spread(self) -> list[Vertex]:
@@ -143,7 +145,7 @@ class Series:
     rows: int
     scan: Scan
     examples: list[Scalar]  # as those of an array
-    term: Scalar | None = None  # of running totals
+    term: Scalar | None = None  # if its values are the running totals of this
 
     @classmethod
     def each_of(cls, values: Sequence[Scalar], rows: int, scan: Scan) -> list["Series"]:
@@ -174,7 +176,9 @@ class Read(Node):
 
 
 def _in_row(nodes: list[Node], scan: Scan, position: int, passes: bool) -> dict[Any, Any]:
-    """If the state `passes` through some rows, it depends on all that the real one does."""
+    """What each node is in one row. A scan's state is its first, unless it `passes` through the
+    row a few times, after which it depends on all that the real state does.
+    """
 
     def given(numbers: Sequence[Scalar]) -> dict[Any, Any]:
         state = dict(zip(scan.state, numbers, strict=True))
@@ -203,7 +207,7 @@ def _example_positions(nodes: list[Node], rows: int) -> list[int]:
 
 
 def _two_rows_of_each(index: Column, options: int) -> list[int]:
-    """Where an index repeats, NumPy assigns the last value."""
+    """The first and the last row that take each option. NumPy assigns the last of repeats."""
     sources = index.entries.astype(np.int32)
     rows, ends = np.arange(len(sources), dtype=np.int32), np.zeros((2, options), np.int32)
     ends[0, sources[::-1]], ends[1, sources] = rows[::-1], rows

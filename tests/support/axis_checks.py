@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 import numpy as np
-from density_checks import new_task
+from density_checks import close, graph_of, new_task, replay, walk_prior
 
 import foppl
 from foppl.compiler.analysis.model import Arrays, Model
@@ -58,6 +58,20 @@ def assert_rolling_agrees(source, data=None):
         assert graph == plain
         return 0
     return assert_graphs_agree(graph, plain)
+
+
+def assert_arrays_have_the_evaluators_density(source):
+    """By NumPy, with no native kernel. Gives whether the graph has arrays, and a possible run."""
+    graph = _graph_or_message(lambda text, _: graph_of(text), source, None)
+    if isinstance(graph, str):
+        assert graph == _graph_or_message(_unrolled, source, None)
+        return False
+    walk = walk_prior(graph, np.random.default_rng(0))
+    density, _ = replay(graph, walk.values)
+    terms = (np.sum(site.log_prob(walk.values)) for site in graph.sites.values())
+    assert sum(terms) == close(density + walk.idle)
+    assert _names(graph.rolled) == _names(graph)
+    return bool(arrays_of(graph.compact)) and np.isfinite(density)
 
 
 def assert_graphs_agree(graph, plain):

@@ -52,6 +52,7 @@ class Axis:
         self._uniform: set[Value] = set()  # structures
 
     def settled(self, value: Value) -> Value:
+        """The value with its operations on data folded, once its new nodes have been checked."""
         if isinstance(value, Fault) and not isinstance(value, Absent):
             raise Irregular
         nodes, structures = self._contents(value)
@@ -71,7 +72,7 @@ class Axis:
         return mapped(value, known | dict.fromkeys(holders)) if known else value
 
     def part(self, value: Value) -> Part:
-        """For the value that the rows end with."""
+        """The value that the body gave, with what is needed to take single rows out of it."""
         nodes, structures = self._contents(value := self.settled(value))
         holders = self._holders(structures, self._nodes)
         if any(isinstance(x, Fault) for holder in holders for x in structures[holder]):
@@ -100,7 +101,7 @@ class Axis:
             raise Irregular
 
     def _contents(self, value: Value) -> tuple[list[Node], dict[Value, list[Value]]]:
-        """Its nodes, and its structures with their members, each after those that it holds."""
+        """The nodes in a value, and its vectors and maps with their members, innermost first."""
         nodes: list[Node] = []
         structures: dict[Value, list[Value]] = {}
 
@@ -117,6 +118,7 @@ class Axis:
         return nodes, structures
 
     def _holders(self, structures: dict[Value, list[Value]], nodes: set[Any]) -> list[Value]:
+        """The structures that hold one of the nodes, at any depth."""
         holders: dict[Value, None] = {}
         for structure, members in structures.items():
             if nodes.isdisjoint(members) and holders.keys().isdisjoint(members):
@@ -194,7 +196,7 @@ class Axis:
                     raise by_value(atoms.entries)
 
     def _require(self, mask: Scalar) -> None:
-        """As far as the data alone decide it."""
+        """Splits off the rows in which the data alone show that the mask does not hold."""
         if not isinstance(mask, Node):
             if not mask:
                 raise Irregular
@@ -212,7 +214,9 @@ class Axis:
 
 
 def check_family(link: Scalar, x: Scalar) -> None:
-    """It must give numbers. Only data may index a vector of weights, which may be long."""
+    """An array's family must give single numbers. If it has a vector of weights, which may be
+    long, then the value `x` that indexes them must be data.
+    """
     if type(link) is not Distribution or link.fault or link.family is DIRAC:
         raise Irregular
     family = link.family
@@ -240,7 +244,9 @@ def _members(structure: Vector | Map | Choice | PointMass) -> list[Value]:
 
 
 def _folded(node: Node) -> Scalar:
-    """A fault, an infinity, and a constant that keeps its log are left to their own rows."""
+    """The column of an operation on data. A row is split off if it gives a fault, an infinity,
+    or a number so small or so near 1 that the compiler would keep its logarithm beside it.
+    """
     op, fold = node.op, node.op.fold
     assert fold
     if op is ops.exp or op is ops.sigmoid:

@@ -58,7 +58,7 @@ def _shifted(positions: Positions, by: int) -> Positions:
 
 
 def mapped(value: Value, known: dict[Any, Any]) -> Value:
-    """With some of the nodes in it replaced. `known` also has the structures that hold them."""
+    """The value with the nodes in `known` replaced. Its keys include the structures to copy."""
     if not (isinstance(value, Node | Vector | Map | Choice) and value in known):
         return value
     if isinstance(value, Vector):
@@ -105,7 +105,7 @@ class Computed(OverAxis):
         return self.size
 
     def values(self) -> list[Value]:
-        """That of each part, and of each single row."""
+        """The value of each part and of each single row, which show what the elements are like."""
         return [*(part.value for part in self.parts), *self.singles.values()]
 
     def latent_arrays(self) -> list[VertexArray]:
@@ -130,7 +130,10 @@ class Computed(OverAxis):
         return self._made[index]
 
     def at(self, rows: Positions) -> Value:
-        """An element that many rows fetch is computed once."""
+        """Some of its elements, as one value over another axis.
+
+        An element that many rows fetch is computed once, and gathered.
+        """
         if isinstance(rows, np.ndarray):
             sources = np.count_nonzero(np.bincount(rows))
             if sources * vertex_arrays.ROWS_A_SOURCE <= len(rows) and not self.has_latents:
@@ -213,6 +216,7 @@ def fetched(vector: Vector, index: Column) -> Value:
 
 
 def gathered(vector: Vector, positions: Positions) -> Value:
+    """The elements at some positions as one value over an axis. Unlike ones raise `Split`."""
     items = vector.items
     if isinstance(items, Numbers | Matrix | Computed) and not vector.edits:
         positions = _shifted(positions, vector.start)

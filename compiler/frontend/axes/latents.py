@@ -34,7 +34,7 @@ def start_of(first: Vertex, graph: Graph) -> list[Vertex]:
 
 
 def finite_arrays_in(expressions: Iterable[Scalar]) -> list[Node]:
-    """They may use no other discrete latent."""
+    """The finite latent arrays in some expressions, which may use no single discrete latent."""
     discrete = [x for x in walk(expressions) if isinstance(x, Vertex) and not is_continuous(x)]
     if Vertex in map(type, discrete):
         raise Irregular
@@ -42,7 +42,7 @@ def finite_arrays_in(expressions: Iterable[Scalar]) -> list[Node]:
 
 
 def check_reads(graph: Graph, may_read: bool) -> None:
-    """Of what takes rows of an axis outside it. The result may take any.
+    """Checks the uses of an axis's rows from outside that axis. The result may use any.
 
     A vertex may take no finite latent, which is summed out along its axis, and no `dirac` can be
     solved for a row. If vertices take many rows singly, the passes do better to see them all.

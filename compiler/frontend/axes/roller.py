@@ -52,7 +52,7 @@ class Roller:
 
     @contextmanager
     def rolling(self) -> Iterator[None]:
-        """While the built-ins are to use it."""
+        """Lets the built-ins find it, so that their broadcasts are rolled."""
         token = ROLLER.set(self)
         try:
             yield
@@ -61,7 +61,10 @@ class Roller:
 
     @contextmanager
     def attempt(self, rows: Positions) -> Iterator[Axis]:
-        """An error is left for the row that has it to raise."""
+        """Evaluates these rows at once, and takes that back if it fails.
+
+        An error becomes `Irregular`, so that the first row which has it raises it, with its index.
+        """
         undo, self.axis = self.checkpoint(), Axis(rows, len(self.indexes), self.scalars)
         try:
             yield self.axis
@@ -79,7 +82,7 @@ class Roller:
         body: Body,
         pay: Callable[[int], None] = limits.spend,
     ) -> Vector | None:
-        """None if no rows can be taken at once, and then nothing has been done.
+        """The body's value for each row, or None if no rows can be taken at once.
 
         Parts and single rows run in the order of their first rows, so that sites, latents and
         errors come in the order in which unrolling meets them. `pay` is for the single rows.
@@ -148,6 +151,7 @@ def _divided(rows: np.ndarray, parts: np.ndarray) -> tuple[list[np.ndarray], np.
 
 
 def _as_numbers(count: int, parts: list[Part], singles: dict[int, Value]) -> Numbers | None:
+    """The rows' values as one array, if those of the parts are all data of one kind."""
     values = [part.value for part in parts]
     kinds = {x.kind if isinstance(x, Column) else kind_of(x) for x in values}
     if len(kinds) != 1 or not (kind := kinds.pop()):

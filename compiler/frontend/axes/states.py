@@ -20,7 +20,10 @@ _RANGES = (Range(TINY, NEARLY_ONE), Range(0.0, 1.0), Range(TINY), Range(0.0), AN
 
 
 class ScanState:
-    """Its random numbers may change from row to row, and all else in it must stay."""
+    """A value such as [level variance 0.5], whose random numbers change from row to row.
+
+    Its shape and its constants must be the same in every row.
+    """
 
     def __init__(self, value: Value) -> None:
         self.value = value
@@ -35,7 +38,7 @@ class ScanState:
         return _with_leaves(self.value, lambda x: next(pending) if _is_random(x) else x)
 
     def symbolic(self) -> Value:
-        """What any one row is given."""
+        """The value that a row is given, with a new leaf for each random number."""
         self._nodes = [Node(STATE) for _ in self.ranges]
         for node, known in zip(self._nodes, self.ranges, strict=True):
             node.range = known
@@ -46,7 +49,10 @@ class ScanState:
         return self._with(map(reader, Series.each_of(scan.updates, rows, scan)))
 
     def scan(self, after: Value) -> Scan | None:
-        """With the value that a row gives. None if that has left the ranges, which then widen."""
+        """The scan in which a row turns the symbolic value into `after`.
+
+        It is None if `after` leaves the ranges that were assumed, and those are then widened.
+        """
         updates: list[Scalar] = []
         for before, x in _pairs(self.value, after):
             if not _is_random(before):
@@ -64,7 +70,10 @@ class ScanState:
 
 
 class ChainState:
-    """It is a function of one finite latent, and each row must give that function of its own."""
+    """A value such as (get transitions z), which is a function of one finite latent.
+
+    Each row must pass on the same function of the latent that it draws.
+    """
 
     def __init__(self, value: Value) -> None:
         self.value = value

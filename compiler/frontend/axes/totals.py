@@ -18,7 +18,7 @@ from foppl.compiler.ir.scans import STATE, SUM, Scan
 
 
 def is_one_part(vector: Value) -> bool:
-    """Whether it is of numbers that have one expression."""
+    """Whether it is a vector of numbers that all have one expression over an axis."""
     if not (isinstance(vector, Vector) and isinstance(items := vector.items, Computed)):
         return False
     return len(items.values()) == 1 and not vector.edits and is_number(items.parts[0].value)
@@ -38,7 +38,7 @@ def _term_of(vector: Value) -> Node | None:
 
 
 def _range_of_sums(term: Node) -> Range:
-    """Of any number of terms, or of none."""
+    """The range of a sum of any number of such terms, which may be none."""
     each = range_of(term)
     return each._replace(lo=-HUGE if each.lo < 0 else 0.0, hi=HUGE if each.hi > 0 else 0.0)
 

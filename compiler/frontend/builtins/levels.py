@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
+from foppl.compiler.frontend.builtins import dates
 from foppl.compiler.frontend.builtins.builtin import (
     OMITTED,
     Faulty,
@@ -14,7 +15,6 @@ from foppl.compiler.frontend.builtins.builtin import (
     refusal,
     vector,
 )
-from foppl.compiler.graph import dates
 from foppl.compiler.graph.alternatives import remembered
 from foppl.compiler.graph.cells import Nil, Numeral, Text
 from foppl.compiler.graph.values import Choice, Code, Fault, Label, Levels, Value, Vector, describe

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from foppl.compiler.frontend.builtins import dates
 from foppl.compiler.frontend.builtins.builtin import (
     OMITTED,
     Faulty,
@@ -15,7 +16,6 @@ from foppl.compiler.frontend.builtins.builtin import (
     vector,
 )
 from foppl.compiler.frontend.builtins.levels import distinct, shown
-from foppl.compiler.graph import dates
 from foppl.compiler.graph.items import Matrix, plain_numbers, vector_of_numbers
 from foppl.compiler.graph.values import Value, Vector
 from foppl.compiler.ir.nodes import Node
