@@ -96,17 +96,16 @@ class ModelDensity(KernelDensity):
         self.kinks = np.repeat([c.kink for c in centred], widths)
         self._starts = Starts(self, given, self.centred_inputs)
         self.layout = Layout(target.model.graph, target.lowered)
-        self._outputs = target.drawn_back(self.layout.outputs)
-        self.report = Kernel(target.inputs, outputs=self._outputs)
+        self._drawn_back = target.drawn_back(self.layout.outputs)
+        self.report = Kernel(target.inputs, outputs=self._drawn_back)
 
     @cached_property
     def determined(self) -> Determined | None:
         """None unless they hold the program's result, and many other columns are drawn."""
-        outputs, columns = self._outputs, self.layout.columns
-        random = set(users_of(lambda node: node.op.random, walk(outputs)))
-        is_drawn = np.repeat(
-            [x in random for x in outputs], list(map(rows_of, self.layout.outputs))
-        )
+        outputs, columns = self.layout.outputs, self.layout.columns
+        random = {x for x, drawn in zip(outputs, self._drawn_back, strict=True) if x is not drawn}
+        random.update(users_of(lambda node: node.op.random, walk(set(outputs) - random)))
+        is_drawn = np.repeat([x in random for x in outputs], list(map(rows_of, outputs)))
         result = columns[len(columns) - len(self.target.model.graph.rows) :]
         if is_drawn.sum() < max(MIN_DEFERRED, self.width) or is_drawn[result].any():
             return None

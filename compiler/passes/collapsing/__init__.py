@@ -17,13 +17,19 @@ from foppl.compiler.passes.collapsing.processes import Processes
 # Of the arrays that depend on the latents. Each row is looked at, in some tens of microseconds.
 MAX_ROWS = 100_000
 
+RULES = (UnboundedCounts, Conjugates, Processes, LinearGaussian)
+
+
+def _candidates(model: Model) -> list[Vertex]:
+    """A forecast whose parameters may be invalid is still in the density, and is a child too."""
+    forecasts = [vertex for vertex in model.vertices if vertex in model.barren]
+    return [*(vertex for vertex in model.latents if type(vertex) is Vertex), *forecasts]
+
 
 def collapsed(model: Model, kept: Collection[Vertex] = ()) -> Model:
     """Without the latents that a rule can take, but for those in `kept` and those in arrays."""
-    for rule in (
-        () if model.solutions.values else (UnboundedCounts, Conjugates, Processes, LinearGaussian)
-    ):
-        latents = [v for v in model.latents if type(v) is Vertex and v not in kept]
+    for rule in () if model.solutions.values else RULES:
+        latents = [vertex for vertex in _candidates(model) if vertex not in kept]
         if not (found := rule(model, latents)).latents:
             continue
         # An array's examples show that the rule may apply, and its rows decide.
@@ -50,7 +56,7 @@ def is_worth_unrolling(model: Model) -> bool:
     if not model.latent_arrays or max(array.rows for array in model.arrays) > MAX_ROWS:
         return False
     arrays = {node: node.row_of[0] for node in model.nodes if type(node) is Vertex and node.row_of}
-    latents = [*(v for v in model.latents if type(v) is Vertex), *arrays]
+    latents = [*_candidates(model), *arrays]
     if any(
         not rule(model, latents).latents.isdisjoint(arrays)
         for rule in (UnboundedCounts, Conjugates)

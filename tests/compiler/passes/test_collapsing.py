@@ -493,6 +493,25 @@ def test_a_fit_has_the_posterior_of_every_latent_and_of_a_forecast():
         assert posterior[name].std() == pytest.approx(sd, rel=0.06)
 
 
+def test_a_forecast_whose_covariance_may_be_invalid_is_integrated_out_with_the_series():
+    y = np.column_stack([SERIES["y"], SERIES["x"]])
+    source = """(defn step [t x Q] (observe (normal x 0.5) (get y t)) (sample (mvn x Q)))
+                (let [c (sample (uniform -2 2))] {:c c :next (loop 30 [0 0] step [[1 c] [c 1]])})"""
+    posterior = foppl.infer(foppl.compile(source, {"y": y}), seed=1)
+    cs, steps = np.linspace(-1, 1, 201)[1:-1], np.minimum.outer(np.arange(30), np.arange(30))
+    covariances = [np.kron(steps, [[1, c], [c, 1]]) + 0.25 * np.eye(60) for c in cs]
+    weights = special.softmax(
+        [stats.multivariate_normal.logpdf(y.ravel(), cov=x) for x in covariances]
+    )
+    assert posterior["c"].mean() == pytest.approx(weights @ cs, abs=0.1 * posterior["c"].std())
+    ahead = [
+        np.kron(np.arange(30), [1, c]) @ np.linalg.solve(x, y.ravel())
+        for c, x in zip(cs, covariances, strict=True)
+    ]
+    assert posterior["next"][..., 0].mean() == pytest.approx(weights @ ahead, abs=0.08)
+    assert "`sample1` integrated out" in posterior.reason
+
+
 @pytest.mark.parametrize(
     ("prior", "observation", "applies"),
     [
