@@ -80,13 +80,16 @@ def solve(observations: Iterable[Vertex]) -> Solutions:
 
 
 def boundedness(x: Vertex) -> float:
-    """Solving for a bounded latent walls the others in."""
+    """How many ends its support has. Solving for a bounded latent puts bounds on the others."""
     lo, hi, *_ = x.distribution.sure_support()
     return (lo > -HUGE) + (hi < HUGE)
 
 
 def _may_vanish(slope: Scalar) -> bool:
-    """A slope that is zero on some runs leaves x free on those. One zero among reals does not."""
+    """Whether the slope can be zero with positive probability, which would leave x undetermined.
+
+    A smooth function of continuous latents cannot, unless it is always zero.
+    """
     lo, hi, *_ = range_of(slope)
     nodes = walk([slope])
     scalars = (node for node in nodes if isinstance(node, Vertex) and not node.size)

@@ -66,7 +66,7 @@ class Model:
         return Model(self.source, self._solves, Arrays.EVIDENCE) if has_arrays else self
 
     def without(self, barren: Set[Vertex]) -> "Model":
-        """Of these latents, only the validity of their parameters is left in the density."""
+        """The model without these latents. A check of their parameters stays in the density."""
         if not barren:
             return self
         return self._with(barren=barren)
@@ -80,7 +80,7 @@ class Model:
         )
 
     def with_integral(self, integral: Integral) -> "Model":
-        """Its terms become factors. They are no rougher than the vertices that they replace."""
+        """Its terms become factors, which jump only where the vertices that they replace did."""
         gone = {*integral.observations, *integral.draws}
         vertices = [vertex for vertex in self.vertices if vertex not in gone]
         is_sure = not any(map(may_fault, gone))
@@ -92,7 +92,7 @@ class Model:
         return self._with(vertices=vertices, collapsed=collapsed, first_jump=self.first_jump)
 
     def _with(self, **changes: Any) -> "Model":
-        """The analyses are made again."""
+        """A copy with these changes, and without the cached analyses."""
         model = Model.__new__(Model)
         kept = {name: value for name, value in vars(self).items() if not hasattr(Model, name)}
         vars(model).update(kept | changes)

@@ -8,8 +8,8 @@ from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.nodes import Node, Scalar, walk
 
 
-class _Groups:
-    """Union-find."""
+class _DisjointSets:
+    """Union-find, with path splitting."""
 
     def __init__(self) -> None:
         self.above: dict[Vertex, Vertex] = {}
@@ -31,7 +31,7 @@ def tied_groups(model: Model) -> list[list[Vertex]]:
     solved = model.solutions.values
     # Where the density is smooth, it falls to zero gradually, and a continuous latent gets by.
     movers = {v for v in model.latents if model.first_jump or not is_continuous(v)}
-    groups = _Groups()
+    groups = _DisjointSets()
     member_under: dict[Scalar, Vertex | None] = {}
     for vertex in model.analysed if movers else ():
         if vertex in solved or may_rule_out(vertex):

@@ -17,7 +17,7 @@ MAX_VALUES_IF_PEAKED = 32
 MAX_VALUES = 1_000_000
 
 
-class Values(NamedTuple):
+class FiniteValues(NamedTuple):
     least: float
     size: int
 
@@ -29,18 +29,18 @@ def is_continuous(vertex: Vertex) -> bool:
     return vertex.kind == "sample" and not vertex.distribution.family.discrete
 
 
-def finite_values(vertex: Vertex, most_if_peaked: int = MAX_VALUES_IF_PEAKED) -> Values | None:
+def finite_values(vertex: Vertex, max_if_peaked: int = MAX_VALUES_IF_PEAKED) -> FiniteValues | None:
     """The values of a latent, or of each of its numbers, if they are few enough to go through."""
     if is_continuous(vertex):
         return None
-    most = most_if_peaked if vertex.distribution.family.peaked else MAX_VALUES
-    return _values_in(range_of(vertex), most)
+    limit = max_if_peaked if vertex.distribution.family.peaked else MAX_VALUES
+    return _values_in(range_of(vertex), limit)
 
 
 @lru_cache(maxsize=256)
-def _values_in(known: Range, most: int) -> Values | None:
+def _values_in(known: Range, limit: int) -> FiniteValues | None:
     lo, hi, *_ = known
-    return Values(float(lo), max(int(hi - lo) + 1, 1)) if hi - lo < most else None
+    return FiniteValues(float(lo), max(int(hi - lo) + 1, 1)) if hi - lo < limit else None
 
 
 def distributions_of(vertex: Vertex) -> list[Distribution]:

@@ -58,7 +58,7 @@ def log_determinant_of_factor(matrix: Scalar) -> Scalar:
     return pick(cholesky(matrix), float(matrix.shape[0] ** 2)) if isinstance(matrix, Array) else NAN
 
 
-class _Factor(Implicit):
+class _CholeskyFactor(Implicit):
     """The result of a call of `CHOLESKY`, which fills a factor that does not exist with faults."""
 
     __slots__ = ()
@@ -83,7 +83,7 @@ def _lower_row(flat: Scalar, i: int, n: int, fails: Scalar = False) -> list[Scal
 
 def _rows_of_factor(flat: Scalar, n: int) -> Scalar:
     if is_call(flat):
-        return _Factor(_FACTOR, (flat,), (n, n))
+        return _CholeskyFactor(_FACTOR, (flat,), (n, n))
     fails = is_nan(pick(flat, float(n * n)))
     return table(table(_lower_row(flat, i, n, fails)) for i in range(n))
 
@@ -102,7 +102,7 @@ def _solved(matrix: Scalar, side: Scalar) -> Scalar:
         return NAN
     n = matrix.shape[0]
     has_rows = not isinstance(matrix, Implicit)
-    if isinstance(matrix, _Factor) or (has_rows and derive(matrix, _is_lower)):
+    if isinstance(matrix, _CholeskyFactor) or (has_rows and derive(matrix, _is_lower)):
         return TRIANGULAR_SOLVE(flat, side, n)
     if has_rows and derive(turned := derive(matrix, _turned), _is_lower):
         solution = TRIANGULAR_SOLVE(dense(turned), table(elements(side, n)[::-1]), n)

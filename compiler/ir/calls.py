@@ -44,10 +44,10 @@ class Routine(Op):
             max(sizes) <= self.max_inline or (self.folds and all(map(has_constants, arrays[::-1])))
         ):
             return table(self.inline(*map(_numbers, arrays), *sizes))
-        return Call(self, (*arrays, *map(float, sizes)), (self.length(*sizes),))
+        return RoutineCall(self, (*arrays, *map(float, sizes)), (self.length(*sizes),))
 
 
-class Call(Array):
+class RoutineCall(Array):
     __slots__ = ()
 
     def with_args(self, args: tuple[Scalar, ...]) -> Scalar:

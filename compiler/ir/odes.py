@@ -145,14 +145,14 @@ def system_of(inputs: Sequence[Node], slopes: Sequence[Scalar], active: int) -> 
     """Equal systems are one object, so that the subjects of a study share their native code."""
     places: dict[Scalar, Any] = {node: place for place, node in enumerate(inputs)}
 
-    def spelt(args: Sequence[Scalar]) -> tuple[Any, ...]:
+    def numbered(args: Sequence[Scalar]) -> tuple[Any, ...]:
         return tuple(places[x] if isinstance(x, Node) else repr(float(x)) for x in args)
 
     steps = []
     for node in walk(slopes, lambda node: node.op is not INPUT):
-        steps.append((node.op, spelt(node.args)))
+        steps.append((node.op, numbered(node.args)))
         places[node] = len(places)
-    key = (len(inputs), active, tuple(steps), spelt(slopes))
+    key = (len(inputs), active, tuple(steps), numbered(slopes))
     name = f"slope_{hashlib.sha256(repr(key).encode()).hexdigest()[:8]}"
     return _SYSTEMS.get(key) or _SYSTEMS.setdefault(key, System(name, inputs, slopes, active))
 

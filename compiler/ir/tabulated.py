@@ -53,7 +53,7 @@ class Tabulated(Implicit):
         return tabulated(fold_cells(args[0]), self.shape)
 
     def flat(self) -> Array:
-        return _Flat(FLAT, (*self.args, *map(float, self.shape)), (math.prod(self.shape),))
+        return _FlatEntries(FLAT, (*self.args, *map(float, self.shape)), (math.prod(self.shape),))
 
     def row(self, index: int) -> list[Scalar]:
         columns: dict[Scalar, Any] = {}
@@ -66,7 +66,7 @@ class Tabulated(Implicit):
         return columns.get(self.args[0]) or [self.args[0]] * self.shape[1]
 
 
-class _Flat(Array):
+class _FlatEntries(Array):
     __slots__ = ()
 
     def with_args(self, args: tuple[Any, ...]) -> Scalar:

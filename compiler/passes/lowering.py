@@ -46,7 +46,7 @@ _OF_AXES = (READ_ROWS, PREVIOUS)
 
 
 def _is_state(x: Scalar) -> bool:
-    """It is its own image, yet what is made of it must be lowered."""
+    """A scan's state is its own image, but an expression of it must still be rebuilt."""
     return isinstance(x, Node) and x.op is STATE
 
 
@@ -59,7 +59,9 @@ def scored(distribution: Distribution, value: Scalar) -> Scalar:
 
 
 class Lowered:
-    """An expression of the graph is lowered when it is first needed, and becomes its image."""
+    """A model under one rule. The *image* of an expression of the graph is the same expression with
+    each latent replaced by its placement. It is made when it is first needed.
+    """
 
     def __init__(self, model: Model, rule: Rule, lazily: bool = False) -> None:
         self.rule, self.solutions, self.barren = rule, model.solutions, model.barren
@@ -129,7 +131,7 @@ class Lowered:
         return flattened(self.image(vertex), vertex.value_shape)
 
     def outputs(self, vertex: Vertex, numbers: list[Scalar]) -> list[Scalar]:
-        """For a kernel. An expression over the axis of an array stands for all its rows."""
+        """The numbers as outputs of a kernel. For an array, each has a value for every row."""
         return (
             [self.each_row(vertex, x) for x in numbers] if type(vertex) is VertexArray else numbers
         )
@@ -163,7 +165,7 @@ class Lowered:
         return distribution
 
     def _valid_distribution(self, vertex: Vertex) -> tuple[Distribution, Scalar]:
-        """With defaults in place of invalid parameters, and a term that rules such runs out."""
+        """Its distribution with defaults for invalid parameters, and a term to rule those out."""
         distribution = self.link(vertex)
         admitted: Scalar = 0.0
         if not (vertex.is_plainly_valid() if vertex.guard else vertex.distribution.surely_valid()):

@@ -9,27 +9,27 @@ from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.columns import width_of
 from foppl.compiler.ir.nodes import Node, Scalar, substitute, total, walk
-from foppl.compiler.passes.elimination import Elimination, without_faults
-from foppl.compiler.passes.factors import Variable
-from foppl.compiler.passes.forward_algorithm import ForwardAlgorithm
 from foppl.compiler.passes.lowering import Lowered
-from foppl.compiler.passes.ordering import Budget, plan_order
+from foppl.compiler.passes.summing.elimination import Elimination, without_faults
+from foppl.compiler.passes.summing.factors import FiniteVariable
+from foppl.compiler.passes.summing.forward_algorithm import ForwardAlgorithm
+from foppl.compiler.passes.summing.ordering import TableBudget, plan_order
 
 # Each entry is worked out in every gradient, and is an expression while the kernel is built.
-BUDGET = Budget(widest=4096, in_all=100_000, more_a_vertex=120)
-UNLIMITED = Budget(widest=sys.maxsize, in_all=sys.maxsize, more_a_vertex=0)
+BUDGET = TableBudget(widest=4096, in_all=100_000, more_a_vertex=120)
+UNLIMITED = TableBudget(widest=sys.maxsize, in_all=sys.maxsize, more_a_vertex=0)
 MAX_COUNT = 256  # values of a count such as a binomial, to sum over
 
 Terms = Iterable[tuple[Vertex, Scalar]]
 
 
 def finite_variables(
-    latents: Iterable[Vertex], lowered: Lowered, most_if_peaked: int
-) -> list[Variable]:
+    latents: Iterable[Vertex], lowered: Lowered, max_if_peaked: int
+) -> list[FiniteVariable]:
     return [
-        Variable(vertex, node, *values)
+        FiniteVariable(vertex, node, *values)
         for vertex in latents
-        if (values := finite_values(vertex, most_if_peaked))
+        if (values := finite_values(vertex, max_if_peaked))
         for node in lowered.inputs[vertex]
     ]
 

@@ -16,7 +16,7 @@ from foppl.compiler.ir.arrays import (
     select,
     table,
 )
-from foppl.compiler.ir.calls import Call, Routine
+from foppl.compiler.ir.calls import Routine, RoutineCall
 from foppl.compiler.ir.columns import users_of
 from foppl.compiler.ir.nodes import Node, Scalar, walk
 from foppl.compiler.ir.operations import NAN, NOT
@@ -88,7 +88,9 @@ class ScalarEvaluator:
     def __init__(self, *roots: Scalar) -> None:
         nodes = walk(roots)
         # The compiler leaves a call, and the `not` of a faulty test, unfolded even on constants.
-        varying = users_of(lambda node: isinstance(node, Vertex | Call) or node.op is NOT, nodes)
+        varying = users_of(
+            lambda node: isinstance(node, Vertex | RoutineCall) or node.op is NOT, nodes
+        )
         of_cells = set(users_of(lambda node: node.op is CELLS, nodes))
         self._steps = Steps(
             roots,

@@ -5,7 +5,7 @@ from contextlib import suppress
 from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.vertices import is_continuous
 from foppl.compiler.passes.collapsing import collapsed, is_worth_unrolling
-from foppl.compiler.passes.ordering import Budget
+from foppl.compiler.passes.summing.ordering import TableBudget
 from foppl.runtime.density.starts import given_values
 from foppl.runtime.engines.chains import Nuts
 from foppl.runtime.engines.density_engine import without_barren
@@ -15,7 +15,7 @@ from foppl.runtime.engines.gibbs import Gibbs
 from foppl.runtime.settings import Settings
 
 # About a second's work, beyond what is in proportion to the model.
-SMALL_TABLES = Budget(widest=2**15, in_all=300_000, more_a_vertex=500)
+SMALL_TABLES = TableBudget(widest=2**15, in_all=300_000, more_a_vertex=500)
 
 
 def choose(model: Model, settings: Settings) -> tuple[Engine, str]:

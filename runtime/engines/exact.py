@@ -9,10 +9,10 @@ from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.vertices import MAX_VALUES, finite_values, is_continuous
 from foppl.compiler.ir.nodes import Node, Scalar, substitute, walk
 from foppl.compiler.passes.coordinates import unconstrained
-from foppl.compiler.passes.elimination import Elimination, without_faults
-from foppl.compiler.passes.factors import Factor, Variable
 from foppl.compiler.passes.lowering import Lowered
-from foppl.compiler.passes.ordering import Budget, Order, plan_order
+from foppl.compiler.passes.summing.elimination import Elimination, without_faults
+from foppl.compiler.passes.summing.factors import FiniteVariable, Potential
+from foppl.compiler.passes.summing.ordering import Order, TableBudget, plan_order
 from foppl.compiler.passes.target import finite_variables
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
@@ -25,7 +25,7 @@ from foppl.runtime.posterior.summary import summarise_exactly
 from foppl.runtime.settings import Settings
 
 DRAWS = 10_000
-BUDGET = Budget(widest=2**20, in_all=5_000_000, more_a_vertex=2000)
+BUDGET = TableBudget(widest=2**20, in_all=5_000_000, more_a_vertex=2000)
 LARGEST_ROW = 5000  # nodes, in an expression of the result whose moments are worked out exactly
 
 
@@ -34,7 +34,7 @@ class Exact(Engine):
 
     name = "exact"
 
-    def __init__(self, model: Model, settings: Settings, budget: Budget = BUDGET) -> None:
+    def __init__(self, model: Model, settings: Settings, budget: TableBudget = BUDGET) -> None:
         super().__init__(model, settings)
         for vertex in model.latents:
             if not finite_values(vertex, MAX_VALUES):
@@ -55,7 +55,7 @@ class Exact(Engine):
         self._eliminate(order, terms)
 
     def _rows_to_tabulate(
-        self, variables: list[Variable], budget: Budget
+        self, variables: list[FiniteVariable], budget: TableBudget
     ) -> Iterator[list[Scalar]]:
         """All that may fit, and failing that, those of one latent each."""
         sizes = {variable.node: variable.size for variable in variables}
@@ -76,7 +76,7 @@ class Exact(Engine):
     def _eliminate(self, order: Order, terms: dict) -> None:  # type: ignore[type-arg]
         self.elimination = elimination = Elimination(order, terms, scaled=False)
         for scope in {order.scopes.of[output] for output in self.tabulated}:
-            elimination.add(Factor(scope, [0.0] * order.scopes.entries(scope)))
+            elimination.add(Potential(scope, [0.0] * order.scopes.entries(scope)))
         elimination.run()
         self.kernel = Kernel(outputs=substitute(self.layout.outputs, elimination.draws()))
         self.remainder = Kernel(terms=[[term for _, term in elimination.terms]])

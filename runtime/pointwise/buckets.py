@@ -7,12 +7,12 @@ from typing import NamedTuple
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.nodes import Scalar, total
 from foppl.compiler.ir.operations import log_sum_exp
-from foppl.compiler.passes.factors import Factor, Scope, Scopes
-from foppl.compiler.passes.ordering import Order
+from foppl.compiler.passes.summing.factors import Potential, Scope, Scopes
+from foppl.compiler.passes.summing.ordering import Order
 
 
 class _Member(NamedTuple):
-    factor: Factor
+    factor: Potential
     source: Vertex | int  # a vertex's term, or the message from a variable's bucket
 
 
@@ -26,18 +26,18 @@ class BucketTree:
         self.members: dict[int, list[_Member]] = {number: [] for number in order.numbers}
         self.clusters: dict[int, Scope] = {}
 
-        def add(factor: Factor, source: Vertex | int) -> None:
+        def add(factor: Potential, source: Vertex | int) -> None:
             self.members[min(factor.scope, key=turn.__getitem__)].append(_Member(factor, source))
 
         for vertex, term in terms.items():
             if term in scopes.of:
-                add(Factor(scopes.of[term], tables[term]), vertex)
+                add(Potential(scopes.of[term], tables[term]), vertex)
         for number, members in self.members.items():
             around = {other for member in members for other in member.factor.scope}
             self.clusters[number] = cluster = tuple(sorted(around))
             if rest := tuple(other for other in cluster if other != number):
                 joint = list(map(total, zip(*self._spread(number), strict=True)))
-                add(_summed_onto(scopes, Factor(cluster, joint), rest), number)
+                add(_summed_onto(scopes, Potential(cluster, joint), rest), number)
 
     def _spread(self, number: int) -> list[Sequence[Scalar]]:
         factors = (member.factor for member in self.members[number])
@@ -45,7 +45,7 @@ class BucketTree:
 
     def left_out(self, wanted: Mapping[Vertex, object]) -> Iterator[tuple[Vertex, Scalar]]:
         """For each wanted vertex, the log of the sum with its term, less the log without it."""
-        outside: dict[int, Factor] = {}
+        outside: dict[int, Potential] = {}
         for number in reversed(self.members):
             cluster, own = self.clusters[number], self._spread(number)
             nothing: Sequence[Scalar] = [0.0] * self.scopes.entries(cluster)
@@ -59,7 +59,7 @@ class BucketTree:
                 self.members[number], before, after, strict=False
             ):
                 if isinstance(source, int):
-                    others = Factor(cluster, _added(left, right))
+                    others = Potential(cluster, _added(left, right))
                     outside[source] = _summed_onto(self.scopes, others, factor.scope)
                 elif source in wanted:
                     yield source, whole - log_sum_exp(*_added(left, right))
@@ -69,9 +69,9 @@ def _added(a: Sequence[Scalar], b: Sequence[Scalar]) -> Sequence[Scalar]:
     return [y if x == 0.0 else x if y == 0.0 else x + y for x, y in zip(a, b, strict=True)]
 
 
-def _summed_onto(scopes: Scopes, factor: Factor, scope: Scope) -> Factor:
+def _summed_onto(scopes: Scopes, factor: Potential, scope: Scope) -> Potential:
     groups: list[list[Scalar]] = [[] for _ in range(scopes.entries(scope))]
     places = scopes.spread(range(len(groups)), scope, factor.scope)
     for place, entry in zip(places, factor.entries, strict=True):
         groups[int(place)].append(entry)  # type: ignore[arg-type]
-    return Factor(scope, [log_sum_exp(*group) if group[1:] else group[0] for group in groups])
+    return Potential(scope, [log_sum_exp(*group) if group[1:] else group[0] for group in groups])

@@ -21,9 +21,9 @@ from foppl.compiler.graph.vertex_arrays import count_of_vertices
 from foppl.compiler.ir.arrays import select
 from foppl.compiler.ir.nodes import Scalar, total, walk
 from foppl.compiler.passes.coordinates import natural
-from foppl.compiler.passes.elimination import without_faults
 from foppl.compiler.passes.lowering import Lowered
-from foppl.compiler.passes.ordering import Order, plan_order
+from foppl.compiler.passes.summing.elimination import without_faults
+from foppl.compiler.passes.summing.ordering import Order, plan_order
 from foppl.compiler.passes.target import BUDGET, finite_variables
 from foppl.grammar.errors import FopplError
 from foppl.grammar.limits import room_to_work
@@ -143,7 +143,7 @@ def _observations(vertices: list[Vertex]) -> dict[Vertex, list[Vertex]]:
 
 def _summable(model: Model, lowered: Lowered, terms: Mapping[Vertex, Scalar]) -> Order:
     """The finite latents that can be summed out. The others keep their draws, as parameters do."""
-    variables = finite_variables(model.latents, lowered, most_if_peaked=256)
+    variables = finite_variables(model.latents, lowered, max_if_peaked=256)
     while True:
         order = plan_order(variables, terms, BUDGET)
         variables = list(order.scopes.variables)

@@ -17,7 +17,7 @@ from shared_data import data_for
 
 import foppl
 from foppl.compiler.passes.centring import GaussianLikelihood
-from foppl.compiler.passes.ordering import Budget
+from foppl.compiler.passes.summing.ordering import TableBudget
 
 Z = "(sample (normal 0 1))"
 YS = {"ys": np.random.default_rng(0).normal(0.5, 1, 24).round(2)}
@@ -109,7 +109,7 @@ def test_summing_out_and_drawing_back(source):
 
 
 def test_what_is_over_budget_is_left(monkeypatch):
-    monkeypatch.setattr("foppl.compiler.passes.target.BUDGET", Budget(16, 1000, 0))
+    monkeypatch.setattr("foppl.compiler.passes.target.BUDGET", TableBudget(16, 1000, 0))
     source = f"""(let [m {Z} wide (foreach 6 [] (sample (flip 0.5))) k (sample (discrete [1 2 3]))]
                    (observe (normal (sum wide) 1) 2)
                    (observe (normal (* m k) (+ 1 (first wide))) 1))"""

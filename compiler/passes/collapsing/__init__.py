@@ -27,7 +27,7 @@ def _candidates(model: Model) -> list[Vertex]:
 
 
 def collapsed(model: Model, kept: Collection[Vertex] = ()) -> Model:
-    """Without the latents that a rule can take, but for those in `kept` and those in arrays."""
+    """The model with all that the rules can take integrated out. Latent arrays and `kept` stay."""
     for rule in () if model.solutions.values else RULES:
         latents = [vertex for vertex in _candidates(model) if vertex not in kept]
         if not (found := rule(model, latents)).latents:

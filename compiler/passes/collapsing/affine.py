@@ -64,7 +64,7 @@ class AffineForms:
         return {(None, x): 1.0} if isinstance(x, Node) else {(None, 1.0): float(x)}
 
     def times(self, a: Scalar, b: Scalar) -> Scalar:
-        """Of two sources."""
+        """The product of two sources."""
         if not (isinstance(a, Node) and isinstance(b, Node)):
             return a if isinstance(a, Node) else b
         if (a, b) not in self._products:
@@ -99,7 +99,7 @@ class AffineForms:
         return total
 
     def extend(self, node: Node) -> None:
-        """To a node that is affine in some of its arguments."""
+        """Adds a node that is affine in those of its arguments that are here already."""
         if node.op is TABLE:
             self.vectors[node] = node.args
         elif node.op is COMPONENTS:

@@ -27,7 +27,7 @@ MIN_GRADIENTS_LEFT, MAX_GRADIENTS_LEFT = 4, 20  # once they are gone: one for tw
 
 
 def _numbers(latent: Vertex) -> int:
-    """How many it holds or, if it is an example, stands for."""
+    """How many numbers it holds or, if it is an example of an array, stands for."""
     return latent.row_of[0].rows if latent.row_of else latent.size or 1
 
 
@@ -42,7 +42,10 @@ class LinearGaussian:
             self.latents = latents if sum(map(_numbers, latents)) >= MIN_NUMBERS else self.latents
 
     def _not_linear(self, latents: Sequence[Vertex]) -> set[Scalar]:
-        """The nodes that reach something in another way. In φ·xₜ, the larger site is preferred."""
+        """The nodes that reach some vertex other than linearly through a Gaussian's mean.
+
+        A product such as φ·xₜ is linear in only one of its factors: that from the larger site.
+        """
         nodes, switching = self.model.nodes, self.model.smoothness.switching
         sizes = Counter(vertex.site for vertex in latents)
         preference: dict[Scalar, int] = {v: sizes[v.site] * _numbers(v) for v in latents}
@@ -67,7 +70,7 @@ class LinearGaussian:
         return blocked
 
     def integral(self, repeats: float = 1.0) -> Integral | None:
-        """Unless it would cost too much, were each row to stand for `repeats` of them."""
+        """None if sampling the latents would cost less. Each row stands for `repeats` of them."""
         try:
             residuals = Residuals(self.model, self.latents)
             if residuals.flat and not residuals.identify_flat():
@@ -85,6 +88,7 @@ class LinearGaussian:
 
 
 def _work_as_written(residuals: Residuals, repeats: float) -> float:
+    """An estimate of the operations for one effective draw, if the latents are sampled."""
     priors = residuals.priors
     links: dict[Scalar | None, int] = {}  # in the longest chain of each variable's ancestors
     for variable, prior in priors.items():

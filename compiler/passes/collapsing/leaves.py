@@ -12,6 +12,8 @@ from foppl.compiler.ir.operations import NAN
 
 
 class LatentUse(NamedTuple):
+    """How an observation depends on a latent, such as the count in `(binomial n p)`."""
+
     latent: Scalar
     others: Sequence[Scalar] = ()  # all else that the observation depends on
     element: int = 0  # of a vector, if it reads just one
@@ -20,7 +22,7 @@ class LatentUse(NamedTuple):
 class Leaves:
     """A rule that takes each latent on its own."""
 
-    prior_may_switch = False  # with a discrete latent, for each value of which the term is made
+    prior_may_switch = False  # whether the prior may depend on another discrete latent
 
     def __init__(self, model: Model, candidates: Sequence[Vertex]) -> None:
         self.model = model

@@ -1,4 +1,4 @@
-"""Summing finite latents out of a density, and drawing them back afterwards."""
+"""Variable elimination on expressions, and backward sampling."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -13,8 +13,8 @@ from foppl.compiler.ir import stable
 from foppl.compiler.ir.arrays import Array, pick, table
 from foppl.compiler.ir.nodes import Scalar, divide, total, where
 from foppl.compiler.ir.ranges import range_of
-from foppl.compiler.passes.factors import Factor, Scope
-from foppl.compiler.passes.ordering import Order
+from foppl.compiler.passes.summing.factors import Potential, Scope
+from foppl.compiler.passes.summing.ordering import Order
 
 # One node for each formula in every step of a chain, as set-up costs by the node.
 _WEIGHT = ops.defined("weight", lambda log, shift, x, share: x * share * ops.exp(log - shift))
@@ -29,7 +29,7 @@ class _Message(NamedTuple):
     share: Scalar
 
 
-class Step(NamedTuple):
+class EliminationStep(NamedTuple):
     """One variable's elimination. `rows` has a row for each assignment to the `rest`.
 
     A row has the log weight of each value, and `sums` its log sum. In a scaled step, a row has
@@ -44,7 +44,7 @@ class Step(NamedTuple):
 
 
 class Elimination:
-    """Variable elimination on expressions. `terms` is the density without the variables.
+    """After `run`, `terms` is the log density with the variables summed out.
 
     Along a chain whose transitions are never zero, messages are plain numbers that sum to one, as
     in the scaled forward algorithm. Elsewhere they are logs, which cost more but cannot underflow.
@@ -54,9 +54,9 @@ class Elimination:
         self.scopes = scopes = order.scopes
         self.tables = scopes.tabulate(order.tabulated)
         self.terms = [(vertex, term) for vertex, term in terms.items() if term not in scopes.of]
-        self.steps: list[Step] = []
+        self.steps: list[EliminationStep] = []
         self._turn = {number: turn for turn, number in enumerate(order.numbers)}
-        self._buckets: list[list[Factor]] = [[] for _ in order.numbers]
+        self._buckets: list[list[Potential]] = [[] for _ in order.numbers]
         self._scaled_messages: dict[int, _Message] = {}
         self._transitions: dict[tuple[Scalar, ...], Sequence[Sequence[Scalar]] | None] = {}
         self._columns: dict[tuple[Scalar, ...], Array] = {}
@@ -64,7 +64,7 @@ class Elimination:
             self.add(factor)
         self._scaled = scaled
 
-    def _factors(self, order: Order, terms: Mapping[Vertex, Scalar]) -> Iterator[Factor]:
+    def _factors(self, order: Order, terms: Mapping[Vertex, Scalar]) -> Iterator[Potential]:
         piecewise: dict[int, list[tuple[Scalar, list[int]]]] = {}
         for vertex, term in terms.items():
             if scope := self.scopes.of.get(term):
@@ -72,11 +72,11 @@ class Elimination:
                     piecewise.setdefault(scope[0], []).append((term, order.piecewise[vertex]))
                 else:
                     own = vertex.kind == "sample" and not is_continuous(vertex)
-                    yield Factor(scope, self.tables[term], transition=own)
+                    yield Potential(scope, self.tables[term], transition=own)
         for number, pieces in piecewise.items():
             yield self.scopes.sum_of_pieces(number, pieces)
 
-    def add(self, factor: Factor) -> None:
+    def add(self, factor: Potential) -> None:
         self._buckets[min(map(self._turn.__getitem__, factor.scope))].append(factor)
 
     def run(self) -> None:
@@ -85,34 +85,34 @@ class Elimination:
             bucket.clear()
 
     def forget_tables(self) -> None:
-        """Free what only the steps' making needed. For a long series that is hundreds of
-        megabytes.
-        """
+        """Frees the nodes' tables, which for a long series take hundreds of megabytes."""
         self.tables.clear()
         self.scopes.of.clear()
 
     def _finish(self, number: int, term: Scalar) -> None:
         self.terms.append((self.scopes.variables[number].vertex, term))
 
-    def _rows(self, number: int, rest: Scope, factors: list[Factor]) -> list[Sequence[Scalar]]:
+    def _rows(self, number: int, rest: Scope, factors: list[Potential]) -> list[Sequence[Scalar]]:
         size, scope = self.scopes.sizes[number], (*rest, number)
         columns = [self.scopes.spread(factor.entries, factor.scope, scope) for factor in factors]
         entries = list(map(total, zip(*columns, strict=True))) if columns else [0.0] * size
         return [entries[start : start + size] for start in range(0, len(entries), size)]
 
-    def _log_step(self, number: int, factors: list[Factor]) -> Step:
+    def _log_step(self, number: int, factors: list[Potential]) -> EliminationStep:
         if message := self._scaled_messages.pop(number, None):
-            factors.append(Factor((number,), [stable.log(x * message.share) for x in message.sums]))
+            factors.append(
+                Potential((number,), [stable.log(x * message.share) for x in message.sums])
+            )
         rest = tuple(sorted({other for factor in factors for other in factor.scope} - {number}))
         rows = self._rows(number, rest, factors)
         sums = [ops.log_sum_exp(*row) if len(row) > 1 else row[0] for row in rows]
         if rest:
-            self.add(Factor(rest, sums))
+            self.add(Potential(rest, sums))
         else:
             self._finish(number, sums[0])
-        return Step(number, rest, rows, sums)
+        return EliminationStep(number, rest, rows, sums)
 
-    def _scaled_step(self, number: int, factors: list[Factor]) -> Step | None:
+    def _scaled_step(self, number: int, factors: list[Potential]) -> EliminationStep | None:
         links = [factor for factor in factors if len(factor.scope) > 1]
         if not (
             self._scaled and len(links) == 1 and links[0].transition and len(links[0].scope) == 2
@@ -131,10 +131,10 @@ class Elimination:
         sums = [ops.dot(weights, row) for row in rows]
         self._scaled_messages[following] = _Message(sums, _SHARE(whole))
         self._finish(number, _LOG_SCALE(shift, whole))
-        return Step(number, (following,), rows, weights=weights)
+        return EliminationStep(number, (following,), rows, weights=weights)
 
     def _transition(
-        self, number: int, following: int, link: Factor
+        self, number: int, following: int, link: Potential
     ) -> Sequence[Sequence[Scalar]] | None:
         """The link's plain probabilities, made once for all the steps that share them."""
         key = (number < following, self.scopes.sizes[number], *link.entries)

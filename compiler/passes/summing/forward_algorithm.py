@@ -10,8 +10,8 @@ from foppl.compiler.ir.arrays import pick, table
 from foppl.compiler.ir.columns import AFTER_ROWS, EACH_ROW
 from foppl.compiler.ir.nodes import Node, Scalar, divide, total, walk
 from foppl.compiler.ir.scans import STATE, Scan
-from foppl.compiler.passes.elimination import are_never_zero, weights_of
-from foppl.compiler.passes.factors import Scope, Scopes, Variable
+from foppl.compiler.passes.summing.elimination import are_never_zero, weights_of
+from foppl.compiler.passes.summing.factors import FiniteVariable, Scope, Scopes
 
 Terms = Mapping[Vertex, Scalar]
 
@@ -26,9 +26,9 @@ class ForwardAlgorithm:
 
     def __init__(
         self,
-        first: Variable,
+        first: FiniteVariable,
         start: Terms,
-        latent: Variable,
+        latent: FiniteVariable,
         previous: Node,
         terms: Terms,
         rows: int,
@@ -93,7 +93,7 @@ class ForwardAlgorithm:
 
 
 def _tabulated(
-    variables: Sequence[Variable], terms: Terms
+    variables: Sequence[FiniteVariable], terms: Terms
 ) -> dict[tuple[Vertex, Scope], Sequence[Scalar]]:
     """Each term for every assignment to all the variables, with those that it depends on."""
     scopes, every = Scopes(variables, walk(terms.values()), 2**62), tuple(range(len(variables)))

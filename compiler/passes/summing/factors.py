@@ -15,18 +15,20 @@ from foppl.compiler.ir.nodes import ADD, SUBTRACT, Node, Scalar, total, walk
 Scope = tuple[int, ...]  # variables' numbers, rising
 
 MIN_VALUES_FOR_PIECES = 8
-LARGEST_PIECEWISE_TERM = 64  # nodes
+MAX_PIECEWISE_NODES = 64
 
 
-class Variable(NamedTuple):
+class FiniteVariable(NamedTuple):
     vertex: Vertex
     node: Node
     least: float
     size: int
 
 
-class Factor(NamedTuple):
-    """Logs, for each assignment to the scope in turn; the last variable changes fastest."""
+class Potential(NamedTuple):
+    """A table of log weights, one for each assignment to the scope. The last variable changes
+    fastest.
+    """
 
     scope: Scope
     entries: Sequence[Scalar]
@@ -48,12 +50,12 @@ class Scopes:
     """Which variables each node depends on."""
 
     def __init__(
-        self, variables: Sequence[Variable], nodes: Iterable[Node], most_entries: int
+        self, variables: Sequence[FiniteVariable], nodes: Iterable[Node], max_entries: int
     ) -> None:
         self.variables = variables
         self.sizes = [variable.size for variable in variables]
         self.of: dict[Scalar, Scope] = {v.node: (number,) for number, v in enumerate(variables)}
-        self.too_wide: Scope = ()  # a scope with more than `most_entries`, which ends the search
+        self.too_wide: Scope = ()  # a scope with more than `max_entries`, which ends the search
         keys = self.of.keys()
         for node in nodes:
             if keys.isdisjoint(node.args):
@@ -61,7 +63,7 @@ class Scopes:
             scope, *others = {self.of[arg] for arg in node.args if arg in keys}
             if others:
                 scope = tuple(sorted({*scope}.union(*others)))
-                if self.entries(scope) > most_entries:
+                if self.entries(scope) > max_entries:
                     self.too_wide = scope
                     return
             self.of[node] = scope
@@ -82,7 +84,7 @@ class Scopes:
     def tabulate(self, nodes: Iterable[Node]) -> dict[Scalar, Sequence[Scalar]]:
         """Each node's value for each assignment to its scope."""
         tables: dict[Scalar, Sequence[Scalar]] = {}
-        known: dict[Hashable, Sequence[Scalar]] = {}  # the steps of a chain fetch alike
+        known: dict[Hashable, Sequence[Scalar]] = {}  # the steps of a chain share their tables
         for node in nodes:
             scope = self.of[node]
             if not node.args:
@@ -91,7 +93,7 @@ class Scopes:
                     known[least, size] = [least + value for value in range(size)]
                 tables[node] = known[least, size]
                 continue
-            key = self._question(node, tables)
+            key = self._fetch_key(node, tables)
             if (entries := known.get(key)) is None:
                 columns = [
                     self.spread(tables[arg], self.of[arg], scope) if arg in tables else repeat(arg)
@@ -103,8 +105,8 @@ class Scopes:
             tables[node] = entries
         return tables
 
-    def _question(self, node: Node, tables: dict[Scalar, Sequence[Scalar]]) -> Hashable:
-        """What a fetch's table follows from, or None for another node."""
+    def _fetch_key(self, node: Node, tables: dict[Scalar, Sequence[Scalar]]) -> Hashable:
+        """A key that is equal for two `get`s with the same table, or None for any other node."""
         if node.op is not PICK:
             return None
         scope = self.of[node]
@@ -125,7 +127,7 @@ class Scopes:
         variable = self.variables[number]
         if others or variable.size < MIN_VALUES_FOR_PIECES:
             return None
-        budget = iter(range(LARGEST_PIECEWISE_TERM))
+        budget = iter(range(MAX_PIECEWISE_NODES))
         nodes = walk([term], lambda node: node in self.of and next(budget, None) is not None)
         offsets: dict[Scalar, float] = {variable.node: variable.least}  # node = position + offset
         starts = {0, variable.size}
@@ -146,12 +148,15 @@ class Scopes:
                 starts |= {math.floor(edge) + 1} if after else set()
             else:
                 return None
-        if term in offsets or len(nodes) == LARGEST_PIECEWISE_TERM:
+        if term in offsets or len(nodes) == MAX_PIECEWISE_NODES:
             return None
         return sorted(start for start in starts if 0 <= start <= variable.size)
 
-    def sum_of_pieces(self, number: int, terms: Iterable[tuple[Scalar, list[int]]]) -> Factor:
-        """Running sums from both ends, so that no term is added twice, and none is subtracted."""
+    def sum_of_pieces(self, number: int, terms: Iterable[tuple[Scalar, list[int]]]) -> Potential:
+        """The table of a sum of piecewise constant terms, each given with the starts of its pieces.
+
+        It takes running sums from both ends, so that no term is added twice or subtracted.
+        """
         variable = self.variables[number]
         since, until, only = ([[] for _ in range(variable.size)] for _ in range(3))  # type: ignore[var-annotated]
         for term, starts in terms:
@@ -171,14 +176,13 @@ class Scopes:
                         only[position].append(values[term])
         rising, falling = _running(since), _running(until[::-1])[::-1]
         parts = zip(rising, falling, only, strict=True)
-        return Factor((number,), [total([up, down, *rest]) for up, down, rest in parts])
+        return Potential((number,), [total([up, down, *rest]) for up, down, rest in parts])
 
 
 def _running(groups: list[list[Scalar]]) -> list[Scalar]:
     start: Scalar = 0.0
-    return list(accumulate(groups, lambda before, group: total([before, *group]), initial=start))[
-        1:
-    ]
+    _, *sums = accumulate(groups, lambda before, group: total([before, *group]), initial=start)
+    return sums
 
 
 # Whether (op x c) changes as x reaches c, and whether it changes as x passes c.

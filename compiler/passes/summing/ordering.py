@@ -10,28 +10,28 @@ from typing import NamedTuple
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.nodes import Node, Scalar, walk
-from foppl.compiler.passes.factors import Scope, Scopes, Variable
+from foppl.compiler.passes.summing.factors import FiniteVariable, Scope, Scopes
 
 
-class Budget(NamedTuple):
-    """In table entries."""
+class TableBudget(NamedTuple):
+    """How many entries the widest table may have, and all the tables together."""
 
     widest: int
     in_all: int
-    more_a_vertex: int
+    more_a_vertex: int  # which each vertex adds to `in_all`
 
 
 class Order(NamedTuple):
     scopes: Scopes
-    numbers: list[int]
-    piecewise: dict[Vertex, list[int]]
-    tabulated: list[Node]
+    numbers: list[int]  # of the variables, in the order of their elimination
+    piecewise: dict[Vertex, list[int]]  # the terms that are piecewise constant, and where they step
+    tabulated: list[Node]  # the nodes that need a table, each after its arguments
 
 
 def plan_order(
-    variables: Sequence[Variable],
+    variables: Sequence[FiniteVariable],
     terms: Mapping[Vertex, Scalar],
-    budget: Budget,
+    budget: TableBudget,
     together: Sequence[Scalar] = (),
 ) -> Order:
     """Leaves out the costliest site until the rest fit. The scope of each of `together` must fit
@@ -43,7 +43,7 @@ def plan_order(
         scopes = Scopes(variables, nodes, widest)
         costs: Counter[Scope] = Counter([scopes.too_wide])
         if not scopes.too_wide:
-            order, costs = _try(scopes, terms, together, widest)
+            order, costs = _order_and_costs(scopes, terms, together, widest)
             fits = len(order.numbers) == len(variables)
             if fits and costs.total() <= budget.in_all + budget.more_a_vertex * len(terms):
                 return order
@@ -55,7 +55,7 @@ def plan_order(
         variables = [variable for variable in variables if variable.vertex.site is not site]
 
 
-def _try(
+def _order_and_costs(
     scopes: Scopes, terms: Mapping[Vertex, Scalar], together: Sequence[Scalar], widest: int
 ) -> tuple[Order, Counter[Scope]]:
     costs: Counter[Scope] = Counter()
