@@ -6,9 +6,9 @@ the observations on both sides, which is what leaving one out needs.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,14 +17,15 @@ from foppl.compiler.analysis.vertices import finite_values
 from foppl.compiler.distributions.family import log_prob
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex, by_site
-from foppl.compiler.graph.vertex_arrays import count_of_vertices
+from foppl.compiler.graph.vertex_arrays import VertexArray, count_of_vertices
 from foppl.compiler.ir.arrays import select
+from foppl.compiler.ir.columns import Inputs
 from foppl.compiler.ir.nodes import Scalar, total, walk
 from foppl.compiler.passes.coordinates import natural
 from foppl.compiler.passes.lowering import Lowered
 from foppl.compiler.passes.summing.elimination import without_faults
 from foppl.compiler.passes.summing.ordering import Order, plan_order
-from foppl.compiler.passes.target import BUDGET, finite_variables
+from foppl.compiler.passes.target import BUDGET, MAX_COUNT, UNLIMITED, finite_variables
 from foppl.grammar.errors import FopplError
 from foppl.grammar.limits import room_to_work
 from foppl.runtime.driver import Driver
@@ -57,15 +58,19 @@ def log_likelihood(posterior: Fitted, source: Graph) -> list[Densities]:
     evidence = [vertex for vertex in source.rolled.nodes if vertex.kind != "sample"]
     check_room(8 * count * count_of_vertices(evidence))
     with room_to_work():
-        model = Model(source, solve_diracs=False, arrays=Arrays.EVIDENCE)
+        model = Model(source, solve_diracs=False, arrays=_arrays_for(source))
         graph, lowered, pinning = model.graph, Lowered(model, natural), set(model.pinning)
         observations = _observations([v for v in graph.nodes if v not in pinning])
         if not observations:
             raise FopplError("the model observes nothing, so it has no log likelihood")
+        lowered.images(model.latent_arrays)
         terms = {v: lowered.term(v) for v in graph.nodes if v not in pinning}
         for first, arms in observations.items():
             terms[first] = total([terms.pop(arm) for arm in arms])
-        by_row = {v: lowered.each_row(v, terms.pop(v)) for v in model.arrays if v in terms}
+        of_rows = {array: terms.pop(array) for array in model.arrays if array in terms}
+        for labels in model.summed_arrays:
+            of_rows |= _with_labels_summed_out(model, lowered, labels, of_rows)
+        by_row = {v: lowered.each_row(v, x) for v, x in of_rows.items() if v in observations}
         terms = without_faults(model, terms)
         order = _summable(model, lowered, terms)
         terms |= by_row | dict(left_out := list(BucketTree(order, terms).left_out(observations)))
@@ -76,7 +81,8 @@ def log_likelihood(posterior: Fitted, source: Graph) -> list[Densities]:
                 normals |= dict.fromkeys(vertices, Conditionals(vertices, lowered, outputs))
         wholes = site_arrays((v for v in observations if v not in normals), by_number=False)
         columns = [outputs.of_site(site, lambda vertex: [terms[vertex]]) for site in wholes]
-        inputs = [node for vertex in graph.latents for node in lowered.inputs[vertex]]
+        own_inputs = lowered.inputs | {array: [Inputs(array.rows)] for array in model.summed_arrays}
+        inputs = [node for vertex in graph.latents for node in own_inputs[vertex]]
         kernel = Kernel(inputs, outputs=list(outputs.starts))
     sites = [*wholes, *site_arrays(normals)]
     readers: list[Callable[[np.ndarray], np.ndarray]] = [
@@ -97,6 +103,23 @@ def log_likelihood(posterior: Fitted, source: Graph) -> list[Densities]:
 
     driver.supervise(fill)
     return _densities(posterior, sites, tables)
+
+
+def _arrays_for(graph: Graph) -> Arrays:
+    """A chain needs the rows on both sides of each, and arms are matched row by row."""
+    arrays = [vertex for vertex in graph.rolled.nodes if isinstance(vertex, VertexArray)]
+    return Arrays.EVIDENCE if any(x.previous or x.guard for x in arrays) else Arrays.ALL
+
+
+def _with_labels_summed_out(
+    model: Model, lowered: Lowered, labels: VertexArray, terms: Mapping[VertexArray, Scalar]
+) -> Iterator[tuple[Any, Scalar]]:
+    """The terms of the arrays that use a finite latent in each row. One sum serves all the rows."""
+    [variable] = finite_variables([labels], lowered, MAX_COUNT)
+    users = {v: x for v, x in terms.items() if v is labels or variable.node in walk([x])}
+    own = without_faults(model, dict(users.items()))
+    evidence = {vertex: None for vertex in own if vertex is not labels}
+    return BucketTree(plan_order([variable], own, UNLIMITED), own).left_out(evidence)
 
 
 def log_prior(posterior: Posterior) -> list[Densities]:

@@ -8,6 +8,7 @@ from axis_checks import arrays_of, assert_rolling_agrees, rolling_from
 from scipy import stats
 
 import foppl
+from foppl.runtime.pointwise.densities import log_likelihood
 
 ROWS = 24
 _RNG = np.random.default_rng(1)
@@ -176,3 +177,18 @@ def test_likelihood_weighting_draws_the_labels_of_an_array(step, start, moves):
         forward = forward @ moves * stats.norm.pdf(y, [0, 1], 4)
     assert fit.log_evidence == pytest.approx(np.log(forward.sum()), abs=0.01)
     assert fit["z[23]"].mean() == pytest.approx(forward[1] / forward.sum(), abs=0.01)
+
+
+MIXTURE = """(let [m (sample (normal 1 0.3))]
+               (foreach [y ys] (let [z (sample (flip 0.3))] (observe (normal (* z m) 2) y)))
+               m)"""
+
+
+def test_the_log_likelihood_of_a_mixture_needs_no_single_rows():
+    with patch("foppl.compiler.frontend.roll.unroll", side_effect=AssertionError):
+        graph = foppl.compile(MIXTURE, DATA)
+        with patch("foppl.compiler.frontend.roll.RollingEvaluator", side_effect=AssertionError):
+            fit = foppl.infer(graph, seed=1, draws=20)
+            [(_, _, found)] = log_likelihood(fit, graph)
+    on = stats.norm.pdf(YS, fit["m"][..., None], 2)
+    assert found == pytest.approx(np.log(0.3 * on + 0.7 * stats.norm.pdf(YS, 0, 2)))
