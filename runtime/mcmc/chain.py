@@ -116,6 +116,7 @@ class Moves:
             native.sweep = self.sweep()
         if not len(self.together):
             return chain
+        native.integrator.is_adapted = not method.step
         native.integrator.max_halvings = 0 if method.step else MAX_HALVINGS
         if method.kind == "nuts":
             stack = np.zeros((method.max_depth + 2, 3, size))

@@ -36,6 +36,7 @@ class Integrator(Struct):
     state: State
     size: int
     metric: NativeNormal
+    is_adapted: int  # the metric and the step size are fitted, and not given
     max_halvings: int
     start: Phase  # where the chain is
     is_stale: int  # another transition has moved the state since `start` was evaluated
@@ -83,7 +84,8 @@ def _leapfrog(integrator: Integrator, source: Phase, target: Phase, step: float)
         velocity = integrator.velocity
         copy(velocity, target.momentum, size)
         apply_low_rank(metric, metric.forward, velocity)
-    _drift(target.position, source.position, step, metric.scales, velocity, size)
+    time = step / (1.0 + min(0.25 * step * step, 1.0)) if integrator.is_adapted else step
+    _drift(target.position, source.position, time, metric.scales, velocity, size)
     _evaluate(integrator, target)
     # A density of zero after a wild kick is an overflow.
     is_wall = integrator.state.has_walls and kinetic < size + DIVERGENCE
