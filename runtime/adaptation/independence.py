@@ -20,13 +20,14 @@ MAX_DIMENSIONS = 64
 # as trajectories do; more would make variances less so.
 CORRELATION = -0.4
 # The weights of the normal widened so many times. The first mixture that covers the tails is taken.
-MIXTURES = ({1: 0.98, 2: 0.02}, {1: 0.88, 2: 0.1, 4: 0.02})
-MIN_ACCEPTANCE = 0.8  # with fewer accepted, the draws would be worth less than those of NUTS
+MIXTURES = ({1: 0.98, 2: 0.02}, {1: 0.88, 2: 0.1, 4: 0.02}, {1: 0.6, 1.5: 0.33, 3: 0.07})
+MIN_ACCEPTANCE = 0.75  # with fewer accepted, the draws would be worth less than those of NUTS
 TAIL = (2.5, 40.0)  # in sds
 TAIL_PROBES = 256
 # A chain stays about w steps where the importance weight is w, which makes a tail's share 2w - 1
 # times as variable as independent draws do. Under NUTS it is about twice as variable.
 MAX_TAIL_WEIGHT = 1.2
+MAX_STAY = 1000  # steps, since the trajectories in between free a chain at any weight
 
 
 def independence_proposal(windows: Windows, adapted: Adapted) -> Mixture | None:
@@ -49,9 +50,11 @@ def independence_proposal(windows: Windows, adapted: Adapted) -> Mixture | None:
         components = list(map(normal.widened, weights))
         proposal = Mixture(np.arange(size), components, [*weights.values()], CORRELATION)
         # Under the posterior, the proposal over the density has a mean of one over its integral.
-        log_integral = math.log(len(x)) - np.logaddexp.reduce(proposal.log_density(x) - values)
+        at_draws = values - proposal.log_density(x)
+        log_integral = math.log(len(x)) - np.logaddexp.reduce(-at_draws)
         log_weights = tail_values - log_integral - proposal.log_density(probes[:, :size])
-        if np.logaddexp.reduce(log_masses + log_weights) < math.log(MAX_TAIL_WEIGHT):
+        stay = np.exp(log_masses + np.minimum(log_weights, math.log(MAX_STAY))).sum()
+        if stay < MAX_TAIL_WEIGHT and _acceptance(at_draws) > MIN_ACCEPTANCE:
             return proposal
     return None
 

@@ -22,8 +22,9 @@ from foppl.runtime.state import WHOLE
 PILOT_SHARE = 0.3  # of warm-up, for measuring how well the finished sampler mixes
 MIN_PILOT = 50  # draws of a chain, to measure by
 MAX_DIAGNOSED = 100  # coordinates
-MIN_EFFICIENCY = 0.3  # effective draws for each draw, which thinning aims for
-MAX_THINNING = 32
+# Effective draws for each draw: what thinning aims for, and what spares the default run a warning.
+GOOD_EFFICIENCY, MIN_EFFICIENCY = 0.3, 0.2
+MAX_THINNING, MAX_COSTLY_THINNING = 32, 6
 APART = 1.2  # the R-hat of chains that keep to different modes
 
 
@@ -55,7 +56,7 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
     if is_plain and may_propose and (proposal := independence_proposal(windows, main)):
         outcome.independence = True
         for chain in chains:
-            chain.native.independence = proposal.native(WHOLE)
+            chain.propose_from(proposal)
     if is_plain and may_end:
         return outcome
 
@@ -67,12 +68,17 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
         _place(windows, regions, may_jump=True)
         draws = draws - draws.mean(axis=2, keepdims=True)  # they were kept to their own modes
     if may_thin and draws.shape[2] >= MIN_PILOT:
-        affordable = min(SPARE_WORK / windows.work(pilot), MAX_THINNING)
-        wanted = math.ceil(MIN_EFFICIENCY / _efficiency(draws))
-        outcome.thinning = int(max(min(wanted, affordable), 1))
+        outcome.thinning = _thinning(_efficiency(draws), windows.work(pilot))
     for chain in chains:
         chain.native.thinning = outcome.thinning
     return outcome
+
+
+def _thinning(efficiency: float, work: float) -> int:
+    """What the spare work pays for, or more if a few times the run's work is sure to be enough."""
+    wanted, needed = (math.ceil(aim / efficiency) for aim in (GOOD_EFFICIENCY, MIN_EFFICIENCY))
+    affordable = int(min(wanted, SPARE_WORK / work, MAX_THINNING))
+    return max(affordable, needed if needed <= MAX_COSTLY_THINNING else 0, 1)
 
 
 def _without_adapting(windows: Windows, length: int) -> None:

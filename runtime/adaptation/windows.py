@@ -21,10 +21,12 @@ from foppl.runtime.settings import CHAIN_DRAWS
 WINDOW = 40  # iterations of the first, and of the last, in which only the step size adapts
 MAX_KEPT = 300  # points of each chain in a window
 MAX_KEPT_NUMBERS = 8_000_000
-# Adaptation may end after a window of so many draws in all, which mixed so well.
-MIN_DRAWS_TO_SETTLE = 150
-QUICK_MIXING = 0.5  # a correlation between one draw and the next
+# Adaptation may end after a window of so many effective draws, whose trajectories were short, or
+# had stopped getting shorter.
+MIN_EFFECTIVE_DRAWS = 50
 SHORT_TRAJECTORY = 12  # steps in 30 dimensions; the best length grows as their fourth root
+SHORTER = 0.75
+QUICK_MIXING = 1 / 3  # effective draws for each draw
 # Adapting to more modes, and thinning, may each take so many operations: a few seconds.
 SPARE_WORK = 6e10
 
@@ -35,19 +37,26 @@ class Adapted(NamedTuple):
     is_settled: bool
 
 
-def _slowest_correlation(points: np.ndarray) -> float:
-    """The greatest between neighbouring draws of (chain, draw, coordinate), less what chance adds.
+def _efficiency(points: np.ndarray) -> float:
+    """Effective draws for each draw of (chain, draw, coordinate), in the slowest coordinate.
 
-    Chains that lie apart count, and a coordinate that never moved does not.
+    It goes by the correlation of neighbouring draws, less what chance adds to the greatest. Chains
+    that lie apart count, and a coordinate that never moved does not.
     """
     x = points - points.mean(axis=(0, 1))
     steps, variances = (np.diff(x, axis=1) ** 2).mean(axis=(0, 1)), (x**2).mean(axis=(0, 1))
     moved = variances > 0
-    greatest = float((1 - 0.5 * steps[moved] / variances[moved]).max(initial=0.0))
-    chance = (
-        2 * math.log(x.shape[2] + 1) * (1 - min(greatest, 1.0) ** 2) / (x.shape[0] * x.shape[1])
-    )
-    return greatest - 0.5 * math.sqrt(chance)
+    rho = min(float((1 - 0.5 * steps[moved] / variances[moved]).max(initial=0.0)), 1.0)
+    chance = 2 * math.log(x.shape[2] + 1) * (1 - rho**2) / (x.shape[0] * x.shape[1])
+    rho = min(max(rho - 0.5 * math.sqrt(chance), 0.0), 0.99)
+    return (1 - rho) / (1 + rho)
+
+
+def _is_stationary(statistics: np.ndarray) -> bool:
+    """The log density does not drift, and the second half has no divergence."""
+    early, late = np.array_split(statistics, 2, axis=1)
+    drift = late[..., LOG_DENSITY].mean() - early[..., LOG_DENSITY].mean()
+    return bool(abs(drift) <= late[..., LOG_DENSITY].std() and not late[..., DIVERGED].any())
 
 
 def _window_sizes(total: int) -> Iterator[int]:
@@ -93,34 +102,35 @@ class Windows:
     def adapt(self, tuning: Tuning, length: int, may_end: bool, recentre: bool) -> Adapted:
         """If it `may_end`, it does so as soon as the chains mix about as well as they can."""
         last, left = min(max(WINDOW, length // 10), length), length
-        search, settled = True, False
+        short = SHORT_TRAJECTORY * max(self.density.coordinates.size / 30, 1.0) ** 0.25
+        search, has_ended, is_quick, steps = True, False, False, math.inf
         for count in _window_sizes(length - last):
             window, tuning = self._window(tuning, count, count - count // 4, search)
-            left, settled, before = left - count, self._is_settled(window), tuning.metric
-            if recentre and count > WINDOW and not settled and self.if_slow:
+            left, before, steps_before = left - count, tuning.metric, steps
+            steps, efficiency = window.statistics[..., STEPS].mean(), self._mixing(window)
+            is_quick = efficiency > QUICK_MIXING
+            if recentre and count > WINDOW and (steps > short or not is_quick) and self.if_slow:
                 self.if_slow(self, window)
+            has_ended = efficiency * count * len(self.chains) > MIN_EFFECTIVE_DRAWS and (
+                (steps <= short and is_quick) or steps > SHORTER * steps_before
+            )
             tuning = self._learn(window, tuning, recentre)
             # The step size is searched for afresh when it has far to go.
             change = abs(np.log(tuning.metric.scales / before.scales)).max(initial=0.0)
-            search = not settled and change > math.log(2)
+            search = not has_ended and change > math.log(2)
             search |= abs(window.statistics[..., ACCEPTANCE].mean() - self.target) > 0.15
-            if settled and may_end:
+            if has_ended and may_end:
                 left = WINDOW
                 break
         window, tuning = self._window(tuning, left, left, search)
-        return Adapted(tuning, window, settled and self._is_settled(window))
+        is_settled = has_ended and is_quick and self._mixing(window) > QUICK_MIXING
+        return Adapted(tuning, window, is_settled)
 
-    def _is_settled(self, window: Run) -> bool:
-        statistics, size = window.statistics, self.density.coordinates.size
-        short = SHORT_TRAJECTORY * max(size / 30, 1.0) ** 0.25
-        early, late = np.array_split(statistics[..., LOG_DENSITY], 2, axis=1)
-        return bool(
-            statistics[..., 0].size >= MIN_DRAWS_TO_SETTLE
-            and statistics[..., STEPS].mean() <= short
-            and not statistics[:, early.shape[1] :, DIVERGED].any()
-            and abs(late.mean() - early.mean()) <= late.std()
-            and _slowest_correlation(window.points[..., :size]) < QUICK_MIXING
-        )
+    def _mixing(self, window: Run) -> float:
+        """Effective draws for each draw, or none if the chains have yet to find their level."""
+        if not _is_stationary(window.statistics):
+            return 0.0
+        return _efficiency(window.points[..., : self.density.coordinates.size])
 
     def _learn(self, window: Run, tuning: Tuning, recentre: bool) -> Tuning:
         together, shape = self.moves.together, window.points.shape
@@ -148,10 +158,7 @@ class Windows:
 
     def work_to_mix(self, run: Run) -> float:
         """The same for as many effective draws, if each draw depends only on the one before."""
-        rho = np.clip(
-            _slowest_correlation(run.points[..., : self.density.coordinates.size]), 0, 0.99
-        )
-        return float(self.work(run) * (1 + rho) / (1 - rho))
+        return self.work(run) / _efficiency(run.points[..., : self.density.coordinates.size])
 
     def remember(self, points: np.ndarray) -> None:
         for chain in self.chains:

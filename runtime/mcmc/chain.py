@@ -12,12 +12,13 @@ from foppl.runtime.mcmc.composition import STATISTICS, Composition, advance, res
 from foppl.runtime.mcmc.gaussian import Gaussian, Mixture
 from foppl.runtime.mcmc.gibbs import Sweep
 from foppl.runtime.mcmc.hmc import StaticPath
-from foppl.runtime.mcmc.integrator import MAX_HALVINGS, Integrator, Phase
+from foppl.runtime.mcmc.independence import MAX_AHEAD, Independence
+from foppl.runtime.mcmc.integrator import MAX_HALVINGS, MIN_ROTATED, Integrator, Phase
 from foppl.runtime.mcmc.joint_moves import Archive
 from foppl.runtime.mcmc.nuts import NoUTurn, Subtree
 from foppl.runtime.mcmc.random_walk import RandomWalk
 from foppl.runtime.mcmc.step_size import DualAveraging
-from foppl.runtime.state import State
+from foppl.runtime.state import WHOLE, State
 
 MAX_ENUMERATED = 5000  # values of a coordinate; past that it is slice sampled
 MAX_ENUMERATED_IF_PEAKED = 32
@@ -116,8 +117,9 @@ class Moves:
             native.sweep = self.sweep()
         if not len(self.together):
             return chain
-        native.integrator.is_adapted = not method.step
-        native.integrator.max_halvings = 0 if method.step else MAX_HALVINGS
+        if not method.step:
+            native.integrator.max_halvings = MAX_HALVINGS
+            native.integrator.rotates = len(self.together) >= MIN_ROTATED
         if method.kind == "nuts":
             stack = np.zeros((method.max_depth + 2, 3, size))
             native.nuts = NoUTurn(
@@ -187,6 +189,17 @@ class Chain:
     def adapted_step(self) -> float:
         assert self.native.averaging
         return float(np.exp(self.native.averaging.log_average))
+
+    def propose_from(self, proposal: Mixture) -> None:
+        """From now on, most iterations are independence steps."""
+        values, log_proposals = np.empty((2, MAX_AHEAD))
+        self.native.independence = Independence(
+            proposal=proposal.native(WHOLE),
+            current=np.empty(self.state.width),
+            points=np.empty((MAX_AHEAD, self.state.width)),
+            values=values,
+            log_proposals=log_proposals,
+        )
 
     def hold(self, slots: Sequence[int]) -> None:
         """Keep these coordinates, and no others, from their single-site updates."""

@@ -5,6 +5,7 @@ from foppl.runtime.jit.structs import Doubles, Struct, native, routine
 from foppl.runtime.jit.vectors import copy
 from foppl.runtime.mcmc.gibbs import Sweep, sweep_transition
 from foppl.runtime.mcmc.hmc import StaticPath, hmc_transition
+from foppl.runtime.mcmc.independence import Independence, independence_transition
 from foppl.runtime.mcmc.integrator import Integrator, begin, branch, extend, finish
 from foppl.runtime.mcmc.mixture import Proposal, draw_index, mixture_transition, responsibilities
 from foppl.runtime.mcmc.normal import NativeNormal
@@ -36,7 +37,7 @@ class Composition(Struct):
     steps: Doubles
     averaging: DualAveraging | None  # while the step size adapts
     mode_jumps: Proposal | None
-    independence: Proposal | None
+    independence: Independence | None
     thinning: int  # iterations for each draw
     iterations: int
     before: Doubles
@@ -83,7 +84,8 @@ def _iterate(chain: Composition) -> None:
     modes, independence = chain.mode_jumps, chain.independence
     chain.iterations += 1
     if is_given(independence) and chain.iterations % INDEPENDENCE_PERIOD:
-        integrator.acceptance = mixture_transition(independence, state)
+        in_a_row = INDEPENDENCE_PERIOD - chain.iterations % INDEPENDENCE_PERIOD
+        integrator.acceptance = independence_transition(independence, state, in_a_row)
         integrator.steps, integrator.diverged, integrator.is_stale = 0, 0, 1
         integrator.energy = 0.5 * state.continuous - state.value  # at the mean kinetic energy
         return

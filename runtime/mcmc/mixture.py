@@ -38,7 +38,7 @@ class Proposal(Struct):
 
 
 @native
-def _log_proposal(proposal: Proposal, point: Doubles) -> float:
+def log_proposal(proposal: Proposal, point: Doubles) -> float:
     """Fills in the rest of `point`."""
     size, count = proposal.size, proposal.count
     shares, greatest = shift(point, size), -math.inf
@@ -65,12 +65,24 @@ def draw_index(probabilities: Doubles, count: int, rng: int) -> int:
 
 
 @native
+def _move_here(proposal: Proposal, state: State, at_random: bool) -> None:
+    """Set `here` to the state's point. A whole number gets the middle of its interval, or a place
+    in it at random.
+    """
+    has_moved = False
+    for i in range(proposal.size):
+        x = state.x[proposal.slots[i]]
+        if proposal.slots[i] >= state.continuous:
+            x += uniform(state.rng) if at_random else 0.5
+        proposal.here[i], has_moved = x, has_moved or x != proposal.here[i]
+    if has_moved:
+        proposal.log_here = log_proposal(proposal, proposal.here)
+
+
+@native
 def responsibilities(proposal: Proposal, state: State) -> Doubles:
     """The probability of each component at the state's point."""
-    for i in range(proposal.size):
-        slot = proposal.slots[i]
-        proposal.here[i] = state.x[slot] + (0.5 if slot >= state.continuous else 0.0)
-    proposal.log_here = _log_proposal(proposal, proposal.here)
+    _move_here(proposal, state, False)
     return shift(proposal.here, proposal.size)
 
 
@@ -86,39 +98,40 @@ def _move_to(proposal: Proposal, state: State, point: Doubles) -> bool:
 
 
 @native
-def mixture_transition(proposal: Proposal, state: State) -> float:
-    """Gives the mean probability of acceptance. On a block, it leaves `state.value` stale."""
-    size, count, block, rng = proposal.size, proposal.count, proposal.block, state.rng
-    here, there, rho, has_moved = proposal.here, proposal.there, proposal.correlation, False
-    for i in range(size):
-        slot = proposal.slots[i]
-        x = state.x[slot] + (uniform(rng) if slot >= state.continuous else 0.0)
-        here[i], has_moved = x, has_moved or x != here[i]
-    if has_moved:  # since the last transition, which left `here` worked out
-        proposal.log_here = _log_proposal(proposal, here)
-    value, acceptance = state.value if block == WHOLE else block_log_density(state, block), 0.0
+def propose(proposal: Proposal, here: Doubles, there: Doubles, rng: int) -> bool:
+    """Gives False for a jump to the mode that the point is in, which is not worth making."""
+    size, count, rho = proposal.size, proposal.count, proposal.correlation
+    source = draw_index(shift(here, size), count, rng)
+    target = draw_index(proposal.weights, count, rng)
+    u = shift(here, size + count + source * size)
+    if rho == 1.0:
+        if source == target:
+            return False
+        sign = 1.0 if uniform(rng) < 0.5 else -1.0
+        for i in range(size):
+            there[i] = sign * u[i]
+    else:
+        for i in range(size):
+            there[i] = rho * u[i] + math.sqrt(1.0 - rho * rho) * normal(rng)
+    colour(proposal.components[target], there)
+    return True
+
+
+@native
+def mixture_transition(proposal: Proposal, state: State) -> None:
+    """On a block, it leaves `state.value` stale."""
+    _move_here(proposal, state, True)
+    here, there, block, rng = proposal.here, proposal.there, proposal.block, state.rng
+    value = state.value if block == WHOLE else block_log_density(state, block)
     for _ in range(proposal.steps):
-        source = draw_index(shift(here, size), count, rng)
-        target = draw_index(proposal.weights, count, rng)
-        if rho == 1.0 and source == target:
+        if not propose(proposal, here, there, rng):
             continue
-        u = shift(here, size + count + source * size)
-        if rho == 1.0:
-            sign = 1.0 if uniform(rng) < 0.5 else -1.0
-            for i in range(size):
-                there[i] = sign * u[i]
-        else:
-            for i in range(size):
-                there[i] = rho * u[i] + math.sqrt(1.0 - rho * rho) * normal(rng)
-        colour(proposal.components[target], there)
         possible = _move_to(proposal, state, there)
         proposed = block_log_density(state, block) if possible else -math.inf
         if proposed > -math.inf:
-            log_there = _log_proposal(proposal, there)
+            log_there = log_proposal(proposal, there)
             gain = (proposed - log_there) - (value - proposal.log_here)
-            chance = 1.0 if gain >= 0.0 else math.exp(gain)
-            acceptance += chance / proposal.steps
-            if chance == 1.0 or uniform(rng) < chance:
+            if gain >= 0.0 or uniform(rng) < math.exp(gain):
                 here, there, value, proposal.log_here = there, here, proposed, log_there
     proposal.here, proposal.there = here, there
     _move_to(proposal, state, here)
@@ -126,4 +139,3 @@ def mixture_transition(proposal: Proposal, state: State) -> float:
         state.value = value
     else:
         block_log_density(state, block)
-    return acceptance
