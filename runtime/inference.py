@@ -6,24 +6,24 @@ from foppl.compiler.analysis.model import Arrays, Model
 from foppl.compiler.graph.graph import Graph
 from foppl.grammar.errors import OptionError, did_you_mean
 from foppl.grammar.limits import room_to_work
+from foppl.runtime.checks.faults import fault_warnings
+from foppl.runtime.checks.improper import improper_warnings, refuse_unconstrained
 from foppl.runtime.checks.infinite_weights import refuse_infinite_weights
 from foppl.runtime.checks.normalisation import refuse_unnormalised
+from foppl.runtime.checks.singular import (
+    refuse_if_sometimes_singular,
+    refuse_singular_choices,
+    refuse_singular_draws,
+)
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines import ENGINES, engine_named
 from foppl.runtime.engines.auto import choose
 from foppl.runtime.engines.engine import Unsuited
 from foppl.runtime.explanation import explain
-from foppl.runtime.faults import fault_warnings
-from foppl.runtime.improper import improper_warnings, refuse_unconstrained
 from foppl.runtime.jit.library import library
 from foppl.runtime.posterior.convergence import Remedy, stuck_warnings
 from foppl.runtime.posterior.posterior import Posterior
 from foppl.runtime.settings import Settings
-from foppl.runtime.singular import (
-    refuse_if_sometimes_singular,
-    refuse_singular_choices,
-    refuse_singular_draws,
-)
 
 ENGINE_NAMES = ("auto", *ENGINES)
 

@@ -20,9 +20,9 @@ from foppl.compiler.passes.coordinates import MODERATE, natural, new_inputs, tra
 from foppl.compiler.passes.lowering import Lowered, Placement
 from foppl.compiler.passes.target import Target
 from foppl.grammar.errors import FopplError, OptionError
+from foppl.runtime.checks.faults import impossible
 from foppl.runtime.density.feasibility import Annealing
 from foppl.runtime.density.kernel_density import KernelDensity
-from foppl.runtime.faults import impossible
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.workspace import Task
 from foppl.runtime.log_density import best_rows, candidate_values
@@ -75,10 +75,10 @@ def _given_rows(array: VertexArray, numbers: np.ndarray, given: np.ndarray) -> C
 def _data_values(model: Model) -> np.ndarray:
     """As many for each observed site: its numbers, and the scales and rates that they suggest."""
     values = [np.array([np.nan])]
-    for vertices in by_site([*model.arrays, *model.vertices]).values():
+    for vertices in by_site(model.graph.nodes).values():
         parts = [v.value.entries if isinstance(v.value, Column) else v.value for v in vertices]
         if parts := [part for part in parts if isinstance(part, float | np.ndarray)]:
-            seen = np.hstack(parts)
+            seen = parts[0] if isinstance(parts[0], np.ndarray) else np.hstack(parts)
             seen = np.resize(seen[:: len(seen) // MAX_DATA_VALUES + 1], MAX_DATA_VALUES)
             with np.errstate(all="ignore"):
                 scales = np.array([abs(seen).mean(), seen.std(), seen.var()])

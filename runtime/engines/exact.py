@@ -14,9 +14,9 @@ from foppl.compiler.passes.summing.elimination import Elimination, without_fault
 from foppl.compiler.passes.summing.factors import FiniteVariable, Potential
 from foppl.compiler.passes.summing.ordering import Order, TableBudget, plan_order
 from foppl.compiler.passes.target import finite_variables
+from foppl.runtime.checks.faults import impossible
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
-from foppl.runtime.faults import impossible
 from foppl.runtime.filling import fill
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.posterior.draws import Layout

@@ -6,13 +6,13 @@ import numpy as np
 
 from foppl.compiler.analysis.model import Model
 from foppl.grammar.errors import counted
+from foppl.runtime.checks.faults import impossible
 from foppl.runtime.density.model_density import for_gradients
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.density_engine import DensityEngine
 from foppl.runtime.exploration.laplace import curvature_at
 from foppl.runtime.exploration.survey import search_of
 from foppl.runtime.exploration.tempering import Population, Tempering
-from foppl.runtime.faults import impossible
 from foppl.runtime.filling import fill
 from foppl.runtime.log_density import evaluate
 from foppl.runtime.mcmc.chain import Method, Moves

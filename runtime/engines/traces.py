@@ -19,10 +19,10 @@ from foppl.compiler.passes.coordinates import natural
 from foppl.compiler.passes.lowering import Lowered
 from foppl.compiler.passes.target import Target
 from foppl.grammar.desugar import parse
+from foppl.runtime.checks.faults import impossible
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
 from foppl.runtime.engines.weighting import weighted_fit
-from foppl.runtime.faults import impossible
 from foppl.runtime.filling import fill
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.jit.workspace import Task

@@ -9,9 +9,9 @@ from foppl.compiler.analysis.model import Arrays, Model
 from foppl.compiler.ir.nodes import total
 from foppl.compiler.passes.coordinates import drawn
 from foppl.compiler.passes.lowering import Lowered, terms_by_site
+from foppl.runtime.checks.faults import impossible
 from foppl.runtime.driver import Driver
 from foppl.runtime.engines.engine import Engine
-from foppl.runtime.faults import impossible
 from foppl.runtime.filling import fill
 from foppl.runtime.jit.kernel import Kernel
 from foppl.runtime.posterior.draws import Draws, Layout

@@ -15,9 +15,9 @@ from foppl.compiler.passes.coordinates import tried
 from foppl.compiler.passes.lowering import Lowered
 from foppl.grammar.errors import FopplError
 from foppl.runtime.checks.prior_runs import is_moderate, prior_runs
+from foppl.runtime.checks.singular import refuse_if_mostly_singular
 from foppl.runtime.jit.workspace import Task
 from foppl.runtime.posterior.warnings import percent
-from foppl.runtime.singular import refuse_if_mostly_singular
 
 
 def fault_warnings(model: Model, task: Task) -> Iterator[str]:
