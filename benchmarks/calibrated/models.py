@@ -198,13 +198,13 @@ def change_point(rng: Generator) -> Simulation:
 @model(
     "nuts hmc metropolis gibbs",
     """(let [rate (sample (gamma 6 1)) p (sample (beta 4 4)) n (sample (geometric (/ (+ 1 rate))))]
-         (foreach [yi y] (observe (binomial n p) yi))
+         (foreach [yi y] (observe (binomial (inc n) p) yi))
          {:gap (abs (- (first y) (* n p)))})""",
 )
 def gibbs_alternation(rng: Generator) -> Simulation:
     rate, p = rng.gamma(6), rng.beta(4, 4)
     n = rng.geometric(1 / (1 + rate)) - 1
-    y = rng.binomial(n, p, 2)
+    y = rng.binomial(n + 1, p, 2)
     return {"rate": rate, "p": p, "n": n, "gap": abs(y[0] - n * p)}, {"y": y}
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foppl.runtime.driver import Driver
+from foppl.runtime.exploration.laplace import hessian_at
 from foppl.runtime.exploration.modes import Align
 from foppl.runtime.jit.workspace import Task
 from foppl.runtime.log_density import Explorable, evaluate
@@ -149,7 +150,11 @@ class Windows:
         if self.density.is_smooth or self.moves.method.kind != "metropolis":
             gradients = self.gradients(points).reshape(*shape[:2], -1)[..., together]
         positions = points.reshape(shape)[..., together]
-        return tuning._replace(metric=estimate(positions, gradients, tuning.metric.scales))
+        middle = points[-1].copy()
+        middle[together] = positions.mean(axis=(0, 1))
+        hessian = hessian_at(self.state, middle, together)
+        metric = estimate(positions, gradients, tuning.metric.scales, curvature=hessian)
+        return tuning._replace(metric=metric)
 
     def work(self, run: Run) -> float:
         """Of an ordinary number of draws that are made as these were, in operations."""

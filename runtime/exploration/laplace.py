@@ -4,7 +4,7 @@ import numpy as np
 
 from foppl.runtime.log_density import evaluate
 from foppl.runtime.mcmc.gaussian import Gaussian
-from foppl.runtime.mcmc.metric import DRAWS_A_DIMENSION, estimate
+from foppl.runtime.mcmc.metric import DRAWS_A_DIMENSION, Curvature, estimate
 from foppl.runtime.state import State
 
 MAX_PROBES = 64
@@ -12,6 +12,19 @@ NEAR = 1e-5  # in the coordinates' own units, while their scales are unknown
 NEAR_IN_SDS = 1e-2
 DRAWS, MAX_NARROWINGS = 9, 6
 MAX_ROUNDING = 1e-3  # nats
+
+
+def hessian_at(state: State, point: np.ndarray, slots: np.ndarray) -> Curvature:
+    """By differences of the gradient, for rows that are about an sd long."""
+
+    def times(rows: np.ndarray) -> np.ndarray:
+        nearby = np.tile(point, (len(rows) + 1, 1))
+        nearby[1:, slots] += NEAR_IN_SDS * rows
+        gradients = evaluate(state, nearby, gradients=True).gradients[:, slots]
+        with np.errstate(all="ignore"):
+            return np.asarray((gradients[0] - gradients[1:]) / NEAR_IN_SDS)
+
+    return times
 
 
 def curvature_at(
@@ -28,7 +41,8 @@ def curvature_at(
             gradients = evaluate(state, nearby, gradients=True).gradients[:, slots]
             changes = gradients - gradients.mean(axis=0)
         diagonal = distance != distances[-1]
-        gaussian = estimate(offsets[None], changes[None], gaussian.scales, diagonal)
+        hessian = hessian_at(state, point, slots)
+        gaussian = estimate(offsets[None], changes[None], gaussian.scales, diagonal, hessian)
     return gaussian.around(point[slots])
 
 

@@ -2,8 +2,11 @@
 
 The estimator is that of Seyboldt, Carlson and Carpenter (arXiv:2603.18845): a diagonal, and then a
 low-rank term. Unlike there, when the draws are few for the dimension, that term's eigenvalues are
-measured on draws that did not choose its directions.
+measured on draws that did not choose its directions. Those draws also give the directions only
+roughly, which is of no use for a narrow ridge. So they are refined by block Lanczos on the Hessian.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,6 +17,9 @@ MAX_RANK = 64
 MAX_DRAWS_FOR_DIRECTIONS = 300  # when there are more dimensions than that
 RIDGE = 1e-13
 DRAWS_A_DIMENSION = 4  # with fewer, some draws are held out
+LANCZOS_BLOCK, LANCZOS_STEPS = 24, 5
+
+Curvature = Callable[[np.ndarray], np.ndarray]  # minus the Hessian times each row
 
 
 def _squares(rows: np.ndarray) -> np.ndarray:
@@ -25,6 +31,7 @@ def estimate(
     gradients: np.ndarray | None,
     fallback: np.ndarray,
     diagonal: bool = False,
+    curvature: Curvature | None = None,
 ) -> Gaussian:
     """The arrays are shaped (chain, draw, coordinate). Without gradients, it is the covariance.
 
@@ -54,7 +61,8 @@ def estimate(
         directions, variances = _geometric_mean(x, g * scales, RIDGE)
     else:
         chosen = np.linspace(0, len(x) - 1, min(len(x), MAX_DRAWS_FOR_DIRECTIONS)).astype(int)
-        directions, variances = _cross_validated(x[chosen], g[chosen] * scales)
+        scaled = (lambda rows: curvature(rows * scales) * scales) if curvature else None
+        directions, variances = _cross_validated(x[chosen], g[chosen] * scales, scaled)
     sizes = abs(np.log(variances))
     notable = int((sizes > np.log(NOTABLE) + 1.5 * np.sqrt(min(size / len(x), 0.2))).sum())
     kept = np.argsort(-sizes)[: min(notable, MAX_RANK)]
@@ -83,17 +91,46 @@ def _geometric_mean(x: np.ndarray, g: np.ndarray, ridge: float) -> tuple[np.ndar
     return directions.T, np.maximum(variances, RIDGE)
 
 
-def _cross_validated(x: np.ndarray, g: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _cross_validated(
+    x: np.ndarray, g: np.ndarray, curvature: Curvature | None
+) -> tuple[np.ndarray, np.ndarray]:
     split = 2 * len(x) // 3
     seen = np.vstack([x[:split], g[:split]])
-    if len(seen) < x.shape[1]:
-        values, vectors = np.linalg.eigh(seen @ seen.T)
-        spanning = values > 1e-10 * values[-1]
-        basis = (vectors[:, spanning] / np.sqrt(values[spanning])).T @ seen
-    else:
-        basis = np.eye(x.shape[1])
+    basis = _orthonormal(seen) if len(seen) < x.shape[1] else np.eye(x.shape[1])
     directions, fitted = _geometric_mean(x[:split] @ basis.T, g[:split] @ basis.T, 1e-3)
-    directions = directions @ basis
-    held_x, held_g = x[split:] @ directions.T, g[split:] @ directions.T
-    measured = np.sqrt((_squares(held_x) + RIDGE) / (_squares(held_g) + RIDGE))
-    return directions, np.where((fitted > 1) == (measured > 1), measured, 1.0)
+    candidates = [(directions @ basis, fitted)]
+    if curvature:
+        most_notable = np.argsort(-abs(np.log(fitted)))[:LANCZOS_BLOCK]
+        candidates += _lanczos(directions[most_notable] @ basis, curvature)
+    measured = [_measured(*candidate, x[split:], g[split:]) for candidate in candidates]
+    # By how much each would lower the Fisher divergence from a standard normal.
+    return max(measured, key=lambda found: (found[1] + 1 / found[1] - 2).sum())
+
+
+def _measured(
+    directions: np.ndarray, expected: np.ndarray, x: np.ndarray, g: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The directions with their variances, or 1 where that is not on the side that was expected."""
+    found = np.sqrt((_squares(x @ directions.T) + RIDGE) / (_squares(g @ directions.T) + RIDGE))
+    return directions, np.where((expected > 1) == (found > 1), found, 1.0)
+
+
+def _lanczos(start: np.ndarray, curvature: Curvature) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The Ritz vectors, and the variances that the curvature gives them, if it is finite."""
+    basis, products, block = start[:0], start[:0], start
+    for _ in range(LANCZOS_STEPS):
+        for _ in range(2):  # once loses orthogonality to rounding
+            block = _orthonormal(block - block @ basis.T @ basis)
+        basis, block = np.vstack([basis, block]), curvature(block)
+        products = np.vstack([products, block])
+        if not abs(block).max(initial=0.0) < 1 / RIDGE**2:
+            return []
+    values, vectors = np.linalg.eigh(basis @ products.T + products @ basis.T)
+    return [(vectors.T @ basis, 2 / np.maximum(values, RIDGE))]
+
+
+def _orthonormal(rows: np.ndarray) -> np.ndarray:
+    """A basis of their span."""
+    values, vectors = np.linalg.eigh(rows @ rows.T)
+    spanning = values > 1e-10 * values.max(initial=RIDGE)
+    return np.asarray((vectors[:, spanning] / np.sqrt(values[spanning])).T @ rows)
