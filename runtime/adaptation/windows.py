@@ -112,9 +112,8 @@ class Windows:
             is_quick = efficiency > QUICK_MIXING
             if recentre and count > WINDOW and (steps > short or not is_quick) and self.if_slow:
                 self.if_slow(self, window)
-            has_ended = efficiency * count * len(self.chains) > MIN_EFFECTIVE_DRAWS and (
-                (steps <= short and is_quick) or steps > SHORTER * steps_before
-            )
+            is_enough = is_quick and efficiency * count * len(self.chains) > MIN_EFFECTIVE_DRAWS
+            has_ended = is_enough and (steps <= short or steps > SHORTER * steps_before)
             tuning = self._learn(window, tuning, recentre)
             # The step size is searched for afresh when it has far to go.
             change = abs(np.log(tuning.metric.scales / before.scales)).max(initial=0.0)
@@ -124,7 +123,7 @@ class Windows:
                 left = WINDOW
                 break
         window, tuning = self._window(tuning, left, left, search)
-        is_settled = has_ended and is_quick and self._mixing(window) > QUICK_MIXING
+        is_settled = has_ended and self._mixing(window) > QUICK_MIXING
         return Adapted(tuning, window, is_settled)
 
     def _mixing(self, window: Run) -> float:
