@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 import numpy as np
-from density_checks import close, graph_of, new_task, replay, walk_prior
+from density_checks import close, graph_of, new_task, or_impossible, replay, walk_prior
 
 import foppl
 from foppl.compiler.analysis.model import Arrays, Model
@@ -69,7 +69,7 @@ def assert_arrays_have_the_evaluators_density(source):
     walk = walk_prior(graph, np.random.default_rng(0))
     density, _ = replay(graph, walk.values)
     terms = (np.sum(site.log_prob(walk.values)) for site in graph.sites.values())
-    assert sum(terms) == close(density + walk.idle)
+    assert or_impossible(sum(terms)) == close(density + walk.idle)
     assert _names(graph.rolled) == _names(graph)
     return bool(arrays_of(graph.compact)) and np.isfinite(density)
 
@@ -81,7 +81,9 @@ def assert_graphs_agree(graph, plain):
         return 0
     models = [Model(graph, arrays=Arrays.ALL), Model(plain)]
     assert bool(models[0].first_jump) == bool(models[1].first_jump)
-    engines = together, apart = [Nuts(model, Settings(warmup=0)) for model in models]
+    # A few indicators would be left unsummed, and which those are depends on the arrays.
+    with patch("foppl.runtime.density.model_density.indicators_of", return_value={}):
+        engines = together, apart = [Nuts(model, Settings(warmup=0)) for model in models]
     drawn = [sum(vertex.size or 1 for vertex in engine.model.barren) for engine in engines]
     if drawn[0] != drawn[1]:
         # An array is kept whole or not at all, and a finite one is summed out in any case.

@@ -44,7 +44,7 @@ def new_task(seed=0):
     return Task(0, np.random.default_rng(seed), Control())
 
 
-def _or_impossible(log_density):
+def or_impossible(log_density):
     return -math.inf if math.isnan(log_density) else log_density
 
 
@@ -76,7 +76,7 @@ def walk_graph(graph, choose):
             term = link if x is None else log_prob(link, x)
         density += term if guard == guard else math.nan
     result = substitute([row.value for row in graph.rows], known)
-    return Walk(values, _or_impossible(density), idle, list(map(float, result)))
+    return Walk(values, or_impossible(density), idle, list(map(float, result)))
 
 
 def walk_prior(graph, rng):
@@ -134,7 +134,7 @@ def run_evaluator(program, data, choose, *has_zero_weight):
     run = _Evaluator(program, bind_data(data, program), scored_choice, *has_zero_weight)
     result = Result(_numbers_in(to_python(run.value)))
     result.lost_a_length = run.lost_a_length
-    return _or_impossible(log_prior + run.log_weight), result
+    return or_impossible(log_prior + run.log_weight), result
 
 
 _parsed = lru_cache(maxsize=1)(parse)
@@ -294,7 +294,7 @@ class Explored:
             before = partial.run()
             partial.memory[slot] = whole.memory[slot] = other[slot]
             moved, wanted = total + (partial.run() - before), whole.run()
-            assert _or_impossible(moved) == close(_or_impossible(wanted), 1e-7)
+            assert or_impossible(moved) == close(or_impossible(wanted), 1e-7)
             if abs(wanted) < 1e6:
                 total = wanted
             else:
