@@ -38,9 +38,11 @@ class Method:
     target_accept: float | None = None
 
     def acceptance_target(self, dimensions: int) -> float:
-        # A random walk does best at 0.44 in one dimension and 0.234 in many (Gelman et al. 1996).
-        usual = 0.234 + 0.206 / max(dimensions, 1) if self.kind == "metropolis" else 0.8
-        return self.target_accept or usual
+        if self.kind == "metropolis":  # 0.44 in one dimension and 0.234 in many (Gelman et al. 1996)
+            return self.target_accept or 0.234 + 0.206 / max(dimensions, 1)
+        # Stan's is 0.8. A rotation's error is all from the places where the posterior is not
+        # normal, and at that target the chains stuck there more often.
+        return self.target_accept or (0.87 if dimensions >= MIN_ROTATED else 0.8)
 
 
 class Tuning(NamedTuple):
