@@ -55,6 +55,7 @@ class Coordinate(NamedTuple):
     x: Scalar
     by_hand: bool  # the program works x out from z for itself
     kink: float
+    in_vector: bool = False  # its loc and scale are given the elements before it
 
 
 class _Shrunk(NamedTuple):
@@ -206,6 +207,7 @@ class Centring:
         gains = table(each.w * each.scale * each.precision for each in shrunk)
         solved = elements(FEEDBACK(factor, gains, table(map(_Shrunk.z, shrunk, means)), n), 2 * n)
         placed = list(map(self._placed, shrunk, solved[:n], map(operator.add, means, solved[n:])))
+        self._coordinates[-n:] = [coordinate._replace(in_vector=True) for coordinate, _ in placed]
         return table(coordinate.x for coordinate, _ in placed), total(term for _, term in placed)
 
     def _non_centred_by_hand(
@@ -319,7 +321,7 @@ class GaussianLikelihood(NamedTuple):
         loc: np.ndarray,
         scale: np.ndarray,
         gradient: np.ndarray,
-        kink: np.ndarray,
+        in_vector: np.ndarray,
     ) -> "GaussianLikelihood":
         """Least squares on gradient = ∂ log likelihood/∂z = scale·(h - τ·x)."""
         with np.errstate(all="ignore"):
@@ -334,10 +336,12 @@ class GaussianLikelihood(NamedTuple):
             precision = -(scale * gradient * offset).sum(axis=0) / spread
             # With next to no τ, h would move x without bound when the scale is large.
             reach = 10 * np.sqrt(spread / whole) + 10 * np.sqrt(whole / len(z))
-            # A bend would curve a ridge. So it goes by the precision given the other latents too,
-            # which shows in the variance of the gradient.
+            # That is the precision with the other latents integrated out, which an element of a
+            # vector needs. It is low along a ridge, as between effects and their intercept, and
+            # non-centring would curve the ridge. The precision given the others keeps it straight,
+            # and shows in the variance of the gradient.
             conditional = ((gradient - scale * mean_gradient) ** 2).sum(axis=0) / whole
-            precision = np.maximum(precision, np.where(kink > 0, conditional, 0.0))
+            precision = np.maximum(precision, np.where(in_vector, 0.0, conditional))
             information = precision * centre + np.clip(
                 mean_gradient, -precision * reach, precision * reach
             )

@@ -93,6 +93,7 @@ class ModelDensity(KernelDensity):
         self.centred = slots_among(target.inputs, [c.u for c in centred])
         widths = [width_of([c.u]) for c in centred]
         self._by_hand = np.repeat([c.by_hand for c in centred], widths)
+        self._in_vector = np.repeat([c.in_vector for c in centred], widths)
         self.kinks = np.repeat([c.kink for c in centred], widths)
         self._starts = Starts(self, given, self.centred_inputs)
         self.layout = Layout(target.model.graph, target.lowered)
@@ -145,7 +146,7 @@ class ModelDensity(KernelDensity):
             # The derivative by z has its own prior in it, which is taken to be normal.
             adjoints = seen.gradients[usable]
             gradient = np.where(self._by_hand, adjoints + z, adjoints * scale)
-            likelihood = likelihood.refitted(z, loc, scale, gradient, self.kinks)
+            likelihood = likelihood.refitted(z, loc, scale, gradient, self._in_vector)
         outputs = seen.outputs if points is draws else self.kernel.evaluate(task, points).outputs
         return self._moved(points, outputs, likelihood)
 

@@ -38,7 +38,9 @@ class Method:
     target_accept: float | None = None
 
     def acceptance_target(self, dimensions: int) -> float:
-        if self.kind == "metropolis":  # 0.44 in one dimension and 0.234 in many (Gelman et al. 1996)
+        if (
+            self.kind == "metropolis"
+        ):  # 0.44 in one dimension and 0.234 in many (Gelman et al. 1996)
             return self.target_accept or 0.234 + 0.206 / max(dimensions, 1)
         # Stan's is 0.8. A rotation's error is all from the places where the posterior is not
         # normal, and at that target the chains stuck there more often.
