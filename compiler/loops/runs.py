@@ -32,22 +32,26 @@ def in_runs(plate: Plate) -> list[Plate]:
 
 def _split(plate: Plate, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     most = MAX_SHARE_LEFT_OVER * plate.rows
+    steps = np.diff(slots)
     for step in (0, 1):
-        if (left := _left_over(slots, step)).sum() <= most:
-            return np.flatnonzero(~left), np.flatnonzero(left)
+        ends = np.append(steps != step, True)
+        if ends.sum() <= plate.rows / RUN + most:  # or the stretches are surely too short
+            left = _left_over(np.diff(np.flatnonzero(ends), prepend=-1))
+            if left.sum() <= most:
+                return np.flatnonzero(~left), np.flatnonzero(left)
     # Only terms are sorted, since values would have to be scattered to their slots.
-    if plate.targets or (np.bincount(slots) % RUN).sum() > most:
+    if plate.targets or ((lengths := np.bincount(slots)) % RUN).sum() > most:
         return None
-    order = np.argsort(slots, kind="stable")
-    left = _left_over(slots[order], 0)
+    # NumPy sorts keys of up to 16 bits in linear time.
+    keys = (slots - slots.min()).astype(np.min_scalar_type(np.ptp(slots)))
+    order, left = np.argsort(keys, kind="stable"), _left_over(lengths)
     return order[~left], order[left]
 
 
-def _left_over(slots: np.ndarray, step: int) -> np.ndarray:
-    """Whether each row remains when the stretches with this step are cut into runs."""
-    ends = np.append(np.flatnonzero(np.diff(slots) != step) + 1, len(slots))
-    lengths = np.diff(ends, prepend=0)
-    return np.asarray(np.arange(len(slots)) >= np.repeat(ends - lengths % RUN, lengths))
+def _left_over(lengths: np.ndarray) -> np.ndarray:
+    """Whether each row remains when stretches of these lengths are cut into runs."""
+    parts = np.column_stack([lengths - lengths % RUN, lengths % RUN])
+    return np.repeat(np.tile([False, True], len(lengths)), parts.ravel())
 
 
 def step_in_runs(slots: np.ndarray, lanes: int) -> int | None:

@@ -25,6 +25,7 @@ MAX_DIAGNOSED = 100  # coordinates
 # Effective draws for each draw: what thinning aims for, and what spares the default run a warning.
 GOOD_EFFICIENCY, MIN_EFFICIENCY = 0.3, 0.2
 MAX_THINNING, MAX_COSTLY_THINNING = 32, 6
+HOPELESS = 0.0125  # at the costly limit, the default run would have 300 effective draws
 APART = 1.2  # the R-hat of chains that keep to different modes
 
 
@@ -75,10 +76,10 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
 
 
 def _thinning(efficiency: float, work: float) -> int:
-    """What the spare work pays for, or more if a few times the run's work is sure to be enough."""
+    """What the spare work pays for, or more if a few times the run's work may be enough."""
     wanted, needed = (math.ceil(aim / efficiency) for aim in (GOOD_EFFICIENCY, MIN_EFFICIENCY))
     affordable = int(min(wanted, SPARE_WORK / work, MAX_THINNING))
-    return max(affordable, needed if needed <= MAX_COSTLY_THINNING else 0, 1)
+    return max(affordable, min(needed, MAX_COSTLY_THINNING) if efficiency > HOPELESS else 1)
 
 
 def _without_adapting(windows: Windows, length: int) -> None:

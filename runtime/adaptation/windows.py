@@ -15,7 +15,7 @@ from foppl.runtime.exploration.modes import Align
 from foppl.runtime.jit.workspace import Task
 from foppl.runtime.log_density import Explorable, evaluate
 from foppl.runtime.mcmc.chain import Chain, Moves, Run, Tuning
-from foppl.runtime.mcmc.composition import ACCEPTANCE, DIVERGED, LOG_DENSITY, STEPS
+from foppl.runtime.mcmc.composition import ACCEPTANCE, DIVERGED, GRADIENTS, LOG_DENSITY, STEPS
 from foppl.runtime.mcmc.metric import estimate
 from foppl.runtime.settings import CHAIN_DRAWS
 
@@ -157,7 +157,9 @@ class Windows:
 
     def work(self, run: Run) -> float:
         """Of an ordinary number of draws that are made as these were, in operations."""
-        iteration = (run.statistics[..., STEPS].mean() + 2) * self.density.cost + self.moves.work
+        iteration = (
+            run.statistics[..., GRADIENTS].mean() + 2
+        ) * self.density.cost + self.moves.work
         return float(len(self.chains) * CHAIN_DRAWS * iteration)
 
     def work_to_mix(self, run: Run) -> float:

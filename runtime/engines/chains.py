@@ -146,7 +146,7 @@ class ChainEngine(DensityEngine):
         return [part for part, applies in parts.items() if applies]
 
     def _add_statistics(self, fit: Fit, statistics: np.ndarray, moved: bool, thinning: int) -> None:
-        lp, energy, acceptance, steps, diverged = statistics.transpose(2, 0, 1)
+        lp, energy, acceptance, steps, diverged, _ = statistics.transpose(2, 0, 1)
         fit.sample_stats = {"lp": lp}
         if self.kind != "gibbs":
             fit.sample_stats["acceptance_rate"] = acceptance

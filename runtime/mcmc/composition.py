@@ -16,8 +16,8 @@ from foppl.runtime.mcmc.step_size import DualAveraging, adapt_step, restart_aver
 from foppl.runtime.state import State, log_density
 
 # The columns of a chain's statistics.
-LOG_DENSITY, ENERGY, ACCEPTANCE, STEPS, DIVERGED = range(5)
-STATISTICS = 5
+LOG_DENSITY, ENERGY, ACCEPTANCE, STEPS, DIVERGED, GRADIENTS = range(6)
+STATISTICS = 6
 
 # Of this many iterations, all but one are independence steps, if the chain has those. The one keeps
 # it from sticking where the proposal is too thin.
@@ -110,7 +110,7 @@ def advance(chain: Composition, count: int, points: Doubles, kept: int, rows: Do
     """
     state, integrator = chain.state, chain.integrator
     for draw in range(count):
-        row = shift(rows, draw * STATISTICS)
+        row, before = shift(rows, draw * STATISTICS), state.gradients
         for _ in range(chain.thinning):
             _iterate(chain)
             if state.control.stop:
@@ -119,6 +119,7 @@ def advance(chain: Composition, count: int, points: Doubles, kept: int, rows: Do
             row[STEPS] += integrator.steps
             row[DIVERGED] += integrator.diverged
         row[LOG_DENSITY], row[ENERGY] = state.value, integrator.energy
+        row[GRADIENTS] = state.gradients - before  # more than the steps, if some were divided
         if draw >= count - kept:
             copy(shift(points, (draw - count + kept) * state.width), state.x, state.width)
         state.control.done += 1
