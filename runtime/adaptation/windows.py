@@ -27,7 +27,9 @@ MAX_KEPT_NUMBERS = 8_000_000
 MIN_EFFECTIVE_DRAWS = 50
 SHORT_TRAJECTORY = 12  # steps in 30 dimensions; the best length grows as their fourth root
 SHORTER = 0.75
-QUICK_MIXING = 1 / 3  # effective draws for each draw
+# Effective draws for each draw: to end after a window, and to need no pilot run after the last two.
+# Neighbouring draws overstate it, by three times in a stochastic volatility model.
+QUICK_MIXING, SETTLED_MIXING = 1 / 3, 0.45
 # Adapting to more modes, and thinning, may each take so many operations: a few seconds.
 SPARE_WORK = 6e10
 
@@ -104,7 +106,7 @@ class Windows:
         """If it `may_end`, it does so as soon as the chains mix about as well as they can."""
         last, left = min(max(WINDOW, length // 10), length), length
         short = SHORT_TRAJECTORY * max(self.density.coordinates.size / 30, 1.0) ** 0.25
-        search, has_ended, is_quick, steps = True, False, False, math.inf
+        search, has_ended, efficiency, steps = True, False, 0.0, math.inf
         for count in _window_sizes(length - last):
             window, tuning = self._window(tuning, count, count - count // 4, search)
             left, before, steps_before = left - count, tuning.metric, steps
@@ -123,7 +125,7 @@ class Windows:
                 left = WINDOW
                 break
         window, tuning = self._window(tuning, left, left, search)
-        is_settled = has_ended and self._mixing(window) > QUICK_MIXING
+        is_settled = has_ended and (efficiency + self._mixing(window)) / 2 > SETTLED_MIXING
         return Adapted(tuning, window, is_settled)
 
     def _mixing(self, window: Run) -> float:

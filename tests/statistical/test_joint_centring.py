@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 import foppl
 from foppl.compiler.analysis.model import Model
+from foppl.runtime.adaptation import windows
 from foppl.runtime.density.joint_centring import JointCentring
 from foppl.runtime.density.model_density import for_gradients
 from foppl.runtime.driver import Driver
@@ -55,8 +56,11 @@ def test_the_density_changes_by_the_jacobian(source):
     assert next(results)[:4] == pytest.approx(next(results)[:4])
 
 
-def test_groups_within_a_few_groups_get_their_posterior():
+def test_groups_within_a_few_groups_get_their_posterior(monkeypatch):
     """The noise is as good as normal, but no pass can integrate it out."""
+    monkeypatch.setattr(windows, "QUICK_MIXING", np.inf)  # or some seeds do well enough without
+    work = iter([1e15, 0.0])  # before the trial, and in it
+    monkeypatch.setattr(windows.Windows, "work_to_mix", lambda *_: next(work))
     rng, school = np.random.default_rng(0), np.arange(24)
     y = rng.normal(0, 1, 4)[school // 6] + rng.normal(0, 0.5, 24)
     source = """(let [s (sample (half-cauchy 10)) t (sample (half-normal 1))
