@@ -37,7 +37,7 @@ _ENGINES = "nuts, hmc, gibbs, metropolis, lw, smc, vi, laplace, exact, trace-lw 
     "--target-accept",
     type=float,
     metavar="P",
-    help="The acceptance rate to tune for (nuts, hmc: 0.8).",
+    help="The acceptance rate to tune for (nuts, hmc: 0.8, or 0.87 from 20 dimensions).",
 )
 @options.whole_number("--max-depth", "Doublings of a trajectory (nuts: 10).")
 @click.option(

@@ -26,7 +26,7 @@ from foppl.compiler.views.states import State, as_constant, lacking, look_up
 Function = Callable[..., Any]
 
 
-class Steps:
+class StraightLineCode:
     """Straight-line code for some nodes. Its `inputs` are the other nodes that those use."""
 
     def __init__(
@@ -92,7 +92,7 @@ class ScalarEvaluator:
             lambda node: isinstance(node, Vertex | RoutineCall) or node.op is NOT, nodes
         )
         of_cells = set(users_of(lambda node: node.op is CELLS, nodes))
-        self._steps = Steps(
+        self._steps = StraightLineCode(
             roots,
             [node for node in varying if not isinstance(node, Vertex)],
             lambda node: (
@@ -118,7 +118,7 @@ def folded_calls(x: Scalar) -> Any:
     """The value of a constant expression, in which calls of linear algebra may be left to make."""
     if not isinstance(x, Node) or is_constant(x):
         return x
-    return Steps([x], walk([x]), on_numbers)([])[0]
+    return StraightLineCode([x], walk([x]), on_numbers)([])[0]
 
 
 def reader(node: Node) -> Callable[[State], Any]:

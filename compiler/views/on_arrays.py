@@ -16,7 +16,7 @@ from foppl.compiler.ir.scans import STATE
 from foppl.compiler.views.evaluation import (
     Function,
     ScalarEvaluator,
-    Steps,
+    StraightLineCode,
     in_stable_form,
     on_numbers,
 )
@@ -53,7 +53,7 @@ class RowEvaluator:
         self._array, self._chains = array, chains
         self._rng: Any = None
         root = stable_by_row(root)
-        self._steps = Steps([root], _inner_nodes([root]), self._function_of)
+        self._steps = StraightLineCode([root], _inner_nodes([root]), self._function_of)
         self._readers = list(map(self._reader, self._steps.inputs))
         self._scans = any(node.op is STATE for node in self._steps.inputs)
 
@@ -86,7 +86,7 @@ class RowEvaluator:
     def _scanned(self, state: State) -> dict[Scalar, np.ndarray]:
         """The state that each row of a scan is given. A recurrence has to go row by row."""
         scan, rows = self._array.scan, self._array.rows
-        step = Steps(scan.updates, _inner_nodes(scan.updates), on_numbers)
+        step = StraightLineCode(scan.updates, _inner_nodes(scan.updates), on_numbers)
         columns = [
             self._reader(node)(state).tolist()
             if is_row_leaf(node)
@@ -155,7 +155,7 @@ def _elementwise(op: Op, arity: int) -> Function:
     if not function and op.expand:
         holes = [Node(INPUT) for _ in range(arity)]
         body = op.expand(*holes)
-        steps = Steps([body], [node for node in walk([body]) if node.args], _on_arrays)
+        steps = StraightLineCode([body], [node for node in walk([body]) if node.args], _on_arrays)
         places = list(map(holes.index, steps.inputs))
         return lambda *args: steps([args[place] for place in places])[0]
     if op.name in _SCIPY_NAMES:

@@ -12,7 +12,7 @@ ENGINES = {
     "lw": "weighting:LikelihoodWeighting",
     "smc": "smc:Smc",
     "vi": "variational:Variational",
-    "laplace": "laplace:Laplace",
+    "laplace": "laplace:LaplaceApproximation",
     "exact": "exact:Exact",
     "trace-lw": "traces:TraceWeighting",
     "trace-mh": "traces:TraceMetropolis",

@@ -11,22 +11,22 @@ def trajectory_warnings(
 ) -> Iterator[str]:
     if divergences:
         if method.step:
-            advice = "Try leaving --step-size at its default"
+            hint = "Try leaving --step-size at its default"
         elif (method.target_accept or 0.0) < 0.99:
-            advice = "Try --target-accept 0.99, and failing that --engine gibbs"
+            hint = "Try --target-accept 0.99, and failing that --engine gibbs"
         else:
-            advice = "Try --engine gibbs, or priors that keep the scales away from zero"
+            hint = "Try --engine gibbs, or priors that keep the scales away from zero"
         yield (
             f"{divergences:,} of {trajectories:,} trajectories diverged, so the draws may miss part"
-            f" of the posterior. {advice}"
+            f" of the posterior. {hint}"
         )
     if cut_short > trajectories / 10:
-        advice = "Try a larger --max-depth, or more --warmup"
+        hint = "Try a larger --max-depth, or more --warmup"
         if method.step:
-            advice = "Try leaving --step-size at its default, or a larger --max-depth"
+            hint = "Try leaving --step-size at its default, or a larger --max-depth"
         yield (
             f"{percent(cut_short / trajectories)} of the trajectories were cut short at the"
-            f" greatest depth. {advice}"
+            f" greatest depth. {hint}"
         )
 
 

@@ -26,7 +26,9 @@ from foppl.runtime.settings import Settings
 
 DRAWS = 10_000
 BUDGET = TableBudget(widest=2**20, in_all=5_000_000, more_a_vertex=2000)
-LARGEST_ROW = 5000  # nodes, in an expression of the result whose moments are worked out exactly
+MAX_NODES_FOR_MOMENTS = (
+    5000  # nodes, in an expression of the result whose moments are worked out exactly
+)
 
 
 class Exact(Engine):
@@ -61,12 +63,12 @@ class Exact(Engine):
         sizes = {variable.node: variable.size for variable in variables}
         widths = {}
         for output in self.layout.outputs:
-            allowance = iter(range(LARGEST_ROW))
+            allowance = iter(range(MAX_NODES_FOR_MOMENTS))
             nodes = walk([output], lambda _, left=allowance: next(left, None) is not None)  # type: ignore[misc]
             scope = [sizes[node] for node in nodes if node in sizes]
             if (
                 scope
-                and len(nodes) < LARGEST_ROW
+                and len(nodes) < MAX_NODES_FOR_MOMENTS
                 and math.prod(scope) <= max(budget.widest, *scope)
             ):
                 widths[output] = len(scope)

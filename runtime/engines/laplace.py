@@ -17,7 +17,7 @@ MAX_ITERATIONS = 10_000
 DIFFERENCE = 1e-2  # in sds, for the Hessian by central differences of the gradient
 
 
-class Laplace(Approximation):
+class LaplaceApproximation(Approximation):
     name = "laplace"
     is_at_the_mode = True
 

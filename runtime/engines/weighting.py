@@ -21,7 +21,7 @@ from foppl.runtime.settings import Settings
 
 PARTICLES = 100_000
 COPIES = 32
-LARGEST_TO_COPY = 250  # nodes
+MAX_NODES_TO_COPY = 250  # nodes
 
 
 class LikelihoodWeighting(Engine):
@@ -31,7 +31,7 @@ class LikelihoodWeighting(Engine):
     def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__(model, settings)
         # A small model has too few rows for a vector loop, so its kernel runs several particles.
-        self.copies = COPIES if len(model.nodes) <= LARGEST_TO_COPY and not model.arrays else 1
+        self.copies = COPIES if len(model.nodes) <= MAX_NODES_TO_COPY and not model.arrays else 1
         lowered = [Lowered(model, drawn) for _ in range(self.copies)]
         terms = [[(v, term) for v, term in one.terms.items() if term != 0.0] for one in lowered]
         if self.copies == 1:

@@ -14,7 +14,7 @@ from foppl.runtime.mcmc.gibbs import Sweep
 from foppl.runtime.mcmc.hmc import StaticPath
 from foppl.runtime.mcmc.independence import MAX_AHEAD, Independence
 from foppl.runtime.mcmc.integrator import MAX_HALVINGS, MIN_ROTATED, Integrator, Phase
-from foppl.runtime.mcmc.joint_moves import Archive
+from foppl.runtime.mcmc.joint_moves import WarmupPoints
 from foppl.runtime.mcmc.nuts import NoUTurn, Subtree
 from foppl.runtime.mcmc.random_walk import RandomWalk
 from foppl.runtime.mcmc.step_size import DualAveraging
@@ -107,7 +107,7 @@ class Moves:
             is_held=np.isin(self.singles, held).view(np.int8),
             widths=np.full(len(self.singles), width or 1.0),
             groups=len(self.groups),
-            archive=Archive(),
+            archive=WarmupPoints(),
             proposals=[p.native(first + number) for number, p in enumerate(self.proposals)],
             proposal_count=len(self.proposals),
             scratch=np.empty(max(MAX_ENUMERATED, coordinates.size)),
@@ -213,7 +213,7 @@ class Chain:
     def remember(self, points: np.ndarray) -> None:
         """Joint moves follow the differences between these."""
         if sweep := self.native.sweep:
-            sweep.archive = Archive(points=points, count=len(points))
+            sweep.archive = WarmupPoints(points=points, count=len(points))
 
     def advance(self, count: int, kept: int) -> Run:
         """Fewer draws come back if the fit is stopped."""

@@ -3,7 +3,7 @@
 from foppl.runtime.jit.primitives import shift
 from foppl.runtime.jit.structs import Bytes, Doubles, Integers, Struct, native, routine
 from foppl.runtime.jit.vectors import copy
-from foppl.runtime.mcmc.joint_moves import Archive, move_jointly
+from foppl.runtime.mcmc.joint_moves import WarmupPoints, move_jointly
 from foppl.runtime.mcmc.mixture import Proposal, mixture_transition
 from foppl.runtime.mcmc.single_site import adapted_width, enumerate_values, slice_sample
 from foppl.runtime.state import State, block_log_density, log_density
@@ -19,7 +19,7 @@ class Sweep(Struct):
     widths: Doubles  # of a slice's first interval
     is_adapting: int
     groups: int
-    archive: Archive
+    archive: WarmupPoints
     proposals: list[Proposal]
     proposal_count: int
     scratch: Doubles

@@ -10,7 +10,7 @@ MAX_MOVES = 32  # of each kind, for one block in one sweep
 WHOLE_DIFFERENCES = 0.4  # the share of the moves that take all of a difference
 
 
-class Archive(Struct):
+class WarmupPoints(Struct):
     """Points from warm-up."""
 
     points: Doubles
@@ -18,7 +18,7 @@ class Archive(Struct):
 
 
 @native
-def _shift_by_difference(state: State, archive: Archive, slots: Integers, size: int) -> None:
+def _shift_by_difference(state: State, archive: WarmupPoints, slots: Integers, size: int) -> None:
     """Differential evolution (ter Braak and Vrugt 2008): add the difference of two earlier points.
 
     A whole difference keeps any linear constraint, and a part of one follows a ridge.
@@ -43,7 +43,7 @@ def _shift_a_pair(state: State, slots: Integers, size: int) -> None:
 
 
 @native
-def move_jointly(state: State, block: int, archive: Archive, before: Doubles) -> None:
+def move_jointly(state: State, block: int, archive: WarmupPoints, before: Doubles) -> None:
     """The block's slots rise, so the discrete ones come last."""
     first = state.blocks.starts[block]
     slots, size = shift(state.blocks.slots, first), state.blocks.starts[block + 1] - first

@@ -11,7 +11,7 @@ from foppl.compiler.analysis.vertices import finite_values, is_continuous
 from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.ir.nodes import Node
 from foppl.compiler.ir.ranges import range_of
-from foppl.runtime.symmetry.groups import Axis, Labels, Map, Permutations, Shares, Signs
+from foppl.runtime.symmetry.groups import LabelAxis, Labels, Map, Permutations, Shares, Signs
 
 MAX_LABELS = 64
 MAX_LIKE_SITES = 16
@@ -59,10 +59,10 @@ def _minimal_sets(
     return [[parts[i] for i in sorted(own)] for own in found]
 
 
-def _own_axes(site: SiteSlots) -> Iterator[tuple[int, Axis]]:
+def _own_axes(site: SiteSlots) -> Iterator[tuple[int, LabelAxis]]:
     for slices in site.axes():
         if len(set(map(len, slices))) == 1:
-            yield len(slices), Axis(np.array(slices))
+            yield len(slices), LabelAxis(np.array(slices))
     vertex = site.vertices[0]
     if vertex.size:
         return
@@ -73,7 +73,7 @@ def _own_axes(site: SiteSlots) -> Iterator[tuple[int, Axis]]:
         yield own.size, Labels(site.slots, own.least + np.arange(own.size))
 
 
-def _axes_across(sites: Sequence[SiteSlots]) -> Iterator[tuple[int, Axis]]:
+def _axes_across(sites: Sequence[SiteSlots]) -> Iterator[tuple[int, LabelAxis]]:
     """Evenly spaced sites with like priors, as in `mu1 mu2 sd1 sd2` or `a1 b1 a2 b2`."""
     alike: dict[object, list[np.ndarray]] = defaultdict(list)
     for vertices, slots, _ in sites:
@@ -83,10 +83,10 @@ def _axes_across(sites: Sequence[SiteSlots]) -> Iterator[tuple[int, Axis]]:
     for like in (like[:MAX_LIKE_SITES] for like in alike.values()):
         for first, second in itertools.combinations(range(len(like)), 2):
             spaced = like[first :: second - first]
-            yield from ((n, Axis(np.array(spaced[:n]))) for n in range(2, len(spaced) + 1))
+            yield from ((n, LabelAxis(np.array(spaced[:n]))) for n in range(2, len(spaced) + 1))
 
 
-def _merged_labels(axes: list[Axis]) -> list[Axis]:
+def _merged_labels(axes: list[LabelAxis]) -> list[LabelAxis]:
     """With one more for all the sites of labels together, which may be too many to try in sets."""
     labels = [axis for axis in axes if isinstance(axis, Labels)]
     if len(labels) <= 3 or len({axis.labels[0] for axis in labels}) > 1:
@@ -96,8 +96,8 @@ def _merged_labels(axes: list[Axis]) -> list[Axis]:
 
 
 def find_permutations(sites: Sequence[SiteSlots], holds: Holds) -> list[Permutations]:
-    own: dict[int, list[Axis]] = defaultdict(list)
-    across: dict[int, list[Axis]] = defaultdict(list)
+    own: dict[int, list[LabelAxis]] = defaultdict(list)
+    across: dict[int, list[LabelAxis]] = defaultdict(list)
     for count, axis in itertools.chain(*map(_own_axes, sites)):
         own[count].append(axis)
     for count, axis in _axes_across(sites):
@@ -113,11 +113,11 @@ def find_permutations(sites: Sequence[SiteSlots], holds: Holds) -> list[Permutat
 
 
 def _permutations_of(
-    count: int, own: list[Axis], across: list[Axis], holds: Holds
+    count: int, own: list[LabelAxis], across: list[LabelAxis], holds: Holds
 ) -> Iterator[Permutations]:
     """One label at either end may be unlike the others, as a background is."""
 
-    def may_swap(axes: Sequence[Axis], pair: tuple[int, int]) -> bool:
+    def may_swap(axes: Sequence[LabelAxis], pair: tuple[int, int]) -> bool:
         slots = [slot for axis in axes if axis in across for slot in axis.slots.flat]
         [swap] = Permutations(axes, count, pair).generators()
         return len(set(slots)) == len(slots) and holds(swap)

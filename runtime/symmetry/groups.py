@@ -13,7 +13,7 @@ MIN_VARIANCE = 1e-3  # of a feature within a label, as a share of its whole vari
 
 
 @dataclass(eq=False)
-class Axis:
+class LabelAxis:
     """Row k of `slots` belongs to label k. In an order, label k takes the place of `order[k]`."""
 
     slots: np.ndarray
@@ -26,7 +26,7 @@ class Axis:
         return values[:, self.slots]
 
 
-class Shares(Axis):
+class Shares(LabelAxis):
     """Each of `slots` has the share of one label of two."""
 
     def permute(self, values: np.ndarray, orders: np.ndarray) -> None:
@@ -38,7 +38,7 @@ class Shares(Axis):
 
 
 @dataclass(eq=False)
-class Labels(Axis):
+class Labels(LabelAxis):
     """Each of `slots` has one of `labels` as its value."""
 
     labels: np.ndarray
@@ -84,7 +84,7 @@ class Signs:
 class Permutations:
     """Of the `members` among `count` labels, along all the axes at once."""
 
-    def __init__(self, axes: Sequence[Axis], count: int, members: Sequence[int]) -> None:
+    def __init__(self, axes: Sequence[LabelAxis], count: int, members: Sequence[int]) -> None:
         self.axes, self.count, self.members = axes, count, np.array(members)
         self.slots = np.concatenate([axis.slots.ravel() for axis in axes])
         self.signed = np.empty(0, int)  # the slots whose sign each label may change alone
@@ -106,11 +106,11 @@ class Permutations:
     def randomised(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self._permuted(values, rng.random((len(values), len(self.members))).argsort(axis=1))
 
-    def _features(self, values: np.ndarray, axes: Sequence[Axis]) -> np.ndarray:
+    def _features(self, values: np.ndarray, axes: Sequence[LabelAxis]) -> np.ndarray:
         none = np.empty((len(values), self.count, 0))
         return np.concatenate([none, *(a.features(values) for a in axes)], axis=2)[:, self.members]
 
-    def _telling_axes(self) -> list[Axis]:
+    def _telling_axes(self) -> list[LabelAxis]:
         """A row of a transition matrix tells nothing until its columns are in order."""
         uses = np.bincount(self.slots)
         return [axis for axis in self.axes if uses[axis.slots].max() == 1] or list(self.axes)

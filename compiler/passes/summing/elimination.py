@@ -14,7 +14,7 @@ from foppl.compiler.ir.arrays import Array, pick, table
 from foppl.compiler.ir.nodes import Scalar, divide, total, where
 from foppl.compiler.ir.ranges import range_of
 from foppl.compiler.passes.summing.factors import Potential, Scope
-from foppl.compiler.passes.summing.ordering import Order
+from foppl.compiler.passes.summing.ordering import EliminationOrder
 
 # One node for each formula in every step of a chain, as set-up costs by the node.
 _WEIGHT = ops.defined("weight", lambda log, shift, x, share: x * share * ops.exp(log - shift))
@@ -50,7 +50,9 @@ class Elimination:
     in the scaled forward algorithm. Elsewhere they are logs, which cost more but cannot underflow.
     """
 
-    def __init__(self, order: Order, terms: Mapping[Vertex, Scalar], scaled: bool = True) -> None:
+    def __init__(
+        self, order: EliminationOrder, terms: Mapping[Vertex, Scalar], scaled: bool = True
+    ) -> None:
         self.scopes = scopes = order.scopes
         self.tables = scopes.tabulate(order.tabulated)
         self.terms = [(vertex, term) for vertex, term in terms.items() if term not in scopes.of]
@@ -64,7 +66,9 @@ class Elimination:
             self.add(factor)
         self._scaled = scaled
 
-    def _factors(self, order: Order, terms: Mapping[Vertex, Scalar]) -> Iterator[Potential]:
+    def _factors(
+        self, order: EliminationOrder, terms: Mapping[Vertex, Scalar]
+    ) -> Iterator[Potential]:
         piecewise: dict[int, list[tuple[Scalar, list[int]]]] = {}
         for vertex, term in terms.items():
             if scope := self.scopes.of.get(term):

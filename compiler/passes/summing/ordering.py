@@ -21,7 +21,7 @@ class TableBudget(NamedTuple):
     more_a_vertex: int  # which each vertex adds to `in_all`
 
 
-class Order(NamedTuple):
+class EliminationOrder(NamedTuple):
     scopes: Scopes
     numbers: list[int]  # of the variables, in the order of their elimination
     piecewise: dict[Vertex, list[int]]  # the terms that are piecewise constant, and where they step
@@ -33,7 +33,7 @@ def plan_order(
     terms: Mapping[Vertex, Scalar],
     budget: TableBudget,
     together: Sequence[Scalar] = (),
-) -> Order:
+) -> EliminationOrder:
     """Leaves out the costliest site until the rest fit. The scope of each of `together` must fit
     inside one table.
     """
@@ -57,7 +57,7 @@ def plan_order(
 
 def _order_and_costs(
     scopes: Scopes, terms: Mapping[Vertex, Scalar], together: Sequence[Scalar], widest: int
-) -> tuple[Order, Counter[Scope]]:
+) -> tuple[EliminationOrder, Counter[Scope]]:
     costs: Counter[Scope] = Counter()
     piecewise, plain = {}, list(together)
     for vertex, term in terms.items():
@@ -73,10 +73,10 @@ def _order_and_costs(
     numbers: list[int] = []
     for number, table in _greedy(scopes, (scopes.of[x] for x in plain if x in scopes.of)):
         if scopes.entries(table) > widest:
-            return Order(scopes, numbers, piecewise, tabulated), Counter([table])
+            return EliminationOrder(scopes, numbers, piecewise, tabulated), Counter([table])
         costs[table] += scopes.entries(table)
         numbers.append(number)
-    return Order(scopes, numbers, piecewise, tabulated), costs
+    return EliminationOrder(scopes, numbers, piecewise, tabulated), costs
 
 
 def _greedy(scopes: Scopes, factors: Iterable[Scope]) -> Iterable[tuple[int, Scope]]:
