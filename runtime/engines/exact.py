@@ -12,7 +12,7 @@ from foppl.compiler.passes.coordinates import unconstrained
 from foppl.compiler.passes.lowering import Lowered
 from foppl.compiler.passes.summing.elimination import Elimination, without_faults
 from foppl.compiler.passes.summing.factors import FiniteVariable, Potential
-from foppl.compiler.passes.summing.ordering import Order, TableBudget, plan_order
+from foppl.compiler.passes.summing.ordering import EliminationOrder, TableBudget, plan_order
 from foppl.compiler.passes.target import finite_variables
 from foppl.runtime.checks.faults import impossible
 from foppl.runtime.driver import Driver
@@ -75,7 +75,7 @@ class Exact(Engine):
         yield list(widths)
         yield [output for output, width in widths.items() if width == 1]
 
-    def _eliminate(self, order: Order, terms: dict) -> None:  # type: ignore[type-arg]
+    def _eliminate(self, order: EliminationOrder, terms: dict) -> None:  # type: ignore[type-arg]
         self.elimination = elimination = Elimination(order, terms, scaled=False)
         for scope in {order.scopes.of[output] for output in self.tabulated}:
             elimination.add(Potential(scope, [0.0] * order.scopes.entries(scope)))

@@ -8,7 +8,7 @@ from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.nodes import Scalar, total
 from foppl.compiler.ir.operations import log_sum_exp
 from foppl.compiler.passes.summing.factors import Potential, Scope, Scopes
-from foppl.compiler.passes.summing.ordering import Order
+from foppl.compiler.passes.summing.ordering import EliminationOrder
 
 
 class _Member(NamedTuple):
@@ -19,7 +19,7 @@ class _Member(NamedTuple):
 class BucketTree:
     """Bucket-tree elimination in logs: messages go up, and then what is outside comes down."""
 
-    def __init__(self, order: Order, terms: Mapping[Vertex, Scalar]) -> None:
+    def __init__(self, order: EliminationOrder, terms: Mapping[Vertex, Scalar]) -> None:
         self.scopes = scopes = order.scopes
         tables = scopes.tabulate(order.tabulated)
         turn = {number: turn for turn, number in enumerate(order.numbers)}

@@ -24,7 +24,7 @@ from foppl.compiler.ir.nodes import Scalar, total, walk
 from foppl.compiler.passes.coordinates import natural
 from foppl.compiler.passes.lowering import Lowered
 from foppl.compiler.passes.summing.elimination import without_faults
-from foppl.compiler.passes.summing.ordering import Order, plan_order
+from foppl.compiler.passes.summing.ordering import EliminationOrder, plan_order
 from foppl.compiler.passes.target import BUDGET, MAX_COUNT, UNLIMITED, finite_variables
 from foppl.grammar.errors import FopplError
 from foppl.grammar.limits import room_to_work
@@ -164,7 +164,7 @@ def _observations(vertices: list[Vertex]) -> dict[Vertex, list[Vertex]]:
     return arms
 
 
-def _summable(model: Model, lowered: Lowered, terms: Mapping[Vertex, Scalar]) -> Order:
+def _summable(model: Model, lowered: Lowered, terms: Mapping[Vertex, Scalar]) -> EliminationOrder:
     """The finite latents that can be summed out. The others keep their draws, as parameters do."""
     variables = finite_variables(model.latents, lowered, max_if_peaked=256)
     while True:
