@@ -23,7 +23,7 @@ class Indicator(NamedTuple):
 
 
 class Coordinates(NamedTuple):
-    """Each array has an entry for each coordinate."""
+    """What a sampler may know of each coordinate. The arrays have an entry for each."""
 
     continuous: int  # how many are
     least: np.ndarray  # of a finite one's values; else -Inf
@@ -36,7 +36,7 @@ class Coordinates(NamedTuple):
 
     @property
     def held(self) -> list[int]:
-        """The indicators, if they are few: each mode then has its own values of them."""
+        """The slots of the indicators, if they are few. Each mode then has its own values of them."""
         return [indicator.slot for indicator in self.indicators if self.few_indicators]
 
     @property
@@ -44,7 +44,9 @@ class Coordinates(NamedTuple):
         return len(self.sites)
 
     def spread_over_sites(self, count: int, among: int) -> np.ndarray:
-        """Some of the first `among`: the first of each site, then the second of each, and so on."""
+        """Choose `count` of the first `among` slots: the first of each site, then the second, and
+        so on.
+        """
         if among <= count:
             return np.arange(among)
         order = np.argsort(self.sites[:among], kind="stable")
@@ -63,6 +65,8 @@ POSTERIOR = Weights()
 
 
 class LogDensity(Protocol):
+    """A function of a point that chains can sample, with what it costs to evaluate."""
+
     coordinates: Coordinates
     width: int  # of a point
     cost: int  # of one gradient and a sampler's work around it, in operations
@@ -76,11 +80,11 @@ class LogDensity(Protocol):
         """Memory in which one thread can evaluate it."""
 
     def blocks(self, groups: Sequence[Sequence[int]], tempered: bool = False) -> Blocks:
-        """For evaluating only the terms that depend on a group of coordinates."""
+        """Prepare to evaluate only the terms that depend on each group of coordinates."""
 
 
 class Explorable(LogDensity, Protocol):
-    """With what exploration and warm-up need beside it."""
+    """A log density that also gives the starts and the prior, for exploration and warm-up."""
 
     def candidates(self, task: Task, count: int) -> np.ndarray:
         """Points from the prior, the data and elsewhere, which may be impossible."""
@@ -91,7 +95,7 @@ class Explorable(LogDensity, Protocol):
     def prior_draws(self, task: Task, count: int) -> np.ndarray: ...
 
     def recentred(self, task: Task, points: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        """The same values of the latents, under the settings that suit some draws."""
+        """Refit the non-centring to `draws`, and give `points` in the new coordinates."""
 
 
 class Evaluated(NamedTuple):
@@ -106,7 +110,7 @@ def evaluate(state: State, points: np.ndarray, gradients: bool = False) -> Evalu
 
 
 def candidate_values(state: State, points: np.ndarray) -> np.ndarray:
-    """The log densities, with -Inf wherever a coordinate is not finite."""
+    """The log density at each point, with -Inf for one that has an infinite coordinate."""
     return np.where(np.isfinite(points).all(axis=1), evaluate(state, points).values, -np.inf)
 
 

@@ -31,6 +31,8 @@ class Blocks(Struct):
 
 
 class State(Struct):
+    """A point, and the memory in which one thread evaluates the density there."""
+
     x: Doubles  # the point, which is the start of the joint's memory
     gradient: Doubles  # by the continuous coordinates
     value: float  # the log density, between transitions
@@ -88,8 +90,9 @@ def run_blanket(workspace: Workspace, blankets: Blankets, block: int) -> float:
 
 @native
 def block_log_density(state: State, block: int) -> float:
-    """The terms that depend on a block. No other coordinate may have changed since it, or its
-    block, was last evaluated.
+    """The sum of the terms that depend on a block.
+
+    Only that block's coordinates may have changed since the last evaluation.
     """
     if block == WHOLE:
         return log_density(state)
@@ -104,7 +107,7 @@ def block_log_density(state: State, block: int) -> float:
 
 @native
 def is_in_range(state: State, slot: int, value: float) -> bool:
-    """A kernel may take for granted that a finite coordinate has one of its values."""
+    """Whether a finite coordinate may take this value. A kernel assumes that it does."""
     inside: bool = state.least[slot] <= value <= state.most[slot]
     return inside
 
@@ -150,8 +153,9 @@ def evaluate_along(
     count: int,
     logs: Doubles,
 ) -> None:
-    """With each of some coordinates in turn at each value in its row of `xs`. The log densities are
-    relative to that at the state's point.
+    """Evaluate along each of some coordinates in turn, at the values in its row of `xs`.
+
+    The log densities are relative to that at the state's point.
     """
     for line in range(lines):
         slot, block = slots[line], blocks[line]

@@ -44,7 +44,7 @@ _STANDARD_NORMAL = Normal()
 
 
 class Coordinate(NamedTuple):
-    """Those of an array are one, whose inputs and outputs each stand for all its rows."""
+    """One non-centred number. For an array, each input and output stands for all its rows."""
 
     u: Node
     precision: Node  # τ
@@ -112,7 +112,7 @@ class Centring:
 
     @property
     def coordinates(self) -> list[Coordinate]:
-        """Once all the latents are placed."""
+        """The non-centred numbers, once all the latents are placed."""
         coordinates = list(self._coordinates)
         for position, (array, lowered) in self._arrays.items():
             own = coordinates[position]
@@ -201,7 +201,10 @@ class Centring:
         return self._coordinates[-1], family.standard_log_density(z, *shape) + log_jacobian
 
     def _one_by_one(self, vertex: Vertex, distribution: Distribution) -> tuple[Scalar, Scalar]:
-        """Each element of a normal vector is normal, given those before it, which move its loc."""
+        """Non-centre a normal vector, element by element.
+
+        Each element of a normal vector is normal, given those before it, which move its loc.
+        """
         n, means, factor = distribution.size, *_mean_and_factor(distribution)
         shrunk = [_Shrunk.of(vertex, scale) for scale in diagonal(factor, n)]
         gains = table(each.w * each.scale * each.precision for each in shrunk)

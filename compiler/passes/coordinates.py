@@ -46,7 +46,7 @@ def new_inputs(count: int, known: Range = ANY_NUMBER) -> list[Node]:
 
 
 def inputs_for(vertex: Vertex, count: int, known: Range = ANY_NUMBER) -> list[Node]:
-    """For a continuous array, so many for each row. A finite one is only summed over."""
+    """New inputs for a vertex. A continuous array gets `count` for each row."""
     if not (isinstance(vertex, VertexArray) and is_continuous(vertex)):
         return new_inputs(count, known)
     inputs: list[Node] = [Inputs(vertex.rows) for _ in range(count)]
@@ -56,12 +56,14 @@ def inputs_for(vertex: Vertex, count: int, known: Range = ANY_NUMBER) -> list[No
 
 
 def natural(vertex: Vertex, distribution: Distribution, _: Lowered) -> Placement:
+    """Place a latent on its own scale."""
     inputs = inputs_for(vertex, math.prod(distribution.value_shape))
     value = reshaped(inputs, distribution.value_shape)
     return Placement(value, scored(distribution, value), inputs)
 
 
 def drawn(vertex: Vertex, distribution: Distribution, _: Lowered) -> Placement:
+    """Place a latent as a draw from its distribution."""
     vertex.check_drawable()
     value = distribution.draw(noise_for(vertex))
     if distribution.family.knows_its_domain:
@@ -81,7 +83,7 @@ def tried(vertex: Vertex, distribution: Distribution, lowered: Lowered) -> Place
 
 
 def unconstrained(vertex: Vertex, distribution: Distribution, lowered: Lowered) -> Placement:
-    """Inputs that may each change alone. Continuous ones may be any number at all."""
+    """Place a latent as inputs that may each change alone. Continuous ones may be any number."""
     family, args = distribution.family, distribution.args
     if isinstance(family, Censored) and family.has_atoms:
         hidden = unconstrained(vertex, Distribution(family.base, args[:-2]), lowered)
@@ -118,7 +120,7 @@ class Transform:
 
 
 def _from(end: Scalar, distance: Scalar) -> Scalar:
-    """No sum is made at an end of zero, so that the distance keeps its stable log."""
+    """The end plus a distance. No sum is made with zero, so that the distance keeps its stable log."""
     return distance if end == 0.0 else end + distance
 
 
@@ -159,7 +161,7 @@ class _Between(Transform):
 
 
 class _Either(Transform):
-    """For an end that is infinite on some runs only."""
+    """One of two transforms, for an end that is infinite on some runs only."""
 
     def __init__(self, mask: Scalar, then: Transform, otherwise: Transform) -> None:
         self.mask, self.arms = mask, (then, otherwise)

@@ -21,7 +21,7 @@ class Adam(Struct):
 
 @routine
 def ascend(adam: Adam, steps: int, rate: float) -> None:
-    """A mean moves in units of its sd. Each step takes two mirrored draws."""
+    """Take steps of Adam, each on two mirrored draws. A mean moves in units of its sd."""
     state, size = adam.state, adam.state.continuous
     parameters, gradient = adam.parameters, adam.gradient
     for _ in range(steps):

@@ -31,7 +31,7 @@ APART = 1.2  # the R-hat of chains that keep to different modes
 
 @dataclass
 class Outcome:
-    """What the chains were left to do."""
+    """How warm-up has set the chains to run."""
 
     modes: int = 1  # that they jump between
     has_more_modes: bool = False  # than were found, probably
@@ -41,6 +41,7 @@ class Outcome:
 
 
 def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool) -> Outcome:
+    """Tune the chains of `windows`, and leave each at its first point."""
     settings, moves, chains = windows.driver.settings, windows.moves, windows.chains
     if moves.method.step or not (settings.max_warmup and windows.density.coordinates.size):
         _without_adapting(windows, settings.max_warmup)
@@ -76,7 +77,10 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
 
 
 def _thinning(efficiency: float, work: float) -> int:
-    """What the spare work pays for, or more if a few times the run's work may be enough."""
+    """The iterations for each draw, given the pilot's efficiency and the work of an unthinned run.
+
+    It is what the spare work pays for, or more if a few times the run's work may be enough.
+    """
     wanted, needed = (math.ceil(aim / efficiency) for aim in (GOOD_EFFICIENCY, MIN_EFFICIENCY))
     affordable = int(min(wanted, SPARE_WORK / work, MAX_THINNING))
     return max(affordable, min(needed, MAX_COSTLY_THINNING) if efficiency > HOPELESS else 1)
@@ -93,7 +97,7 @@ def _without_adapting(windows: Windows, length: int) -> None:
 
 
 def _place(windows: Windows, regions: Sequence[Region], may_jump: bool) -> None:
-    """The chains take the modes in turn, so R-hat shows it if they cannot get between them."""
+    """Start the chains in the modes in turn, so that R-hat shows if they cannot get between them."""
     if windows.moves.groups:
         windows.remember(np.vstack([region.points for region in regions]))
     jumps = jump_proposal(regions) if may_jump and len(regions) > 1 else None

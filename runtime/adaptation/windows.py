@@ -71,6 +71,8 @@ def _window_sizes(total: int) -> Iterator[int]:
 
 
 class Windows:
+    """Runs the chains of a fit side by side, and adapts them to one mode at a time."""
+
     def __init__(
         self,
         density: Explorable,
@@ -103,7 +105,9 @@ class Windows:
         return window, tuning._replace(step=median(chain.adapted_step for chain in self.chains))
 
     def adapt(self, tuning: Tuning, length: int, may_end: bool, recentre: bool) -> Adapted:
-        """If it `may_end`, it does so as soon as the chains mix about as well as they can."""
+        """Adapt for `length` iterations or, if it `may_end`, until the chains mix as well as they
+        can.
+        """
         last, left = min(max(WINDOW, length // 10), length), length
         short = SHORT_TRAJECTORY * max(self.density.coordinates.size / 30, 1.0) ** 0.25
         search, has_ended, efficiency, steps = True, False, 0.0, math.inf
@@ -135,6 +139,7 @@ class Windows:
         return _efficiency(window.points[..., : self.density.coordinates.size])
 
     def _learn(self, window: Run, tuning: Tuning, recentre: bool) -> Tuning:
+        """Refit the non-centring and the metric to the draws of a window."""
         together, shape = self.moves.together, window.points.shape
         points = window.points.reshape(-1, shape[2])
         if recentre:
@@ -158,14 +163,14 @@ class Windows:
         return tuning._replace(metric=metric)
 
     def work(self, run: Run) -> float:
-        """Of an ordinary number of draws that are made as these were, in operations."""
+        """The operations that a run of the default length would take, with draws like these."""
         iteration = (
             run.statistics[..., GRADIENTS].mean() + 2
         ) * self.density.cost + self.moves.work
         return float(len(self.chains) * CHAIN_DRAWS * iteration)
 
     def work_to_mix(self, run: Run) -> float:
-        """The same for as many effective draws, if each draw depends only on the one before."""
+        """The operations that as many effective draws would take."""
         return self.work(run) / _efficiency(run.points[..., : self.density.coordinates.size])
 
     def remember(self, points: np.ndarray) -> None:

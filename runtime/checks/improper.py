@@ -33,7 +33,10 @@ def refuse_unconstrained(model: Model) -> None:
 
 
 def improper_warnings(model: Model, fit: Fit) -> Iterator[str]:
-    """A chain drifts along a direction that nothing bounds, until the numbers give out."""
+    """Warn of each improper latent whose draws do not settle.
+
+    A chain drifts along a direction that nothing bounds, until the numbers give out.
+    """
     rows: dict[Site, dict[str, int]] = {}
     first = 0
     for vertex in model.graph.latents:
@@ -58,7 +61,7 @@ def improper_warnings(model: Model, fit: Fit) -> Iterator[str]:
 
 
 def _adrift(draws: np.ndarray) -> np.ndarray:
-    """For each column of draws shaped (chain, draw, column)."""
+    """Whether each column of draws, shaped (chain, draw, column), seems to drift without end."""
     with np.errstate(all="ignore"):
         deviations = abs(draws - np.median(draws, axis=(0, 1)))
         typical, far = np.quantile(deviations, [0.5, 0.99], axis=(0, 1))

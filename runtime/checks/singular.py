@@ -29,7 +29,7 @@ MAX_SHARE = 0.001
 
 
 def _fresh_task() -> Task:
-    """Once an engine has run, its driver's tasks have been told to stop."""
+    """A new task. Once an engine has run, its driver's tasks have been told to stop."""
     return Task(0, np.random.default_rng(0), Control())
 
 
@@ -77,17 +77,20 @@ def _refuse_in_prior(model: Model, vertices: list[Vertex], task: Task, most: flo
 
 
 def refuse_if_mostly_singular(model: Model, task: Task) -> None:
-    """For when no possible run was found, which this would explain."""
+    """Refuse a covariance that most draws from the prior make singular, when no run was possible."""
     _refuse_in_prior(model, _suspects(model), task, 0.5)
 
 
 def refuse_if_sometimes_singular(model: Model) -> None:
-    """For when an engine gave up at runs of probability zero, and so left no draws to check."""
+    """Refuse a covariance that some draws from the prior make singular, when a fit left no draws."""
     _refuse_in_prior(model, _suspects(model), _fresh_task(), MAX_SHARE)
 
 
 def refuse_singular_choices(model: Model, task: Task) -> None:
-    """A discrete latent can step over the matrices that nearly fail, so no draw would show them."""
+    """Refuse a covariance that some values of a discrete latent make singular.
+
+    A discrete latent can step over the matrices that nearly fail, so no draw would show them.
+    """
 
     def is_stepped(vertex: Vertex) -> bool:
         matrices = _factored(walk(vertex.expressions()))
@@ -99,7 +102,10 @@ def refuse_singular_choices(model: Model, task: Task) -> None:
 
 
 def refuse_singular_draws(model: Model, posterior: Posterior) -> None:
-    """No draw lies where factoring fails, but a posterior that reaches there has draws nearby."""
+    """Refuse a fit that has draws at which a covariance is singular to within rounding.
+
+    No draw lies where factoring fails, but a posterior that reaches there has draws nearby.
+    """
     lowered = Lowered(model, natural, lazily=True)
     if not (flags := _flags(_suspects(model), lowered)):
         return

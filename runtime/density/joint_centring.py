@@ -19,8 +19,10 @@ VAGUE = 100.0  # the scale of a coordinate that has none, in its sds
 
 
 class JointCentring:
-    """Takes the smallest groups of latents that share a scale. The coordinates that are not
-    non-centred, such as an intercept, are a last group. One that a scale depends on is left alone.
+    """Chooses the latents to non-centre jointly: the smallest groups that share a scale.
+
+    The coordinates that are not non-centred, such as an intercept, are a last group. One that a
+    scale depends on is left alone.
     """
 
     def __init__(self, density: ModelDensity, task: Task, draws: np.ndarray) -> None:
@@ -46,7 +48,7 @@ class JointCentring:
 
     @property
     def cost(self) -> int:
-        """Of a gradient of the new density."""
+        """The operations in a gradient of the new density."""
         return self.density.cost + 2 * self.size**2
 
     def applied(self, wanted: np.ndarray) -> tuple[ModelDensity, np.ndarray]:
@@ -90,7 +92,9 @@ class JointCentring:
         scales: np.ndarray,
         unit: np.ndarray,
     ) -> JointLikelihood:
-        """From differences of the gradient, at the draws whose scales are the most usual."""
+        """A Gaussian likelihood from differences of the gradient, at the draws with the most usual
+        scales.
+        """
         scales = np.maximum(scales, MIN_SCALE)
         usual, state = np.median(scales, axis=0), self.density.state(self.task)
         steps, hessian, slope = DIFFERENCE * z.std(axis=0), 0.0, 0.0

@@ -56,7 +56,7 @@ class KernelDensity:
         self.counters: list[np.ndarray] = []
 
     def compile_prior(self) -> Kernel:
-        """For any weights but the posterior's."""
+        """The kernel of the log prior, which any weights but the posterior's need."""
         if self._prior is None:
             target, terms = self.target, terms_by_site(self.target.prior_terms())
             self._prior = Kernel(target.inputs, terms, (), ["gradient"], target.continuous)
@@ -64,7 +64,7 @@ class KernelDensity:
 
     @property
     def gradients(self) -> int:
-        """How many have been taken."""
+        """How many gradients all its states have taken."""
         position = list(State.fields).index("gradients")
         return sum(int(words[position]) for words in self.counters)
 

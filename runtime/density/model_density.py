@@ -42,7 +42,7 @@ class Determined(NamedTuple):
 def for_gradients(
     model: Model, given: Given, with_value: bool = False, sums_all: bool = False
 ) -> "ModelDensity":
-    """Finite latents are summed out, and hierarchies are partially non-centred.
+    """A density with finite latents summed out, and hierarchies partially non-centred.
 
     An engine that often needs the value alone asks for it `with_value`.
     """
@@ -60,7 +60,7 @@ def for_gradients(
 
 
 def for_gibbs(model: Model, given: Given) -> "ModelDensity":
-    """Only finite latents that are tied are summed out, so that Markov blankets stay small."""
+    """A density with only the tied finite latents summed out, so that Markov blankets stay small."""
     tied = [vertex for group in tied_groups(model) for vertex in group]
     target = Target(model, Lowered(model, unconstrained), tied)
     functions: list[Function] = ["gradient", "entries"] if target.continuous else ["entries"]
@@ -68,7 +68,7 @@ def for_gibbs(model: Model, given: Given) -> "ModelDensity":
 
 
 def as_written(model: Model, given: Given) -> "ModelDensity":
-    """Each latent on its own scale, and a term for each vertex."""
+    """A density with each latent on its own scale, and a term for each vertex."""
     return ModelDensity(Target(model, Lowered(model, natural)), given, ["entries"], {}, merge=False)
 
 
@@ -151,7 +151,7 @@ class ModelDensity(KernelDensity):
         return self._moved(points, outputs, likelihood)
 
     def scales_at(self, task: Task, points: np.ndarray) -> np.ndarray:
-        """Of each centred coordinate."""
+        """The scale of each non-centred latent, at each point."""
         return np.split(self.kernel.evaluate(task, points).outputs, 4, axis=1)[2]
 
     def with_settings(self, task: Task, points: np.ndarray, settings: np.ndarray) -> np.ndarray:

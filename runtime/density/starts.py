@@ -62,7 +62,7 @@ def given_values(model: Model, init: Mapping[str, Any] | None) -> dict[Vertex, S
 
 
 def _given_rows(array: VertexArray, numbers: np.ndarray, given: np.ndarray) -> Column:
-    """NaN for the rows that are not given."""
+    """The starting values of an array as a column, with NaN for the rows that are not given."""
     rows = Column(nodes.DATA, np.where(given, numbers, np.nan))
     holds = folded(array.distribution.supports(rows))
     outside = given & (holds.entries == 0 if isinstance(holds, Column) else ~np.isfinite(numbers))
@@ -73,7 +73,7 @@ def _given_rows(array: VertexArray, numbers: np.ndarray, given: np.ndarray) -> C
 
 
 def _data_values(model: Model) -> np.ndarray:
-    """As many for each observed site: its numbers, and the scales and rates that they suggest."""
+    """Values that the data suggest: as many of each site's numbers, with their scales and rates."""
     values = [np.array([np.nan])]
     for vertices in by_site(model.graph.nodes).values():
         parts = [v.value.entries if isinstance(v.value, Column) else v.value for v in vertices]
@@ -87,7 +87,7 @@ def _data_values(model: Model) -> np.ndarray:
 
 
 def coordinates_at(target: Target, placed: Lowered, centred: Set[Node]) -> list[Scalar]:
-    """Those that give the latents their values in `placed`, with the settings at zero."""
+    """The coordinates that give the latents their values in `placed`, with the settings at zero."""
     placed.images(sorted(target.latents, key=lambda vertex: vertex.serial))
     coordinates: list[Scalar] = []
     for vertex in target.latents:
@@ -101,10 +101,10 @@ def coordinates_at(target: Target, placed: Lowered, centred: Set[Node]) -> list[
 
 
 class Starts:
-    """No one rule suits all models, so the starts take turns: moderate values, as in Stan; draws
-    from the prior; values that the data suggest; and draws from a widened prior.
+    """Makes starts of four kinds in turn, since no one kind suits all models.
 
-    A point has its settings at zero.
+    They are moderate values, as in Stan; draws from the prior; values that the data suggest; and
+    draws from a widened prior. A point has its settings at zero.
     """
 
     def __init__(

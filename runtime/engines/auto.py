@@ -38,7 +38,7 @@ def choose(model: Model, settings: Settings) -> tuple[Engine, str]:
 
 
 def _reduced(model: Model, settings: Settings) -> Model:
-    """Without the latents that can be drawn after the fit, given the others."""
+    """The model without the latents that can be drawn after the fit, given the others."""
     pruned = without_barren(model, settings)
     if is_worth_unrolling(pruned):
         unrolled = _reduced(model.without_latent_arrays(), settings)

@@ -171,7 +171,7 @@ def _batches(chain: Chain, count: int, batch: int) -> Iterator[tuple[Run, int]]:
 
 
 def _holds_at_draws(symmetry: Symmetry, windows: Windows) -> bool:
-    """So far it was tested only around the modes. The draws also give a better pivot."""
+    """Test a symmetry at the draws of a short run, which also give it a better pivot."""
     run = windows.run(WINDOW, min(WINDOW, windows.max_kept))
     points = run.points.reshape(-1, windows.density.width)
     symmetry.pivot_on(points)

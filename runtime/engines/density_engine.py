@@ -14,7 +14,10 @@ from foppl.runtime.settings import Settings
 
 
 def without_barren(model: Model, settings: Settings) -> Model:
-    """A latent that the user starts somewhere stays, and so does one that is summed out by row."""
+    """The model without the latents that nothing observed depends on.
+
+    One that the user starts somewhere stays, and so does one that is summed out by row.
+    """
     kept = [*given_values(model, settings.init), *model.summed_arrays]
     kept += [vertex for array in model.summed_arrays for vertex in array.start]
     return model.without(barren_latents([*model.vertices, *model.arrays], kept))

@@ -1,12 +1,13 @@
 """Variable elimination, for a model whose latents are all finite."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.vertices import MAX_VALUES, finite_values, is_continuous
+from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.nodes import Node, Scalar, substitute, walk
 from foppl.compiler.passes.coordinates import unconstrained
 from foppl.compiler.passes.lowering import Lowered
@@ -26,9 +27,7 @@ from foppl.runtime.settings import Settings
 
 DRAWS = 10_000
 BUDGET = TableBudget(widest=2**20, in_all=5_000_000, more_a_vertex=2000)
-MAX_NODES_FOR_MOMENTS = (
-    5000  # nodes, in an expression of the result whose moments are worked out exactly
-)
+MAX_NODES_FOR_MOMENTS = 5000  # in an expression whose moments are worked out exactly
 
 
 class Exact(Engine):
@@ -59,7 +58,7 @@ class Exact(Engine):
     def _rows_to_tabulate(
         self, variables: list[FiniteVariable], budget: TableBudget
     ) -> Iterator[list[Scalar]]:
-        """All that may fit, and failing that, those of one latent each."""
+        """The outputs to summarise exactly: all that may fit or, failing that, those of one latent."""
         sizes = {variable.node: variable.size for variable in variables}
         widths = {}
         for output in self.layout.outputs:
@@ -75,7 +74,7 @@ class Exact(Engine):
         yield list(widths)
         yield [output for output, width in widths.items() if width == 1]
 
-    def _eliminate(self, order: EliminationOrder, terms: dict) -> None:  # type: ignore[type-arg]
+    def _eliminate(self, order: EliminationOrder, terms: Mapping[Vertex, Scalar]) -> None:
         self.elimination = elimination = Elimination(order, terms, scaled=False)
         for scope in {order.scopes.of[output] for output in self.tabulated}:
             elimination.add(Potential(scope, [0.0] * order.scopes.entries(scope)))
@@ -109,9 +108,7 @@ class Exact(Engine):
                 yield column, summarise_exactly(values, joint.ravel())
 
     def _joints(self) -> dict[int, tuple[tuple[int, ...], np.ndarray]]:
-        """For each variable: the posterior of its table's scope, from the last step to the
-        first.
-        """
+        """For each variable, the joint posterior of the variables in its table."""
         sizes = self.elimination.scopes.sizes
         turn = {step.number: turn for turn, step in enumerate(self.elimination.steps)}
         joints: dict[int, tuple[tuple[int, ...], np.ndarray]] = {}

@@ -28,7 +28,7 @@ class BetterCoordinates(Exception):
 
 
 class JointTrial:
-    """It is made at most once, and only if it could halve the time of the run."""
+    """Tries joint non-centring at most once, and only if it could halve the time of the run."""
 
     def __init__(self, density: ModelDensity, survey: Survey) -> None:
         self.density, self.survey, self.is_made = density, survey, False

@@ -76,7 +76,10 @@ class Smc(DensityEngine):
             )
 
     def _missed_a_mode(self, population: Population, driver: Driver) -> bool:
-        """Tempering does not reach a narrow peak far out, which optimisation does."""
+        """Whether some mode has more mass than the particles' estimate of the evidence.
+
+        Tempering does not reach a narrow peak far out, which optimisation does.
+        """
         density, size = self.density, self.density.coordinates.continuous
         if not (size and density.is_smooth):
             return False

@@ -85,12 +85,12 @@ class _TraceEngine(Engine):
         return _Trace(choices, log_weight if log_weight < math.inf else -math.inf)
 
     def allocate(self, chains: int, count: int) -> np.ndarray:
-        """For the latents' values in each draw: NaN where a run has none."""
+        """Room for the latents' values in each draw, which stay NaN where a run has none."""
         self.layout.check_room(chains * count, 8 * self.target.size)
         return np.full((chains, count, self.target.size), math.nan)
 
     def reported(self, points: np.ndarray) -> Draws:
-        """On a driver of its own, since Ctrl-C may have stopped the fit's."""
+        """The draws at some points. It has its own driver, since Ctrl-C may have stopped the fit's."""
         chains, count, size = points.shape
         draws, driver = self.layout.allocate(chains, count), Driver(self.settings)
         flat = points.reshape(chains * count, size)

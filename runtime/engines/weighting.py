@@ -21,7 +21,7 @@ from foppl.runtime.settings import Settings
 
 PARTICLES = 100_000
 COPIES = 32
-MAX_NODES_TO_COPY = 250  # nodes
+MAX_NODES_TO_COPY = 250
 
 
 class LikelihoodWeighting(Engine):
@@ -70,7 +70,7 @@ class LikelihoodWeighting(Engine):
 
 
 def weighted_fit(particles: Draws, columns: np.ndarray, log_weights: np.ndarray) -> Fit | None:
-    """None if no particle is possible."""
+    """A fit from weighted particles, or None if no particle is possible."""
     count, greatest = len(log_weights), log_weights.max(initial=-math.inf)
     if greatest == -math.inf:
         return None

@@ -38,7 +38,7 @@ class Population(NamedTuple):
 
 
 def _next_rise(log_likelihoods: np.ndarray, most: float) -> float:
-    """By bisection on its log."""
+    """The largest rise of β that leaves enough effective particles, by bisection on its log."""
     logs = log_likelihoods - log_likelihoods.max()
 
     def is_small_enough(rise: float) -> bool:
@@ -55,7 +55,7 @@ def _next_rise(log_likelihoods: np.ndarray, most: float) -> float:
 
 
 def _resampled(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Systematically."""
+    """The indexes that systematic resampling draws."""
     sums = np.cumsum(weights)
     marks = (np.arange(len(sums)) + rng.random()) * (sums[-1] / len(sums))
     return np.asarray(np.searchsorted(sums, np.minimum(marks, sums[-1])))
@@ -73,7 +73,7 @@ class Tempering:
         self.tuning = Tuning(Gaussian.standard(len(moves.together)), 1.0)
 
     def run(self) -> Population | None:
-        """None if no draw from the prior is possible."""
+        """Take the particles to the posterior. Gives None if no draw from the prior is possible."""
         islands, size, _ = self.shape
         likelihood = self.density.state(self.task, Weights(prior=0.0))
         points, found, tried = self._possible_draws(likelihood, islands * size)
@@ -100,7 +100,10 @@ class Tempering:
         )
 
     def _possible_draws(self, likelihood: State, count: int) -> tuple[np.ndarray, int, int]:
-        """`count` of them, which repeat if they are rare; how many were found, and in how many."""
+        """`count` possible draws from the prior, how many were found, and how many were tried.
+
+        They repeat if they are rare.
+        """
         batches: list[np.ndarray] = []
         while sum(map(len, batches)) < count and len(batches) < MAX_BATCHES:
             points = self.density.prior_draws(self.task, count)
@@ -126,7 +129,9 @@ class Tempering:
         return points
 
     def _tune(self, points: np.ndarray) -> None:
-        """The metric and the widths are the particles'. A short chain from one adapts the step."""
+        """Fit the metric and the slices' widths to the particles, and the step size by short
+        chains.
+        """
         together, first = self.moves.together, self.chains[0]
         for chain in self.chains:
             chain.remember(points)

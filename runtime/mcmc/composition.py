@@ -25,6 +25,8 @@ INDEPENDENCE_PERIOD = 16
 
 
 class Composition(Struct):
+    """The transitions of one chain. Those that it does not have are None."""
+
     state: State
     sweep: Sweep | None
     prior_sweep: PriorSweep | None
@@ -154,8 +156,10 @@ def _one_step_acceptance(chain: Composition, step: float) -> float:
 
 @routine
 def restart(chain: Composition, search: int) -> None:
-    """After the point or the tuning has been set. To `search` is to halve or double the step size
-    until one step is accepted about half the time, as Hoffman and Gelman's algorithm 4 does.
+    """Make a chain ready after its point or its tuning has been set.
+
+    To `search` is to halve or double the step size until one step is accepted about half the time,
+    as Hoffman and Gelman's algorithm 4 does.
     """
     state, averaging, step = chain.state, chain.averaging, chain.steps[0]
     state.value = log_density(state)

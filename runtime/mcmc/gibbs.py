@@ -10,7 +10,7 @@ from foppl.runtime.state import State, block_log_density, log_density
 
 
 class Sweep(Struct):
-    """The state's blocks are the single coordinates, then the groups that move jointly."""
+    """What a sweep updates. The state's blocks are the single coordinates, then the groups."""
 
     singles: int
     slots: Integers

@@ -44,7 +44,7 @@ def _shift_a_pair(state: State, slots: Integers, size: int) -> None:
 
 @native
 def move_jointly(state: State, block: int, archive: WarmupPoints, before: Doubles) -> None:
-    """The block's slots rise, so the discrete ones come last."""
+    """Make some Metropolis moves of a block. Its slots rise, so the discrete ones come last."""
     first = state.blocks.starts[block]
     slots, size = shift(state.blocks.slots, first), state.blocks.starts[block + 1] - first
     discrete = 0

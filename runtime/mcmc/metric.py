@@ -33,9 +33,10 @@ def estimate(
     diagonal: bool = False,
     curvature: Curvature | None = None,
 ) -> Gaussian:
-    """The arrays are shaped (chain, draw, coordinate). Without gradients, it is the covariance.
+    """Fit a metric to draws and gradients, which are shaped (chain, draw, coordinate).
 
-    A coordinate that never moved gets its scale from `fallback`.
+    Without gradients it is the draws' covariance. A coordinate that never moved gets its scale from
+    `fallback`.
     """
     centres, size = positions.mean(axis=1, keepdims=True), positions.shape[2]
     x = (positions - centres).reshape(-1, size)
@@ -70,7 +71,7 @@ def estimate(
 
 
 def estimate_densely(x: np.ndarray, g: np.ndarray, metric: Gaussian) -> Gaussian:
-    """From rows of draws and gradients. If the posterior is normal, the estimate is exact."""
+    """Fit a full-rank normal to rows of draws and gradients. For a normal posterior it is exact."""
     mean, mean_gradient, scales = x.mean(axis=0), g.mean(axis=0), metric.scales
     if len(x) >= DRAWS_A_DIMENSION * x.shape[1]:
         scaled = (x - mean) / scales, (g - mean_gradient) * scales
@@ -94,6 +95,7 @@ def _geometric_mean(x: np.ndarray, g: np.ndarray, ridge: float) -> tuple[np.ndar
 def _cross_validated(
     x: np.ndarray, g: np.ndarray, curvature: Curvature | None
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Directions from two thirds of the draws, with their variances in the other third."""
     split = 2 * len(x) // 3
     seen = np.vstack([x[:split], g[:split]])
     basis = _orthonormal(seen) if len(seen) < x.shape[1] else np.eye(x.shape[1])
@@ -130,7 +132,7 @@ def _lanczos(start: np.ndarray, curvature: Curvature) -> list[tuple[np.ndarray, 
 
 
 def _orthonormal(rows: np.ndarray) -> np.ndarray:
-    """A basis of their span."""
+    """An orthonormal basis of the span of some rows."""
     values, vectors = np.linalg.eigh(rows @ rows.T)
     spanning = values > 1e-10 * values.max(initial=RIDGE)
     return np.asarray((vectors[:, spanning] / np.sqrt(values[spanning])).T @ rows)

@@ -21,7 +21,7 @@ class PriorSweep(Struct):
 
 @native
 def prior_sweep_transition(sweep: PriorSweep, state: State) -> float:
-    """Gives the share of the proposals that were accepted."""
+    """Update each latent once, and give the share of the proposals that were accepted."""
     accepted, proposer = 0, sweep.proposer
     copy(proposer.memory, state.x, state.width)
     for latent in range(sweep.latents):

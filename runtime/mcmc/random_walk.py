@@ -17,7 +17,7 @@ class RandomWalk(Struct):
 
 @native
 def _step(walk: RandomWalk, state: State, metric: NativeNormal, step: float) -> float:
-    """Gives the probability that the step had of being accepted."""
+    """Make one step, and give the probability that it had of being accepted."""
     copy(walk.before, state.x, metric.size)
     for i in range(metric.size):
         walk.offset[i] = normal(state.rng)
@@ -37,7 +37,7 @@ def _step(walk: RandomWalk, state: State, metric: NativeNormal, step: float) -> 
 def random_walk_transition(
     walk: RandomWalk, state: State, metric: NativeNormal, step: float
 ) -> float:
-    """Gives the mean probability of acceptance."""
+    """Make the walk's steps, and give their mean probability of acceptance."""
     acceptance = 0.0
     for _ in range(walk.steps):
         acceptance += _step(walk, state, metric, step)

@@ -29,7 +29,7 @@ class SiteSlots(NamedTuple):
     indexes: np.ndarray
 
     def axes(self) -> Iterator[list[np.ndarray]]:
-        """The slices along each."""
+        """For each of the site's axes, the slots of each slice along it."""
         for column in self.indexes.T:
             if 2 <= column.max() + 1 <= MAX_LABELS:
                 yield [self.slots[column == k] for k in range(column.max() + 1)]
@@ -49,7 +49,10 @@ def site_slots(latents: Sequence[Vertex]) -> list[SiteSlots]:
 def _minimal_sets(
     parts: Sequence[_Part], is_symmetry: Callable[[Sequence[_Part]], bool]
 ) -> list[Sequence[_Part]]:
-    """The sets are tried from both ends, since most symmetries take few parts or nearly all."""
+    """The least sets of parts that are a symmetry.
+
+    The sets are tried from both ends, since most symmetries take few parts or nearly all.
+    """
     sizes = sorted(range(1, len(parts) + 1), key=lambda size: min(size, len(parts) + 1 - size))
     sets = (set(s) for size in sizes for s in itertools.combinations(range(len(parts)), size))
     found: list[set[int]] = []
@@ -60,6 +63,7 @@ def _minimal_sets(
 
 
 def _own_axes(site: SiteSlots) -> Iterator[tuple[int, LabelAxis]]:
+    """The ways in which one site may carry labels, each with the number of labels."""
     for slices in site.axes():
         if len(set(map(len, slices))) == 1:
             yield len(slices), LabelAxis(np.array(slices))
@@ -74,7 +78,7 @@ def _own_axes(site: SiteSlots) -> Iterator[tuple[int, LabelAxis]]:
 
 
 def _axes_across(sites: Sequence[SiteSlots]) -> Iterator[tuple[int, LabelAxis]]:
-    """Evenly spaced sites with like priors, as in `mu1 mu2 sd1 sd2` or `a1 b1 a2 b2`."""
+    """Labels that run across evenly spaced sites with like priors, as in `mu1 mu2 sd1 sd2`."""
     alike: dict[object, list[np.ndarray]] = defaultdict(list)
     for vertices, slots, _ in sites:
         prior = vertices[0].distribution
@@ -87,7 +91,7 @@ def _axes_across(sites: Sequence[SiteSlots]) -> Iterator[tuple[int, LabelAxis]]:
 
 
 def _merged_labels(axes: list[LabelAxis]) -> list[LabelAxis]:
-    """With one more for all the sites of labels together, which may be too many to try in sets."""
+    """Join the sites whose values are labels into one axis, if they are too many to try in sets."""
     labels = [axis for axis in axes if isinstance(axis, Labels)]
     if len(labels) <= 3 or len({axis.labels[0] for axis in labels}) > 1:
         return axes
@@ -115,7 +119,10 @@ def find_permutations(sites: Sequence[SiteSlots], holds: Holds) -> list[Permutat
 def _permutations_of(
     count: int, own: list[LabelAxis], across: list[LabelAxis], holds: Holds
 ) -> Iterator[Permutations]:
-    """One label at either end may be unlike the others, as a background is."""
+    """The groups of permutations of `count` labels that hold.
+
+    One label at either end may be unlike the others, as a background is.
+    """
 
     def may_swap(axes: Sequence[LabelAxis], pair: tuple[int, int]) -> bool:
         slots = [slot for axis in axes if axis in across for slot in axis.slots.flat]
@@ -132,7 +139,7 @@ def _permutations_of(
 
 
 def find_signs(sites: Sequence[SiteSlots], holds: Holds) -> list[Signs]:
-    """Of the k-th slices of some sites, for each k, and then of whole sites."""
+    """The changes of sign that hold: of the k-th slices of some sites, and then of whole sites."""
     by_length: dict[int, list[list[np.ndarray]]] = defaultdict(list)
     for site in sites:
         if is_continuous(site.vertices[0]) and range_of(site.vertices[0]).lo < 0:

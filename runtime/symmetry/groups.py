@@ -76,13 +76,13 @@ class Signs:
         return lambda values: self._flipped(values, (values[:, self.slots] * direction).sum(1) < 0)
 
     def oriented(self, pivots: np.ndarray) -> np.ndarray:
-        """With the first number that is clearly away from zero positive."""
+        """The pivots, with the sign that makes the first number that is clearly not zero positive."""
         means = pivots[:, self.slots].mean(axis=0) / self._scales(pivots)
         return self._flipped(pivots, means[(abs(means) > abs(means).max() / 2).argmax()] < 0)
 
 
 class Permutations:
-    """Of the `members` among `count` labels, along all the axes at once."""
+    """The permutations of the `members` among `count` labels, along all the axes at once."""
 
     def __init__(self, axes: Sequence[LabelAxis], count: int, members: Sequence[int]) -> None:
         self.axes, self.count, self.members = axes, count, np.array(members)
@@ -111,7 +111,10 @@ class Permutations:
         return np.concatenate([none, *(a.features(values) for a in axes)], axis=2)[:, self.members]
 
     def _telling_axes(self) -> list[LabelAxis]:
-        """A row of a transition matrix tells nothing until its columns are in order."""
+        """The axes that share no slot with another.
+
+        A row of a transition matrix tells nothing until its columns are in order.
+        """
         uses = np.bincount(self.slots)
         return [axis for axis in self.axes if uses[axis.slots].max() == 1] or list(self.axes)
 
@@ -137,7 +140,7 @@ class Permutations:
         return aligned
 
     def oriented(self, pivots: np.ndarray) -> np.ndarray:
-        """In rising order of the number that best tells the labels apart."""
+        """The pivots, with their labels in rising order of the number that best tells them apart."""
         axes = self._telling_axes()
         features = self._features(pivots, [a for a in axes if not isinstance(a, Labels)] or axes)
         means = features.mean(axis=0) / _scales(features)
@@ -148,13 +151,13 @@ Group = Signs | Permutations
 
 
 def _scales(features: np.ndarray) -> np.ndarray:
-    """The sd of each within a label. Sorting makes it the same under any labelling."""
+    """The sd of each feature within a label. Sorting makes it the same under any labelling."""
     within, whole = np.sort(features, axis=1).var(axis=0).mean(axis=0), features.var(axis=(0, 1))
     return np.asarray(np.sqrt(np.where(whole > 0, within + MIN_VARIANCE * whole, 1.0)))
 
 
 def _assignments(costs: np.ndarray) -> np.ndarray:
-    """A column for each row of each matrix: the cheapest first, then swaps while they gain."""
+    """Assign a column to each row of each matrix: the cheapest first, then swaps while they gain."""
     count, size, _ = costs.shape
     costs = np.nan_to_num(costs, nan=1e300, posinf=1e300, neginf=1e300)
     each, orders, left = np.arange(count), np.empty((count, size), int), costs.copy()

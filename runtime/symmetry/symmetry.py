@@ -16,7 +16,7 @@ from foppl.runtime.log_density import evaluate
 from foppl.runtime.posterior.warnings import format_sites
 from foppl.runtime.symmetry.candidates import find_permutations, find_signs, site_slots
 from foppl.runtime.symmetry.groups import Group, Map, Permutations, Signs
-from foppl.runtime.symmetry.values import Values
+from foppl.runtime.symmetry.values import LatentValues
 
 MAX_CENTRES = 8  # of the points given, around which a candidate is tested
 PROBE_DISTANCES = np.geomspace(1.0, 1e-3, 24)
@@ -39,7 +39,7 @@ def dips(density: ModelDensity, task: Task, points: np.ndarray, others: np.ndarr
 
 
 class Symmetry:
-    def __init__(self, values: Values, groups: Sequence[Group], points: np.ndarray) -> None:
+    def __init__(self, values: LatentValues, groups: Sequence[Group], points: np.ndarray) -> None:
         self.values, self.groups, self.task = values, groups, values.task()
         self._aligners: list[Map] = []
         self.pivot_on(points)
@@ -56,7 +56,7 @@ class Symmetry:
         self._aligners = [group.aligner(pivots, pivots) for group in self.groups]
 
     def _aligned(self, values: np.ndarray) -> np.ndarray:
-        """One group may act on the features of another, as the layers of a network do."""
+        """Align by each group until nothing changes, since one may act on the features of another."""
         for _ in self.groups:
             before = values
             for align in self._aligners:
@@ -71,7 +71,9 @@ class Symmetry:
         return values
 
     def mapped(self, task: Task, points: np.ndarray, change: Map) -> np.ndarray:
-        """A point whose image rounds to a bound stays as it is."""
+        """The points after a change of their values. One whose image rounds to a bound stays as it
+        is.
+        """
         with np.errstate(all="ignore"):
             images = self.values.points(task, change(self.values.at(task, points)))
         return np.where(np.isfinite(images).all(axis=1, keepdims=True), images, points)
@@ -107,7 +109,7 @@ class Symmetry:
 
     @property
     def description(self) -> str:
-        """What leaves the posterior as it is."""
+        """The symmetry in words, such as "swapping the labels of `mu`"."""
         acts = {Permutations: "swapping the labels", Signs: "changing the signs"}
         sites = {act: self._sites(kind) for kind, act in acts.items()}
         return " or ".join(f"{act} of {names}" for act, names in sites.items() if names)
@@ -119,14 +121,17 @@ class Symmetry:
 
 
 def find_symmetry(density: ModelDensity, task: Task, points: np.ndarray) -> Symmetry | None:
-    """From modes or draws, the highest first. One that leads to no other mode is left out."""
+    """The symmetries that hold around some modes or draws, which come highest first.
+
+    One that leads to no other mode is left out.
+    """
     with np.errstate(all="ignore"):
-        values = Values(density, task.rng)
+        values = LatentValues(density, task.rng)
         groups = _groups(values, points[:MAX_CENTRES], task.rng) if values.exist else []
         return Symmetry(values, groups, points) if groups else None
 
 
-def _groups(values: Values, centres: np.ndarray, rng: np.random.Generator) -> list[Group]:
+def _groups(values: LatentValues, centres: np.ndarray, rng: np.random.Generator) -> list[Group]:
     density, task, size = values.density, values.task(), values.density.coordinates.continuous
     nearby = np.resize(centres, (len(PROBE_DISTANCES), density.width))
     nearby[:, :size] += PROBE_DISTANCES[:, None] * rng.standard_normal((len(nearby), size))
@@ -167,8 +172,11 @@ def _groups(values: Values, centres: np.ndarray, rng: np.random.Generator) -> li
     return [group for group in groups if _holds_far_out(values, group, far)]
 
 
-def _holds_far_out(values: Values, group: Group, far: np.ndarray) -> bool:
-    """A constraint or a penalty on one side may show only in a tail."""
+def _holds_far_out(values: LatentValues, group: Group, far: np.ndarray) -> bool:
+    """Whether a group holds at points far from the modes.
+
+    A constraint or a penalty on one side may show only in a tail.
+    """
     task = values.task()
     before = values.log_densities(task, far)
     for change in islice(group.generators(), MAX_GENERATORS):

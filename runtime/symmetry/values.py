@@ -15,7 +15,7 @@ from foppl.runtime.jit.workspace import Control, Task
 from foppl.runtime.log_density import evaluate
 
 
-class Values:
+class LatentValues:
     """A row of values has each number of each latent that is not summed out."""
 
     def __init__(self, density: ModelDensity, rng: np.random.Generator) -> None:
@@ -33,20 +33,20 @@ class Values:
             self._inverse = Kernel(inputs, outputs=coordinates)
 
     def task(self) -> Task:
-        """For one thread. Its work draws nothing, is no progress, and is not stopped halfway."""
+        """A task for one thread. Its work draws nothing, shows no progress, and cannot be stopped."""
         return Task(0, self._rng, Control())
 
     def at(self, task: Task, points: np.ndarray) -> np.ndarray:
         return self._forward.evaluate(task, points).outputs
 
     def points(self, task: Task, values: np.ndarray) -> np.ndarray:
-        """With the settings at zero, where the Jacobians are as symmetric as the priors."""
+        """The points of some values, with settings of zero, which keep the Jacobians symmetric."""
         points = np.zeros((len(values), self.density.width))
         points[:, : self.density.coordinates.size] = self._inverse.evaluate(task, values).outputs
         return points
 
     def log_densities(self, task: Task, values: np.ndarray) -> np.ndarray:
-        """NaN for values that have no point."""
+        """The log density of each row of values, or NaN if it has no point."""
         points, logs = self.points(task, values), np.full(len(values), np.nan)
         known = np.isfinite(points).all(axis=1)
         logs[known] = evaluate(self.density.state(task), points[known]).values
