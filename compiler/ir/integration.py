@@ -26,12 +26,12 @@ ORDER = 6  # of the stiff method
 # Dormand and Prince (1980). Row i of A has i entries, and its last row gives the new state.
 _C = (0.0, 1 / 5, 3 / 10, 4 / 5, 8 / 9, 1.0, 1.0)
 _A = (
-    *(1 / 5,),
-    *(3 / 40, 9 / 40),
-    *(44 / 45, -56 / 15, 32 / 9),
-    *(19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729),
-    *(9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656),
-    *(35 / 384, 0.0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84),
+    (1 / 5,),
+    (3 / 40, 9 / 40),
+    (44 / 45, -56 / 15, 32 / 9),
+    (19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729),
+    (9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656),
+    (35 / 384, 0.0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84),
 )
 _ERROR = (71 / 57600, 0.0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40)
 STAGES = len(_C)
@@ -58,24 +58,35 @@ class Solver(NamedTuple):
     progress: Any
 
 
+def _combine(s: Solver, weights: Any, h: float, i: int) -> float:
+    total = 0.0
+    for j, weight in enumerate(weights):
+        total += weight * s.stages[j * s.size + i]
+    return h * total
+
+
+def _stage(s: Solver, slope: Any, system: Any, t: float, h: float, weights: Any) -> float:
+    """From as many slopes as there are weights, of which the last is in `trial_rate`."""
+    for i in range(s.size):
+        s.stages[(len(weights) - 1) * s.size + i] = s.trial_rate[i]
+        s.trial[i] = s.state[i] + _combine(s, weights, h, i)
+    regime: float = slope(system, t + _C[len(weights)] * h, s.trial, s.size, s.trial_rate)
+    return regime
+
+
 def _explicit_step(s: Solver, slope: Any, system: Any, t: float, h: float) -> float:
-    size, regime = s.size, 0.0
-    for i in range(size):
+    """The stages are written out, so that each is compiled with its weights as constants."""
+    for i in range(s.size):
         s.trial_rate[i] = s.rate[i]
-    for stage in range(1, STAGES):
-        first = stage * (stage - 1) // 2
-        for i in range(size):
-            s.stages[(stage - 1) * size + i] = s.trial_rate[i]
-            mean = 0.0
-            for j in range(stage):
-                mean += _A[first + j] * s.stages[j * size + i]
-            s.trial[i] = s.state[i] + h * mean
-        regime = slope(system, t + _C[stage] * h, s.trial, size, s.trial_rate)
-    for i in range(size):
-        mean = _ERROR[STAGES - 1] * s.trial_rate[i]
-        for j in range(STAGES - 1):
-            mean += _ERROR[j] * s.stages[j * size + i]
-        s.error[i] = h * mean
+    _stage(s, slope, system, t, h, _A[0])
+    _stage(s, slope, system, t, h, _A[1])
+    _stage(s, slope, system, t, h, _A[2])
+    _stage(s, slope, system, t, h, _A[3])
+    _stage(s, slope, system, t, h, _A[4])
+    regime = _stage(s, slope, system, t, h, _A[5])
+    for i in range(s.size):
+        s.stages[(STAGES - 1) * s.size + i] = s.trial_rate[i]
+        s.error[i] = _combine(s, _ERROR, h, i)
     return regime
 
 
@@ -262,5 +273,5 @@ def advance(s: Solver, slope: Any, system: Any, end: float) -> bool:
 
 NATIVE = (
     *(_explicit_step, _stiff_step, _differentiate, _factor, _solve, _largest, _relative_error),
-    *(_is_in_regime, _step_to_jump, start, advance),
+    *(_combine, _stage, _is_in_regime, _step_to_jump, start, advance),
 )
