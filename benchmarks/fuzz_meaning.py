@@ -74,6 +74,8 @@ def _short_rows(seed: int) -> str:
         random_models.random_nests,
         random_models.random_appending,
         random_models.random_chain,
+        random_models.random_several,
+        random_models.random_series,
     )
     return writers[seed % len(writers)](seed // len(writers), [5, 6])
 
@@ -114,6 +116,8 @@ CHECKS: dict[str, tuple[Callable[[int], str], Callable[[str, int], int]]] = {
     "row-latents": (random_models.random_row_latents, _axes),
     "nests": (random_models.random_nests, _axes),
     "appending": (random_models.random_appending, _axes),
+    "several": (random_models.random_several, _axes),
+    "series": (random_models.random_series, _axes),
     "chains": (random_models.random_chain, _axes),
     "extreme-axes": (
         lambda seed: random_models.with_extremes(random_models.random_axes(seed), seed),

@@ -44,7 +44,10 @@ class Model:
         vertices = self.graph.nodes if arrays is Arrays.NONE else rerolled(self.graph.nodes)
         self.arrays = [vertex for vertex in vertices if isinstance(vertex, VertexArray)]
         self.vertices = [vertex for vertex in vertices if type(vertex) is Vertex]
-        self.barren: Set[Vertex] = frozenset()
+        # Nothing uses the missing cells of a discrete array, which could not be summed out.
+        self.barren: Set[Vertex] = {
+            v for v in self.arrays if v.mask and v.kind == "sample" and not is_continuous(v)
+        }
         self.collapsed: dict[Vertex, Scalar] = {}  # latents that are integrated out, with draws
         self._collect_nodes()
 
@@ -69,7 +72,7 @@ class Model:
         """The model without these latents. A check of their parameters stays in the density."""
         if not barren:
             return self
-        return self._with(barren=barren)
+        return self._with(barren=barren | self.barren)
 
     def with_rows_of(self, arrays: Sequence[VertexArray]) -> "Model":
         """With the vertices of some observed arrays, which have no scan, one by one."""
@@ -119,8 +122,16 @@ class Model:
         """Those that are left to infer, with the continuous arrays."""
         solved = self.solutions.values | self.collapsed
         left = (v for v in self.graph.latents if v not in solved and v not in self.barren)
-        summed = {vertex for array in self.summed_arrays for vertex in (array, *array.start)}
+        summed = {vertex for array in self.summed_arrays for vertex in (array, *array.start[:1])}
         return [vertex for vertex in left if vertex not in summed]
+
+    @property
+    def summed_together(self) -> list[list[VertexArray]]:
+        """The finite arrays: each chain alone, and the others with all that may share a row."""
+        groups: dict[object, list[VertexArray]] = {}
+        for array in self.summed_arrays:
+            groups.setdefault(array.previous or array.rows, []).append(array)
+        return list(groups.values())
 
     def jumps(self, vertex: Vertex) -> bool:
         if vertex in self.solutions.values:

@@ -4,21 +4,21 @@
 each vertex. An array has neither, so the usual cases are recognised here, and the rest unrolled.
 """
 
-from collections.abc import Hashable, Iterable
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from foppl.compiler.analysis.vertices import is_continuous
 from foppl.compiler.frontend.axes.gathering import Computed
 from foppl.compiler.frontend.axes.latents import finite_arrays_in
 from foppl.compiler.frontend.axes.splits import Irregular, NeedsUnrolling
 from foppl.compiler.frontend.builder import Builder
-from foppl.compiler.graph.bindings import Binding
+from foppl.compiler.graph.bindings import Binding, Index
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.results import result_nodes
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.values import Value, Vector, is_number
 from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.graph.vertex_arrays import Series, VertexArray
+from foppl.compiler.graph.vertex_arrays import MAX_PARTS, Series, VertexArray
 from foppl.compiler.ir.nodes import Scalar, walk
 from foppl.grammar import core
 from foppl.grammar.reader import as_symbol
@@ -45,6 +45,7 @@ class ArrayNames(Builder):
         super().__init__()
         self.first_vertex = 0  # of the rows that are being evaluated at once
         self._row_bindings: set[Hashable] = set()  # those that lack the values of some rows
+        self._named: dict[Hashable, Site] = {}  # by the binding that gave each its name
         self._latent_bindings: dict[Hashable, VertexArray] = {}
         self.computed_bindings: dict[Hashable, _ComputedVariable] = {}
 
@@ -57,12 +58,16 @@ class ArrayNames(Builder):
         if self.indexes and not self.axis:
             return super().note_binding(form, names, values, first)
         values, sites = list(values), self.unclaimed[first:]
-        latent = _whole_latent(values[0], bool(self.axis)) if len(values) == 1 else None
+        latent = self._whole_latent(values[0]) if len(values) == 1 else None
         key = (self.context, form)
-        if latent and self._has_sites(key):
+        if (named := self._named.get(key)) and named in self.sites.values():
+            if not (latent and latent.site is named):  # in a later step of an inner loop
+                raise Irregular
+        elif latent and self._has_sites(key):
             self._latent_bindings[key] = latent  # in a `loop`, whose first rows were unrolled
-        elif latent and sites == [latent.site]:
+        elif latent and sites == [latent.site] and key not in self._row_bindings:
             _name_after(latent.site, names[0])
+            self._named[key] = latent.site
             del self.unclaimed[first:]
         elif not self.axis:
             super().note_binding(form, names, values, first)
@@ -74,14 +79,35 @@ class ArrayNames(Builder):
         else:
             self._row_bindings.add(key)
 
+    def _whole_latent(self, value: Value) -> VertexArray | None:
+        """An array of the site whose latents are just those of the value, at their own indexes.
+
+        The value is that of one row or, outside an attempt, the vector of all.
+        """
+        at = self.indexes
+        if not self.axis:
+            if not (isinstance(value, Vector) and isinstance(items := value.items, Computed)):
+                return None
+            is_whole = len(value) == len(items) and len(items.values()) == 1 and not value.edits
+            value, at = items.parts[0].value if is_whole else None, (0,)
+        if not all(type(x) is VertexArray and x.index == index for index, x in _leaves(value, at)):
+            return None
+        arrays: list[Any] = [x for _, x in _leaves(value, at)]
+        made = self.vertices[self.first_vertex if self.axis else 0 :]
+        depth = len(self.indexes)
+        own = [x for x in made if x.site is arrays[0].site and x.index[:depth] == self.indexes]
+        return arrays[0] if own == arrays else None
+
     def _has_sites(self, key: Hashable) -> bool:
         return key in self.bindings and bool(self.bindings[key].sites)
 
     def _drawn_for(self, values: list[Value]) -> VertexArray | None:
         """The attempt's continuous latent, if the values are one number that uses it."""
         nodes = walk(values) if len(values) == 1 and is_number(values[0]) else []  # type: ignore[arg-type]
-        drawn = [x for x in self.vertices[self.first_vertex :] if is_continuous(x) and x in nodes]
-        return drawn[0] if drawn and not (self.guard or finite_arrays_in(nodes)) else None  # type: ignore[return-value]
+        drawn: list[Any] = [x for x in self.vertices[self.first_vertex :] if x in nodes]
+        is_plain = all(is_continuous(x) and not (x.mask or x.index[1:]) for x in drawn)
+        is_plain &= not (self.indexes[1:] or self.guard or finite_arrays_in(nodes))
+        return drawn[0] if drawn and is_plain else None
 
     def settle_bindings(self) -> None:
         """Adds the arrays' rows to the bindings, before those give the sites their names."""
@@ -95,7 +121,7 @@ class ArrayNames(Builder):
         for key, computed in self.computed_bindings.items():
             if computed.latent in arrays:
                 computed.add_to(self.bindings[key])
-        sites = {array.site for array in arrays if not is_continuous(array)}
+        sites = {array.site for array in arrays if array.mask or not is_continuous(array)}
         for key, binding in self.bindings.items():
             if binding.sites and (key in self._row_bindings or sites.intersection(binding.sites)):
                 raise NeedsUnrolling  # to tell whether the binding's name is that of its site
@@ -110,8 +136,8 @@ class ArrayNames(Builder):
 def _holds_first_rows(binding: Binding, latent: VertexArray) -> bool:
     """Whether it is the latent itself in the rows of a `loop` that were unrolled."""
     [variable] = binding.variables
-    values = (value for _, _, value in variable.values)
-    is_own = all(type(value) is Vertex and value.site is latent.site for value in values)
+    leaves = (leaf for index, _, value in variable.values for leaf in _leaves(value, index))
+    is_own = all(type(x) is Vertex and (x.site, x.index) == (latent.site, at) for at, x in leaves)
     return is_own and binding.sites == [latent.site]
 
 
@@ -119,11 +145,9 @@ def _name_after(site: Site, variable: str) -> None:
     site.name, site.claim = as_symbol(variable), 0
 
 
-def _whole_latent(value: Value, is_one_row: bool) -> VertexArray | None:
-    """The latent array that a value is, in one row of it or as the vector of all."""
-    if not is_one_row:
-        if not (isinstance(value, Vector) and isinstance(items := value.items, Computed)):
-            return None
-        is_whole = len(value) == len(items) and len(items.values()) == 1 and not value.edits
-        value = items.parts[0].value if is_whole else None
-    return value if type(value) is VertexArray else None
+def _leaves(value: Value, at: Index) -> Iterator[tuple[Index, Value]]:
+    if isinstance(value, Vector) and 0 < len(value) <= MAX_PARTS:
+        for position, item in enumerate(value):
+            yield from _leaves(item, (*at, position))
+    else:
+        yield at, value

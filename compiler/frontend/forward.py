@@ -96,6 +96,8 @@ def _rolled(new_evaluator: Callable[[], "_ForwardEvaluator"]) -> Graph:
 class ForwardBuilder(RollingBuilder):
     """Builds an `observe` whose outcome is lacking as one vertex, as if the outcome were there."""
 
+    takes_gaps = False
+
     def drops_observed_values(self) -> bool:
         """Whether nothing reads what `observe` gives, so that lacking outcomes can be one array."""
         raise NotImplementedError

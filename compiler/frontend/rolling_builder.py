@@ -5,15 +5,19 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
-from foppl.compiler.analysis.vertices import finite_values, is_continuous
+from foppl.compiler.analysis.vertices import finite_values, is_continuous, may_fault
+from foppl.compiler.distributions import Distribution
 from foppl.compiler.frontend.array_names import ArrayNames
 from foppl.compiler.frontend.axes.axis import MAX_OPTIONS, Axis, check_family
 from foppl.compiler.frontend.axes.elementwise import Shape, by_matrix_rows, rolled_shape, shape_of
+from foppl.compiler.frontend.axes.gaps import present_cells
 from foppl.compiler.frontend.axes.gathering import as_array
 from foppl.compiler.frontend.axes.latents import (
+    check_labels,
     check_reads,
     finite_arrays_in,
     start_of,
@@ -25,12 +29,13 @@ from foppl.compiler.frontend.budget import Cost
 from foppl.compiler.frontend.builder import Builder, Form
 from foppl.compiler.frontend.builtins.distributions.scoring import gives_numbers
 from foppl.compiler.graph import vertex_arrays
+from foppl.compiler.graph.alternatives import merge_arms
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.sites import Context
-from foppl.compiler.graph.values import Value, Vector
+from foppl.compiler.graph.values import Choice, Fault, Value, Vector
 from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import Previous, VertexArray
-from foppl.compiler.ir.columns import Column
+from foppl.compiler.ir.columns import Column, data_column, is_data
 from foppl.compiler.ir.nodes import Node, Scalar, next_serial, walk
 from foppl.grammar import limits
 from foppl.grammar.errors import Span
@@ -51,12 +56,19 @@ class Latents(IntEnum):
     ALL = 2
 
 
+def _needs_constants(array: Vertex) -> bool:
+    """Whether data that pass for random could decide its arm, or show a fault in it."""
+    return bool(array.guard) or may_fault(array) or not is_data(array.value or 0.0)
+
+
 class RollingBuilder(ArrayNames, Roller):
     draws_outcomes = False  # whether an `observe` may be a latent array, as in a simulation
+    takes_gaps = True  # whether a recurrence may have missing cells
 
     def __init__(self) -> None:
         super().__init__()
         self.scalars = set()
+        self.first_site = 0  # of those that the attempt has made
         self.latents = Latents.ALL
         self.has_stand_ins = False  # latent arrays, or the last state of a scan
         self.observing: set[Context] = set()  # the loops that observe, and the calls inside them
@@ -98,7 +110,7 @@ class RollingBuilder(ArrayNames, Roller):
         fields = {name: getattr(self, name) for name in _FIELDS}
         fields["nameless"] = self.nameless.copy()
         vertices, sites, unclaimed = len(self.vertices), len(self.sites), len(self.unclaimed)
-        self.first_vertex = vertices
+        self.first_vertex, self.first_site = vertices, sites
 
         def undo() -> None:
             vars(self).update(fields)
@@ -119,9 +131,42 @@ class RollingBuilder(ArrayNames, Roller):
         indexes = np.tile(np.array(first.index, np.int32), (len(axis.rows), 1))
         if first.index:
             indexes[:, axis.depth] = as_array(axis.rows)
-        self.vertices[-1] = array = VertexArray(first, indexes)
+        if mask := self._mask(axis):
+            first.guard, indexes = None, indexes[mask.entries != 0]
+        self.vertices[-1] = array = VertexArray(first, indexes, mask)
         self._check(array, axis)
         return array
+
+    def _mask(self, axis: Axis) -> Column | None:
+        """The guard, if it is data."""
+        if not (self.guard and axis.takes_gaps and axis.is_of_data(self.guard)):
+            return None
+        if not isinstance(mask := axis.settled(self.guard), Column):
+            raise Irregular
+        return mask
+
+    def _refuse_unless_guarded(self, form: Form, fault: Fault) -> None:
+        if self.axis and self.axis.takes_both_arms:
+            raise Irregular  # the guard may be data
+        super()._refuse_unless_guarded(form, fault)
+
+    def _observe_with_gaps(
+        self, form: Form, link: Value, value: Value, observed: str | None
+    ) -> Value:
+        """A column with gaps is observed in some rows, and drawn in the others."""
+        axis = self.axis
+        if not (axis and axis.takes_gaps and (column := present_cells(value, axis))):
+            return super().observe(form, link, value, observed)
+        is_present, cells = column
+        reached = mask.entries != 0 if (mask := self._mask(axis)) else True
+        outer, arms, axis.takes_both_arms = self.guard, [], True
+        if outer and not mask:
+            raise Irregular
+        for rows, x in (is_present & reached, cells), (~is_present & reached, None):
+            self.guard = data_column(rows.astype(float), bool)  # type: ignore[assignment]
+            arms.append(self._observe_one(form, link, x, observed) if rows.any() else cells)
+        self.guard = outer
+        return axis.settled(merge_arms(data_column(is_present.astype(float), bool), *arms))  # type: ignore[arg-type]
 
     def _check(self, array: VertexArray, axis: Axis) -> None:
         """Raises `Irregular` or `Split` unless the later passes can take these rows as an array."""
@@ -129,7 +174,7 @@ class RollingBuilder(ArrayNames, Roller):
             raise Irregular
         axis.check_size(array.expressions())
         latents = finite_arrays_in(array.expressions())
-        if latents[1:] or (latents and axis.depth):
+        if latents and axis.depth:
             raise Irregular
         if array.kind == "factor":
             return
@@ -138,34 +183,44 @@ class RollingBuilder(ArrayNames, Roller):
         is_chosen = array.guard or latents or Previous in map(type, walk([link]))
         if is_chosen and not link.family.knows_its_domain:
             raise Irregular  # its integral is checked against those of its rivals, row by row
+        if array.mask and not (link.family.has_fixed_support and link.family.knows_its_domain):
+            raise Irregular
         if array.value is not None:
             return axis.check_observed(link, array.value)
-        # Names and order are plain when one latent has every row of one loop.
-        is_alone = isinstance(axis.rows, range) and not latents
+        # Names are plain when a latent has every row of the outermost loop, or its missing cells.
         is_missing = array.site.observes and not self.draws_outcomes
-        is_plain = len(array.index) == 1 and not (array.guard or is_missing)
-        is_first = all(vertex.kind != "sample" for vertex in self.vertices[self.first_vertex : -1])
-        if not (is_alone and is_plain and is_first and self._may_be_array(array)):
+        is_whole = isinstance(axis.rows, range) and array.index and not axis.depth
+        if (
+            array.guard
+            or is_missing != bool(array.mask)
+            or not (is_whole and self._may_be_array(array))
+        ):
             raise Irregular
 
     def finish(self, axis: Axis) -> None:
         made = self.vertices[self.first_vertex :]
         axis.width = max([axis.width, *map(len, by_site(made).values())])
         axis.check_sharing(self._loop_starts.get(axis.depth, 0))
-        latent = next((vertex for vertex in made if vertex.kind == "sample"), None)
-        if axis.takes_both_arms and (latent or any(vertex.guard for vertex in made)):
-            raise Irregular  # an arm may hold no vertex, and a series must stay linear to collapse
-        is_read = bool(latent and is_continuous(latent))
+        check_labels(made)  # type: ignore[arg-type]
+        latents = [vertex for vertex in made if vertex.kind == "sample"]
+        if axis.takes_both_arms and any(map(_needs_constants, made)):
+            raise Irregular
+        new = set(islice(self.sites.values(), self.first_site, None))
+        sites = (own for site, own in by_site(made).items() if site in new)
+        firsts = [min(v.index_at(0)[axis.depth :] for v in own)[:1] for own in sites]  # type: ignore[attr-defined]
+        if firsts != sorted(firsts):
+            raise Irregular  # sites are named in the order in which the rows reach them
+        is_read = any(map(is_continuous, latents)) or any(vertex.mask for vertex in made)
         weight = len(axis.rows) * max(axis.width / WIDE_ROW, 1)
         if is_read and weight < vertex_arrays.MIN_ROWS_A_LOOP:
             raise Irregular
         self.vertices[self.first_vertex :] = merged_within_rows(made, axis)
-        self.has_stand_ins |= bool(latent)
+        self.has_stand_ins |= bool(latents)
         self.has_read |= is_read
 
     def _may_be_array(self, latent: VertexArray) -> bool:
-        """A finite one can be summed out row by row, since it meets no other."""
-        if is_continuous(latent):
+        """A finite one can be summed out row by row, since it meets no other row's."""
+        if is_continuous(latent) or latent.mask:
             family = latent.distribution.family
             is_usual = family.proper and family.drawable and family.knows_its_domain
             is_usual = is_usual and not family.has_atoms
@@ -174,6 +229,9 @@ class RollingBuilder(ArrayNames, Roller):
         return bool(self.latents and values and 1 < values.size <= MAX_OPTIONS)
 
     def observe(self, form: Form, link: Value, value: Value, observed: str | None) -> Value:
+        if type(link) is Distribution and type(value) is not Vector:
+            rule = self._observe_with_gaps if type(value) is Choice else self._observe_one
+            return rule(form, link, value, observed)
         is_broadcast = (type(link) is Vector or type(value) is Vector) and gives_numbers(link)
         shape = rolled_shape([link, value]) if is_broadcast else ()
         if not shape or shape not in map(shape_of, (link, value)):

@@ -6,6 +6,7 @@ In `x (+ 100 (sample d))` the name `x` is the sum, and the vertex is `x.sample`.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from foppl.compiler.graph.cells import Nil
@@ -14,6 +15,7 @@ from foppl.compiler.graph.results import Row, latent_place, named_rows, where_pr
 from foppl.compiler.graph.sites import Context, Site, make_names_distinct
 from foppl.compiler.graph.values import Choice, Map, Value, Vector, is_number
 from foppl.compiler.graph.vertex import Vertex
+from foppl.compiler.graph.vertex_arrays import VertexArray, with_rows
 from foppl.compiler.ir.arrays import flattened, select
 from foppl.compiler.ir.nodes import Node, Scalar
 from foppl.compiler.ir.operations import NAN
@@ -107,6 +109,8 @@ def _is_site(variable: BoundVariable, vertices: list[Vertex]) -> bool:
     if _holds_just(variable, vertices):
         return True
     site, numbers = vertices[0].site, _numbers(variable)
+    if vertices[1:] and any(type(v) is VertexArray and v.kind == "sample" for v in vertices):
+        vertices = sorted(with_rows(vertices), key=attrgetter("index"))
     for vertex in vertices:
         observed = [] if vertex.value is None else flattened(vertex.value, vertex.value_shape)
         for position, index in enumerate(vertex.row_indexes()):

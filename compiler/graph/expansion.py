@@ -17,6 +17,7 @@ from foppl.compiler.graph.vertex_arrays import (
     is_row_leaf,
     replaced,
     row_of,
+    with_rows,
 )
 from foppl.compiler.ir.columns import users_of
 from foppl.compiler.ir.nodes import Node, Scalar, total, walk
@@ -37,7 +38,7 @@ class _Expansion(Substitution):
         for _, run in groupby(graph.nodes, attrgetter("site")):
             rows = list(run)
             if VertexArray in map(type, rows):  # which may be parts, among single rows
-                rows = sorted((x for v in rows for x in _rows_of(v)), key=attrgetter("index"))
+                rows = sorted(with_rows(rows), key=attrgetter("index"))
             nodes += map(self._vertex, rows)
         return self.graph(graph, nodes, graph.value, graph.variables)
 
@@ -62,10 +63,6 @@ class _Expansion(Substitution):
             values = [self.scalar(_in_row(x, nodes, row)) for row in range(series.rows)]
             self._values[series] = values if series.term is None else list(accumulate(values))
         return self._values[series]
-
-
-def _rows_of(vertex: Vertex) -> list[Vertex]:
-    return list(map(vertex.at, range(vertex.rows))) if type(vertex) is VertexArray else [vertex]
 
 
 def _in_row(x: Scalar, nodes: list[Node], row: int) -> Scalar:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
 from foppl.compiler.graph.arcs import Dependencies
 from foppl.compiler.graph.bindings import Named
 from foppl.compiler.graph.labels import Axes, result_labels, site_labels
+from foppl.compiler.graph.order import evaluation_order
 from foppl.compiler.graph.results import Returned, Row, result_nodes, result_rows
 from foppl.compiler.graph.separation import are_separated
 from foppl.compiler.graph.sites import indexed, split_name
@@ -176,7 +177,11 @@ class Graph:
     def latent(self) -> list[str]:
         """The names of the `sample` vertices, in evaluation order."""
         latents = self.rolled.latents
-        return [n for v in latents for n in (v.row_names() if type(v) is VertexArray else [v.name])]
+        names = (
+            v.row_names() if type(v) is VertexArray else [v.name] * (v.size or 1) for v in latents
+        )
+        by_number = list(chain.from_iterable(names))
+        return list(dict.fromkeys(map(by_number.__getitem__, evaluation_order(latents).tolist())))
 
     @cached_property
     def labels(self) -> dict[str, Axes]:
@@ -336,7 +341,8 @@ class Graph:
 
     @cached_property
     def has_reads(self) -> bool:
-        return Read in map(type, self.expression_nodes())
+        """A mask counts, since it too takes some rows of another axis."""
+        return any(v.mask for v in self.nodes) or Read in map(type, self.expression_nodes())
 
     @property
     def rolled_evidence(self) -> Graph:

@@ -76,7 +76,7 @@ def interleaved(items: Sequence[Scalar], rows: int, by_row: Iterable[Node]) -> S
 
 def _may_merge(array: VertexArray) -> bool:
     """Whether it is evidence from nested loops, whose rows need no state and no finite latent."""
-    if array.kind == "sample" or array.guard or len(array.index) < 2:
+    if array.kind == "sample" or array.guard or array.mask or len(array.index) < 2:
         return False
     return is_self_contained(array.nodes)
 

@@ -65,6 +65,10 @@ class Substitution:
 class ArraySubstitution(Substitution):
     """For a graph that may have arrays, which other nodes read without having them as arguments."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._lacking_scans: list[VertexArray] = []  # since those take in latents that come later
+
     def scalar(self, x: Scalar) -> Scalar:
         for node in walk([x], lambda node: node not in self.known):
             if isinstance(node, Vertex) and node.row_of:
@@ -77,8 +81,12 @@ class ArraySubstitution(Substitution):
 
     def array(self, old: VertexArray, first: Vertex) -> VertexArray:
         """`first` has the images of its expressions."""
-        new = self.known[old] = VertexArray(first, old.indexes)
-        new.scan = self._scan(old.scan)
+        new = self.known[old] = VertexArray(first, old.indexes, old.mask)
+        self._lacking_scans.append(old)
+        if all(x in self.known for x in walk(old.scan.parts()) if isinstance(x, VertexArray)):
+            for array in self._lacking_scans:
+                self.known[array].scan = self._scan(array.scan)
+            self._lacking_scans.clear()
         if old.previous:
             new.previous = self.scalar(old.previous)  # type: ignore[assignment]
         return new

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.graph.sites import CallStack, Site, indexed
 from foppl.compiler.ir.arrays import COMPONENTS, PICK, TABLE, is_constant
+from foppl.compiler.ir.columns import Column
 from foppl.compiler.ir.nodes import Node, Op, Scalar
 from foppl.compiler.ir.ranges import hull
 from foppl.grammar.errors import FopplError
@@ -34,6 +35,7 @@ class Vertex(Node):
         "site",
         "value",
     )
+    mask: Column | None = None  # only an array has one
 
     def __init__(
         self,

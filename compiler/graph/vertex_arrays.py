@@ -11,7 +11,7 @@ from foppl.compiler.distributions import Distribution
 from foppl.compiler.graph.sites import indexed
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.arrays import PICK, Array, Element, Selection
-from foppl.compiler.ir.columns import Column, users_of
+from foppl.compiler.ir.columns import Column, Inputs, users_of
 from foppl.compiler.ir.nodes import Node, Op, Scalar, walk
 from foppl.compiler.ir.ranges import range_of
 from foppl.compiler.ir.scans import STATE, Scan
@@ -45,14 +45,17 @@ class VertexArray(Vertex):
 
     The only latents outside the axis that they depend on are continuous, since summing a discrete
     one out takes each row's own term. No constant in them is a fault or outside its domain. A
-    latent one has every row of a run, and no guard.
+    latent one has no guard.
+
+    The rows of a recurrence cannot be split. So if only some of them have a vertex, as where cells
+    are missing, the `mask` says which. Its expressions are valid in the other rows too.
     """
 
-    def __init__(self, first: Vertex, indexes: np.ndarray) -> None:
+    def __init__(self, first: Vertex, indexes: np.ndarray, mask: Column | None = None) -> None:
         """`first` has the expressions. `indexes` has a row for each vertex, in rising order."""
         fields = (first.kind, first.link, first.value, first.guard, first.site)
-        super().__init__(*fields, first.index, first.arm)
-        self.rows, self.indexes = len(indexes), indexes
+        super().__init__(*fields, tuple(indexes[0].tolist()) if mask else first.index, first.arm)
+        self.rows, self.indexes, self.mask = len(indexes), indexes, mask
         self.scan = Scan()
         # Of a latent one that is a chain: its `first` latent, and the other vertices that use that.
         self.previous: Previous | None = None
@@ -62,6 +65,22 @@ class VertexArray(Vertex):
     @property
     def size(self) -> int:
         return self.rows
+
+    @cached_property
+    def places(self) -> range | np.ndarray:
+        """The row of the axis that each vertex is in."""
+        return np.flatnonzero(self.mask.entries) if self.mask else range(self.rows)
+
+    @cached_property
+    def positions(self) -> np.ndarray | slice:
+        """Picks a vertex for each row of the axis: its own, or else a neighbour."""
+        return np.maximum(np.cumsum(self.mask.entries != 0) - 1, 0) if self.mask else slice(None)
+
+    def position_at(self, place: int) -> int:
+        return place if isinstance(self.positions, slice) else self.positions.item(place)
+
+    def new_inputs(self) -> Inputs:
+        return Inputs(self.rows, self.positions)
 
     def index_at(self, position: int) -> tuple[int, ...]:
         return tuple(self.indexes[position].tolist())
@@ -92,15 +111,15 @@ class VertexArray(Vertex):
         if position not in self._vertices:
             is_latent = self.kind == "sample"  # and so may be among its scan's updates
             nodes = self._link_nodes if is_latent else self.nodes
-            self._vertices[position] = self._vertex(nodes, position, passes=not is_latent)
+            self._vertices[position] = self._vertex(nodes, self.places[position], not is_latent)
         return self._vertices[position]
 
     @cached_property
     def _link_nodes(self) -> list[Node]:
         return users_of(is_row_leaf, walk([self.link]))
 
-    def _vertex(self, nodes: list[Node], position: int, passes: bool) -> Vertex:
-        known = _in_row(nodes, self.scan, position, passes)
+    def _vertex(self, nodes: list[Node], place: int, passes: bool) -> Vertex:
+        known, position = _in_row(nodes, self.scan, place, passes), self.position_at(place)
         link, value, guard = (
             known.get(self.link, self.link),
             known.get(self.value, self.value),
@@ -117,10 +136,10 @@ class VertexArray(Vertex):
         """A few vertices that show an analysis each way that the rows use other nodes, and the
         extremes of their data.
         """
-        positions = _example_positions(self.nodes, self.rows)
-        if self.kind == "sample" and self.scan.state:
-            return [self._vertex(self.nodes, position, passes=True) for position in positions]
-        return list(map(self.at, positions))
+        places = _example_positions(self.nodes, self.rows)
+        if self.mask or (self.kind == "sample" and self.scan.state):
+            return [self._vertex(self.nodes, place, passes=True) for place in places]
+        return list(map(self.at, places))
 
     @cached_property
     def series(self) -> "Series":
@@ -129,11 +148,11 @@ class VertexArray(Vertex):
 
     def spread(self) -> list[Vertex]:
         """The examples, and a few more: among all rows, and among those at a column's extremes."""
-        groups: list[Any] = [range(self.rows)]
+        groups: list[Any] = [self.places]
         for entries in (node.entries for node in self.nodes if isinstance(node, Column)):
             groups += [np.flatnonzero(entries == end) for end in (entries.min(), entries.max())]
         chosen = (int(at) for rows in groups for at in rows[:: len(rows) // _SPREAD_ROWS + 1])
-        vertices = dict.fromkeys([*self.examples, *map(self.at, chosen)])
+        vertices = dict.fromkeys([*self.examples, *map(self.at, map(self.position_at, chosen))])
         return sorted(vertices, key=lambda vertex: vertex.index)
 
 
@@ -146,6 +165,7 @@ class Series:
     scan: Scan
     examples: list[Scalar]  # as those of an array
     term: Scalar | None = None  # if its values are the running totals of this
+    mask = None  # it has every row of its axis
 
     @classmethod
     def each_of(cls, values: Sequence[Scalar], rows: int, scan: Scan) -> list["Series"]:
@@ -232,7 +252,7 @@ def row_of(leaf: Node, position: int) -> Scalar:
         return leaf.first
     if isinstance(leaf, Read):
         return leaf.source.at(leaf.index.item(position))  # type: ignore[union-attr]
-    return leaf.at(position) if isinstance(leaf, VertexArray) else leaf
+    return leaf.at(leaf.position_at(position)) if isinstance(leaf, VertexArray) else leaf
 
 
 def rebuilt(node: Node, args: tuple[Scalar, ...]) -> Scalar:
@@ -263,6 +283,12 @@ def replaced(
 def with_examples(vertices: Iterable[Vertex]) -> list[Vertex]:
     """In place of the arrays."""
     return [x for v in vertices for x in (v.examples if isinstance(v, VertexArray) else [v])]
+
+
+def with_rows(vertices: Iterable[Vertex]) -> list[Vertex]:
+    """In place of the arrays."""
+    rows = (map(v.at, range(v.rows)) if isinstance(v, VertexArray) else [v] for v in vertices)
+    return [x for own in rows for x in own]
 
 
 def series_read_by(nodes: Iterable[Node]) -> list[Series]:

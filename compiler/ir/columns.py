@@ -36,13 +36,13 @@ class Column(Node):
 
 
 class Inputs(Node):
-    """An input for each row, in consecutive slots."""
+    """So many inputs in consecutive slots. `positions` picks the one for each row of an axis."""
 
-    __slots__ = ("rows",)
+    __slots__ = ("positions", "rows")
 
-    def __init__(self, rows: int) -> None:
+    def __init__(self, rows: int, positions: np.ndarray | slice = slice(None)) -> None:
         super().__init__(INPUT)
-        self.rows = rows
+        self.rows, self.positions = rows, positions
 
 
 def width_of(inputs: Iterable[Node]) -> int:

@@ -53,7 +53,7 @@ class AxisLoops:
         self._kept: set[Scalar] = set()
         self._gathers: dict[Scalar, _Gather] = {}
         self._scans: dict[Scalar, tuple[Scan, bool]] = {}  # by state, and if it runs backwards
-        self._slots: dict[Any, np.ndarray] = dict(inputs)
+        self._slots: dict[Any, np.ndarray] = {x: own[x.positions] for x, own in inputs.items()}
         self._last_states: dict[Scalar, np.ndarray] = {}
 
     def add(self, loop: Node, is_kept: bool) -> None:

@@ -17,7 +17,6 @@ from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.algebra import cholesky
 from foppl.compiler.ir.arrays import elements, flattened, reshaped, table
-from foppl.compiler.ir.columns import Inputs
 from foppl.compiler.ir.nodes import (
     INPUT,
     Node,
@@ -49,7 +48,7 @@ def inputs_for(vertex: Vertex, count: int, known: Range = ANY_NUMBER) -> list[No
     """New inputs for a vertex. A continuous array gets `count` for each row."""
     if not (isinstance(vertex, VertexArray) and is_continuous(vertex)):
         return new_inputs(count, known)
-    inputs: list[Node] = [Inputs(vertex.rows) for _ in range(count)]
+    inputs: list[Node] = [vertex.new_inputs() for _ in range(count)]
     for node in inputs:
         node.range = known
     return inputs

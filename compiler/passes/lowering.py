@@ -179,7 +179,7 @@ class Lowered:
 
     def term(self, vertex: Vertex) -> Scalar:
         if vertex.kind != "sample":
-            return self._guarded(vertex, self._score(vertex))
+            return self.masked(vertex, self._guarded(vertex, self._score(vertex)))
         term = self.placed_terms.get(vertex, 0.0)
         if vertex in self.solutions.values or vertex in self.solutions.detached:
             value = self._images[vertex]
@@ -187,7 +187,11 @@ class Lowered:
                 term = term - self.distributions[vertex].log_density(value)
             distribution, admitted = self._valid_distribution(vertex)
             term = term + scored(distribution, value) + admitted
-        return term
+        return self.masked(vertex, term)
+
+    def masked(self, vertex: Vertex, term: Scalar) -> Scalar:
+        """Zero in the rows of an array's axis that have no vertex."""
+        return where(vertex.mask, term, 0.0) if vertex.mask else term
 
     def each_row(self, axis: VertexArray | Series, x: Scalar) -> Node:
         """An expression over the axis, for all its rows."""
@@ -197,6 +201,9 @@ class Lowered:
             others = [self.other_scans[node] for node in nodes if node in self.other_scans]
             for scan in [*others, axis.scan]:
                 body = Scan.of(self.images(scan.parts())).around(body)
+            if mask := axis.mask:
+                whole = Node(EACH_ROW, (body, float(len(mask.entries))))
+                body = Node(READ, (whole, data_column(np.flatnonzero(mask.entries).astype(float))))
             self.loops[axis, x] = Node(EACH_ROW, (body, float(axis.rows)))
         return self.loops[axis, x]
 

@@ -21,6 +21,7 @@ UNLIMITED = TableBudget(widest=sys.maxsize, in_all=sys.maxsize, more_a_vertex=0)
 MAX_COUNT = 256  # values of a count such as a binomial, to sum over
 
 Terms = Iterable[tuple[Vertex, Scalar]]
+_AlongAxis = Elimination | ForwardAlgorithm
 
 
 def finite_variables(
@@ -49,7 +50,9 @@ class Target:
         settings: Sequence[Node] = (),
     ) -> None:
         self.model, self.lowered, self.settings = model, lowered, settings
-        terms = self._sum_along_axes()
+        lowered.images(model.latent_arrays)
+        whole = lowered.terms | {array: lowered.term(array) for array in model.arrays}
+        terms, self.array_terms, self._along_axes = self._sum_along_axes(whole)
         # Summing out takes each row's own term, and a latent's coordinates may hold its parents.
         in_arrays = set(walk([*lowered.loops.values(), *(x for _, x in self.array_terms)]))
         summable = [v for v in summable if in_arrays.isdisjoint(lowered.inputs[v])]
@@ -89,45 +92,55 @@ class Target:
         elimination.forget_tables()
         return elimination
 
-    def _sum_along_axes(self) -> Mapping[Vertex, Scalar]:
-        """Sums out the finite arrays, and sets `array_terms`. Gives the other terms."""
+    def _sum_along_axes(
+        self, terms: Mapping[Vertex, Scalar]
+    ) -> tuple[dict[Vertex, Scalar], list[tuple[Vertex, Scalar]], list[_AlongAxis]]:
+        """Sums out the finite arrays among some terms. Gives the terms of single vertices, those
+        of arrays, and what took each sum.
+        """
         model, lowered = self.model, self.lowered
-        lowered.images(model.latent_arrays)
-        terms: dict[Vertex, Scalar] = {array: lowered.term(array) for array in model.arrays}
-        self.array_terms: list[tuple[Vertex, Scalar]] = []
-        self._along_axes: list[Elimination | ForwardAlgorithm] = []
-        for array in model.summed_arrays:
-            [variable], previous = finite_variables([array], lowered, MAX_COUNT), array.previous
-            nodes = {variable.node, previous and previous.state}
-            users = [v for v in terms if v is array or not nodes.isdisjoint(walk([terms[v]]))]
-            own = without_faults(model, {vertex: terms.pop(vertex) for vertex in users})
+        singles = {vertex: x for vertex, x in terms.items() if type(vertex) is Vertex}
+        by_row = {vertex: x for vertex, x in terms.items() if type(vertex) is VertexArray}
+        loops: list[tuple[Vertex, Scalar]] = []
+        sums: list[_AlongAxis] = []
+        for arrays in model.summed_together:
+            if not (arrays := [array for array in arrays if array in by_row]):
+                continue
+            array, variables = arrays[0], finite_variables(arrays, lowered, MAX_COUNT)
+            previous = array.previous
+            nodes = {*(variable.node for variable in variables), previous and previous.state}
+            users = [v for v, x in by_row.items() if v in arrays or not nodes.isdisjoint(walk([x]))]
+            own = without_faults(model, {vertex: by_row.pop(vertex) for vertex in users})
             if previous:
                 [first] = finite_variables([previous.first], lowered, MAX_COUNT)
-                start = without_faults(model, {v: lowered.terms[v] for v in array.start})
-                chain = ForwardAlgorithm(first, start, variable, previous.state, own, array.rows)
-                self._along_axes.append(chain)
-                self.array_terms += [(array, term) for term in chain.terms]
-            else:  # one elimination serves all the rows
-                self._along_axes.append(
-                    each := Elimination(plan_order([variable], own, UNLIMITED), own)
+                start = without_faults(
+                    model, {v: singles.pop(v) for v in array.start if v in terms}
                 )
+                chain = ForwardAlgorithm(
+                    first, start, variables[0], previous.state, own, array.rows
+                )
+                sums.append(chain)
+                loops += [(array, term) for term in chain.terms]
+            else:  # one elimination serves all the rows
+                sums.append(each := Elimination(plan_order(variables, own, UNLIMITED), own))
                 each.run()
-                terms[array] = total(term for _, term in each.terms)
-        self.array_terms += [(v, lowered.each_row(v, terms[v])) for v in model.arrays if v in terms]
-        starts = {vertex for array in model.summed_arrays for vertex in array.start}
-        return (
-            {v: x for v, x in lowered.terms.items() if v not in starts} if starts else lowered.terms
-        )
+                by_row[array] = total(term for _, term in each.terms)
+        loops += [(v, lowered.each_row(v, by_row[v])) for v in model.arrays if v in by_row]
+        return singles, loops, sums
 
     def prior_terms(self) -> Terms:
         """The log density of the inputs when each latent is drawn given its parents."""
-        above = ancestry(self.latents, self.model.solutions.needs, lambda _: True)
-        placed = self.lowered.placed_terms
-        terms = {node: placed[node] for node in above if type(node) is Vertex and node in placed}
-        arrays = [v for v in self.latents if type(v) is VertexArray]
-        by_row = [(array, self.lowered.each_row(array, placed[array])) for array in arrays]
+        lowered = self.lowered
+        chains = [v for x in self.model.summed_arrays if x.previous for v in (x, x.previous.first)]
+        above = ancestry([*self.latents, *chains], self.model.solutions.needs, lambda _: True)
+        placed = {
+            node: lowered.masked(node, lowered.placed_terms[node])
+            for node in above
+            if isinstance(node, Vertex) and node in lowered.placed_terms
+        }
+        terms, loops, _ = self._sum_along_axes(placed)
         elimination = self._eliminate([v for v in terms if v in self.summed], terms)
-        return [*(elimination.terms if elimination else terms.items()), *by_row]
+        return [*(elimination.terms if elimination else terms.items()), *loops]
 
     def drawn_back(self, outputs: Sequence[Scalar]) -> Sequence[Scalar]:
         """With a draw in place of each latent that was summed out."""

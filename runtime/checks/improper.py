@@ -6,6 +6,7 @@ import numpy as np
 
 from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.vertices import ancestry
+from foppl.compiler.graph.order import places_of
 from foppl.compiler.graph.sites import Site
 from foppl.runtime.posterior.posterior import Fit
 from foppl.runtime.posterior.summary import FIELDS, summarise_chains
@@ -38,12 +39,10 @@ def improper_warnings(model: Model, fit: Fit) -> Iterator[str]:
     A chain drifts along a direction that nothing bounds, until the numbers give out.
     """
     rows: dict[Site, dict[str, int]] = {}
-    first = 0
-    for vertex in model.graph.latents:
+    for vertex, places in places_of(model.graph.latents).items():
         if not vertex.distribution.family.proper and vertex not in model.solutions.values:
-            names = enumerate(vertex.row_names(), first)
-            rows.setdefault(vertex.site, {}).update({name: row for row, name in names})
-        first += vertex.size or 1
+            names = zip(vertex.row_names(), places.tolist(), strict=True)
+            rows.setdefault(vertex.site, {}).update(names)
     for site, found in rows.items():
         if not fit.chained:
             yield (

@@ -8,6 +8,7 @@ from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.vertices import ancestry, is_continuous, may_fault
 from foppl.compiler.distributions import FAMILIES
 from foppl.compiler.frontend.jitter import JITTER_HINT, is_singular_by_rounding
+from foppl.compiler.graph.order import places_of
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.algebra import MAT_CHOLESKY
 from foppl.compiler.ir.arrays import is_constant, select
@@ -111,12 +112,10 @@ def refuse_singular_draws(model: Model, posterior: Posterior) -> None:
         return
     inputs: list[Node] = []
     rows: list[int] = []
-    first = 0
-    for vertex in model.graph.latents:
+    for vertex, places in places_of(model.graph.latents).items():
         own = lowered.inputs.get(vertex, ())
         inputs += own
-        rows += range(first, first + width_of(own))
-        first += vertex.size or 1
+        rows += places[: width_of(own)].tolist()
     count = posterior.chains * posterior.draws
     points = posterior.numbered(np.array(rows, int)).reshape(count, len(rows))
     kernel = Kernel(inputs, outputs=list(flags.values()), optimise=False)

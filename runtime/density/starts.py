@@ -63,11 +63,12 @@ def given_values(model: Model, init: Mapping[str, Any] | None) -> dict[Vertex, S
 
 def _given_rows(array: VertexArray, numbers: np.ndarray, given: np.ndarray) -> Column:
     """The starting values of an array as a column, with NaN for the rows that are not given."""
+    numbers, given = numbers[array.positions], given[array.positions]
     rows = Column(nodes.DATA, np.where(given, numbers, np.nan))
     holds = folded(array.distribution.supports(rows))
     outside = given & (holds.entries == 0 if isinstance(holds, Column) else ~np.isfinite(numbers))
     if outside.any():
-        name = array.at(int(outside.argmax())).name
+        name = array.at(array.position_at(int(outside.argmax()))).name
         raise OptionError(f"in `init`, the value of `{name}` is outside its support")
     return rows
 

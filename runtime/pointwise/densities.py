@@ -16,6 +16,7 @@ from foppl.compiler.analysis.model import Arrays, Model
 from foppl.compiler.analysis.vertices import finite_values
 from foppl.compiler.distributions.family import log_prob
 from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.order import evaluation_order
 from foppl.compiler.graph.vertex import Vertex, by_site
 from foppl.compiler.graph.vertex_arrays import VertexArray, count_of_vertices
 from foppl.compiler.ir.arrays import select
@@ -68,7 +69,7 @@ def log_likelihood(posterior: Fitted, source: Graph) -> list[Densities]:
         for first, arms in observations.items():
             terms[first] = total([terms.pop(arm) for arm in arms])
         of_rows = {array: terms.pop(array) for array in model.arrays if array in terms}
-        for labels in model.summed_arrays:
+        for labels in model.summed_together:
             of_rows |= _with_labels_summed_out(model, lowered, labels, of_rows)
         by_row = {v: lowered.each_row(v, x) for v, x in of_rows.items() if v in observations}
         terms = without_faults(model, terms)
@@ -93,9 +94,10 @@ def log_likelihood(posterior: Fitted, source: Graph) -> list[Densities]:
 
     def fill() -> None:
         step = _NUMBERS_AT_ONCE // outputs.width + 1
+        rows = evaluation_order(graph.latents).argsort()
         for draws in np.split(np.arange(count), range(step, count, step)):
             # A latent is NaN while its guard is false, and then nothing that counts depends on it.
-            points = np.nan_to_num(posterior.pooled(draws, np.arange(kernel.plan.inputs)), nan=0.0)
+            points = np.nan_to_num(posterior.pooled(draws, rows), nan=0.0)
             values = kernel.evaluate(driver.own, points).outputs
             driver.check()
             for table, read in zip(tables, readers, strict=True):
@@ -108,18 +110,19 @@ def log_likelihood(posterior: Fitted, source: Graph) -> list[Densities]:
 def _arrays_for(graph: Graph) -> Arrays:
     """A chain needs the rows on both sides of each, and arms are matched row by row."""
     arrays = [vertex for vertex in graph.rolled.nodes if isinstance(vertex, VertexArray)]
-    return Arrays.EVIDENCE if any(x.previous or x.guard for x in arrays) else Arrays.ALL
+    return Arrays.EVIDENCE if any(x.previous or x.guard or x.mask for x in arrays) else Arrays.ALL
 
 
 def _with_labels_summed_out(
-    model: Model, lowered: Lowered, labels: VertexArray, terms: Mapping[VertexArray, Scalar]
+    model: Model, lowered: Lowered, labels: list[VertexArray], terms: Mapping[VertexArray, Scalar]
 ) -> Iterator[tuple[Any, Scalar]]:
-    """The terms of the arrays that use a finite latent in each row. One sum serves all the rows."""
-    [variable] = finite_variables([labels], lowered, MAX_COUNT)
-    users = {v: x for v, x in terms.items() if v is labels or variable.node in walk([x])}
+    """The terms of the arrays that use the finite latents of a row. One sum serves all the rows."""
+    variables = finite_variables(labels, lowered, MAX_COUNT)
+    nodes = {variable.node for variable in variables}
+    users = {v: x for v, x in terms.items() if v in labels or not nodes.isdisjoint(walk([x]))}
     own = without_faults(model, dict(users.items()))
-    evidence = {vertex: None for vertex in own if vertex is not labels}
-    return BucketTree(plan_order([variable], own, UNLIMITED), own).left_out(evidence)
+    evidence = {vertex: None for vertex in own if vertex.kind != "sample"}
+    return BucketTree(plan_order(variables, own, UNLIMITED), own).left_out(evidence)
 
 
 def log_prior(posterior: Posterior) -> list[Densities]:

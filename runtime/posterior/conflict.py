@@ -8,6 +8,7 @@ import numpy as np
 from foppl.compiler.analysis.vertices import is_continuous
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.order import places_of
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray
 
@@ -33,10 +34,9 @@ def _tail(prior: Distribution, x: float) -> float:
 def conflict_warnings(graph: Graph, medians: np.ndarray) -> Iterator[str]:
     """Warn of each site whose posterior median is far in the tail of a constant prior."""
     by_prior: dict[object, list[tuple[float, Vertex]]] = {}
-    row = count = 0
-    for vertex in graph.latents:
-        prior, own = vertex.distribution, medians[row : row + (vertex.size or 1)]
-        row += len(own)
+    count = 0
+    for vertex, rows in places_of(graph.latents).items():
+        prior, own = vertex.distribution, medians[rows]
         is_fixed = prior.family.has_cdf and prior.is_constant() and not prior.fault
         if is_fixed and is_continuous(vertex) and math.isfinite(own[0]):
             pairs = [(float(own[0]), vertex)]

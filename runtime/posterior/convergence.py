@@ -7,6 +7,7 @@ import numpy as np
 
 from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.vertices import is_continuous
+from foppl.compiler.graph.order import places_of
 from foppl.compiler.passes.coordinates import transform_for
 from foppl.runtime.posterior.draws import Draws
 from foppl.runtime.posterior.summary import FIELDS
@@ -120,12 +121,11 @@ def stuck_warnings(
     constant = draws.are_constant()[
         :, columns[: sum(vertex.size or 1 for vertex in model.graph.latents)]
     ]
-    stuck, first = {}, 0
+    stuck = {}
     suspects = set(np.nonzero(constant)[1].tolist())
-    for vertex in model.graph.latents:
-        start, first = first, first + (vertex.size or 1)
-        if start in suspects and is_continuous(vertex) and vertex not in model.solutions.values:
-            count = int(constant[:, start:first].all(axis=1).sum())
+    for vertex, rows in places_of(model.graph.latents).items() if suspects else ():
+        if rows[0] in suspects and is_continuous(vertex) and vertex not in model.solutions.values:
+            count = int(constant[:, rows].all(axis=1).sum())
             if count and transform_for(vertex.distribution).size:
                 stuck[vertex.name] = count
     if stuck:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.order import evaluation_order, names_in_order
 from foppl.compiler.graph.values import Value
-from foppl.compiler.graph.vertex import Vertex, row_names
+from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.columns import rows_of
 from foppl.compiler.ir.nodes import Scalar
 from foppl.compiler.ir.ranges import Range, range_of
@@ -108,7 +109,7 @@ def largest_block(table: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 def latent_names(graph: Graph) -> list[str]:
     """The names of the latents' numbers, and then of the computed variables."""
-    return [*row_names(graph.latents), *(row.name for row in graph.variables)]
+    return [*names_in_order(graph.latents), *(row.name for row in graph.variables)]
 
 
 def data_of(graph: Graph) -> Mapping[str, Value]:
@@ -152,6 +153,8 @@ class Layout:
         ends[at] += offsets + 1 - counts[at]
         counts[at] = 1
         self.columns = np.repeat(ends - np.cumsum(counts), counts) + np.arange(counts.sum())
+        order = evaluation_order(graph.latents)
+        self.columns[: len(order)] = self.columns[order]
 
     @property
     def bytes_a_draw(self) -> int:

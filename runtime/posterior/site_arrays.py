@@ -23,7 +23,7 @@ def width_of(vertex: Vertex) -> int:
 def known_numbers(vertex: Vertex) -> np.ndarray:
     """The numbers of a vertex's observed value. One that is missing or random is NaN."""
     if isinstance(vertex.value, Column):
-        return vertex.value.entries
+        return vertex.value.entries[vertex.mask.entries != 0 if vertex.mask else slice(None)]
     if isinstance(vertex, VertexArray) or vertex.value is None:
         return np.full(width_of(vertex), _constant(vertex.value))
     return np.array(list(map(_constant, flattened(vertex.value, vertex.value_shape))))

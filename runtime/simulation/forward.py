@@ -18,7 +18,7 @@ from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.arrays import elements, flattened, reshaped, select, table
-from foppl.compiler.ir.columns import Inputs, rows_of
+from foppl.compiler.ir.columns import rows_of
 from foppl.compiler.ir.nodes import INPUT, Node, Scalar, is_nan, where
 from foppl.compiler.ir.operations import NAN, dot
 from foppl.compiler.ir.routines import TRIANGULAR_PRODUCT, TRIANGULAR_SOLVE
@@ -101,9 +101,10 @@ class Forward(Lowered):
 
     def _inputs_of(self, vertex: Vertex) -> list[Node]:
         if vertex not in self._inputs:
-            is_array, width = isinstance(vertex, VertexArray), width_of(vertex)
             self._inputs[vertex] = (
-                [Inputs(width)] if is_array else [Node(INPUT) for _ in range(width)]
+                [vertex.new_inputs()]
+                if isinstance(vertex, VertexArray)
+                else [Node(INPUT) for _ in range(width_of(vertex))]
             )
         return self._inputs[vertex]
 

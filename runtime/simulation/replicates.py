@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.order import places_of
 from foppl.compiler.graph.vertex import Vertex
 from foppl.runtime.posterior.posterior import Fitted
 from foppl.runtime.posterior.site_arrays import site_arrays, width_of
@@ -29,24 +29,22 @@ class OwnLatents(Mapping[Vertex, np.ndarray]):
         self, posterior: Fitted, graph: Graph, count: int, absent: float = math.nan
     ) -> None:
         """`absent` is the value of a latent while its guard is false."""
-        latents = graph.rolled.latents
-        starts = accumulate(map(width_of, latents), initial=0)
-        self._starts = dict(zip(latents, starts, strict=False))
+        self._places = places_of(graph.rolled.latents)
         self._posterior, self._draws, self._absent = posterior, posterior.spread(count), absent
         self._gathered: dict[Vertex, np.ndarray] = {}
 
     def __getitem__(self, vertex: Vertex) -> np.ndarray:
         if vertex not in self._gathered:
-            rows = self._starts[vertex] + np.arange(width_of(vertex))
+            rows = self._places[vertex]
             numbers = self._gathered[vertex] = self._posterior.pooled(self._draws, rows)
             numbers[np.isnan(numbers)] = self._absent
         return self._gathered[vertex]
 
     def __iter__(self) -> Iterator[Vertex]:
-        return iter(self._starts)
+        return iter(self._places)
 
     def __len__(self) -> int:
-        return len(self._starts)
+        return len(self._places)
 
 
 def replicate(posterior: Fitted, source: Graph, counts: range, most: int) -> list[Replicated]:

@@ -9,6 +9,7 @@ from density_checks import close, graph_of, new_task, or_impossible, replay, wal
 import foppl
 from foppl.compiler.analysis.model import Arrays, Model
 from foppl.compiler.frontend.unroll import unroll
+from foppl.compiler.graph.order import places_of
 from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.data import bind_data
 from foppl.grammar.desugar import parse
@@ -93,14 +94,19 @@ def assert_graphs_agree(graph, plain):
     assert (targets[0].size, targets[0].continuous) == (targets[1].size, targets[1].continuous)
     rng, continuous = np.random.default_rng(2), targets[0].continuous
     points = [np.zeros((3, target.width)) for target in targets]
-    points[0][:, :continuous] = points[1][:, :continuous] = rng.uniform(0, 1, (3, continuous))
-    found, expected = _evaluated(engines, points)
+    order = _slots_in_order(targets[0])
+    points[0][:, order] = points[1][:, :continuous] = rng.uniform(0, 1, (3, continuous))
+    found, expected = _evaluated(engines, points, order)
     # An array may have other coordinates than its rows, which agree while the settings are zero.
-    is_alike = np.array_equal(together.density.centred, apart.density.centred)
-    if is_alike and np.allclose(found.outputs, expected.outputs):
-        settings = rng.uniform(0, 1, targets[0].width - targets[0].size)
-        points[0][1:, targets[0].size :] = points[1][1:, targets[0].size :] = settings
-        found, expected = _evaluated(engines, points)
+    centred = order.argsort()[together.density.centred], apart.density.centred
+    is_alike = np.array_equal(*map(np.sort, centred))
+    pairs = zip((found, expected), centred, strict=True)
+    parts = (each.outputs.reshape(12, len(slots))[:, slots.argsort()] for each, slots in pairs)
+    if is_alike and np.allclose(*parts):
+        settings = rng.uniform(0, 1, (2, continuous))
+        for own, slots in zip(points, centred, strict=True):
+            own[1:, targets[0].size :] = settings[:, slots].ravel()
+        found, expected = _evaluated(engines, points, order)
     possible = np.isfinite(expected.totals)
     np.testing.assert_allclose(found.totals, expected.totals, rtol=1e-10)
     gradients = (each.gradients[possible] for each in (found, expected))
@@ -114,6 +120,17 @@ def assert_graphs_agree(graph, plain):
     return (len(models[0].arrays) or 1) if possible.all() else 0
 
 
-def _evaluated(engines, points):
-    by = np.arange(engines[0].density.coordinates.continuous)
-    return [e.kernel.evaluate(new_task(), x, by) for e, x in zip(engines, points, strict=True)]
+def _slots_in_order(target):
+    """The continuous slots of a graph with arrays, in the order of those of the unrolled one."""
+    places = places_of(target.model.graph.latents)
+    pairs = [
+        (places[vertex][row if isinstance(vertex, VertexArray) else 0], slot)
+        for vertex, slots in target.slots.items()
+        for row, slot in enumerate(slots)
+    ]
+    return np.array([slot for _, slot in sorted(pairs) if slot < target.continuous], int)
+
+
+def _evaluated(engines, points, order):
+    slots = order, np.arange(len(order))
+    return [e.kernel.evaluate(new_task(), *x) for e, *x in zip(engines, points, slots, strict=True)]

@@ -267,6 +267,8 @@ _APPENDS = [
     ("[]", "(append state (observe (normal $N t) (when (< x 1.3) x)))"),
     ("[0 m]", "(let [a (last state)] $S<a:N> (append state (tanh (+ a $N<a:N>))))"),
     ("[m]", "(append state (sample (normal (* u (last state)) $P)))"),
+    ("[0]", "(append state (observe (normal (* u (last state)) t) x))"),
+    ("[0]", "(append state (observe (normal (* u (last state)) t) (get $gaps i)))"),
     ("[m]", "(let [z (sample (normal (last state) t))] $S<z:N> (append state z))"),
     ("[t]", "(append state (if (= g 1) (+ t (* u (last state))) (if (> x 0) $P 1)))"),
     ("[m]", "(let [a (last state)] $S<a:N> (append state (if (> x 0) (tanh $N<a:N>) $N)))"),
@@ -286,6 +288,68 @@ _WALKS = [
     "(let [z (sample (gamma 9 (+ 8 (tanh v))))] (observe (poisson z) j) [(tanh $N) z k])",
     "(let [z (sample (normal 0 1))] (observe (normal a 1) x) [(+ (* u a) (* t z)) (+ t $U) k])",
     "(let [z (sample (normal a t))] (observe (normal a v) x) [(tanh (+ m $N)) v k])",
+]
+_SEVERAL = [
+    "(let [a (sample $prior) b (sample $prior)] (observe (normal (+ a (* b x)) $P) w) $S<a:N,b:N>)",
+    "(let [a (sample (normal m t)) b (sample (normal a $P))] (observe (normal b $P) x) [a b])",
+    "(let [a (+ m (* t (sample (normal 0 1)))) b (sample (gamma 4 4))] (observe (normal a b) x))",
+    "(let [z (sample (flip $U)) a (sample (normal (* z m) $P))] (observe (normal a $P) x) $S<a:N>)",
+    "(let [a (sample (normal m t)) z (sample (flip (sigmoid a)))] (observe (normal z $P) x) a)",
+    "(let [z (sample (flip u)) c (sample (discrete [1 $P 2]))] (observe (normal (* z c m) $P) x))",
+    "(let [b (sample (normal [m $N] t))] (observe (normal (dot b [1 x]) $P) w) b)",
+    "(let [b (foreach [e effects] (sample (normal e t)))] (observe (normal (sum b) $P) w))",
+    "(foreach [e [m $N]] (let [a (sample (normal e t))] (observe (normal a $P) x) a))",
+    "(let [b (last (foreach 2 [] (sample (normal m t))))] (observe (normal b $P) w))",
+    "(foreach [c [0 1]] (let [a (if c (sample (normal m t)) $N)] (observe (normal a $P) x)))",
+    "(foreach [c [0 1]] (let [a (if c $N (sample (normal m t)))] (observe (normal a $P) x)))",
+]
+# A first state, and a step of a short `loop` inside each row.
+_PANELS = [
+    ("t", "(let [e (- (observe (normal m state) (+ x i)) m)] (+ $U (* u (tanh (* e e state)))))"),
+    ("m", "(let [z (sample (normal state t))] (observe (normal z $P) (* x i)) z)"),
+    ("m", "(let [z (+ state (* t (sample (normal 0 1))))] (observe (normal z $P) x) z)"),
+    ("1", "(let [z (sample (flip (* state u)))] (observe (flip (+ 0.1 (* 0.8 z $U))) g) z)"),
+    ("0", "(let [z (sample (discrete (get [[1 t] [u 1]] state)))] (observe (normal z $P) x) z)"),
+]
+# The same for a long one. `y` and `c` have gaps, and `c` is a count.
+_SERIES = [
+    ("t", "(let [e (- (observe (normal m (sqrt state)) y) m)] (+ t (* u e e) (* 0.3 state)))"),
+    ("m", "(observe (normal (* u state) $P) y)"),
+    ("0", "(observe (normal (if (> state 0) m (* u state)) t) (- x state)) (* 2 x)"),
+    ("0", "(if (> state 0) (observe (normal m t) y) (observe (normal state 2) y))"),
+    ("[0 1 0]", "(let [[a b c] state] [(observe (normal (+ (* u a) (* m b) c) t) y) a b])"),
+    ("[0 1 m]", "(let [[a b e] state] [x a (- (observe (normal (* u (+ a b e)) t) x) m)])"),
+    ("0", "(observe (normal (* state m) t) x) (+ state g)"),
+    ("m", "(let [a (observe (student-t 4 (tanh state) t) y)] $S<a:N> (* u a))"),
+    ("m", "(let [z (sample (normal state t))] (observe (normal (+ z $N) $P) y) z)"),
+    ("m", "(let [z (sample (normal state t))] (observe (poisson (exp (tanh z))) c) z)"),
+    ("m", "(let [z (sample (normal state t))] (when (not (nil? y)) (observe (normal z $P) y)) z)"),
+    ("m", "(when (= g 1) $S) (if (> x 0) (observe (normal state t) y) $S) (tanh (+ state $N))"),
+    ("m", "(observe (normal state t) (when (< x 1.2) x)) (tanh (+ state $N))"),
+    ("m", "(observe (normal state t) x) (tanh (+ state (if (nil? y) m (* y $N))))"),
+    ("m", "(observe (normal state t) x) (* 2 y) (tanh (+ state $N))"),
+    ("t", "(+ t (* u (observe (poisson state) c)))"),
+    ("t", "(+ t (* u (observe (gamma 4 (/ 4 state)) (when (< x 1.2) w))))"),
+    ("(sample (flip u))", "(let [z (sample (flip (if state $U u)))] (observe (normal z $P) y) z)"),
+    (
+        "(flip u)",
+        "(let [z (sample state)] (observe (poisson (+ z $P)) c) (get [(flip u) (flip 0.4)] z))",
+    ),
+    (
+        "(sample (flip u))",
+        "(let [z (sample (flip (if state $U u))) a (sample (normal z t))]"
+        " (when (= g 1) (observe (normal a $P) x)) z)",
+    ),
+    (
+        "[m t]",
+        "(let [[a b] state] (observe (normal a $P) y)"
+        " [(sample (normal (+ a b) t)) (sample (normal (* u b) $P))])",
+    ),
+    (
+        "[m t]",
+        "(let [b (sample (normal (last state) 1)) a (sample (normal (+ (first state) b) t))]"
+        " (observe (normal a $P) x) [a b])",
+    ),
 ]
 _STEPS = [
     "(append v (tanh $N<a:N,b:N,x:N>))",
@@ -471,6 +535,32 @@ def random_appending(seed, lengths=(11, 14, 31)):
     use = choose(["m", "made", "(observe (normal (drop (- (count made) $n) made) t) xs) m"])
     loop = _CHAIN.replace("(loop", "(let [made (loop").replace(") m", f")] {use})")
     return _over_rows(seed, lengths, row, 1, loop.replace("START", start))
+
+
+def random_several(seed, lengths=(9, 14)):
+    """Several latents in each row, or a short recurrence."""
+    choose, number = random.Random(seed).choice, seed % (len(_SEVERAL) + len(_PANELS))
+    result = choose(["m", "made"])
+    if number < len(_SEVERAL):
+        row = re.sub(r"\$prior", lambda _: choose(_ROW_PRIORS), _SEVERAL[number])
+        return _over_rows(seed, lengths, f"(let [made {_OWN.format(row)}] {result})", 1, "ROW")
+    start, step = _PANELS[number - len(_SEVERAL)]
+    names = f"{_NAMES} x g j w"
+    rows = _OWN.format(f"(loop {choose([2, 6])} {start} step {names})")
+    loop = f"(defn step [i state {names}] ROW)\n\n" + choose([f"{rows} m", f"[{rows} m]"])
+    return _over_rows(seed, lengths, step, 1, loop)
+
+
+def random_series(seed, lengths=(11, 14, 31)):
+    """A recurrence with missing cells, an `observe` inside an `if` on data, or two latents."""
+    start, row = _SERIES[seed % len(_SERIES)]
+    counts = [random.Random(seed + row).choice(["nil", 0, 1, 1, 2, 5]) for row in range(67)]
+    cells = f"y (get $gaps i) c (get {counts} i)".replace("'", "")
+    row = f"(let [{cells}] {row})"
+    loop = _CHAIN.replace("START", start).removesuffix(
+        " m" * (seed % 3 == 0 and "flip" not in start)
+    )
+    return _over_rows(seed, lengths, row, 1, loop)
 
 
 def random_chain(seed, lengths=(14, 31)):

@@ -91,7 +91,7 @@ class _Copy(ArraySubstitution):
         self._indexes: np.ndarray | None = None  # of the rows that are being copied
 
     def add(self, old: Vertex) -> None:
-        self._indexes = old.indexes if isinstance(old, VertexArray) else None
+        self._indexes = old.indexes[old.positions] if isinstance(old, VertexArray) else None
         link, value, guard = (x and self.scalar(x) for x in (old.link, old.value, old.guard))
         new = Vertex(old.kind, link, value, guard, old.site, old.index, old.arm)  # type: ignore[arg-type]
         new.observed_tests, new.range = self.vertices(old.observed_tests), old.range

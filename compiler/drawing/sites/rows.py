@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from foppl.compiler.frontend.axes.gathering import as_array
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import (
     Previous,
@@ -97,7 +98,9 @@ class RowExpressions:
         indexes = list(map(indexes_of, vertices))
         counts = list(map(len, indexes))
         choices = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
-        positions = np.concatenate([np.arange(count, dtype=np.int32) for count in counts])
+        positions = np.concatenate(
+            [as_array(getattr(v, "places", range(1))) for v in vertices], dtype=np.int32
+        )
         return cls(tuple(vertices), RowMap(links, np.concatenate(indexes), choices, positions))
 
     def __len__(self) -> int:
@@ -197,7 +200,7 @@ class RowExpressions:
         """Of rows that are vertices of one site."""
         depth = len(self.items[0].site.loops)
         firsts = np.array([vertex.index[:depth] for vertex in self.items], np.int32)
-        return self._by_row(firsts, VertexArray, indexes_of)
+        return self._by_row(firsts, VertexArray, lambda array: array.indexes[array.positions])
 
     def _by_row(
         self, singles: np.ndarray, kind: type, along_axis: Callable[[Any], np.ndarray]

@@ -44,7 +44,9 @@ class Axis:
         """
         self.rows, self.depth, self._scalars = rows, depth, scalars
         self.is_recurrent = False  # whether each row passes a state on to the next
-        self.takes_both_arms = False  # of an `if` on data
+        self.takes_both_arms = False  # of an `if` on data, or on a state that may be data
+        self.takes_gaps = False  # whether an empty cell stays among the other rows
+        self.gaps: set[int] = set()  # the first row that has one, of each column
         self._nodes: set[Node] = set()
         self._parts = 0
         self.width = 1  # how many vertices of one site, or elements of a vector, a row gives
@@ -136,6 +138,8 @@ class Axis:
             raise Irregular
         if op is ops.IF and isinstance(args[0], Column):
             self.branch_on(args[0])
+        if op is PICK and self.is_recurrent and (tests := _tests_of_cases(node)) is not None:
+            return tests
         if op is PICK:
             self._check_fetch(node)
         elif isinstance(node, Distribution):
@@ -143,12 +147,13 @@ class Axis:
         elif op is LOG_PROB or op is CDF:
             link, x = args
             check_family(link, x if op is LOG_PROB else link)
-            if self._is_of_data(link) and is_data(x):
+            if self.is_of_data(link) and is_data(x):
                 raise Irregular
         elif not (is_row_leaf(node) or (len(node.shape) == 1 and op is TABLE)):
             if node.shape or not op.fold:
                 raise Irregular
-            if all(map(is_data, args)):
+            is_gapped = op is ops.IF and any(x != x for x in args)  # a number, or else nil
+            if all(map(is_data, args)) and not is_gapped:
                 return _folded(node)
         return node
 
@@ -190,7 +195,7 @@ class Axis:
             if not link.family.has_fixed_support:
                 self._require(link.supports(x))
             is_atom = link.family.is_atom(x, *link.args)
-            if isinstance(is_atom, Node) and self._is_of_data(is_atom):
+            if isinstance(is_atom, Node) and self.is_of_data(is_atom):
                 atoms = folded(is_atom)  # a loop of their own spares each row the other formula
                 if isinstance(atoms, Column) and atoms.entries.min() < atoms.entries.max():
                     raise by_value(atoms.entries)
@@ -203,12 +208,12 @@ class Axis:
         elif mask.op is BOTH:
             for part in mask.args:
                 self._require(part)
-        elif self._is_of_data(mask):
+        elif self.is_of_data(mask):
             holds = folded(mask)
             if isinstance(holds, Column):
                 require(holds.entries != 0)
 
-    def _is_of_data(self, x: Scalar) -> bool:
+    def is_of_data(self, x: Scalar) -> bool:
         nodes = walk([x])
         return all(node.args or isinstance(node, Column | Distribution) for node in nodes)
 
@@ -241,6 +246,15 @@ def _members(structure: Vector | Map | Choice | PointMass) -> list[Value]:
     is_older = isinstance(structure.items, Numbers | Matrix | Computed)
     items: Iterable[Value] = (structure.edits or {}).values() if is_older else structure
     return list(items)
+
+
+def _tests_of_cases(fetch: Node) -> Scalar | None:
+    """The column of a test such as `nil?`, on a value whose kind the data choose."""
+    options, index = fetch.args
+    answers = options.args if isinstance(options, Node) and options.op is TABLE else [None]
+    if not (isinstance(index, Column) and is_index(index, len(answers)) and {*answers} <= {0, 1}):
+        return None
+    return data_column(np.array(answers, float)[index.entries.astype(np.intp)], bool)
 
 
 def _folded(node: Node) -> Scalar:

@@ -188,7 +188,7 @@ def _in_step(value: Value, rows: int) -> list[VertexArray]:
     for node in nodes:
         if type(node) is Read and np.array_equal(node.index, np.arange(rows)):
             arrays += _in_step(node.source.value, rows)
-    return [array for array in arrays if array.rows == rows and array.index == (0,)]
+    return [array for array in arrays if array.rows == rows and array.index[0] == 0]
 
 
 def _is_rising(positions: Positions) -> bool:

@@ -6,7 +6,7 @@ Only one loop of a nest is rolled. Each step of the others gives an array, and t
 from itertools import chain
 
 from foppl.compiler.frontend.axes.axis import Axis
-from foppl.compiler.frontend.axes.latents import finite_arrays_in
+from foppl.compiler.frontend.axes.latents import finite_arrays_in, uses_of
 from foppl.compiler.frontend.axes.splits import Irregular
 from foppl.compiler.graph import vertex_arrays
 from foppl.compiler.graph.rerolling import is_self_contained, merged
@@ -21,9 +21,10 @@ def merged_within_rows(arrays: list[Vertex], axis: Axis) -> list[Vertex]:
     if not axis.is_recurrent:
         arrays = merged(arrays, interleaves=True)
     # Those that use a finite latent are summed in one loop, however many they are.
-    summed = {array for array in arrays if finite_arrays_in(array.expressions())}
+    summed = {array for array in arrays if finite_arrays_in(uses_of(array))}
     axis.check_size(x for array in summed for x in array.expressions())
-    others = by_site(array for array in arrays if array not in summed)
+    short = (array for array in arrays if array.rows < vertex_arrays.MIN_ROWS_A_LOOP)  # type: ignore[attr-defined]
+    others = by_site(array for array in short if array not in summed)
     if any(len(own) > MAX_ARRAYS_A_SITE for own in others.values()):
         raise Irregular
     return arrays
@@ -44,6 +45,6 @@ def merged_across_steps(vertices: list[Vertex]) -> list[Vertex]:
 def _rows_if_short(array: Vertex) -> list[Vertex]:
     assert isinstance(array, VertexArray)
     is_short = len(array.index) > 1 and array.rows < vertex_arrays.MIN_ROWS_A_LOOP
-    if is_short and is_self_contained(array.nodes):
+    if is_short and array.kind != "sample" and is_self_contained(array.nodes):
         return list(map(array.at, range(array.rows)))
     return [array]

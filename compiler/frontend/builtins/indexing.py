@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from itertools import chain, pairwise
 
-from foppl.compiler.frontend.axes.gathering import fetched
+from foppl.compiler.frontend.axes.gaps import fetched_with_gaps
 from foppl.compiler.frontend.builtins.broadcasting import broadcast
 from foppl.compiler.frontend.builtins.builtin import (
     BUILTINS,
@@ -134,7 +134,7 @@ def get(collection: Value, key: Value, default: Value = OMITTED) -> Value:
             fetch = BUILTINS["get"].apply
             return broadcast("get", lambda index: fetch(collection, index, default), [key])
         if type(key) is Column:
-            return fetched(collection, key)
+            return fetched_with_gaps(collection, key)
         random = isinstance(key, Node) and is_number(key)
         if not random and (index := _position(collection, key)) is not None:
             if type(key) is Code and collection.levels is None:

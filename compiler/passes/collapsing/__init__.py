@@ -6,8 +6,8 @@ A rule takes some latents together with all their children, so the other latents
 from collections.abc import Collection
 
 from foppl.compiler.analysis.model import Model
-from foppl.compiler.graph.vertex import Vertex
-from foppl.compiler.graph.vertex_arrays import Read
+from foppl.compiler.graph.vertex import Vertex, by_site
+from foppl.compiler.graph.vertex_arrays import Read, count_of_vertices
 from foppl.compiler.ir.nodes import walk
 from foppl.compiler.passes.collapsing.conjugates import Conjugates
 from foppl.compiler.passes.collapsing.counts import UnboundedCounts
@@ -53,7 +53,8 @@ def is_worth_unrolling(model: Model) -> bool:
 
     Normal rows count only in a series, since otherwise they are seldom worth integrating out.
     """
-    if not model.latent_arrays or max(array.rows for array in model.arrays) > MAX_ROWS:
+    sites = by_site(model.arrays).values()
+    if not model.latent_arrays or max(map(count_of_vertices, sites)) > MAX_ROWS:
         return False
     arrays = {node: node.row_of[0] for node in model.nodes if type(node) is Vertex and node.row_of}
     latents = [*_candidates(model), *arrays]
@@ -63,7 +64,9 @@ def is_worth_unrolling(model: Model) -> bool:
     ):
         return True
     scans = [node.source.scan for node in model.nodes if isinstance(node, Read)]
-    if not any(scan.state for scan in (*scans, *(array.scan for array in model.latent_arrays))):
+    scans += [array.scan for array in model.latent_arrays]
+    is_panel = len(by_site(model.latent_arrays)) < len(model.latent_arrays)
+    if not (is_panel or any(scan.state for scan in scans)):
         return False
     linear = LinearGaussian(model, latents).latents
     return bool(set(arrays.values()) - {arrays[row] for row in arrays if row not in linear})

@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from foppl.compiler.analysis.model import Integral, Model
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import Read
-from foppl.compiler.ir.nodes import Scalar
+from foppl.compiler.ir.arrays import Selection
+from foppl.compiler.ir.nodes import Node, Scalar
 from foppl.compiler.passes.collapsing.affine import TooDense, outside_affine_use
 from foppl.compiler.passes.collapsing.residuals import Residuals, is_flat, is_gaussian
 
@@ -29,6 +30,11 @@ MIN_GRADIENTS_LEFT, MAX_GRADIENTS_LEFT = 4, 20  # once they are gone: one for tw
 def _numbers(latent: Vertex) -> int:
     """How many numbers it holds or, if it is an example of an array, stands for."""
     return latent.row_of[0].rows if latent.row_of else latent.size or 1
+
+
+def _may_be_linear(node: Node) -> bool:
+    """In an array's examples: a read of a series, or an `if` on data that has kept both arms."""
+    return type(node) is Read or (type(node) is Selection and not isinstance(node.args[0], Node))
 
 
 class LinearGaussian:
@@ -52,8 +58,7 @@ class LinearGaussian:
         for node in nodes:
             if not preference.keys().isdisjoint(node.args):
                 preference[node] = max(preference.get(arg, 0) for arg in node.args)
-        # In a first look at an array's examples, a read of a series passes for linear.
-        linear = Read if any(latent.row_of for latent in latents) else ()
+        is_first_look = any(latent.row_of for latent in latents)
         blocked: set[Scalar] = set()
         for node in reversed(nodes):
             if isinstance(node, Vertex):
@@ -65,7 +70,9 @@ class LinearGaussian:
                     blocked.update([node], node.expressions())
             elif node in blocked:
                 blocked.update(node.args)
-            elif node in preference and not (is_gaussian(node) or isinstance(node, linear)):
+            elif node in preference and not (
+                is_gaussian(node) or (is_first_look and _may_be_linear(node))
+            ):
                 blocked.update(outside_affine_use(node, preference))
         return blocked
 

@@ -43,6 +43,7 @@ ROLLED = [
     "(observe (normal (dot [a b s] (get table i)) (get [s 1] (if (> a x) 0 1))) x)",
     "(factor (log-prob (normal (get us g) s) x))",
     "(observe (normal (get us (sample (discrete [s 1 sd]))) s) x)",
+    "(observe (normal (+ (sample (flip 0.5)) (sample (flip 0.5))) s) x)",
     "(let [z (sample (flip (sigmoid (* b x))))] (observe (normal (* z a) s) x) (factor (* z b)))",
     "(if (sample (flip 0.3)) (observe (normal a s) x) (observe (cauchy b 1) x))",
 ]
@@ -51,7 +52,7 @@ UNROLLED = [
     "(observe (normal (sample (normal a 1)) s) x)",
     "(observe (normal (* coin x) s) x)",
     "(observe (normal (if (= bit 1) (* a x) (+ b x)) s) x)",
-    "(observe (normal (+ (sample (flip 0.5)) (sample (flip 0.5))) s) x)",
+    "(observe (normal (sum (sample (repeat 7 (flip 0.5)))) s) x)",
     "(observe (normal (sample (flip 0.5)) s) (get gaps i))",
     "(if (sample (flip 0.3)) (observe (normal a s) g) (observe (poisson s) g))",
     "(let [y (observe (normal a s) (* 2 x))] y)",
@@ -175,6 +176,8 @@ def test_an_array_has_the_evaluators_weight(row):
         random_models.random_chain,
         random_models.random_regression,
         random_models.random_row_latents,
+        random_models.random_series,
+        random_models.random_several,
     ],
 )
 def test_generated_programs_agree(write):
