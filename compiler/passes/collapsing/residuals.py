@@ -24,6 +24,7 @@ from foppl.compiler.ir.stable import log
 from foppl.compiler.passes.collapsing.affine import AffineForms, Form
 
 MAX_ENTRIES_A_NODE = 20
+MAX_TERMS = 8  # of a sum that several nodes read, if it is to be written out in each
 MAX_ORDER = 47  # of an `mvn`. A larger covariance is kept as a formula, with no node for an entry
 
 
@@ -49,6 +50,8 @@ def is_flat(link: Scalar) -> bool:
 class Residuals:
     """The variables are the latents' numbers, except that a sum which several nodes read stands in
     for a latent that only the sum reads. So a walk is as sparse by `cumsum` as it is step by step.
+    A running total with no latent of its own, such as that of a walk, is at first a variable with
+    an sd of zero. It then takes the place of one of its terms.
     """
 
     def __init__(self, model: Model, latents: set[Vertex]) -> None:
@@ -70,6 +73,8 @@ class Residuals:
         self._replaced: dict[Node, Node] = {}  # each latent by the sum that stands in for it
         self._sums: dict[Node, Form] = {}  # as they were
         self._shifts: dict[Node, Form] = {}  # what centring added to a variable
+        self._totals: dict[Node, Form] = {}  # the residual of each, which is exactly zero
+        self._solved: dict[Node, Form] = {}  # each variable that one of those has removed
         readers = Counter(arg for node in model.nodes for arg in node.args)
         # The latent that only a node reads.
         own: dict[Scalar, Node] = {x: x for x in latents if readers[x] == 1 and not x.size}
@@ -84,6 +89,8 @@ class Residuals:
                         own[node] = sole
                     else:
                         self._stand_in(node, sole)
+                if readers[node] > 1 and node in forms.of:
+                    self._keep_total(node)
 
     def _add(self, vertex: Vertex) -> None:
         if not is_gaussian(vertex.link):
@@ -123,6 +130,15 @@ class Residuals:
         forms.add_variable(node)
         self._replaced[latent], self._sums[node] = node, form
 
+    def _keep_total(self, node: Node) -> None:
+        form = self.forms.of[node]
+        variables = {x for x, _ in form if x}
+        is_running = len(variables) > 1 and any(map(self._totals.__contains__, variables))
+        if is_running or len(variables) > MAX_TERMS:
+            self._totals[node] = self.forms.add({(node, 1.0): 1.0}, form, -1.0)
+            self.priors[node] = Residual(self._totals[node], 0.0)
+            self.forms.add_variable(node)
+
     def identify_flat(self) -> bool:
         """Whether the observations tell the flat latents apart, at some values of the sources."""
         rng, flat = np.random.default_rng(0), len(self.flat)
@@ -160,20 +176,46 @@ class Residuals:
                     forms.add(white, gap, *forms.split([weight]))
                 residuals[key] = Residual(white)
 
+    def _users(self) -> dict[Node | None, dict[int, Form]]:
+        """The residuals that each variable is in."""
+        users: dict[Node | None, dict[int, Form]] = defaultdict(dict)
+        for form, _, _ in (*self.priors.values(), *self.observations.values()):
+            for variable, _ in form:
+                users[variable][id(form)] = form
+        return users
+
+    def _solve_totals(self) -> None:
+        """Removes one variable for each total: if it runs on, the term that is used least."""
+        users = self._users()
+        runs_on = {x for node, zero in self._totals.items() for x, _ in zero if x is not node}
+        for node, zero in self._totals.items():
+            barred = {x for x, source in zero if source != 1.0 or x in self._totals}
+            terms = [x for x, _ in zero if x and x in self.priors and x not in barred]
+            terms = terms if node in runs_on else []
+            v = min(terms, key=lambda x: len(users[x]), default=node)
+            c = zero[v, 1.0]
+            self._solved[v] = {key: -d / c for key, d in zero.items() if key[0] is not v}
+            zero.clear()
+            for form in users[v].values():
+                for key in [key for key in form if key[0] is v]:
+                    self.forms.add(form, self._solved[v], form.pop(key), key[1])
+                for x, _ in self._solved[v]:
+                    users[x][id(form)] = form
+            self.priors[node] = self.priors[v]
+            del self.priors[v]
+
     def centre(self) -> None:
         """Hierarchical centring. If each observation of v has v + u, that sum becomes the variable.
 
         The observations then have fewer entries, and u has them only in the prior of v.
         """
+        self._solve_totals()
         observed: dict[Node, list[Form]] = defaultdict(list)
         for form, _, _ in self.observations.values():
             for variable, source in form:
                 if variable and source == 1.0:
                     observed[variable].append(form)
-        users: dict[Node | None, dict[int, Form]] = defaultdict(dict)
-        for form, _, _ in (*self.priors.values(), *self.observations.values()):
-            for variable, _ in form:
-                users[variable][id(form)] = form
+        users = self._users()
         for v in sorted(observed, key=lambda v: len(observed[v])):
             rows = [form for form in observed[v] if (v, 1.0) in form]
             if len(rows) < 2 or not (shift := _always_beside(v, rows)):
@@ -214,6 +256,8 @@ class Residuals:
         values: dict[Scalar | None, Scalar] = dict(zip(numbers, [*drawn, 1.0], strict=True))
         for variable, shift in reversed(self._shifts.items()):
             values[variable] -= total(c * values[x] for (x, _), c in shift.items())
+        for variable, form in reversed(self._solved.items()):
+            values[variable] = total(c * source * values[x] for (x, source), c in form.items())
         draws = {latent: self._value(latent, values) for latent in self.latents}
         return Integral(self._observed, {self.latents[0]: term}, draws)
 

@@ -9,7 +9,13 @@ from scipy import special, stats
 
 import foppl
 from foppl.compiler.analysis.model import Arrays, Model
-from foppl.compiler.passes.collapsing import collapsed, conjugates, gaussian, is_worth_unrolling
+from foppl.compiler.passes.collapsing import (
+    collapsed,
+    conjugates,
+    gaussian,
+    is_worth_unrolling,
+    residuals,
+)
 from foppl.compiler.passes.coordinates import natural
 from foppl.compiler.passes.lowering import Lowered
 from foppl.compiler.passes.target import Target
@@ -218,6 +224,10 @@ GAUSSIAN = {
                     (observe (normal (- level b) c) y))""",
     "cumsum of a walk": f"""{WALK} (let [{SCALES} slope (loop 29 [0] walk b)]
         (observe (normal (cumsum (- slope (* -3 (sample (repeat 30 (normal b a)))))) c) y))""",
+    "smooth trend": f"""(let [{SCALES} slope (cumsum (* a (sample (repeat 30 (normal b 1)))))]
+        (observe (normal (+ (sample (flat)) (cumsum (+ (sample (flat)) (* x slope)))) c) y))""",
+    "total of a total": f"""{WALK} (let [{SCALES} level (cumsum (cumsum (loop 29 [a] walk b)))]
+        (observe (normal (* 0.1 a level) c) y))""",
     "autoregression": f"""(defn step [t xs mu phi sd]
                             (append xs (sample (normal (+ mu (* phi (- (last xs) mu))) sd))))
         (let [{SCALES} phi (sample (normal 0 1)) mu (sample (normal 0 3))]
@@ -337,8 +347,27 @@ def generated(rng):
     return f"(let [{SCALES} {' '.join(lines)}] x24)"
 
 
+def test_a_long_smooth_trend_stays_sparse():
+    y = np.cumsum(np.cumsum(np.random.default_rng(3).normal(0, 0.05, 400)))
+    model = Collapsed(
+        """(let [a (sample (flat)) c (sample (flat)) bend (sample (repeat 400 (normal 0 a)))]
+             (observe (normal (cumsum (cumsum bend)) c) y))""",
+        y=y,
+    )
+    assert model.sites == {"bend"}
+    second = np.linalg.matrix_power(np.eye(400) - np.eye(400, k=-1), 2)
+
+    def exact(a, c):
+        covariance = a * a * np.eye(400) + c * c * second @ second.T
+        return stats.multivariate_normal.logpdf(second @ y, cov=covariance)
+
+    model.check_density(exact, [0.05, 0.3], [0.5, 1], within=1e-7)
+
+
+@pytest.mark.parametrize("terms", [1, residuals.MAX_TERMS])
 @pytest.mark.parametrize("seed", range(8))
-def test_generated_linear_gaussian_programs(seed, at_any_cost):
+def test_generated_linear_gaussian_programs(seed, terms, at_any_cost, monkeypatch):
+    monkeypatch.setattr(residuals, "MAX_TERMS", terms)
     model = Collapsed(generated(rng := np.random.default_rng(seed)))
     assert model.target.size == 3
     points = rng.uniform(0.7, 1.2, (2, 3))
