@@ -36,6 +36,7 @@ from foppl.runtime.mcmc.gibbs import sweep_points
 STIFFNESSES = 3.0 ** np.arange(20)
 SWEEPS = 4  # at each stiffness
 MAX_WORK = 1.5e9  # operations
+TAIL_POWER = 3.0  # of the density that stands in for the prior of an impossible latent
 
 _ORDERS = {
     **dict.fromkeys((BELOW, AT_MOST, ops.IS_LESS, ops.IS_AT_MOST), 1.0),
@@ -93,6 +94,9 @@ class Annealing:
             requirement = True if is_summed else _requirement(vertex, lowered)
             penalty = -stiffness * (1.0 + ops.log1p(ops.finite_part(_shortfall(requirement))))
             is_prior = vertex.kind == "sample" and not is_summed
+            if is_prior:  # with no prior to hold it, an impossible value would drift without end
+                sizes = (ops.finite_part(ops.absolute(x)) for x in lowered.numbers(vertex))
+                penalty -= TAIL_POWER * total(map(ops.log1p, sizes))
             return where(_is_possible(term), term if is_prior else 0.0, penalty)
 
         def failure(_: Vertex, term: Scalar) -> Scalar:

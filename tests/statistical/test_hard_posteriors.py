@@ -16,6 +16,8 @@ from monte_carlo import (
 )
 from scipy import stats
 
+import foppl
+
 
 @pytest.mark.parametrize("engine", ["auto", "hmc", "metropolis"])
 def test_the_two_roots_of_a_square_get_their_mass(engine):
@@ -121,6 +123,15 @@ def test_a_start_is_found_far_in_the_tail():
 def test_a_start_is_found_for_a_count_far_above_its_prior():
     source = "(let [n (sample (poisson 5))] (observe (binomial n 0.5) 60))"
     assert_moments(fit(source), {"n": moments_of(stats.poisson(2.5, loc=60))})
+
+
+def test_a_start_is_found_for_many_counts_that_an_indicator_can_rule_out():
+    source = """(foreach [y y] (let [n (sample (poisson (* 4 (sample (flip 0.02)))))]
+                                 (observe (binomial n 0.5) y) n))"""
+    y = np.arange(40) % 4 + 1
+    graph = foppl.compile(source, {"y": y})
+    posterior = foppl.infer(graph, engine="gibbs", seed=1, draws=200)
+    assert (posterior.result - y).mean() == pytest.approx(2, abs=0.1)  # the unseen are Poisson(2)
 
 
 def test_a_start_is_found_for_one_order_among_millions():
