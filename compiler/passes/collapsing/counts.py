@@ -15,19 +15,22 @@ import numpy as np
 
 from foppl.compiler.analysis.model import Integral
 from foppl.compiler.distributions import Distribution
+from foppl.compiler.distributions.continuous import Dirac
 from foppl.compiler.distributions.discrete import (
     Binomial,
     GammaPoisson,
     Geometric,
     NegativeBinomial,
     Poisson,
+    draw_category,
 )
+from foppl.compiler.distributions.mixture import Mixture
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.arrays import pick, table
 from foppl.compiler.ir.calls import Routine
 from foppl.compiler.ir.nodes import Scalar, total, where
-from foppl.compiler.ir.operations import NAN, exp, expm1, log1p
+from foppl.compiler.ir.operations import INF, NAN, exp, expm1, log1p, log_sum_exp
 from foppl.compiler.ir.ranges import Range, range_of
 from foppl.compiler.ir.stable import log, log1m
 from foppl.compiler.passes.collapsing.conjugates import LOG_RISING
@@ -96,6 +99,9 @@ class UnboundedCounts(Leaves):
     prior_may_switch = True  # Gibbs can seldom move a count and its zero-inflation one at a time
 
     def takes(self, prior: Distribution) -> bool:
+        if isinstance(prior.family, Mixture):
+            parts = [x for x in prior.family.distributions(*prior.args) if not _is_zero(x)]
+            return bool(parts) and all(map(self.takes, parts))
         return type(prior.family) in (Poisson, GammaPoisson, NegativeBinomial, Geometric)
 
     def use_in(self, link: Distribution) -> LatentUse | None:
@@ -110,6 +116,11 @@ class UnboundedCounts(Leaves):
     ) -> tuple[Scalar, Scalar]:
         counts = _counts(children)
         least, noise = float(counts[0]), Noise()
+        if _is_zero(prior):
+            return -INF if least else 0.0, 0.0
+        if isinstance(prior.family, Mixture):
+            parts = [self.integrated(x, children) for x in prior.family.distributions(*prior.args)]
+            return _mixed(prior.family.weights(*prior.args), parts, noise)
         terms, log_t = _detection(children, least)
         log_g, log_u, shape = _derivatives(prior, -expm1(log_t))
         terms += [log_g, _times(least, log_u)]
@@ -123,6 +134,20 @@ class UnboundedCounts(Leaves):
             k += pick(DRAW_TERM(table([*given, log_sum - noise.exponential()]), *series), 0.0)
         log_unseen = log_w if shape is None else log_w + noise.log_gamma(shape + k)
         return total(terms), k + noise.poisson(exp(log_unseen))
+
+
+def _is_zero(prior: Distribution) -> bool:
+    return type(prior.family) is Dirac and list(prior.args) == [0.0]
+
+
+def _mixed(
+    weights: list[Scalar], parts: list[tuple[Scalar, Scalar]], noise: Noise
+) -> tuple[Scalar, Scalar]:
+    """From the log density and the draw under each component."""
+    logs = [log(weight) + term for weight, (term, _) in zip(weights, parts, strict=True)]
+    log_total = log_sum_exp(*logs)
+    chosen = draw_category(noise, [exp(x - log_total) for x in logs])
+    return log_total - log_sum_exp(*map(log, weights)), pick(table(x for _, x in parts), chosen)
 
 
 def _detection(children: list[tuple[Vertex, LatentUse]], k: float) -> tuple[list[Scalar], Scalar]:

@@ -205,6 +205,27 @@ def test_an_overdispersed_count(prior, exact, y):
     )
 
 
+@pytest.mark.parametrize("y", [[0, 0], [5], [3, 0, 7, 7]])
+def test_a_count_from_a_mixture(y):
+    model = Collapsed(
+        """(let [w (sample (flat)) a (sample (flat)) p (sample (flat))
+                 n (sample (mixture [w 1 2] [(dirac 0) (poisson a) (negative-binomial a 0.3)]))]
+             (observe (binomial n p) y))""",
+        y=y,
+    )
+    assert model.sites == {"n"}
+    n, point = np.arange(max(y), 999), [0.5, 4, 0.4]
+
+    def terms(w, a, p):
+        prior = w * (n == 0) + stats.poisson.pmf(n, a) + 2 * stats.nbinom.pmf(n, a, 0.3)
+        return np.log(prior / (w + 3)) + stats.binom.logpmf(np.c_[y], n, p).sum(axis=0)
+
+    model.check_density(lambda *x: special.logsumexp(terms(*x)), point, [9, 0.3, 0.02])
+    assert (model.at([-1, 1, 0.5], [1, -1, 0.5], [1, 1, 1.5]).totals == -math.inf).all()
+    exact = stats.rv_discrete(values=(n, special.softmax(terms(*point))))
+    assert_follows(model.draws(point), exact)
+
+
 def test_a_count_that_is_surely_seen():
     model = Collapsed("(observe (binomial (sample (poisson (sample (flat)))) 1) [4 4])")
     model.check_density(lambda rate: stats.poisson.logpmf(4, rate), [2], [9])
