@@ -54,12 +54,13 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
     main = regions[0].adapted
     outcome = Outcome(len(regions) if is_complete else 1, rank=len(main.tuning.metric.factors))
 
-    is_plain = main.is_settled and len(regions) == 1 and not len(moves.singles)
+    # A proposal that is fitted to chains that mix slowly may miss mass, and hide that it does.
+    is_plain = main.efficiency > MIN_EFFICIENCY and len(regions) == 1 and not len(moves.singles)
     if is_plain and may_propose and (proposal := independence_proposal(windows, main)):
         outcome.independence = True
         for chain in chains:
-            chain.propose_from(proposal)
-    if is_plain and may_end:
+            chain.propose_from(*proposal)
+    if is_plain and main.is_settled and may_end:
         return outcome
 
     # Its first draws are dropped, since a chain may start in a mode that has next to no mass.

@@ -38,6 +38,7 @@ class Adapted(NamedTuple):
     tuning: Tuning
     draws: Run  # of the last window, by chain
     is_settled: bool
+    efficiency: float = 0.0  # of the last two windows
 
 
 def _efficiency(points: np.ndarray) -> float:
@@ -129,8 +130,8 @@ class Windows:
                 left = WINDOW
                 break
         window, tuning = self._window(tuning, left, left, search)
-        is_settled = has_ended and (efficiency + self._mixing(window)) / 2 > SETTLED_MIXING
-        return Adapted(tuning, window, is_settled)
+        efficiency = (efficiency + self._mixing(window)) / 2
+        return Adapted(tuning, window, has_ended and efficiency > SETTLED_MIXING, efficiency)
 
     def _mixing(self, window: Run) -> float:
         """Effective draws for each draw, or none if the chains have yet to find their level."""

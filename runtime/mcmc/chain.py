@@ -18,6 +18,7 @@ from foppl.runtime.mcmc.joint_moves import WarmupPoints
 from foppl.runtime.mcmc.nuts import NoUTurn, Subtree
 from foppl.runtime.mcmc.random_walk import RandomWalk
 from foppl.runtime.mcmc.step_size import DualAveraging
+from foppl.runtime.mcmc.transport import Transport
 from foppl.runtime.state import WHOLE, State
 
 MAX_ENUMERATED = 5000  # values of a coordinate; past that it is slice sampled
@@ -194,12 +195,16 @@ class Chain:
         assert self.native.averaging
         return float(np.exp(self.native.averaging.log_average))
 
-    def propose_from(self, proposal: Mixture) -> None:
+    def propose_from(self, transport: Transport, base: Mixture) -> None:
         """From now on, most iterations are independence steps."""
         values, log_proposals = np.empty((2, MAX_AHEAD))
+        proposal = base.native(WHOLE)
         self.native.independence = Independence(
-            proposal=proposal.native(WHOLE),
-            current=np.empty(self.state.width),
+            transport=transport.native(),
+            base=proposal,
+            standard=np.empty((MAX_AHEAD + 1, len(proposal.here))),
+            length=len(proposal.here),
+            current=np.full(self.state.width, np.nan),
             points=np.empty((MAX_AHEAD, self.state.width)),
             values=values,
             log_proposals=log_proposals,

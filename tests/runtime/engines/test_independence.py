@@ -46,6 +46,17 @@ def test_a_correlated_normal_gets_them_and_the_last_line_says_so():
     assert np.cov(posterior["x"].reshape(-1, 3).T)[0, 1] == pytest.approx(9.9, rel=0.1)
 
 
+def test_a_skewed_and_curved_posterior_gets_them_and_keeps_its_quantiles():
+    source = """(let [x (sample (gamma 3 1)) y (sample (flat))]
+                  (observe (normal (- y (* 0.3 x)) 1) 0) [x y])"""
+    posterior = foppl.infer(foppl.compile(source), draws=50_000, seed=1)
+    assert is_by_independence(posterior)
+    x, y = (posterior[name].reshape(100, -1, 1) for name in "xy")
+    for shares in (stats.gamma.cdf(x, 3), stats.norm.cdf(y - 0.3 * x)):
+        batches = (shares < SHARES).mean(axis=1)
+        assert (abs(batches.mean(axis=0) - SHARES) < 4.5 * batches.std(axis=0) / 10).all()
+
+
 @pytest.mark.parametrize(
     ("form", "options"),
     [
