@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foppl.runtime.adaptation.importance import importance_proposal, importance_work
 from foppl.runtime.adaptation.independence import independence_proposal
 from foppl.runtime.adaptation.mode_jumps import Region, jump_proposal
 from foppl.runtime.adaptation.regions import RegionFinder
@@ -36,6 +37,7 @@ class Outcome:
     modes: int = 1  # that they jump between
     has_more_modes: bool = False  # than were found, probably
     independence: bool = False
+    mixture: bool = False  # proposes after each draw
     thinning: int = 1
     rank: int = 0  # of the metric's low-rank term
 
@@ -71,10 +73,23 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
         _place(windows, regions, may_jump=True)
         draws = draws - draws.mean(axis=2, keepdims=True)  # they were kept to their own modes
     if may_thin and draws.shape[2] >= MIN_PILOT:
-        outcome.thinning = _thinning(_efficiency(draws), windows.work(pilot))
+        efficiency, work = _efficiency(draws), windows.work(pilot)
+        outcome.thinning = _thinning(efficiency, work)
+        is_slow = efficiency * MAX_COSTLY_THINNING < MIN_EFFICIENCY
+        is_costly = (outcome.thinning - 1) * work > importance_work(windows)
+        if may_propose and len(moves.together) and not is_plain and (is_slow or is_costly):
+            _add_mixture(windows, outcome, np.concatenate(pilot.points), work)
     for chain in chains:
         chain.native.thinning = outcome.thinning
     return outcome
+
+
+def _add_mixture(windows: Windows, outcome: Outcome, points: np.ndarray, work: float) -> None:
+    if mixture := importance_proposal(windows, points):
+        outcome.mixture = True
+        outcome.thinning = max(min(outcome.thinning, int(SPARE_WORK / work)), 1)
+        for chain in windows.chains:
+            chain.native.mixture = mixture.native(WHOLE)
 
 
 def _thinning(efficiency: float, work: float) -> int:

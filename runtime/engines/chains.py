@@ -141,6 +141,7 @@ class ChainEngine(DensityEngine):
             f"{period - 1} in {period} by independence Metropolis": outcome.independence,
             "with Gibbs sweeps": len(moves.singles) and self.kind != "gibbs",
             f"with jumps between {outcome.modes} modes": outcome.modes > 1,
+            "with proposals from a fitted mixture": outcome.mixture,
             f"thinned by {outcome.thinning}": outcome.thinning > 1,
         }
         return [part for part, applies in parts.items() if applies]

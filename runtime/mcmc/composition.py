@@ -39,6 +39,7 @@ class Composition(Struct):
     steps: Doubles
     averaging: DualAveraging | None  # while the step size adapts
     mode_jumps: Proposal | None
+    mixture: Proposal | None  # for the whole posterior, once for each draw
     independence: Independence | None
     thinning: int  # iterations for each draw
     iterations: int
@@ -110,7 +111,7 @@ def advance(chain: Composition, count: int, points: Doubles, kept: int, rows: Do
 
     Gives the number made, which is less if it was stopped.
     """
-    state, integrator = chain.state, chain.integrator
+    state, integrator, mixture = chain.state, chain.integrator, chain.mixture
     for draw in range(count):
         row, before = shift(rows, draw * STATISTICS), state.gradients
         for _ in range(chain.thinning):
@@ -120,6 +121,9 @@ def advance(chain: Composition, count: int, points: Doubles, kept: int, rows: Do
             row[ACCEPTANCE] += integrator.acceptance / chain.thinning
             row[STEPS] += integrator.steps
             row[DIVERGED] += integrator.diverged
+        if is_given(mixture):
+            mixture_transition(mixture, state)
+            integrator.is_stale = 1
         row[LOG_DENSITY], row[ENERGY] = state.value, integrator.energy
         row[GRADIENTS] = state.gradients - before  # more than the steps, if some were divided
         if draw >= count - kept:
