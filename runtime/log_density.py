@@ -36,7 +36,7 @@ class Coordinates(NamedTuple):
 
     @property
     def held(self) -> list[int]:
-        """The slots of the indicators, if they are few. Each mode then has its own values of them."""
+        """The indicators' slots, if they are few. Each mode then has its own values of them."""
         return [indicator.slot for indicator in self.indicators if self.few_indicators]
 
     @property

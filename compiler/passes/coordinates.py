@@ -119,7 +119,7 @@ class Transform:
 
 
 def _from(end: Scalar, distance: Scalar) -> Scalar:
-    """The end plus a distance. No sum is made with zero, so that the distance keeps its stable log."""
+    """The end plus a distance. Zero is not added, so that the distance keeps its stable log."""
     return distance if end == 0.0 else end + distance
 
 

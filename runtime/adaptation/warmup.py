@@ -113,7 +113,7 @@ def _without_adapting(windows: Windows, length: int) -> None:
 
 
 def _place(windows: Windows, regions: Sequence[Region], may_jump: bool) -> None:
-    """Start the chains in the modes in turn, so that R-hat shows if they cannot get between them."""
+    """Start the chains in the modes in turn, so that R-hat shows if they stay there."""
     if windows.moves.groups:
         windows.remember(np.vstack([region.points for region in regions]))
     jumps = jump_proposal(regions) if may_jump and len(regions) > 1 else None

@@ -78,12 +78,12 @@ def _refuse_in_prior(model: Model, vertices: list[Vertex], task: Task, most: flo
 
 
 def refuse_if_mostly_singular(model: Model, task: Task) -> None:
-    """Refuse a covariance that most draws from the prior make singular, when no run was possible."""
+    """Refuse a covariance that most prior draws make singular, when no run was possible."""
     _refuse_in_prior(model, _suspects(model), task, 0.5)
 
 
 def refuse_if_sometimes_singular(model: Model) -> None:
-    """Refuse a covariance that some draws from the prior make singular, when a fit left no draws."""
+    """Refuse a covariance that some prior draws make singular, when a fit left no draws."""
     _refuse_in_prior(model, _suspects(model), _fresh_task(), MAX_SHARE)
 
 

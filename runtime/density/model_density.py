@@ -60,7 +60,7 @@ def for_gradients(
 
 
 def for_gibbs(model: Model, given: Given) -> "ModelDensity":
-    """A density with only the tied finite latents summed out, so that Markov blankets stay small."""
+    """A density with only the tied finite latents summed out, to keep Markov blankets small."""
     tied = [vertex for group in tied_groups(model) for vertex in group]
     target = Target(model, Lowered(model, unconstrained), tied)
     functions: list[Function] = ["gradient", "entries"] if target.continuous else ["entries"]

@@ -58,7 +58,7 @@ class Exact(Engine):
     def _rows_to_tabulate(
         self, variables: list[FiniteVariable], budget: TableBudget
     ) -> Iterator[list[Scalar]]:
-        """The outputs to summarise exactly: all that may fit or, failing that, those of one latent."""
+        """The outputs to summarise exactly: all if they fit, or else those of one latent."""
         sizes = {variable.node: variable.size for variable in variables}
         widths = {}
         for output in self.layout.outputs:

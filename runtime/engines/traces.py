@@ -90,7 +90,7 @@ class _TraceEngine(Engine):
         return np.full((chains, count, self.target.size), math.nan)
 
     def reported(self, points: np.ndarray) -> Draws:
-        """The draws at some points. It has its own driver, since Ctrl-C may have stopped the fit's."""
+        """The draws at some points. It has its own driver, as Ctrl-C may stop the fit's."""
         chains, count, size = points.shape
         draws, driver = self.layout.allocate(chains, count), Driver(self.settings)
         flat = points.reshape(chains * count, size)

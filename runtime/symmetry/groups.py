@@ -76,7 +76,7 @@ class Signs:
         return lambda values: self._flipped(values, (values[:, self.slots] * direction).sum(1) < 0)
 
     def oriented(self, pivots: np.ndarray) -> np.ndarray:
-        """The pivots, with the sign that makes the first number that is clearly not zero positive."""
+        """The pivots, signed so that the first number that is clearly not zero is positive."""
         means = pivots[:, self.slots].mean(axis=0) / self._scales(pivots)
         return self._flipped(pivots, means[(abs(means) > abs(means).max() / 2).argmax()] < 0)
 
@@ -140,7 +140,7 @@ class Permutations:
         return aligned
 
     def oriented(self, pivots: np.ndarray) -> np.ndarray:
-        """The pivots, with their labels in rising order of the number that best tells them apart."""
+        """The pivots, with their labels sorted by the number that best tells them apart."""
         axes = self._telling_axes()
         features = self._features(pivots, [a for a in axes if not isinstance(a, Labels)] or axes)
         means = features.mean(axis=0) / _scales(features)
@@ -157,7 +157,7 @@ def _scales(features: np.ndarray) -> np.ndarray:
 
 
 def _assignments(costs: np.ndarray) -> np.ndarray:
-    """Assign a column to each row of each matrix: the cheapest first, then swaps while they gain."""
+    """Assign a column to each row of each matrix: greedily, then by swaps while they gain."""
     count, size, _ = costs.shape
     costs = np.nan_to_num(costs, nan=1e300, posinf=1e300, neginf=1e300)
     each, orders, left = np.arange(count), np.empty((count, size), int), costs.copy()

@@ -56,7 +56,7 @@ class Symmetry:
         self._aligners = [group.aligner(pivots, pivots) for group in self.groups]
 
     def _aligned(self, values: np.ndarray) -> np.ndarray:
-        """Align by each group until nothing changes, since one may act on the features of another."""
+        """Align by each group until nothing changes, since one may act on another's features."""
         for _ in self.groups:
             before = values
             for align in self._aligners:

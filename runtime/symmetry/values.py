@@ -33,7 +33,7 @@ class LatentValues:
             self._inverse = Kernel(inputs, outputs=coordinates)
 
     def task(self) -> Task:
-        """A task for one thread. Its work draws nothing, shows no progress, and cannot be stopped."""
+        """A task for one thread. It draws nothing, shows no progress, and cannot be stopped."""
         return Task(0, self._rng, Control())
 
     def at(self, task: Task, points: np.ndarray) -> np.ndarray:

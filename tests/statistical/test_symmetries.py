@@ -179,7 +179,7 @@ def test_an_asymmetry_away_from_the_modes_is_seen(monkeypatch):
 
 @pytest.mark.parametrize("engine", ["auto", "gibbs"])
 def test_one_mode_needs_no_search_for_symmetries(engine, monkeypatch):
-    monkeypatch.delattr(symmetry, "Values")
+    monkeypatch.delattr(symmetry, "LatentValues")
     source = "(foreach 3 [] (let [x (sample (normal 0 1))] (observe (normal x 1) 0) x))"
     assert fit(source, engine).aligned is None
 
