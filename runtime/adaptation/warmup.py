@@ -13,16 +13,15 @@ from foppl.runtime.adaptation.importance import importance_proposal, importance_
 from foppl.runtime.adaptation.independence import independence_proposal
 from foppl.runtime.adaptation.mode_jumps import Region, jump_proposal
 from foppl.runtime.adaptation.regions import RegionFinder
-from foppl.runtime.adaptation.windows import SPARE_WORK, Windows
+from foppl.runtime.adaptation.windows import SPARE_WORK, Windows, efficiency_of
 from foppl.runtime.exploration.survey import Survey
-from foppl.runtime.mcmc.chain import Run, Tuning
+from foppl.runtime.mcmc.chain import Tuning
 from foppl.runtime.mcmc.gaussian import Gaussian
 from foppl.runtime.posterior.summary import FIELDS, summarise_chains
 from foppl.runtime.state import WHOLE
 
 PILOT_SHARE = 0.3  # of warm-up, for measuring how well the finished sampler mixes
 MIN_PILOT = 50  # draws of a chain, to measure by
-MAX_DIAGNOSED = 100  # coordinates
 # Effective draws for each draw: what thinning aims for, and what spares the default run a warning.
 GOOD_EFFICIENCY, MIN_EFFICIENCY = 0.3, 0.2
 MAX_THINNING, MAX_COSTLY_THINNING = 32, 6
@@ -67,13 +66,15 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
 
     # Its first draws are dropped, since a chain may start in a mode that has next to no mass.
     pilot = windows.run(pilot_length, min(pilot_length - pilot_length // 5, windows.max_kept))
-    draws = _diagnosed(windows, pilot)
+    draws = windows.diagnosed(pilot)
     if not is_complete and not (len(chains) > 1 and _r_hat(draws) < APART):
         outcome.modes, outcome.has_more_modes = len(regions), True
         _place(windows, regions, may_jump=True)
         draws = draws - draws.mean(axis=2, keepdims=True)  # they were kept to their own modes
     if may_thin and draws.shape[2] >= MIN_PILOT:
-        efficiency, work = _efficiency(draws), windows.work(pilot)
+        efficiency, work = efficiency_of(draws), windows.work(pilot)
+        if efficiency < MIN_EFFICIENCY and len(regions) == 1 and windows.if_slow:
+            windows.if_slow(windows, pilot)
         outcome.thinning = _thinning(efficiency, work)
         is_slow = efficiency * MAX_COSTLY_THINNING < MIN_EFFICIENCY
         is_costly = (outcome.thinning - 1) * work > importance_work(windows)
@@ -125,22 +126,7 @@ def _place(windows: Windows, regions: Sequence[Region], may_jump: bool) -> None:
             chain.native.mode_jumps = jumps.native(WHOLE)
 
 
-def _diagnosed(windows: Windows, pilot: Run) -> np.ndarray:
-    """Some coordinates' draws, shaped (coordinate, chain, draw)."""
-    coordinates = windows.density.coordinates
-    slots = coordinates.spread_over_sites(MAX_DIAGNOSED, coordinates.size)
-    points = pilot.points
-    if windows.align and points.size:  # so that no thinning is spent on switching labels
-        points = windows.align(points.reshape(-1, points.shape[2])).reshape(points.shape)
-    return np.ascontiguousarray(points[..., slots].transpose(2, 0, 1))
-
-
 def _r_hat(draws: np.ndarray) -> float:
     if draws.shape[2] < MIN_PILOT:
         return math.inf
     return float(np.fmax.reduce(summarise_chains(draws)[:, FIELDS.index("r_hat")], initial=1.0))
-
-
-def _efficiency(draws: np.ndarray) -> float:
-    sizes = summarise_chains(draws)[:, [FIELDS.index("ess_bulk"), FIELDS.index("ess_tail")]]
-    return float(np.fmin.reduce(sizes.ravel(), initial=math.inf) / draws[0].size)

@@ -17,11 +17,13 @@ from foppl.runtime.log_density import Explorable, evaluate
 from foppl.runtime.mcmc.chain import Chain, Moves, Run, Tuning
 from foppl.runtime.mcmc.composition import ACCEPTANCE, DIVERGED, GRADIENTS, LOG_DENSITY, STEPS
 from foppl.runtime.mcmc.metric import estimate
+from foppl.runtime.posterior.summary import FIELDS, summarise_chains
 from foppl.runtime.settings import CHAIN_DRAWS
 
 WINDOW = 40  # iterations of the first, and of the last, in which only the step size adapts
 MAX_KEPT = 300  # points of each chain in a window
 MAX_KEPT_NUMBERS = 8_000_000
+MAX_DIAGNOSED = 100  # coordinates
 # Adaptation may end after a window of so many effective draws, whose trajectories were short, or
 # had stopped getting shorter.
 MIN_EFFECTIVE_DRAWS = 50
@@ -41,8 +43,14 @@ class Adapted(NamedTuple):
     efficiency: float = 0.0  # of the last two windows
 
 
-def _efficiency(points: np.ndarray) -> float:
-    """Effective draws for each draw of (chain, draw, coordinate), in the slowest coordinate.
+def efficiency_of(draws: np.ndarray) -> float:
+    """The least bulk or tail ESS of (coordinate, chain, draw), for each draw."""
+    sizes = summarise_chains(draws)[:, [FIELDS.index("ess_bulk"), FIELDS.index("ess_tail")]]
+    return float(np.fmin.reduce(sizes.ravel(), initial=math.inf) / draws[0].size)
+
+
+def _rough_efficiency(points: np.ndarray) -> float:
+    """The same of (chain, draw, coordinate), for a window that is too short for an ESS.
 
     It goes by the correlation of neighbouring draws, less what chance adds to the greatest. Chains
     that lie apart count, and a coordinate that never moved does not.
@@ -90,7 +98,7 @@ class Windows:
             np.clip(MAX_KEPT_NUMBERS / len(chains) / (self.density.width + 1), 8, MAX_KEPT)
         )
         self.modes = np.empty((0, self.density.width))  # kept in the same parameterisation
-        # Is shown each window after the first that mixed slowly, and may end the warm-up.
+        # Is shown each later window, or pilot run, that mixed slowly. It may end the warm-up.
         self.if_slow: Callable[[Windows, Run], None] | None = None
 
     def run(self, count: int, kept: int) -> Run:
@@ -137,7 +145,7 @@ class Windows:
         """Effective draws for each draw, or none if the chains have yet to find their level."""
         if not _is_stationary(window.statistics):
             return 0.0
-        return _efficiency(window.points[..., : self.density.coordinates.size])
+        return _rough_efficiency(window.points[..., : self.density.coordinates.size])
 
     def _learn(self, window: Run, tuning: Tuning, recentre: bool) -> Tuning:
         """Refit the non-centring and the metric to the draws of a window."""
@@ -172,7 +180,15 @@ class Windows:
 
     def work_to_mix(self, run: Run) -> float:
         """The operations that as many effective draws would take."""
-        return self.work(run) / _efficiency(run.points[..., : self.density.coordinates.size])
+        return self.work(run) / efficiency_of(self.diagnosed(run))
+
+    def diagnosed(self, run: Run) -> np.ndarray:
+        """Some coordinates' draws, shaped (coordinate, chain, draw)."""
+        coordinates, points = self.density.coordinates, run.points
+        slots = coordinates.spread_over_sites(MAX_DIAGNOSED, coordinates.size)
+        if self.align and points.size:  # so that no thinning is spent on switching labels
+            points = self.align(points.reshape(-1, points.shape[2])).reshape(points.shape)
+        return np.ascontiguousarray(points[..., slots].transpose(2, 0, 1))
 
     def remember(self, points: np.ndarray) -> None:
         for chain in self.chains:

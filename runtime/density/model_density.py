@@ -137,18 +137,26 @@ class ModelDensity(KernelDensity):
         if len(draws) == 1:
             draws = np.tile(draws, (PROBES, 1))
             draws[:, centred] += PROBE_DISTANCE * task.rng.standard_normal((PROBES, len(centred)))
-        by = self.kernel.plan.output_slots[-len(centred) :]
-        seen = self.kernel.evaluate(task, draws, by)
-        usable = np.isfinite(seen.totals)
+        outputs, gradients = self.likelihood_gradients(task, draws)
+        usable = ~np.isnan(gradients).all(axis=1)
         likelihood = GaussianLikelihood(*draws[0, size:].reshape(2, -1))
         if usable.any():
-            z, loc, scale, _ = np.split(seen.outputs[usable], 4, axis=1)
-            # The derivative by z has its own prior in it, which is taken to be normal.
-            adjoints = seen.gradients[usable]
-            gradient = np.where(self._by_hand, adjoints + z, adjoints * scale)
-            likelihood = likelihood.refitted(z, loc, scale, gradient, self._in_vector)
-        outputs = seen.outputs if points is draws else self.kernel.evaluate(task, points).outputs
+            z, loc, scale, _ = np.split(outputs[usable], 4, axis=1)
+            likelihood = likelihood.refitted(z, loc, scale, gradients[usable], self._in_vector)
+        outputs = outputs if points is draws else self.kernel.evaluate(task, points).outputs
         return self._moved(points, outputs, likelihood)
+
+    @np.errstate(all="ignore")
+    def likelihood_gradients(self, task: Task, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The kernel's outputs, and the gradient by each z without its prior. At a point that is
+        impossible, the gradient is NaN.
+        """
+        by = self.kernel.plan.output_slots[-len(self.centred) :]
+        seen = self.kernel.evaluate(task, points, by)
+        z, _, scale, _ = np.split(seen.outputs, 4, axis=1)
+        # The derivative by z has its own prior in it, which is taken to be normal.
+        gradients = np.where(self._by_hand, seen.gradients + z, seen.gradients * scale)
+        return seen.outputs, np.where(np.isfinite(seen.totals)[:, None], gradients, np.nan)
 
     def scales_at(self, task: Task, points: np.ndarray) -> np.ndarray:
         """The scale of each non-centred latent, at each point."""

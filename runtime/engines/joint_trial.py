@@ -55,8 +55,9 @@ class JointTrial:
             chain.point = point
         trial = Windows(density, moves, chains, windows.driver)
         metric = curvature_at(trial.state, task.rng, points[0], moves.together)
-        draws = trial.adapt(Tuning(metric, 1.0), 2 * WINDOW, may_end=True, recentre=False).draws
-        if 2 * trial.work_to_mix(draws) < work:
+        trial.adapt(Tuning(metric, 1.0), 2 * WINDOW, may_end=True, recentre=False)
+        length = window.points.shape[1]  # a shorter run would seem to mix better
+        if 2 * trial.work_to_mix(trial.run(length, length)) < work:
             density.counters += self.density.counters
             modes = [
                 Mode(point, mode.value, mode.hits, mode.log_mass)

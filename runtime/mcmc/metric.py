@@ -98,7 +98,7 @@ def _cross_validated(
     """Directions from two thirds of the draws, with their variances in the other third."""
     split = 2 * len(x) // 3
     seen = np.vstack([x[:split], g[:split]])
-    basis = _orthonormal(seen) if len(seen) < x.shape[1] else np.eye(x.shape[1])
+    basis = orthonormal(seen) if len(seen) < x.shape[1] else np.eye(x.shape[1])
     directions, fitted = _geometric_mean(x[:split] @ basis.T, g[:split] @ basis.T, 1e-3)
     candidates = [(directions @ basis, fitted)]
     if curvature:
@@ -122,7 +122,7 @@ def _lanczos(start: np.ndarray, curvature: Curvature) -> list[tuple[np.ndarray, 
     basis, products, block = start[:0], start[:0], start
     for _ in range(LANCZOS_STEPS):
         for _ in range(2):  # once loses orthogonality to rounding
-            block = _orthonormal(block - block @ basis.T @ basis)
+            block = orthonormal(block - block @ basis.T @ basis)
         basis, block = np.vstack([basis, block]), curvature(block)
         products = np.vstack([products, block])
         if not abs(block).max(initial=0.0) < 1 / RIDGE**2:
@@ -131,7 +131,7 @@ def _lanczos(start: np.ndarray, curvature: Curvature) -> list[tuple[np.ndarray, 
     return [(vectors.T @ basis, 2 / np.maximum(values, RIDGE))]
 
 
-def _orthonormal(rows: np.ndarray) -> np.ndarray:
+def orthonormal(rows: np.ndarray) -> np.ndarray:
     """An orthonormal basis of the span of some rows."""
     values, vectors = np.linalg.eigh(rows @ rows.T)
     spanning = values > 1e-10 * values.max(initial=RIDGE)
