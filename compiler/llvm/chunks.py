@@ -27,13 +27,13 @@ class ChunkWriter(StageWriter):
             self.module.call("i64", "@llvm.smin.i64", [f"i64 {row}", f"i64 {whole}"])
             for row in (first, self.put(f"add nsw i64 {first}, {rows}"))
         )
-        if self.may_round_differently:
+        if self.fuses:
             plate = replace(plate, bodies=[_with_partial_sums(plate.bodies[0])])
         body = Body.of(plate, True, self._is_active if derives else None, recurrent=False)
         self._rows(body, self.lanes, start, stop)
 
     def _begin_rows(self, writer: RowWriter, roots: Sequence[Scalar]) -> None:
-        writer.is_aligned, writer.fuses = True, self.may_round_differently
+        writer.is_aligned, writer.fuses = True, self.fuses
         if data := [x for x in walk(roots) if isinstance(x, Column) and x.op is DATA]:
             writer.read_interleaved(data)
 

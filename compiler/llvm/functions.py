@@ -31,9 +31,11 @@ _Writer = TypeVar("_Writer", bound=StageWriter)
 
 
 class FunctionWriter:
-    def __init__(self, plan: Plan, continuous: int, lanes: int) -> None:
-        """The first `continuous` inputs are those to differentiate by."""
+    def __init__(self, plan: Plan, continuous: int, lanes: int, settings: int) -> None:
+        """The first `continuous` inputs are differentiated by, and the last are `settings`."""
         self.plan, self.continuous, self.lanes = plan, continuous, lanes
+        # A test or a rounding of a discrete input must come out as it does in the evaluator.
+        self.fuses = 0 < continuous == plan.inputs - settings
         self.takes_logs_of_products = False
         self.module = Module(len(plan.memory))
         self.flow, self.put = Flow(self.module), self.module.put
@@ -70,7 +72,7 @@ class FunctionWriter:
     @contextmanager
     def _function(self, name: str, kind: type[_Writer]) -> Iterator[_Writer]:
         with self.flow.function(f"define double @{name}({_PARAMETERS}) {_ATTRIBUTES}"):
-            writer = kind(self.plan, self.flow, self.continuous, self.lanes)
+            writer = kind(self.plan, self.flow, self.continuous, self.lanes, self.fuses)
             yield writer
             self.module.lines.append(f"ret double {self.flow.load('double', writer.total)}")
         self.takes_logs_of_products |= writer.takes_logs_of_products

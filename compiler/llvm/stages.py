@@ -36,14 +36,11 @@ class _Registers:
 class StageWriter:
     """Writes stages into the function that `flow` is in, and adds their terms to `total`."""
 
-    def __init__(self, plan: Plan, flow: Flow, continuous: int, lanes: int) -> None:
-        """The first `continuous` inputs are those to differentiate by."""
-        self.plan, self.continuous, self.lanes = plan, continuous, lanes
+    def __init__(self, plan: Plan, flow: Flow, continuous: int, lanes: int, fuses: bool) -> None:
+        self.plan, self.continuous, self.lanes, self.fuses = plan, continuous, lanes, fuses
         self.flow, self.module, self.put = flow, flow.module, flow.put
         self.total = flow.variable("double", "0.0")
         self.takes_logs_of_products = False
-        # A test or a rounding of a discrete input must come out as it does in the evaluator.
-        self.may_round_differently = 0 < continuous == plan.inputs
         self._calls = CallWriter(plan, flow)
 
     def _is_active(self, column: Column) -> bool:
@@ -145,7 +142,7 @@ class StageWriter:
         ]
         with self._in_registers([body], 1) as registers, self.flow.loop(start, stop) as row:
             writer = RowWriter(self.module, 1, row)
-            writer.fuses = self.may_round_differently
+            writer.fuses = self.fuses
             writer.names |= {column: self.flow.load("double", held) for column, _, held in carried}
             self._row(body, writer, registers)
             for _, position, held in carried:
@@ -160,6 +157,7 @@ class StageWriter:
         seeds = [column for column in body.columns() if column.op is ADJOINTS]
         with self._in_registers([body], 1) as registers, self.flow.loop(start, stop) as step:
             writer = RowWriter(self.module, 1, self.put(f"sub i64 {plate.rows - 1}, {step}"))
+            writer.fuses = self.fuses
             for column, target, held in carried:
                 passed_back = self.flow.load("double", held)
                 self.flow.store("double", held, "-0.0")

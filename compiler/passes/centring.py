@@ -178,7 +178,11 @@ class Centring:
     ) -> tuple[Coordinate, Scalar]:
         """A coordinate, and its log density."""
         shrunk = _Shrunk.of(vertex, scale)
-        return self._placed(shrunk, shrunk.z(loc), loc, family, shape, by_hand)
+        coordinate, term = self._placed(shrunk, shrunk.z(loc), loc, family, shape, by_hand)
+        if isinstance(loc, Node) and not family.kink:
+            # The same x, which a series can get from its last one in a third of the time.
+            self._coordinates[-1] = coordinate._replace(x=shrunk.w * loc + scale * shrunk.z(0.0))
+        return self._coordinates[-1], term
 
     def _placed(
         self,

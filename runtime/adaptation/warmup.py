@@ -13,10 +13,12 @@ from foppl.runtime.adaptation.importance import importance_proposal, importance_
 from foppl.runtime.adaptation.independence import independence_proposal
 from foppl.runtime.adaptation.mode_jumps import Region, jump_proposal
 from foppl.runtime.adaptation.regions import RegionFinder
-from foppl.runtime.adaptation.windows import SPARE_WORK, Windows, efficiency_of
+from foppl.runtime.adaptation.windows import SPARE_WORK, Adapted, Windows, efficiency_of
 from foppl.runtime.exploration.survey import Survey
 from foppl.runtime.mcmc.chain import Tuning
+from foppl.runtime.mcmc.composition import STEPS
 from foppl.runtime.mcmc.gaussian import Gaussian
+from foppl.runtime.mcmc.integrator import MIN_ROTATED
 from foppl.runtime.posterior.summary import FIELDS, summarise_chains
 from foppl.runtime.state import WHOLE
 
@@ -26,6 +28,8 @@ MIN_PILOT = 50  # draws of a chain, to measure by
 GOOD_EFFICIENCY, MIN_EFFICIENCY = 0.3, 0.2
 MAX_THINNING, MAX_COSTLY_THINNING = 32, 6
 HOPELESS = 0.0125  # at the costly limit, the default run would have 300 effective draws
+# Below this efficiency, a doubling gave two or three times the ESS. Past that depth it gave little.
+SHORT_EFFICIENCY, MAX_FORCED_DEPTH = 0.7, 4
 APART = 1.2  # the R-hat of chains that keep to different modes
 
 
@@ -61,6 +65,8 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
         outcome.independence = True
         for chain in chains:
             chain.propose_from(*proposal)
+    elif len(regions) == 1:
+        _lengthen_trajectories(windows, main)
     if is_plain and main.is_settled and may_end:
         return outcome
 
@@ -83,6 +89,14 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
     for chain in chains:
         chain.native.thinning = outcome.thinning
     return outcome
+
+
+def _lengthen_trajectories(windows: Windows, adapted: Adapted) -> None:
+    """In many dimensions, the bulk of them makes a U-turn before the few slow ones have moved."""
+    if len(windows.moves.together) >= MIN_ROTATED and adapted.efficiency < SHORT_EFFICIENCY:
+        depth = round(math.log2(np.median(adapted.draws.statistics[..., STEPS]) + 1))
+        for nuts in filter(None, (chain.native.nuts for chain in windows.chains)):
+            nuts.min_depth = min(depth + 1, MAX_FORCED_DEPTH)
 
 
 def _add_mixture(windows: Windows, outcome: Outcome, points: np.ndarray, work: float) -> None:

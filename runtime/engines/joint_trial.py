@@ -17,6 +17,7 @@ from foppl.runtime.settings import CHAIN_DRAWS
 
 # Compiling takes as long as so many operations, and so many more for each node of the graph.
 COMPILING, COMPILING_A_NODE = 2e9, 1e5
+LIKELY_EFFICIENCY = 0.5  # in the new coordinates, as a short run would measure it
 
 
 @dataclass
@@ -42,7 +43,7 @@ class JointTrial:
             return
         joint = JointCentring(self.density, task, window.points.reshape(-1, self.density.width))
         least = compiling + len(windows.chains) * CHAIN_DRAWS * SHORT_TRAJECTORY * joint.cost
-        if work < 2 * least or not joint.groups:
+        if work < 2 * least / LIKELY_EFFICIENCY or not joint.groups:
             return
         self.is_made = True
         with np.errstate(all="ignore"):

@@ -54,9 +54,10 @@ class Kernel:
         continuous: int = 0,
         merge: bool = True,
         optimise: bool = True,
+        settings: int = 0,
     ) -> None:
         self.plan = Plan(partition, inputs, terms, outputs, merge)
-        self._continuous, self._optimise = continuous, optimise
+        self._continuous, self._optimise, self._settings = continuous, optimise, settings
         self._compile(functions)
 
     @classmethod
@@ -68,7 +69,8 @@ class Kernel:
         merge: bool = True,
     ) -> "Kernel":
         terms = terms_by_site([*target.terms, *target.array_terms])
-        return cls(target.inputs, terms, outputs, functions, target.continuous, merge)
+        inputs, settings = target.inputs, target.width - target.size
+        return cls(inputs, terms, outputs, functions, target.continuous, merge, settings=settings)
 
     def require(self, function: Function) -> None:
         """Give the function to the workspaces that are made from now on."""
@@ -76,7 +78,7 @@ class Kernel:
             self._compile([*self.functions, function])
 
     def _compile(self, functions: Sequence[Function]) -> None:
-        writer = FunctionWriter(self.plan, self._continuous, llvm.lanes())
+        writer = FunctionWriter(self.plan, self._continuous, llvm.lanes(), self._settings)
         parts = {function: writer.write(function) for function in functions}
         module, self.takes_logs_of_products = writer.module, writer.takes_logs_of_products
         self.source = module.text()

@@ -4,9 +4,9 @@ The trajectory doubles, forward or backward at random, until it turns back on it
 state is drawn from it in proportion to the weights exp(-H): uniformly progressively within the new
 half (A.3.1), and with a bias towards that half when it joins the old one (A.3.2).
 
-Two things differ from the paper. The recursion is a stack of finished subtrees, which merge as the
-digits do in binary counting. And as in Stan, a U-turn is also looked for across the seam of two
-subtrees.
+Three things differ from the paper. The recursion is a stack of finished subtrees, which merge as
+the digits do in binary counting. As in Stan, a U-turn is also looked for across the seam of two
+subtrees. And one counts only in a subtree of at least `min_depth`.
 """
 
 from foppl.runtime.jit.primitives import uniform
@@ -32,6 +32,7 @@ class Subtree(Struct):
 
 
 class NoUTurn(Struct):
+    min_depth: int
     max_depth: int
     ends: list[Phase]  # backward and forward
     candidate: Phase  # drawn from the new half
@@ -85,13 +86,15 @@ def _build_half(
             top += 1
             _start_subtree(stack[top], end.momentum, size)
             continue
-        if _merge(stack[top], end.momentum, end.momentum, end.momentum, size):
+        has_turned = _merge(stack[top], end.momentum, end.momentum, end.momentum, size)
+        if has_turned and nuts.min_depth <= 1:
             return 0.0
-        pairs = leaf // 2
+        pairs, depth = leaf // 2, 1
         while pairs % 2:
             newer = stack[top]
-            top, pairs = top - 1, pairs // 2
-            if _merge(stack[top], newer.first, newer.last, newer.rho, size):
+            top, pairs, depth = top - 1, pairs // 2, depth + 1
+            has_turned = _merge(stack[top], newer.first, newer.last, newer.rho, size)
+            if has_turned and nuts.min_depth <= depth:
                 return 0.0
     return weight
 
@@ -116,7 +119,7 @@ def nuts_transition(nuts: NoUTurn, integrator: Integrator, step: float) -> None:
         if uniform(rng) * weight < new_weight:
             copy_point(integrator.start, nuts.candidate, size)
         weight += new_weight
-        if _merge(whole, half.first, half.last, half.rho, size):
+        if _merge(whole, half.first, half.last, half.rho, size) and nuts.min_depth <= depth + 1:
             break
     integrator.acceptance /= integrator.steps
     finish(integrator)

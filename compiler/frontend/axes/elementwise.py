@@ -34,8 +34,10 @@ def concatenated(rows: Vector) -> Vector | None:
         return None
     if shape[1] == 1:
         return over_items(lambda row: row[0], [rows])
-    (part, *others), size = items.parts, shape[0] * shape[1]
-    if others or items.singles or len(items) > len(rows) or not isinstance(part.value, Vector):
+    if len(items.parts) != 1 or items.singles or len(items) > len(rows):
+        return None
+    [part], size = items.parts, shape[0] * shape[1]
+    if not isinstance(part.value, Vector):
         return None
     limits.ELEMENTS.check(size)
     cells: list[Any] = part.value.to_list()

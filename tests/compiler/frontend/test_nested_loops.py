@@ -135,3 +135,14 @@ def test_a_latent_that_reaches_the_evidence_only_through_other_rows_is_fitted():
 def test_generated_programs_agree(write):
     with rolling_from(8):
         assert sum(bool(assert_rolling_agrees(write(seed))) for seed in range(14)) >= 6
+
+
+def test_a_nest_whose_rows_all_have_other_gaps_is_unrolled():
+    source = """(let [t (sample (gamma 4 4)) path (cumsum (sample (normal (repeat 7 0) 1)))]
+                  (for [i (range 6), k (range 7)]
+                    (observe (normal (* (get ws i) (get path k)) t) (get-in table [i k]))) t)"""
+    table = np.random.default_rng(0).normal(size=(6, 7))
+    table[[0, 1, 3, 4], [3, 2, 6, 5]] = np.nan
+    with rolling_from(4):
+        graph = foppl.compile(source, {"ws": np.arange(1.0, 7.0), "table": table})
+    assert sum(vertex.kind == "observe" for vertex in graph.nodes) == 38
