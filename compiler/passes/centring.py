@@ -66,16 +66,21 @@ class _Shrunk(NamedTuple):
     information: Node
     scale: Scalar
     w: Scalar
+    alone: Scalar  # z, if loc is zero
 
     @classmethod
     def of(cls, vertex: Vertex, scale: Scalar) -> "_Shrunk":
         u, information = inputs_for(vertex, 2)
         [precision] = inputs_for(vertex, 1, Range(0.0))
-        return cls(u, precision, information, scale, divide(1.0, 1.0 + precision * scale * scale))
+        w = divide(1.0, 1.0 + precision * scale * scale)
+        return cls(u, precision, information, scale, w, sqrt(w) * u + w * scale * information)
 
     def z(self, loc: Scalar) -> Scalar:
-        u, precision, information, scale, w = self
-        return sqrt(w) * u + w * scale * (information - precision * loc)
+        return self.alone if loc == 0.0 else self.alone - self.w * self.scale * self.precision * loc
+
+    def x(self, loc: Scalar) -> Scalar:
+        """loc + scale·z, in a form that leaves one product and one sum to a series' recurrence."""
+        return self.w * loc + self.scale * self.alone
 
 
 class _Use(NamedTuple):
@@ -180,8 +185,7 @@ class Centring:
         shrunk = _Shrunk.of(vertex, scale)
         coordinate, term = self._placed(shrunk, shrunk.z(loc), loc, family, shape, by_hand)
         if isinstance(loc, Node) and not family.kink:
-            # The same x, which a series can get from its last one in a third of the time.
-            self._coordinates[-1] = coordinate._replace(x=shrunk.w * loc + scale * shrunk.z(0.0))
+            self._coordinates[-1] = coordinate._replace(x=shrunk.x(loc))
         return self._coordinates[-1], term
 
     def _placed(
@@ -193,7 +197,7 @@ class Centring:
         shape: Sequence[Scalar] = (),
         by_hand: bool = False,
     ) -> tuple[Coordinate, Scalar]:
-        u, precision, information, scale, w = shrunk
+        u, precision, information, scale, w, _ = shrunk
         log_jacobian = 0.5 * LOG(w)
         if family.kink:
             bend = family.kink * w * absolute(z)
