@@ -28,7 +28,7 @@ CLIPPED = 15  # so many of their greatest weights are made equal (Koblents and M
 REACH = 2.5  # of a component, in sds of the chains' draws
 INFLATION = 2.0  # of its variance, so that its draws find where the posterior goes on
 NEGLIGIBLE = 16.0  # nats below the greatest weight
-STEPS = 16  # after each draw of a chain
+STEPS = 16  # in one iteration of a chain
 MIN_EFFICIENCY = 0.5 / STEPS  # effective draws for each proposal
 MIXTURE_COST = 150_000  # of the mixture's density, in operations
 

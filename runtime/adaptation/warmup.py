@@ -16,7 +16,7 @@ from foppl.runtime.adaptation.regions import RegionFinder
 from foppl.runtime.adaptation.windows import SPARE_WORK, Adapted, Windows, efficiency_of
 from foppl.runtime.exploration.survey import Survey
 from foppl.runtime.mcmc.chain import Tuning
-from foppl.runtime.mcmc.composition import STEPS
+from foppl.runtime.mcmc.composition import MIXTURE_PERIOD, STEPS
 from foppl.runtime.mcmc.gaussian import Gaussian
 from foppl.runtime.mcmc.integrator import MIN_ROTATED
 from foppl.runtime.posterior.summary import FIELDS, summarise_chains
@@ -40,7 +40,7 @@ class Outcome:
     modes: int = 1  # that they jump between
     has_more_modes: bool = False  # than were found, probably
     independence: bool = False
-    mixture: bool = False  # proposes after each draw
+    mixture: bool = False  # of normals, as a proposal
     thinning: int = 1
     rank: int = 0  # of the metric's low-rank term
 
@@ -102,7 +102,7 @@ def _lengthen_trajectories(windows: Windows, adapted: Adapted) -> None:
 def _add_mixture(windows: Windows, outcome: Outcome, points: np.ndarray, work: float) -> None:
     if mixture := importance_proposal(windows, points):
         outcome.mixture = True
-        outcome.thinning = max(min(outcome.thinning, int(SPARE_WORK / work)), 1)
+        outcome.thinning = max(min(outcome.thinning, int(SPARE_WORK / work), MIXTURE_PERIOD), 1)
         for chain in windows.chains:
             chain.native.mixture = mixture.native(WHOLE)
 

@@ -135,13 +135,13 @@ class ChainEngine(DensityEngine):
             self.details.append(f"a diagonal metric{low_rank}, after {length} of warm-up")
 
     def _method(self, moves: Moves, outcome: Outcome) -> list[str]:
-        period = composition.INDEPENDENCE_PERIOD
+        period, mixed = composition.INDEPENDENCE_PERIOD, composition.MIXTURE_PERIOD
         parts = {
             "independent, with no chain needed": not self.density.coordinates.size,
             f"{period - 1} in {period} by independence Metropolis": outcome.independence,
             "with Gibbs sweeps": len(moves.singles) and self.kind != "gibbs",
             f"with jumps between {outcome.modes} modes": outcome.modes > 1,
-            "with proposals from a fitted mixture": outcome.mixture,
+            f"{mixed - 1} in {mixed} from a fitted mixture": outcome.mixture,
             f"thinned by {outcome.thinning}": outcome.thinning > 1,
         }
         return [part for part, applies in parts.items() if applies]

@@ -20,8 +20,8 @@ LOG_DENSITY, ENERGY, ACCEPTANCE, STEPS, DIVERGED, GRADIENTS = range(6)
 STATISTICS = 6
 
 # Of this many iterations, all but one are independence steps, if the chain has those. The one keeps
-# it from sticking where the proposal is too thin.
-INDEPENDENCE_PERIOD = 16
+# it from sticking where the proposal is too thin. A fitted mixture is thin in more places.
+INDEPENDENCE_PERIOD, MIXTURE_PERIOD = 16, 4
 
 
 class Composition(Struct):
@@ -39,8 +39,9 @@ class Composition(Struct):
     steps: Doubles
     averaging: DualAveraging | None  # while the step size adapts
     mode_jumps: Proposal | None
-    mixture: Proposal | None  # for the whole posterior, once for each draw
+    # At most one of these two proposes for the whole posterior.
     independence: Independence | None
+    mixture: Proposal | None
     thinning: int  # iterations for each draw
     iterations: int
     before: Doubles
@@ -81,16 +82,24 @@ def _move_within_a_mode(chain: Composition, modes: Proposal) -> None:
 
 
 @native
+def _note_no_trajectory(integrator: Integrator, acceptance: float) -> None:
+    state, integrator.acceptance = integrator.state, acceptance
+    integrator.steps, integrator.diverged, integrator.is_stale = 0, 0, 1
+    integrator.energy = 0.5 * state.continuous - state.value  # at the mean kinetic energy
+
+
+@native
 def _iterate(chain: Composition) -> None:
     state, integrator = chain.state, chain.integrator
     sweep, prior_sweep = chain.sweep, chain.prior_sweep
-    modes, independence = chain.mode_jumps, chain.independence
+    modes, independence, mixture = chain.mode_jumps, chain.independence, chain.mixture
     chain.iterations += 1
     if is_given(independence) and chain.iterations % INDEPENDENCE_PERIOD:
         in_a_row = INDEPENDENCE_PERIOD - chain.iterations % INDEPENDENCE_PERIOD
-        integrator.acceptance = independence_transition(independence, state, in_a_row)
-        integrator.steps, integrator.diverged, integrator.is_stale = 0, 0, 1
-        integrator.energy = 0.5 * state.continuous - state.value  # at the mean kinetic energy
+        _note_no_trajectory(integrator, independence_transition(independence, state, in_a_row))
+        return
+    if is_given(mixture) and chain.iterations % MIXTURE_PERIOD:
+        _note_no_trajectory(integrator, mixture_transition(mixture, state))
         return
     if is_given(prior_sweep):
         integrator.acceptance = prior_sweep_transition(prior_sweep, state)
@@ -111,7 +120,7 @@ def advance(chain: Composition, count: int, points: Doubles, kept: int, rows: Do
 
     Gives the number made, which is less if it was stopped.
     """
-    state, integrator, mixture = chain.state, chain.integrator, chain.mixture
+    state, integrator = chain.state, chain.integrator
     for draw in range(count):
         row, before = shift(rows, draw * STATISTICS), state.gradients
         for _ in range(chain.thinning):
@@ -121,9 +130,6 @@ def advance(chain: Composition, count: int, points: Doubles, kept: int, rows: Do
             row[ACCEPTANCE] += integrator.acceptance / chain.thinning
             row[STEPS] += integrator.steps
             row[DIVERGED] += integrator.diverged
-        if is_given(mixture):
-            mixture_transition(mixture, state)
-            integrator.is_stale = 1
         row[LOG_DENSITY], row[ENERGY] = state.value, integrator.energy
         row[GRADIENTS] = state.gradients - before  # more than the steps, if some were divided
         if draw >= count - kept:

@@ -118,11 +118,12 @@ def propose(proposal: Proposal, here: Doubles, there: Doubles, rng: int) -> bool
 
 
 @native
-def mixture_transition(proposal: Proposal, state: State) -> None:
-    """On a block, it leaves `state.value` stale."""
+def mixture_transition(proposal: Proposal, state: State) -> float:
+    """Gives the share of its steps that moved. On a block, it leaves `state.value` stale."""
     _move_here(proposal, state, True)
     here, there, block, rng = proposal.here, proposal.there, proposal.block, state.rng
     value = state.value if block == WHOLE else block_log_density(state, block)
+    accepted = 0
     for _ in range(proposal.steps):
         if not propose(proposal, here, there, rng):
             continue
@@ -133,9 +134,11 @@ def mixture_transition(proposal: Proposal, state: State) -> None:
             gain = (proposed - log_there) - (value - proposal.log_here)
             if gain >= 0.0 or uniform(rng) < math.exp(gain):
                 here, there, value, proposal.log_here = there, here, proposed, log_there
+                accepted += 1
     proposal.here, proposal.there = here, there
     _move_to(proposal, state, here)
     if block == WHOLE:
         state.value = value
     else:
         block_log_density(state, block)
+    return accepted / proposal.steps
