@@ -16,7 +16,7 @@ import numpy as np
 from foppl.runtime.adaptation.windows import Windows
 from foppl.runtime.exploration.laplace import hessian_at
 from foppl.runtime.log_density import candidate_values
-from foppl.runtime.mcmc.gaussian import Gaussian, Mixture
+from foppl.runtime.mcmc.gaussian import Gaussian, GaussianMixture
 from foppl.runtime.mcmc.metric import RIDGE
 from foppl.runtime.settings import CHAIN_DRAWS
 
@@ -40,7 +40,7 @@ def importance_work(windows: Windows) -> float:
 
 
 @np.errstate(all="ignore")
-def importance_proposal(windows: Windows, points: np.ndarray) -> Mixture | None:
+def importance_proposal(windows: Windows, points: np.ndarray) -> GaussianMixture | None:
     """From rows of the chains' points. None if it cannot serve, or would seldom be accepted."""
     coordinates = windows.density.coordinates
     # Under a symmetry it would cover only some labellings of each mode, and so misweigh the modes.
@@ -58,7 +58,7 @@ class _Fit:
         self.components = [self.overall.widened(factor) for factor in WIDENINGS]
         self.counts = [WIDE_DRAWS] * len(WIDENINGS)
 
-    def run(self) -> Mixture | None:
+    def run(self) -> GaussianMixture | None:
         drawn = map(self._drawn, self.components, self.counts)
         x, values = map(np.concatenate, zip(*drawn, strict=True))
         log_q = self._log_intensity(x)
@@ -78,11 +78,13 @@ class _Fit:
         weights = np.exp(values - log_q - (values - log_q).max())
         if not weights.sum() ** 2 / (weights @ weights) > MIN_EFFICIENCY * COMPONENTS * DRAWS:
             return None
-        return Mixture(self.slots, self.components, np.ones(len(self.components)), steps=STEPS)
+        return GaussianMixture(
+            self.slots, self.components, np.ones(len(self.components)), steps=STEPS
+        )
 
     def _log_intensity(self, x: np.ndarray) -> np.ndarray:
         """Of all the draws so far: their density times their number."""
-        mixture = Mixture(self.slots, self.components, self.counts)
+        mixture = GaussianMixture(self.slots, self.components, self.counts)
         return np.asarray(mixture.log_density(x) + math.log(sum(self.counts)))
 
     def _drawn(self, normal: Gaussian, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -15,7 +15,7 @@ from foppl.runtime.adaptation.transport_fit import LogDensities, improvements
 from foppl.runtime.adaptation.windows import Adapted, Windows
 from foppl.runtime.log_density import evaluate
 from foppl.runtime.mcmc.composition import LOG_DENSITY
-from foppl.runtime.mcmc.gaussian import Gaussian, Mixture
+from foppl.runtime.mcmc.gaussian import Gaussian, GaussianMixture
 from foppl.runtime.mcmc.metric import estimate_densely
 from foppl.runtime.mcmc.transport import Transport
 
@@ -42,7 +42,9 @@ MAX_TAIL_WEIGHT = 1.2
 MAX_STAY = 1000  # steps, since the trajectories in between free a chain at any weight
 
 
-def independence_proposal(windows: Windows, adapted: Adapted) -> tuple[Transport, Mixture] | None:
+def independence_proposal(
+    windows: Windows, adapted: Adapted
+) -> tuple[Transport, GaussianMixture] | None:
     """A map, and the proposal for its u."""
     size, (draws, statistics) = len(windows.moves.together), adapted.draws
     if size > MAX_DIMENSIONS:
@@ -89,16 +91,16 @@ def _candidates(
         yield plain, log_weights
 
 
-def _widened(size: int, share: float) -> Mixture:
+def _widened(size: int, share: float) -> GaussianMixture:
     """A standard normal, with that share given to wider ones."""
     components = [Gaussian.standard(size).widened(1 + more / size**0.5) for more in (0, *WIDER)]
     weights = [1 - share, *(share * weight for weight in WIDER.values())]
-    return Mixture(np.arange(size), components, weights, CORRELATION)
+    return GaussianMixture(np.arange(size), components, weights, CORRELATION)
 
 
 def _tail_weight(
     transport: Transport,
-    base: Mixture,
+    base: GaussianMixture,
     normal: Gaussian,
     log_density: LogDensities,
     log_integral: float,

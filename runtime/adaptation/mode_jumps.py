@@ -7,7 +7,7 @@ import numpy as np
 
 from foppl.runtime.adaptation.windows import Adapted, Windows
 from foppl.runtime.mcmc.composition import LOG_DENSITY
-from foppl.runtime.mcmc.gaussian import UNIFORM_SD, Gaussian, Mixture
+from foppl.runtime.mcmc.gaussian import UNIFORM_SD, Gaussian, GaussianMixture
 from foppl.runtime.mcmc.metric import estimate
 
 # A region reaches twice as far as the middle 90% of its draws, which for a normal is 3.3 sds. The
@@ -78,7 +78,7 @@ class Region:
         return gaussian
 
 
-def jump_proposal(regions: Sequence[Region]) -> Mixture:
+def jump_proposal(regions: Sequence[Region]) -> GaussianMixture:
     means, sds = np.array([r.mean for r in regions]), np.array([r.sd for r in regions])
     narrowest = sds.min(axis=0)
     differs = (np.ptp(means, axis=0) > SHIFT * narrowest) | (sds.max(axis=0) > SCALING * narrowest)
@@ -88,4 +88,4 @@ def jump_proposal(regions: Sequence[Region]) -> Mixture:
     # The masses are rough, so half the weight is shared out equally.
     weights = masses / masses.sum() + 1 / len(regions)
     components = [region.component(slots) for region in regions]
-    return Mixture(slots, components, weights, 1.0, min(len(regions) + 2, MAX_JUMPS))
+    return GaussianMixture(slots, components, weights, 1.0, min(len(regions) + 2, MAX_JUMPS))

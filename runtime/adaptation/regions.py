@@ -12,7 +12,7 @@ from foppl.runtime.exploration.laplace import curvature_at
 from foppl.runtime.exploration.modes import Mode, negligible
 from foppl.runtime.exploration.survey import Survey
 from foppl.runtime.log_density import evaluate
-from foppl.runtime.mcmc.chain import Run, Tuning
+from foppl.runtime.mcmc.chain import ChainDraws, Tuning
 from foppl.runtime.mcmc.composition import LOG_DENSITY, STATISTICS
 from foppl.runtime.mcmc.gaussian import Gaussian
 
@@ -131,7 +131,7 @@ class RegionFinder:
         values = evaluate(self.windows.state, points.reshape(-1, self.density.width)).values
         statistics[..., LOG_DENSITY] = values.reshape(points.shape[:2])
         adapted = Adapted(
-            Tuning(metric, region.adapted.tuning.step), Run(points, statistics), False
+            Tuning(metric, region.adapted.tuning.step), ChainDraws(points, statistics), False
         )
         self._note(Region(self.windows, adapted)).hits += 2
 

@@ -14,7 +14,7 @@ from foppl.runtime.exploration.laplace import hessian_at
 from foppl.runtime.exploration.modes import Align
 from foppl.runtime.jit.workspace import Task
 from foppl.runtime.log_density import Explorable, evaluate
-from foppl.runtime.mcmc.chain import Chain, Moves, Run, Tuning
+from foppl.runtime.mcmc.chain import Chain, ChainDraws, Moves, Tuning
 from foppl.runtime.mcmc.composition import ACCEPTANCE, DIVERGED, GRADIENTS, LOG_DENSITY, STEPS
 from foppl.runtime.mcmc.metric import estimate
 from foppl.runtime.posterior.summary import FIELDS, summarise_chains
@@ -38,7 +38,7 @@ SPARE_WORK = 6e10
 
 class Adapted(NamedTuple):
     tuning: Tuning
-    draws: Run  # of the last window, by chain
+    draws: ChainDraws  # of the last window, by chain
     is_settled: bool
     efficiency: float = 0.0  # of the last two windows
 
@@ -99,18 +99,20 @@ class Windows:
         )
         self.modes = np.empty((0, self.density.width))  # kept in the same parameterisation
         # Is shown each later window, or pilot run, that mixed slowly. It may end the warm-up.
-        self.if_slow: Callable[[Windows, Run], None] | None = None
+        self.if_slow: Callable[[Windows, ChainDraws], None] | None = None
 
-    def run(self, count: int, kept: int) -> Run:
+    def run(self, count: int, kept: int) -> ChainDraws:
         runs = self.driver.map(lambda chain: chain.advance(count, kept), self.chains)
-        return Run(*map(np.array, zip(*runs, strict=True)))
+        return ChainDraws(*map(np.array, zip(*runs, strict=True)))
 
-    def _window(self, tuning: Tuning, count: int, kept: int, search: bool) -> tuple[Run, Tuning]:
-        def run(chain: Chain) -> Run:
+    def _window(
+        self, tuning: Tuning, count: int, kept: int, search: bool
+    ) -> tuple[ChainDraws, Tuning]:
+        def run(chain: Chain) -> ChainDraws:
             chain.tune([tuning], self.target, search)
             return chain.advance(count, min(kept, self.max_kept))
 
-        window = Run(*map(np.array, zip(*self.driver.map(run, self.chains), strict=True)))
+        window = ChainDraws(*map(np.array, zip(*self.driver.map(run, self.chains), strict=True)))
         return window, tuning._replace(step=median(chain.adapted_step for chain in self.chains))
 
     def adapt(self, tuning: Tuning, length: int, may_end: bool, recentre: bool) -> Adapted:
@@ -141,13 +143,13 @@ class Windows:
         efficiency = (efficiency + self._mixing(window)) / 2
         return Adapted(tuning, window, has_ended and efficiency > SETTLED_MIXING, efficiency)
 
-    def _mixing(self, window: Run) -> float:
+    def _mixing(self, window: ChainDraws) -> float:
         """Effective draws for each draw, or none if the chains have yet to find their level."""
         if not _is_stationary(window.statistics):
             return 0.0
         return _rough_efficiency(window.points[..., : self.density.coordinates.size])
 
-    def _learn(self, window: Run, tuning: Tuning, recentre: bool) -> Tuning:
+    def _learn(self, window: ChainDraws, tuning: Tuning, recentre: bool) -> Tuning:
         """Refit the non-centring and the metric to the draws of a window."""
         together, shape = self.moves.together, window.points.shape
         points = window.points.reshape(-1, shape[2])
@@ -171,18 +173,17 @@ class Windows:
         metric = estimate(positions, gradients, tuning.metric.scales, curvature=hessian)
         return tuning._replace(metric=metric)
 
-    def work(self, run: Run) -> float:
+    def work(self, run: ChainDraws) -> float:
         """The operations that a run of the default length would take, with draws like these."""
-        iteration = (
-            run.statistics[..., GRADIENTS].mean() + 2
-        ) * self.density.cost + self.moves.work
+        gradients = run.statistics[..., GRADIENTS].mean() + 2
+        iteration = gradients * self.density.cost + self.moves.work
         return float(len(self.chains) * CHAIN_DRAWS * iteration)
 
-    def work_to_mix(self, run: Run) -> float:
+    def work_to_mix(self, run: ChainDraws) -> float:
         """The operations that as many effective draws would take."""
         return self.work(run) / efficiency_of(self.diagnosed(run))
 
-    def diagnosed(self, run: Run) -> np.ndarray:
+    def diagnosed(self, run: ChainDraws) -> np.ndarray:
         """Some coordinates' draws, shaped (coordinate, chain, draw)."""
         coordinates, points = self.density.coordinates, run.points
         slots = coordinates.spread_over_sites(MAX_DIAGNOSED, coordinates.size)

@@ -27,7 +27,7 @@ MIN_SCALE = 1e-50  # for the fit, in place of one that has rounded to zero
 VAGUE = 100.0  # the scale of a coordinate that has none, in its sds
 
 
-class Group(NamedTuple):
+class ScaleGroup(NamedTuple):
     """Coordinates that share a scale, and the orthonormal directions in which they are moved."""
 
     slots: list[int]
@@ -68,11 +68,11 @@ class JointCentring:
         self.others = [slot for number in taken for slot in unscaled.get(number, ())]
         self.size = sum(sizes[number] for number in taken)
 
-    def _group(self, numbers: list[int]) -> Group | None:
+    def _group(self, numbers: list[int]) -> ScaleGroup | None:
         """The likelihood's gradients span the directions that it sees."""
         density, slots = self.density, self.density.centred[numbers].tolist()
         if len(slots) <= MAX_SIZE and not density.kinks[numbers].any():
-            return Group(slots, np.eye(len(slots)))
+            return ScaleGroup(slots, np.eye(len(slots)))
         probes = np.resize(self.draws, (min(len(slots), MAX_SIZE), density.width))
         probes[:, slots] += PROBE_DISTANCE * self.task.rng.normal(size=(len(probes), len(slots)))
         gradients = density.likelihood_gradients(self.task, probes)[1][:, numbers]
@@ -80,7 +80,7 @@ class JointCentring:
         if not (np.isfinite(lengths) & (lengths > 0)).all():
             return None
         basis = orthonormal(gradients / lengths)
-        return Group(slots, basis) if len(basis) < len(probes) else None
+        return ScaleGroup(slots, basis) if len(basis) < len(probes) else None
 
     @property
     def cost(self) -> int:
@@ -98,7 +98,7 @@ class JointCentring:
         count, both = len(self.draws), np.vstack([self.draws, wanted])
         points = density.with_settings(self.task, both, settings.ravel())
 
-        groups = [*self.groups, Group(self.others, np.eye(len(self.others)))]
+        groups = [*self.groups, ScaleGroup(self.others, np.eye(len(self.others)))]
         slots = [slot for group in groups for slot in group.slots]
         origin, unit = np.hstack([self._standardising(g, points[:count]) for g in groups])
         basis = _block_diagonal([group.basis for group in groups])
@@ -135,7 +135,7 @@ class JointCentring:
         target = Target(old.model, lowered, old.summed)
         return ModelDensity(target, {}, ["gradient"], {}), points[count:, :size].copy()
 
-    def _standardising(self, group: Group, draws: np.ndarray) -> np.ndarray:
+    def _standardising(self, group: ScaleGroup, draws: np.ndarray) -> np.ndarray:
         """A row of origins and a row of units, in which the group's prior is a standard normal.
 
         The directions that the likelihood does not see show the prior's sd.

@@ -18,7 +18,7 @@ from foppl.runtime.engines.joint_trial import BetterCoordinates, JointTrial
 from foppl.runtime.engines.recording import Recording
 from foppl.runtime.exploration.survey import NOTHING, Survey, search_of, survey_of
 from foppl.runtime.mcmc import composition
-from foppl.runtime.mcmc.chain import Chain, Method, Moves, Run
+from foppl.runtime.mcmc.chain import Chain, ChainDraws, Method, Moves
 from foppl.runtime.posterior.posterior import Fit
 from foppl.runtime.settings import Settings
 from foppl.runtime.symmetry.reduction import explore_up_to_symmetry
@@ -163,7 +163,7 @@ class ChainEngine(DensityEngine):
             )
 
 
-def _batches(chain: Chain, count: int, batch: int) -> Iterator[tuple[Run, int]]:
+def _batches(chain: Chain, count: int, batch: int) -> Iterator[tuple[ChainDraws, int]]:
     """The chain's draws, a batch at a time, each with its count of gradients so far."""
     for first in range(0, count, batch):
         wanted = min(batch, count - first)

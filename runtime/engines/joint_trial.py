@@ -12,7 +12,7 @@ from foppl.runtime.exploration.laplace import curvature_at
 from foppl.runtime.exploration.modes import Mode
 from foppl.runtime.exploration.survey import Survey
 from foppl.runtime.log_density import evaluate
-from foppl.runtime.mcmc.chain import Moves, Run, Tuning
+from foppl.runtime.mcmc.chain import ChainDraws, Moves, Tuning
 from foppl.runtime.settings import CHAIN_DRAWS
 
 # Compiling takes as long as so many operations, and so many more for each node of the graph.
@@ -34,7 +34,7 @@ class JointTrial:
     def __init__(self, density: ModelDensity, survey: Survey) -> None:
         self.density, self.survey, self.is_made = density, survey, False
 
-    def __call__(self, windows: Windows, window: Run) -> None:
+    def __call__(self, windows: Windows, window: ChainDraws) -> None:
         if VertexArray in map(type, self.density.target.latents):
             return  # its coordinates are no single inputs
         work, task = windows.work_to_mix(window), windows.driver.own

@@ -13,7 +13,7 @@ import numpy as np
 from foppl.runtime.exploration.paths import spikes
 from foppl.runtime.jit.workspace import Task
 from foppl.runtime.log_density import Explorable, LogDensity, evaluate
-from foppl.runtime.mcmc.gaussian import UNIFORM_SD, Gaussian, Mixture
+from foppl.runtime.mcmc.gaussian import UNIFORM_SD, Gaussian, GaussianMixture
 from foppl.runtime.mcmc.gibbs import draw_conditionally
 from foppl.runtime.state import WHOLE, State, evaluate_along
 
@@ -44,7 +44,7 @@ class _Lines:
         logs = np.empty_like(xs)
         evaluate_along(state, slots, blocks, len(slots), xs, xs.shape[1], logs)
         self.logs = logs = logs - logs.max(axis=1, keepdims=True)
-        # The geometric mean keeps a peak from lending its height to a wide cell beside it.
+        # With the arithmetic mean, a wide cell beside a narrow peak would get too much mass.
         self.heights = np.exp((logs[:, 1:] + logs[:, :-1]) / 2)
         masses = np.diff(xs) * self.heights
         self.widths = masses.sum(axis=1, keepdims=True)  # of the highest peak, if it had it all
@@ -78,7 +78,9 @@ class _Lines:
         return np.asarray(2 * terms.sum(axis=1, where=is_inside) / (middles * moments).sum(axis=1))
 
 
-def _scan(state: State, slots: np.ndarray, blocks: np.ndarray, points: np.ndarray) -> list[Mixture]:
+def _scan(
+    state: State, slots: np.ndarray, blocks: np.ndarray, points: np.ndarray
+) -> list[GaussianMixture]:
     """The other points show where the other peaks may be."""
     evaluate(state, points[:1])
     lines = _Lines(state, slots, blocks, np.hstack([_grids(points[0, slots]), points[1:, slots].T]))
@@ -97,7 +99,7 @@ def _scan(state: State, slots: np.ndarray, blocks: np.ndarray, points: np.ndarra
     return proposals
 
 
-def _histogram(slot: int, line: _Lines) -> Mixture:
+def _histogram(slot: int, line: _Lines) -> GaussianMixture:
     """A normal for each run of cells. Other coordinates will move, so light cells count more."""
     xs, weights, heights = line.xs[0], np.sqrt(line.masses[0]), line.heights[0].astype(np.float32)
     is_valley = np.diff(np.sign(np.diff(heights, prepend=0, append=0))) > 0
@@ -107,12 +109,12 @@ def _histogram(slot: int, line: _Lines) -> Mixture:
     lows, highs = np.array([(xs[cells[0]], xs[cells[-1] + 1]) for cells in runs]).T[..., None]
     components = list(map(Gaussian.diagonal, (lows + highs) / 2, (highs - lows) / 2))
     shares = np.sqrt([line.masses[0, cells].sum() for cells in runs])
-    return Mixture([slot], components, shares, steps=STEPS)
+    return GaussianMixture([slot], components, shares, steps=STEPS)
 
 
 def scan_coordinates(
     density: Explorable, task: Task, modes: np.ndarray, skipped: Sequence[int]
-) -> list[Mixture]:
+) -> list[GaussianMixture]:
     """Through the first of the modes."""
     coordinates = density.coordinates
     if not coordinates.continuous:
@@ -135,7 +137,9 @@ def scan_coordinates(
     return found
 
 
-def indicator_proposals(density: LogDensity, task: Task, point: np.ndarray) -> list[Mixture]:
+def indicator_proposals(
+    density: LogDensity, task: Task, point: np.ndarray
+) -> list[GaussianMixture]:
     """A component for each value of an indicator, from draws given that value and the point."""
     coordinates = density.coordinates
     groups = [
@@ -155,5 +159,7 @@ def indicator_proposals(density: LogDensity, task: Task, point: np.ndarray) -> l
             if sd.all():
                 components.append(Gaussian.diagonal(mean, sd))
         if len(components) > 1:
-            proposals.append(Mixture(slots, components, np.ones(len(components)), steps=STEPS))
+            proposals.append(
+                GaussianMixture(slots, components, np.ones(len(components)), steps=STEPS)
+            )
     return proposals

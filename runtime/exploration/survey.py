@@ -10,12 +10,12 @@ from foppl.runtime.exploration.maxima import MaximaSearch
 from foppl.runtime.exploration.modes import Mode, ModeSearch
 from foppl.runtime.exploration.sweeps import SweepSearch
 from foppl.runtime.log_density import Explorable
-from foppl.runtime.mcmc.gaussian import Mixture
+from foppl.runtime.mcmc.gaussian import GaussianMixture
 
 
 class Survey(NamedTuple):
     modes: list[Mode]  # highest first
-    proposals: list[Mixture]  # for blocks of coordinates
+    proposals: list[GaussianMixture]  # for blocks of coordinates
     are_maxima: bool = False  # or else the modes are draws, and many may belong together
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from foppl.runtime.jit.workspace import Task
 from foppl.runtime.log_density import POSTERIOR, LogDensity, Weights
 from foppl.runtime.mcmc.composition import STATISTICS, Composition, advance, restart
-from foppl.runtime.mcmc.gaussian import Gaussian, Mixture
+from foppl.runtime.mcmc.gaussian import Gaussian, GaussianMixture
 from foppl.runtime.mcmc.gibbs import Sweep
 from foppl.runtime.mcmc.hmc import StaticPath
 from foppl.runtime.mcmc.independence import MAX_AHEAD, Independence
@@ -39,9 +39,8 @@ class Method:
     target_accept: float | None = None
 
     def acceptance_target(self, dimensions: int) -> float:
-        if (
-            self.kind == "metropolis"
-        ):  # 0.44 in one dimension and 0.234 in many (Gelman et al. 1996)
+        if self.kind == "metropolis":
+            # 0.44 in one dimension and 0.234 in many (Gelman et al. 1996)
             return self.target_accept or 0.234 + 0.206 / max(dimensions, 1)
         # Stan's is 0.8. A rotation's error is all from the places where the posterior is not
         # normal, and at that target the chains stuck there more often.
@@ -64,7 +63,7 @@ class Moves:
         self,
         density: LogDensity,
         method: Method,
-        proposals: Sequence[Mixture] = (),
+        proposals: Sequence[GaussianMixture] = (),
         tempered: bool = False,
     ) -> None:
         self.density, self.method, self.proposals = density, method, proposals
@@ -94,7 +93,7 @@ class Moves:
     @property
     def work(self) -> float:
         """Of a sweep, in operations."""
-        return EVALUATIONS_AN_UPDATE * self.blocks.work if self.blocks else 0.8
+        return EVALUATIONS_AN_UPDATE * self.blocks.work if self.blocks else 0.0
 
     def sweep(self, held: Sequence[int] = ()) -> Sweep:
         coordinates, first = self.density.coordinates, len(self.singles) + len(self.groups)
@@ -146,7 +145,7 @@ def _phase(size: int) -> Phase:
     return Phase(position=position, momentum=momentum, gradient=gradient)
 
 
-class Run(NamedTuple):
+class ChainDraws(NamedTuple):
     """Some draws of a chain or, with a first axis for them, of several."""
 
     points: np.ndarray  # the last few
@@ -195,7 +194,7 @@ class Chain:
         assert self.native.averaging
         return float(np.exp(self.native.averaging.log_average))
 
-    def propose_from(self, transport: Transport, base: Mixture) -> None:
+    def propose_from(self, transport: Transport, base: GaussianMixture) -> None:
         """From now on, most iterations are independence steps."""
         values, log_proposals = np.empty((2, MAX_AHEAD))
         proposal = base.native(WHOLE)
@@ -220,8 +219,8 @@ class Chain:
         if sweep := self.native.sweep:
             sweep.archive = WarmupPoints(points=points, count=len(points))
 
-    def advance(self, count: int, kept: int) -> Run:
+    def advance(self, count: int, kept: int) -> ChainDraws:
         """Fewer draws come back if the fit is stopped."""
         points, statistics = np.empty((kept, self.state.width)), np.zeros((count, STATISTICS))
         made = advance(self.native, count, points, kept, statistics)
-        return Run(points[: max(kept - count + made, 0)], statistics[:made])
+        return ChainDraws(points[: max(kept - count + made, 0)], statistics[:made])

@@ -74,7 +74,7 @@ class Gaussian(NamedTuple):
         )
 
 
-class Mixture:
+class GaussianMixture:
     """A proposal for some coordinates, as `mixture_transition` makes it."""
 
     def __init__(

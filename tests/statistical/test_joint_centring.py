@@ -30,6 +30,10 @@ MODELS = {
                         z (sample (repeat 4 (normal 0 1)))]
                     (foreach [x (* (exp (- (* s [1 2 3 9000]))) z)] (observe (logistic x 1) 2))
                     s)""",
+    "more predictors than rows": """(let [s (sample (half-normal 1)) sd (sample (half-normal 1))
+                        b (sample (repeat 9 (laplace 0 s)))]
+                    (foreach [k [1 2 3], y [1 0 2]]
+                      (observe (normal (dot b (sin (* k (range 9)))) sd) y)) s)""",
     "summed labels": """(let [s (sample (half-normal 1)) a (sample (repeat 3
                     (normal 0 s)))] (foreach [x a, y [1 0 2]] (observe (logistic (if (sample (flip
                     0.3)) x 0) 1) y)) s)""",
@@ -56,11 +60,15 @@ def test_the_density_changes_by_the_jacobian(source):
     assert next(results)[:4] == pytest.approx(next(results)[:4])
 
 
-def test_groups_within_a_few_groups_get_their_posterior(monkeypatch):
-    """The noise is as good as normal, but no pass can integrate it out."""
+@pytest.fixture
+def always_joint(monkeypatch):
     monkeypatch.setattr(windows, "QUICK_MIXING", np.inf)  # or some seeds do well enough without
     work = iter([1e15, 0.0])  # before the trial, and in it
     monkeypatch.setattr(windows.Windows, "work_to_mix", lambda *_: next(work))
+
+
+def test_groups_within_a_few_groups_get_their_posterior(always_joint):
+    """The noise is as good as normal, but no pass can integrate it out."""
     rng, school = np.random.default_rng(0), np.arange(24)
     y = rng.normal(0, 1, 4)[school // 6] + rng.normal(0, 0.5, 24)
     source = """(let [s (sample (half-cauchy 10)) t (sample (half-normal 1))
@@ -78,4 +86,33 @@ def test_groups_within_a_few_groups_get_their_posterior(monkeypatch):
     assert posterior.warnings == []
     assert_moments(
         posterior, {"log-s": weighted_moments(log_s, masses), "t": weighted_moments(t, masses)}
+    )
+
+
+def test_a_regression_on_more_predictors_than_rows_gets_its_posterior(always_joint):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(20, 450))
+    y = x @ rng.normal(0, 0.05, 450) + rng.normal(0, 1, 20)
+    source = """(let [s (sample (log-normal -3 1)) sd (sample (log-normal 0 1))
+                      b (sample (repeat 450 (normal 0 s)))]
+                  (observe (normal (mat-mul x b) sd) y)
+                  {:log-s (log s) :log-sd (log sd) :fitted (dot (first x) b)})"""
+    posterior = foppl.infer(foppl.compile(source, {"x": x, "y": y}), engine="nuts", seed=1)
+    assert any("jointly" in line for line in posterior.explanation)
+    log_s, log_sd = np.meshgrid(midpoints(-9, 0, 90)[0], midpoints(-6, 3, 90)[0])
+    squares, axes = np.linalg.eigh(x @ x.T)
+    signal, noise = np.exp(2 * log_s)[..., None] * squares, np.exp(2 * log_sd)[..., None]
+    logs = stats.norm.logpdf(y @ axes, scale=np.sqrt(signal + noise)).sum(axis=-1)
+    masses = softmax(logs + stats.norm.logpdf(log_s, -3) + stats.norm.logpdf(log_sd))
+    shares = signal / (signal + noise)
+    mean, sd = weighted_moments(shares * (y @ axes) @ axes[0], masses)
+    variance = (masses * (shares * noise @ axes[0] ** 2)).sum()
+    assert posterior.warnings == []
+    assert_moments(
+        posterior,
+        {
+            "log-s": weighted_moments(log_s, masses),
+            "log-sd": weighted_moments(log_sd, masses),
+            "fitted": (mean, np.sqrt(sd**2 + variance)),
+        },
     )

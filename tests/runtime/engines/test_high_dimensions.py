@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import foppl
+from foppl.runtime.adaptation import warmup
 from foppl.runtime.mcmc.metric import estimate
 
 
@@ -18,9 +19,15 @@ def test_a_normal_of_two_thousand_dimensions_takes_few_steps():
     assert (abs(z) > 3).mean() == pytest.approx(2 * stats.norm.sf(3), rel=0.1)
 
 
-def test_rotations_leave_a_skewed_posterior_as_it_is():
+@pytest.mark.parametrize(("efficiency", "steps"), [(0, 7), (np.inf, 15)])
+def test_rotations_and_a_least_depth_leave_a_skewed_posterior_as_it_is(
+    efficiency, steps, monkeypatch
+):
+    monkeypatch.setattr(warmup, "SHORT_EFFICIENCY", efficiency)
     graph = foppl.compile("(sample (repeat 40 (gamma 2 1)))")
-    draws = np.asarray(foppl.infer(graph, engine="nuts", draws=2000, seed=1).result).ravel()
+    posterior = foppl.infer(graph, engine="nuts", draws=2000, seed=1)
+    assert np.median(posterior.sample_stats["n_steps"]) == steps
+    draws = np.asarray(posterior.result).ravel()
     shares = np.array([0.005, 0.1, 0.5, 0.9, 0.995])
     below = (draws[:, None] < stats.gamma(2).ppf(shares)).mean(axis=0)
     assert (abs(below - shares) < 8 * np.sqrt(shares * (1 - shares) / len(draws))).all()
