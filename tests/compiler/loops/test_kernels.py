@@ -180,8 +180,8 @@ def code_lines(source, rows):
 
 @pytest.mark.parametrize("name", GROWING)
 def test_code_does_not_grow_with_the_data(name):
-    """A long loop gains a few lines, to take the logs of its products from time to time."""
-    assert code_lines(GROWING[name], 2560) <= 1.1 * code_lines(GROWING[name], 320)
+    """Both loops are long enough to take the logs of their products from time to time."""
+    assert code_lines(GROWING[name], 2560) == code_lines(GROWING[name], 640)
 
 
 def test_the_code_of_a_change_point_grows_by_levels_of_its_sum():
