@@ -4,7 +4,8 @@ Python runs this for constants, and numba compiles it for kernels, so it only in
 The state is n numbers, and may be followed by columns of n sensitivities.
 
 `slope(system, t, state, size, out)` writes the derivatives of the first `size` numbers. It gives
-the *regime*: a number that changes wherever the right-hand side may jump.
+the *regime*: a number that changes wherever the right-hand side may jump. It also writes the
+solver's `switches`: each quantity that decides a jump, and then its distance from that.
 """
 
 import math
@@ -12,10 +13,19 @@ from typing import Any, NamedTuple
 
 TOLERANCE = 1e-8  # of each step, relative to each component
 FADED = 1e-6  # of its peak: below that, a component's error is absolute
+# But it may grow back, as an epidemic does, so one that has never changed sign keeps some digits.
+# That may take only so many steps, since what is left of it may be nothing but rounding.
+FADED_TOLERANCE, MAX_FADED_STEPS = 1e-4, 5000
+UNDERFLOW = 1e-280
+# Of the largest peak. Where rounding the time moves the state by more, the solve is at a pole.
+MAX_TIME_ERROR = 1e-4
 ROUNDING = 2.0**-52
 MAX_STEPS = 50_000  # in all, besides `STEPS_A_TIME` for each time that is asked for
 STEPS_A_TIME = 50
 BISECTIONS = 30  # to find where the regime changes
+# Where in a step the switches are compared with their chord: irrational, so as to fit no period.
+_PROBES = (2**0.5 - 1.2, 5**0.5 - 1.75, 3**0.5 - 0.95)
+MAX_BEND = 1 / 16  # a parabola cannot cross twice until it bends four times as much
 
 # A stiff step costs about as much as `STIFF_COST` explicit ones. One of twice that length is tried
 # after each `STEPS_TO_A_TRIAL` explicit steps, and the method is kept while it is the cheaper.
@@ -37,13 +47,15 @@ _ERROR = (71 / 57600, 0.0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1
 STAGES = len(_C)
 
 # What `progress` holds.
-_TIME, _STEP, _REGIME, _STEPS_LEFT, _EXPLICIT_STEPS, _MIN_STIFF_STEP = range(6)
-PROGRESS = 6
+PROGRESS = 8
+_TIME, _STEP, _REGIME, _STEPS_LEFT = range(4)
+_EXPLICIT_STEPS, _FADED_STEPS, _MIN_STIFF_STEP, _TIME_ERROR = range(4, PROGRESS)
 
 
 class Solver(NamedTuple):
     n: int
     size: int  # of the state
+    m: int  # the length of `switches`
     tolerance: float
     state: Any
     trial: Any  # the state after the step that is being tried
@@ -52,10 +64,13 @@ class Solver(NamedTuple):
     error: Any
     stages: Any  # `STAGES` states
     peaks: Any  # n
+    signs: Any  # n: the sign that each has had so far, or NaN if it has had both
     pivots: Any  # n
     jacobian: Any  # n × n
     factors: Any  # n × n
     progress: Any
+    switches: Any
+    ends: Any  # `switches` at the start of a step, and at its end
 
 
 def _combine(s: Solver, weights: Any, h: float, i: int) -> float:
@@ -125,8 +140,8 @@ def _differentiate(s: Solver, slope: Any, system: Any, t: float) -> None:
     for j in range(n):
         s.trial[j] = s.state[j]
     for j in range(n):
-        gap = math.sqrt(ROUNDING) * max(abs(s.state[j]), FADED * (s.peaks[j] or largest or 1.0))
-        gap = max(gap, 1e-300)
+        least = 0.0 if s.signs[j] * s.state[j] > 0 else FADED * (s.peaks[j] or largest or 1.0)
+        gap = max(math.sqrt(ROUNDING) * max(abs(s.state[j]), least), 1e-300)
         s.trial[j] = s.state[j] + gap
         if slope(system, t, s.trial, n, s.trial_rate) != s.progress[_REGIME]:
             gap = -gap
@@ -197,6 +212,52 @@ def _relative_error(s: Solver, tick: float) -> float:
     return worst
 
 
+def _faded_error(s: Solver, tick: float) -> float:
+    """The same for the components that have kept their sign, however small they are now."""
+    worst = 0.0
+    for i in range(s.n):
+        if s.signs[i] * s.state[i] > 0:
+            allowed = FADED_TOLERANCE * abs(s.trial[i]) + tick * abs(s.trial_rate[i] - s.rate[i])
+            worst = max(worst, abs(s.error[i]) / (allowed + 1e-300))
+    return worst
+
+
+def _acceleration(s: Solver) -> float:
+    """The most that a step has added to the size of a rate."""
+    largest = 0.0
+    for i in range(s.n):
+        largest = max(largest, abs(s.trial_rate[i]) - abs(s.rate[i]))
+    return largest
+
+
+def _probe(s: Solver, slope: Any, system: Any, t: float, h: float, x: float) -> None:
+    """Set the switches at the share x of a step, by Hermite interpolation."""
+    for i in range(s.n):
+        change = s.trial[i] - s.state[i]
+        bend = (1 - x) * (h * s.rate[i] - change) - x * (h * s.trial_rate[i] - change)
+        s.error[i] = s.state[i] + x * change + x * (1 - x) * bend
+    slope(system, t + x * h, s.error, s.n, s.stages)
+
+
+def _switch_error(s: Solver, slope: Any, system: Any, t: float, h: float) -> float:
+    """At most 1 if no switch can have flipped and flipped back in the step: each is nearly
+    straight, or far from its jump. It grows as h⁵, like the error of the state.
+    """
+    for end in range(2):
+        _probe(s, slope, system, t, h, float(end))
+        for i in range(s.m):
+            s.ends[end * s.m + i] = s.switches[i]
+    worst = 0.0
+    for x in _PROBES:
+        _probe(s, slope, system, t, h, x)
+        for i in range(0, s.m, 2):
+            change, distance = s.ends[s.m + i] - s.ends[i], min(s.ends[i + 1], s.ends[s.m + i + 1])
+            allowed = MAX_BEND * max(abs(change), distance) + UNDERFLOW
+            ratio = abs(s.switches[i] - s.ends[i] - x * change) / allowed
+            worst = min(ratio, 100.0) if ratio > worst else worst  # which passes over a fault
+    return float(worst**2.5)
+
+
 def _is_in_regime(s: Solver, slope: Any, system: Any, t: float, h: float) -> bool:
     for i in range(s.n):
         s.trial[i] = s.state[i] + h * s.rate[i]
@@ -220,15 +281,46 @@ def start(s: Solver, slope: Any, system: Any, times: Any, count: int) -> bool:
     for i in range(count):
         if not (abs(times[i]) < math.inf and times[i] >= times[max(i - 1, 0)]):
             return False
-    s.progress[_TIME], s.progress[_STEP] = times[0], (times[count - 1] - times[0]) / 100
+    # Steps grow from a short one, since a long one might span whole periods of a switch.
+    step = max((times[count - 1] - times[0]) / (1e6 if s.m else 100), 64 * ROUNDING * abs(times[0]))
+    s.progress[_TIME], s.progress[_STEP] = times[0], step
     s.progress[_STEPS_LEFT] = MAX_STEPS + STEPS_A_TIME * count
-    s.progress[_EXPLICIT_STEPS] = s.progress[_MIN_STIFF_STEP] = 0.0
+    s.progress[_EXPLICIT_STEPS] = s.progress[_FADED_STEPS] = 0.0
+    s.progress[_MIN_STIFF_STEP] = s.progress[_TIME_ERROR] = 0.0
     s.progress[_REGIME] = slope(system, times[0], s.state, s.size, s.rate)
     for i in range(s.n):
-        s.peaks[i] = abs(s.state[i])
+        s.peaks[i], s.signs[i] = abs(s.state[i]), _sign(s.state[i])
         if not s.peaks[i] + abs(s.rate[i]) < math.inf:
             return False
     return True
+
+
+def _sign(x: float) -> float:
+    return math.copysign(1.0, x) if x else 0.0
+
+
+def _is_spent(s: Solver, i: int, tick: float) -> bool:
+    """Whether a component that has kept its sign is as good as zero: it underflows, or has passed
+    zero by less than its error, or will reach it too soon for steps to follow.
+    """
+    x, rate = s.signs[i] * s.state[i], s.signs[i] * s.rate[i]
+    is_tiny = 0 < abs(x) < s.tolerance * FADED * s.peaks[i]
+    is_over = x < 0 or x < -rate * tick / FADED_TOLERANCE
+    return bool(0 < abs(x) < UNDERFLOW or (is_tiny and is_over))
+
+
+def _accept(s: Solver, slope: Any, system: Any, t: float, tick: float, regime: float) -> None:
+    has_changed = False
+    for i in range(s.size):
+        s.state[i], s.rate[i] = s.trial[i], s.trial_rate[i]
+    for i in range(s.n):
+        if _is_spent(s, i, tick):
+            s.state[i], has_changed = 0.0, True
+        s.peaks[i] = max(s.peaks[i], abs(s.state[i]))
+        s.signs[i] = math.nan if s.signs[i] * s.state[i] < 0 else s.signs[i] or _sign(s.state[i])
+    if has_changed:
+        regime = slope(system, t, s.state, s.size, s.rate)
+    s.progress[_TIME], s.progress[_REGIME] = t, regime
 
 
 def advance(s: Solver, slope: Any, system: Any, end: float) -> bool:
@@ -237,6 +329,7 @@ def advance(s: Solver, slope: Any, system: Any, end: float) -> bool:
     while progress[_TIME] < end:
         t, step = progress[_TIME], progress[_STEP]
         shortest = max(4 * ROUNDING * abs(t), 1e-300)
+        tick = 4 * shortest
         progress[_STEPS_LEFT] -= 1
         if progress[_STEPS_LEFT] < 0 or step < shortest:
             return False
@@ -250,12 +343,19 @@ def advance(s: Solver, slope: Any, system: Any, end: float) -> bool:
         else:
             regime = _explicit_step(s, slope, system, t, h)
             progress[_EXPLICIT_STEPS] += 1
-        error, limit = _relative_error(s, 4 * shortest), math.inf
+        error, limit = _relative_error(s, tick), math.inf
+        faded = _faded_error(s, tick)
+        if faded > error and progress[_FADED_STEPS] < MAX_FADED_STEPS:
+            error = faded
+            progress[_FADED_STEPS] += 1
+        time_error = min(h, tick) * _acceleration(s)
         if regime != progress[_REGIME] and error < math.inf:
             if h > max(shortest, step * 2.0 ** (1 - BISECTIONS)):
                 limit = _step_to_jump(s, slope, system, t, h)
                 continue
-            error = 0.0  # so short a step may cross the jump
+            error = time_error = 0.0  # so short a step may cross the jump
+        elif s.m and error <= 1 and h > max(64 * shortest, (end - t) * 2.0**-BISECTIONS):
+            error = max(error, _switch_error(s, slope, system, t, h))
         if is_trial and error > 1:
             continue
         if is_trial:
@@ -263,15 +363,13 @@ def advance(s: Solver, slope: Any, system: Any, end: float) -> bool:
         growth = min(max(0.9 * (error + 1e-10) ** (-1 / (ORDER if is_stiff else 5)), 0.1), 5.0)
         progress[_STEP] = h * growth if error > 1 or h >= step else step
         if error <= 1:
-            progress[_TIME], progress[_REGIME] = (end if h == end - t else t + h), regime
-            for i in range(s.size):
-                s.state[i], s.rate[i] = s.trial[i], s.trial_rate[i]
-            for i in range(s.n):
-                s.peaks[i] = max(s.peaks[i], abs(s.state[i]))
-    return True
+            _accept(s, slope, system, end if h == end - t else t + h, tick, regime)
+            progress[_TIME_ERROR] = max(progress[_TIME_ERROR], time_error)
+    return bool(progress[_TIME_ERROR] <= MAX_TIME_ERROR * _largest(s.peaks, s.n) + UNDERFLOW)
 
 
 NATIVE = (
     *(_explicit_step, _stiff_step, _differentiate, _factor, _solve, _largest, _relative_error),
-    *(_combine, _stage, _is_in_regime, _step_to_jump, start, advance),
+    *(_combine, _stage, _probe, _switch_error, _is_in_regime, _step_to_jump, _sign, _accept),
+    *(_is_spent, _faded_error, _acceleration, start, advance),
 )

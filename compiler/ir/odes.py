@@ -5,8 +5,8 @@ import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
-from typing import Any
+from itertools import combinations, pairwise
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from foppl.compiler.ir import integration, stable
@@ -14,10 +14,29 @@ from foppl.compiler.ir import operations as ops
 from foppl.compiler.ir.arrays import Array, elements, is_constant, pick, reshaped, table
 from foppl.compiler.ir.calls import Routine
 from foppl.compiler.ir.columns import users_of
-from foppl.compiler.ir.nodes import INPUT, Node, Op, Scalar, divide, substitute, total, walk, where
+from foppl.compiler.ir.nodes import INPUT, Node, Op, Scalar, divide, substitute, total, walk
 
 _TYPICAL_EVALUATIONS = 1000  # of the right-hand side, in one solve
 _ORDERINGS = (ops.IS_LESS, ops.IS_AT_MOST, ops.IS_GREATER, ops.IS_AT_LEAST)
+_ROUNDINGS = (ops.floor, ops.ceil, ops.truncate, ops.nearest)
+_DIVISIONS = (ops.modulo, ops.remainder, ops.quotient)
+
+
+class _Switch(NamedTuple):
+    """A place in the slopes where they may jump or have a kink."""
+
+    side: Scalar  # changes there
+    value: Scalar  # decides it
+    distance: Scalar  # of that value from the nearest change, and no less than its error
+
+    @classmethod
+    def comparing(cls, side: Scalar, a: Scalar, b: Scalar) -> "_Switch":
+        error = integration.TOLERANCE / integration.MAX_BEND * (ops.absolute(a) + ops.absolute(b))
+        return cls(side, a - b, ops.absolute(a - b) + error)
+
+    @classmethod
+    def rounding(cls, side: Scalar, x: Scalar) -> "_Switch":
+        return cls.comparing(side, x, 0.5 * ops.nearest(2.0 * x))._replace(value=x)
 
 
 class System:
@@ -50,27 +69,36 @@ class System:
         return _unpickle, (self.nodes, self.inputs, self.slopes, self.active)
 
     def lowered(self, inputs: Sequence[Scalar]) -> list[Scalar]:
-        """The slopes, and then the regime that `integration` asks for, at other inputs."""
+        """The `outputs` at other inputs."""
         known = dict(zip(self.inputs, inputs, strict=True))
-        return substitute([*self.slopes, self._regime], known, stable.rebuild)
+        return substitute(self.outputs, known, stable.rebuild)
 
     @cached_property
-    def _regime(self) -> Scalar:
-        """The weights are incommensurable, so that two changes never cancel."""
-        return total(x * (1 / (i + math.pi)) for i, x in enumerate(self._switches()))
+    def outputs(self) -> list[Scalar]:
+        """The slopes, and then the regime and the switches that `integration` asks for."""
+        switches = list(self._switches())
+        # The weights are incommensurable, so that two changes never cancel.
+        sides = (ops.finite_part(x.side) * (1 / (i + math.pi)) for i, x in enumerate(switches))
+        return [*self.slopes, total(sides), *(y for x in switches for y in (x.value, x.distance))]
 
-    def _switches(self) -> Iterator[Scalar]:
-        """Both ends of a pulse have one, so a step that passes over it is seen."""
+    def _switches(self) -> Iterator[_Switch]:
+        """A kink in the state is left to the control of errors, since the state may rest there."""
         of_state = set(users_of(set(self.inputs[1 : 1 + self.n]).__contains__, self.nodes))
         for node in self.nodes:
-            if node.op in _ORDERINGS:
-                yield from (ops.finite_part(node.op(*pair)) for pair in pairwise(node.args))
-            elif node.op in (ops.modulo, ops.remainder):
-                yield ops.finite_part(ops.floor(divide(*node.args)))
-            elif node.op is ops.absolute and node not in of_state:
-                yield where(node.args[0] < 0, 1.0, 0.0)
-            elif node.op.jumps and not node.shape:
-                yield ops.finite_part(node)
+            op, args = node.op, node.args
+            if op in _ORDERINGS:
+                yield from (_Switch.comparing(op(a, b), a, b) for a, b in pairwise(args))
+            elif op in _ROUNDINGS:
+                yield _Switch.rounding(node, args[0])
+            elif op in _DIVISIONS:
+                yield _Switch.rounding(ops.floor(divide(*args)), divide(*args))
+            elif op is ops.signum or (op is ops.absolute and node not in of_state):
+                yield _Switch.comparing(ops.signum(args[0]), args[0], 0.0)
+            elif op in (ops.minimum, ops.maximum):
+                for a, b in combinations((x for x in args if x not in of_state), 2):
+                    yield _Switch.comparing(ops.IS_LESS(a, b), a, b)
+            elif op.jumps and not node.shape:
+                yield _Switch(node, 0.0, 0.0)
 
     def _solution(self, start: Scalar, times: Scalar, parameters: Scalar = 0.0) -> Scalar:
         if not (isinstance(start, Array) and isinstance(times, Array) and parameters == parameters):
@@ -83,9 +111,13 @@ class System:
         return reshaped(elements(flat, count * self.n), (count, self.n))
 
     def _solve(self, times: Sequence[float], values: Sequence[float], *_: int) -> list[Scalar]:
-        n, parameters = self.n, values[self.n :]
-        outputs = [*self.slopes, self._regime]
+        n, parameters, outputs = self.n, values[self.n :], self.outputs
         nodes = [node for node in walk(outputs) if node.op is not INPUT]
+        m = len(outputs) - n - 1
+        lengths = (n, n, n, n, integration.STAGES * n, n, n, n, n * n, n * n, integration.PROGRESS)
+        state = list(map(float, values[:n]))
+        arrays = ([0.0] * length for length in (*lengths, m, 2 * m))
+        solver = integration.Solver(n, n, m, integration.TOLERANCE, state, *arrays)
 
         def slope(_: None, t: float, state: list[float], size: int, out: list[Any]) -> Any:
             known: dict[Scalar, Scalar] = dict(
@@ -93,14 +125,10 @@ class System:
             )
             for node in nodes:
                 known[node] = node.with_args(tuple(map(known.get, node.args, node.args)))
-            *out[:], regime = map(known.get, outputs, outputs)
-            return regime
+            found = list(map(known.get, outputs, outputs))
+            out[:n], solver.switches[:] = found[:n], found[n + 1 :]
+            return found[n]
 
-        lengths = (n, n, n, n, integration.STAGES * n, n, n, n * n, n * n, integration.PROGRESS)
-        state = list(map(float, values[:n]))
-        solver = integration.Solver(
-            n, n, integration.TOLERANCE, state, *([0.0] * length for length in lengths)
-        )
         path: list[Scalar] = []
         if integration.start(solver, slope, None, times, len(times)):
             for time in times:

@@ -194,8 +194,9 @@ def _compiled(system: System) -> RoutineContext:
     inputs, moving = [*given, time, *weights], system.n + system.active
     kernel = Kernel(inputs, [[term]], outputs, ("forward", "gradient"), moving)
     memory, slots = kernel.plan.memory, kernel.plan.output_slots
+    sizes = {"parameters": len(given) - system.n, "switches": len(outputs) - system.n - 1}
     return CompiledSlopes(
         kernel._code,
         {"memory": memory, "data": kernel._data, "index": kernel._index, "outputs": slots},
-        {"n": system.n, "parameters": len(given) - system.n, "active": system.active},
+        {"n": system.n, "active": system.active, **sizes},
     )

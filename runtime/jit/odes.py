@@ -19,7 +19,7 @@ for _function in integration.NATIVE:
 
 class Slopes(Struct):
     """The kernel of a right-hand side, whose inputs are the state, the parameters, the time and a
-    weight for each slope. It gives the slopes and the regime, and its term is the weighted sum.
+    weight for each slope. It gives the system's `outputs`, and its term is the weighted sum.
     """
 
     forward: int
@@ -30,6 +30,7 @@ class Slopes(Struct):
     index: Integers32
     outputs: Integers
     n: int
+    switches: int
     parameters: int
     active: int
 
@@ -51,6 +52,7 @@ class _Problem(NamedTuple):
     # Column c of the sensitivities is by input `first + c`, in units that make it like the state.
     first: int
     units: Doubles
+    switches: Doubles
 
 
 @native
@@ -73,30 +75,34 @@ def _slope(problem: _Problem, t: float, state: Doubles, size: int, out: Doubles)
             out[column + i] = rate
     for i in range(n):
         out[i] = memory[f.outputs[i]]
+    for i in range(f.switches):
+        problem.switches[i] = memory[f.outputs[n + 1 + i]]
     return float(memory[f.outputs[n]])
 
 
 @native
 def _problem(f: Slopes, values: Doubles, first: int) -> _Problem:
     """Its `memory` is to be released."""
-    memory = allocate(2 * f.slots + f.n + f.active)
+    memory = allocate(2 * f.slots + f.n + f.active + f.switches)
     copy(memory, f.memory, f.slots)
     copy(memory, values, f.n + f.parameters)
     units = shift(memory, 2 * f.slots)
     for i in range(f.n + f.active):
         units[i] = abs(values[i]) if 1e-100 < abs(values[i]) < 1e100 else 1.0
-    return _Problem(f, memory, shift(memory, f.slots), first, units)
+    return _Problem(f, memory, shift(memory, f.slots), first, units, shift(units, f.n + f.active))
 
 
 @native
-def _solver(n: int, size: int, tolerance: float, values: Doubles) -> Solver:
+def _solver(problem: _Problem, size: int, tolerance: float, values: Doubles) -> Solver:
     """Its `state` is to be released."""
-    state = allocate((5 + STAGES) * size + 2 * n * (n + 1) + PROGRESS)
+    n, m = problem.slopes.n, problem.slopes.switches
+    state = allocate((5 + STAGES) * size + n * (2 * n + 3) + PROGRESS + 2 * m)
     copy(state, values, n)
     peaks = shift(state, (5 + STAGES) * size)
     return Solver(
         n=n,
         size=size,
+        m=m,
         tolerance=tolerance,
         state=state,
         trial=shift(state, size),
@@ -105,17 +111,20 @@ def _solver(n: int, size: int, tolerance: float, values: Doubles) -> Solver:
         error=shift(state, 4 * size),
         stages=shift(state, 5 * size),
         peaks=peaks,
-        pivots=shift(peaks, n),
-        jacobian=shift(peaks, 2 * n),
-        factors=shift(peaks, n * (n + 2)),
-        progress=shift(peaks, 2 * n * (n + 1)),
+        signs=shift(peaks, n),
+        pivots=shift(peaks, 2 * n),
+        jacobian=shift(peaks, 3 * n),
+        factors=shift(peaks, n * (n + 3)),
+        progress=shift(peaks, n * (2 * n + 3)),
+        switches=problem.switches,
+        ends=shift(peaks, n * (2 * n + 3) + PROGRESS),
     )
 
 
 @routine
 def ode(f: Slopes, times: Doubles, values: Doubles, path: Doubles, count: int, _: int) -> float:
-    n = f.n
-    problem, solver = _problem(f, values, 0), _solver(n, n, TOLERANCE, values)
+    n, problem = f.n, _problem(f, values, 0)
+    solver = _solver(problem, n, TOLERANCE, values)
     solved = start(solver, _slope, problem, times, count)
     for row in range(count):
         solved = solved and advance(solver, _slope, problem, times[row])
@@ -141,7 +150,7 @@ def ode_adjoint(
 ) -> float:
     n, first = f.n, 0 if start_moves else f.n
     problem = _problem(f, values, first)
-    solver = _solver(n, n * (1 + n + f.active - first), GRADIENT_TOLERANCE, values)
+    solver = _solver(problem, n * (1 + n + f.active - first), GRADIENT_TOLERANCE, values)
     for by in range(first, n):
         solver.state[(1 + by) * n + by] = problem.units[by]
     solved, first_rate = start(solver, _slope, problem, times, count), allocate(n)

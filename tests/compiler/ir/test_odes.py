@@ -178,6 +178,65 @@ def test_json_opens_again(tmp_path):
     assert found == pytest.approx(exact(point).sum())
 
 
+def solved(function, call, ks):
+    """Natively, with a row for each value of k."""
+    graph = foppl.compile(f"(defn f {function}) (let [k (sample (normal 0 1))] {call})")
+    return np.array([foppl.simulate(graph, set={"k": k}, draws=1).result[0, 0] for k in ks])
+
+
+@pytest.mark.parametrize(
+    ("rate", "end", "area"),
+    [
+        ("(if (> (sin t) 0.99) 1 0)", 20 * math.pi, 20 * math.acos(0.99)),
+        ("(if (> (sin (* 2 pi t)) 0.5) 1 0)", 900, 300),
+        ("(if (< (pow (- t 50) 2) 0.25) 1 0)", 239, 1),
+        ("(floor (* 1.01 (abs (sin t))))", 20 * math.pi, 40 * math.acos(1 / 1.01)),
+        ("(max 0 (sin t))", 60 * math.pi, 60),
+        ("(max 0 (- 1 (abs (- t 50))))", 239, 1),
+        ("(if (> y 0.999) 1 0)", 20 * math.pi, 20 * math.acos(0.999)),
+        ("(if (> (* t t) 0) 1 0)", 7, 7),
+        ("(/ 1 (sqrt (+ 1e-30 (abs (- t 1)))))", 2, 4),
+    ],
+)
+def test_no_step_passes_over_a_switch_that_flips_back(rate, end, area):
+    slopes = "v (- y)" if " y " in rate else "0 0"
+    function, ks = f"[t [y v x] k] [{slopes} (* k {rate})]", np.array([0.3, 1, 1.7])
+    areas = solved(function, f"(last (last (ode f [0 1 0] [0 {end!r}] k)))", ks)
+    assert areas.ravel() == pytest.approx(ks * area, rel=1e-4)
+
+
+def test_what_fades_keeps_its_sign_and_its_first_digits():
+    ks, times = np.geomspace(0.1, 100, 30), np.array([0, 1, 7, 14, 28, 56])
+    call = f"(first (mat-transpose (ode f [100 0] {times.tolist()} k)))"
+    paths = solved("[t [y gone] k] [(* -1 k y) (* k y)]", call, ks)
+    assert (paths >= 0).all()
+    assert paths == pytest.approx(100 * np.exp(-np.outer(ks, times)), rel=0.1, abs=1e-270)
+
+
+def test_what_has_faded_comes_back():
+    """It falls to exp(-100k) on the way."""
+    ends = solved("[t y k] (* k y (- t 10) 2)", "(last (ode f 1 [0 20] k))", [0.5, 1, 2])
+    assert ends == pytest.approx(1, rel=0.02)
+
+
+@pytest.mark.parametrize("slope", ["(* k y y)", "(/ 1 (pow (- t k) 2))", "(/ 1 (- t k))"])
+def test_no_solve_passes_through_a_pole(slope):
+    source = f"(defn f [t y k] {slope}) (last (ode f 1 [0 5] (sample (uniform 1 2))))"
+    assert np.isnan(foppl.simulate(foppl.compile(source), draws=1000, seed=1).result).all()
+
+
+def test_what_fades_into_rounding_errors_is_solved():
+    function, ks = "[t [a b] k] [(* k (- 1 a)) (- 1 a (* 3 k b))]", np.geomspace(0.1, 30, 40)
+    ends = solved(function, "(last (ode f [0 0] [0 1 1000] k))", ks)
+    assert ends == pytest.approx(np.tile([1, 0], (40, 1)), abs=1e-9)
+
+
+def test_a_tank_may_run_dry():
+    ks = np.linspace(0.7, 3, 40)
+    levels = solved("[t y k] (* -1 k (sqrt (max y 0)))", "(ode f 1 [0 0.5 3] k)", ks)
+    assert levels == pytest.approx(np.maximum(1 - np.outer(ks, [0, 0.5, 3]) / 2, 0) ** 2, abs=1e-7)
+
+
 def test_a_state_may_stop_at_a_threshold():
     source = "(defn f [t y k] (if (> y 1) (- k) 0)) (ode f 3 [0 1 5] 0.7)"
     assert foppl.run(source).value == pytest.approx([3, 2.3, 1], abs=1e-7)
