@@ -1,9 +1,9 @@
 """A mixture of normals that follows a curved or branching posterior of few dimensions.
 
-Chains that mix slowly have not seen all of the posterior, so a proposal that was fitted to their
-draws would miss what they missed. This one is built by incremental mixture importance sampling
-(Raftery and Bao 2010). It starts far wider than those draws, and each new component goes where the
-importance weight is greatest, which is where a chain would stick longest.
+Chains seldom enter a narrow branch, so a proposal that was fitted to their draws would miss what
+they missed. This one is built by incremental mixture importance sampling (Raftery and Bao 2010).
+It starts far wider than those draws, and each new component goes where the importance weight is
+greatest, which is where a chain would stick longest.
 
 Unlike there, a weight counts by its share of the variance, or a thin tail would be left out. And a
 component's shape comes from the density, since too few draws fall on a narrow ridge to show it.
@@ -18,35 +18,32 @@ from foppl.runtime.exploration.laplace import hessian_at
 from foppl.runtime.log_density import candidate_values
 from foppl.runtime.mcmc.gaussian import Gaussian, GaussianMixture
 from foppl.runtime.mcmc.metric import RIDGE
-from foppl.runtime.settings import CHAIN_DRAWS
 
 MAX_DIMENSIONS = 10  # where five bent pairs of them leave it barely efficient enough
 WIDENINGS, WIDE_DRAWS = (1.0, 2.0, 4.0), 4000  # of the normal of the chains' draws, to start with
-COMPONENTS, DRAWS = 128, 200  # that are added, and from each
+MAX_COMPONENTS, DRAWS = 131, 200  # and from each that is added
+MAX_SHARE = 0.003  # of the variance; while a draw has more, some part is not covered
+PATIENCE = 8  # components more, since any of them may find where a ridge goes on
 REFITS = 2  # of a component, to its own draws
 CLIPPED = 15  # so many of their greatest weights are made equal (Koblents and Míguez 2015)
 REACH = 2.5  # of a component, in sds of the chains' draws
 INFLATION = 2.0  # of its variance, so that its draws find where the posterior goes on
 NEGLIGIBLE = 16.0  # nats below the greatest weight
-STEPS = 16  # in one iteration of a chain
-MIN_EFFICIENCY = 0.5 / STEPS  # effective draws for each proposal
-MIXTURE_COST = 150_000  # of the mixture's density, in operations
+# A chain stays about w steps where the importance weight is w. These are for the mean of that.
+GOOD_STAY, MAX_STAY = 4.0, 32.0
+STEPS_A_STAY, MAX_STEPS = 2, 16  # in one iteration of a chain
 
 
-def importance_work(windows: Windows) -> float:
-    """Of fitting the proposal and using it in an ordinary run, in operations."""
-    points = (1 + REFITS) * COMPONENTS * DRAWS + STEPS * CHAIN_DRAWS * len(windows.chains)
-    return points * (windows.density.value_cost + MIXTURE_COST)
+def can_serve(windows: Windows) -> bool:
+    """Under a symmetry it would cover only some labellings of each mode, and misweigh the modes."""
+    coordinates = windows.density.coordinates
+    return not windows.align and coordinates.continuous == coordinates.size <= MAX_DIMENSIONS
 
 
 @np.errstate(all="ignore")
 def importance_proposal(windows: Windows, points: np.ndarray) -> GaussianMixture | None:
-    """From rows of the chains' points. None if it cannot serve, or would seldom be accepted."""
-    coordinates = windows.density.coordinates
-    # Under a symmetry it would cover only some labellings of each mode, and so misweigh the modes.
-    if windows.align or not coordinates.continuous == coordinates.size <= MAX_DIMENSIONS:
-        return None
-    sds = points[:, : coordinates.size].std(axis=0)
+    """From rows of the chains' points. None if it would seldom be accepted."""
+    sds = points[:, : windows.density.coordinates.size].std(axis=0)
     return _Fit(windows, points).run() if ((sds > 0) & (sds < 1e100)).all() else None
 
 
@@ -56,36 +53,44 @@ class _Fit:
         self.slots = np.arange(self.size)
         self.overall = _by_moments(points[:, self.slots], np.ones(len(points)))
         self.components = [self.overall.widened(factor) for factor in WIDENINGS]
-        self.counts = [WIDE_DRAWS] * len(WIDENINGS)
 
     def run(self) -> GaussianMixture | None:
-        drawn = map(self._drawn, self.components, self.counts)
+        drawn = (self._drawn(component, WIDE_DRAWS) for component in self.components)
         x, values = map(np.concatenate, zip(*drawn, strict=True))
-        log_q = self._log_intensity(x)
-        for _ in range(COMPONENTS):
-            kept = values - log_q > (values - log_q).max() - NEGLIGIBLE
+        (wide, added), covered = self._log_sums(x), 0
+        while True:
+            log_weights = values - np.logaddexp(
+                wide + math.log(WIDE_DRAWS), added + math.log(DRAWS)
+            )
+            kept = log_weights > log_weights.max() - NEGLIGIBLE
             if not kept.any():
                 return None
-            x, values, log_q = x[kept], values[kept], log_q[kept]
-            squares = (((x - self.overall.mean) / self.overall.scales) ** 2).sum(axis=1)
-            component = self._around(x[(values - log_q + np.log1p(squares)).argmax()])
+            x, values, wide, added = x[kept], values[kept], wide[kept], added[kept]
+            log_evidence, count = np.logaddexp.reduce(log_weights[kept]), len(self.components)
+            weights = np.exp(log_weights[kept] - log_evidence)
+            stay = weights @ np.exp(values - log_evidence - np.logaddexp(wide, added)) * count
+            shares = weights * (1 + (((x - self.overall.mean) / self.overall.scales) ** 2).sum(1))
+            covered = covered + 1 if shares.max() < MAX_SHARE * shares.sum() else 0
+            if count == MAX_COMPONENTS or (covered > PATIENCE and stay < GOOD_STAY):
+                break
+            if covered:  # the weights are even enough to show the spread better than the chains did
+                self.overall = _by_moments(x, weights)
+            component = self._around(x[shares.argmax()])
             self.components.append(component)
-            self.counts.append(DRAWS)
             new, new_values = self._drawn(component, DRAWS)
-            log_q = np.logaddexp(log_q, component.log_density(x) + math.log(DRAWS))
-            log_q = np.r_[log_q, self._log_intensity(new)]
-            x, values = np.r_[x, new], np.r_[values, new_values]
-        weights = np.exp(values - log_q - (values - log_q).max())
-        if not weights.sum() ** 2 / (weights @ weights) > MIN_EFFICIENCY * COMPONENTS * DRAWS:
+            new_wide, new_added = self._log_sums(new)
+            added = np.r_[np.logaddexp(added, component.log_density(x)), new_added]
+            x, values, wide = np.r_[x, new], np.r_[values, new_values], np.r_[wide, new_wide]
+        if not stay < MAX_STAY:
             return None
-        return GaussianMixture(
-            self.slots, self.components, np.ones(len(self.components)), steps=STEPS
-        )
+        steps = min(math.ceil(STEPS_A_STAY * stay), MAX_STEPS)
+        return GaussianMixture(self.slots, self.components, np.ones(count), steps=steps)
 
-    def _log_intensity(self, x: np.ndarray) -> np.ndarray:
-        """Of all the draws so far: their density times their number."""
-        mixture = GaussianMixture(self.slots, self.components, self.counts)
-        return np.asarray(mixture.log_density(x) + math.log(sum(self.counts)))
+    def _log_sums(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the densities of the wide components, and of those that were added."""
+        logs = np.array([component.log_density(x) for component in self.components])
+        wide, added = (np.logaddexp.reduce(part) for part in np.split(logs, [len(WIDENINGS)]))
+        return wide, added
 
     def _drawn(self, normal: Gaussian, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Draws, and the posterior's log density at them."""

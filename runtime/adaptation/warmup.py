@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foppl.runtime.adaptation.importance import importance_proposal, importance_work
+from foppl.runtime.adaptation.importance import can_serve, importance_proposal
 from foppl.runtime.adaptation.independence import independence_proposal
 from foppl.runtime.adaptation.mode_jumps import Region, jump_proposal
 from foppl.runtime.adaptation.regions import RegionFinder
@@ -60,14 +60,17 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
     outcome = Outcome(len(regions) if is_complete else 1, rank=len(main.tuning.metric.factors))
 
     # A proposal that is fitted to chains that mix slowly may miss mass, and hide that it does.
-    is_plain = main.efficiency > MIN_EFFICIENCY and len(regions) == 1 and not len(moves.singles)
+    is_simple = len(regions) == 1 and not len(moves.singles)
+    is_plain = is_simple and main.efficiency > MIN_EFFICIENCY
     if is_plain and may_propose and (proposal := independence_proposal(windows, main)):
         outcome.independence = True
         for chain in chains:
             chain.propose_from(*proposal)
     elif len(regions) == 1:
         _lengthen_trajectories(windows, main)
-    if is_plain and main.is_settled and may_end:
+    # What no map fits may have a narrow branch, which chains seldom enter and seem not to miss.
+    may_mix = may_propose and not outcome.independence and can_serve(windows)
+    if is_plain and main.is_settled and may_end and not may_mix:
         return outcome
 
     # Its first draws are dropped, since a chain may start in a mode that has next to no mass.
@@ -83,8 +86,7 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
             windows.if_slow(windows, pilot)
         outcome.thinning = _thinning(efficiency, work)
         is_slow = efficiency * MAX_COSTLY_THINNING < MIN_EFFICIENCY
-        is_costly = (outcome.thinning - 1) * work > importance_work(windows)
-        if may_propose and len(moves.together) and not is_plain and (is_slow or is_costly):
+        if may_mix and len(moves.together) and (is_simple or is_slow):
             _add_mixture(windows, outcome, np.concatenate(pilot.points), work)
     for chain in chains:
         chain.native.thinning = outcome.thinning

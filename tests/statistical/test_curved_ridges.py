@@ -14,7 +14,7 @@ RIDGES = {
 }
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("seed", [1, 2, 3, 7, 11, 12])
 @pytest.mark.parametrize("name", RIDGES)
 def test_a_ridge_is_followed_into_its_tails(name, seed):
     posterior = fit(RIDGES[name], seed=seed)
@@ -33,6 +33,22 @@ def test_each_arm_of_a_cross_gets_its_mass(seed):
     posterior = fit(source, seed=seed, draws=4000)
     for edge in (0.02, 0.5, 2):
         assert_mean(abs(posterior["a"]) > edge, weights[abs(a) > edge].sum() / weights.sum())
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_saturation_curve_gets_both_its_thin_branches(seed):
+    x, y = np.array([1, 2, 3, 4, 5, 7]), np.array([8.3, 10.3, 19, 16, 15.6, 19.8])
+    source = """(let [a (sample (log-normal 3 2)) b (sample (log-normal 0 3))]
+        (observe (normal (* a (- 1 (exp (* (- b) x)))) 3.2) y) {:a a :b b})"""
+    a, b = np.exp(np.meshgrid(np.linspace(0, 12, 1200), np.linspace(-12, 14, 1300)))
+    logs = stats.norm.logpdf(np.log(a), 3, 2) + stats.norm.logpdf(np.log(b), 0, 3)
+    for time, value in zip(x, y, strict=True):
+        logs += stats.norm.logpdf(value, -a * np.expm1(-b * time), 3.2)
+    weights = np.exp(logs - logs.max())
+    posterior = fit(source, data={"x": x, "y": y}, seed=seed)
+    assert not posterior.warnings
+    assert_mean(posterior["b"] > 5, np.average(b > 5, weights=weights))
+    assert_mean(posterior["a"] > 40, np.average(a > 40, weights=weights))
 
 
 def test_there_is_no_mixture_when_nuts_is_asked_for():
