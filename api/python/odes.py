@@ -5,7 +5,7 @@ from typing import Any
 
 from foppl.compiler.frontend.odes import solution
 from foppl.compiler.graph.values import Value
-from foppl.python.expressions import applied, exposed, lifted
+from foppl.python.expressions import exposed, lifted
 from foppl.python.recording import RECORDER, refusal
 
 
@@ -23,6 +23,8 @@ def ode(function: Callable[..., Any], start: Any, times: Any, *args: Any) -> Any
         if len(vertices) > before:
             message = "the function of an `ode` cannot sample or weigh a run"
             raise refusal(message, "sample outside it, and pass the value in")
-        return lifted(slopes, "the slopes")
+        if slopes is None:
+            raise refusal("the function of this `ode` returns nothing", "return the slopes")
+        return lifted(slopes, "slopes")
 
-    return applied(lambda *given: solution(slope, *given), start, times)
+    return exposed(solution(slope, lifted(start, "start"), lifted(times, "times")))

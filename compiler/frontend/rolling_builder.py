@@ -27,6 +27,7 @@ from foppl.compiler.frontend.axes.roller import Body, Roller
 from foppl.compiler.frontend.axes.splits import Irregular
 from foppl.compiler.frontend.budget import Cost
 from foppl.compiler.frontend.builder import Builder, Form
+from foppl.compiler.frontend.builtins.broadcasting import broadcast_size
 from foppl.compiler.frontend.builtins.distributions.scoring import gives_numbers
 from foppl.compiler.graph import vertex_arrays
 from foppl.compiler.graph.alternatives import merge_arms
@@ -128,6 +129,8 @@ class RollingBuilder(ArrayNames, Roller):
     def over_axis(self, first: Vertex) -> Vertex:
         axis = self.axis
         assert axis
+        if len(first.index) > 1:  # the arrays of a nest are copied into one
+            limits.spend(len(axis.rows))
         indexes = np.tile(np.array(first.index, np.int32), (len(axis.rows), 1))
         if first.index:
             indexes[:, axis.depth] = as_array(axis.rows)
@@ -234,6 +237,8 @@ class RollingBuilder(ArrayNames, Roller):
             return rule(form, link, value, observed)
         is_broadcast = (type(link) is Vector or type(value) is Vector) and gives_numbers(link)
         shape = rolled_shape([link, value]) if is_broadcast else ()
+        if self.axis:
+            limits.ELEMENTS.check(len(self.axis.rows) * broadcast_size([link, value], [0, 0]))
         if not shape or shape not in map(shape_of, (link, value)):
             return super().observe(form, link, value, observed)
         is_given = True

@@ -57,7 +57,9 @@ def log_likelihood(posterior: Fitted, source: Graph) -> list[Densities]:
     library()
     count = posterior.chains * posterior.draws
     evidence = [vertex for vertex in source.rolled.nodes if vertex.kind != "sample"]
-    check_room(8 * count * count_of_vertices(evidence))
+    rows = count_of_vertices(evidence)
+    contents = f"the log likelihood of {rows:,} observations at {count:,} draws"
+    check_room(8 * count * rows, contents, "fit with fewer draws, or on a sample of the rows")
     with room_to_work():
         model = Model(source, solve_diracs=False, arrays=_arrays_for(source))
         graph, lowered, pinning = model.graph, Lowered(model, natural), set(model.pinning)

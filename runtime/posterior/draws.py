@@ -31,11 +31,14 @@ def _room() -> float:
     return min(MAX_BYTES, 0.75 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
 
 
-def check_room(size: int) -> None:
+def check_room(
+    size: int,
+    contents: str = "the draws",
+    hint: str = "ask for fewer draws or chains, or end the program with fewer numbers",
+) -> None:
     if size > _room():
         sizes = f"{size / 2**30:,.0f} GB, past the limit of {_room() / 2**30:.0f} GB"
-        hint = "ask for fewer draws or chains, or end the program with fewer numbers"
-        raise FopplError(f"the draws would take {sizes}", hint=hint)
+        raise FopplError(f"{contents} would take {sizes}", hint=hint)
 
 
 @dataclass

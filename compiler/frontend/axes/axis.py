@@ -59,7 +59,9 @@ class Axis:
             raise Irregular
         nodes, structures = self._contents(value)
         known: dict[Any, Any] = {}
-        for node in walk(nodes, lambda x: x not in self._scalars and x not in self._nodes):
+        unseen = walk(nodes, lambda x: x not in self._scalars and x not in self._nodes)
+        self._check_width(unseen)
+        for node in unseen:
             args = tuple(map(known.get, node.args, node.args))
             new = node if args == node.args else rebuilt(node, args)
             if isinstance(new, Node) and new not in self._nodes:
@@ -100,6 +102,15 @@ class Axis:
         """
         own = sum(node.serial > loop_start for node in self._own)
         if own * vertex_arrays.ROWS_A_SOURCE > len(self.rows) * self.width:
+            raise Irregular
+
+    def _check_width(self, nodes: list[Node]) -> None:
+        """Before any is folded, since each of them may become a column."""
+        varying: set[Node] = set()
+        for node in nodes if len(nodes) * len(self.rows) > limits.OPERATIONS.maximum else ():
+            if is_row_leaf(node) or any(x in varying or x in self._nodes for x in node.args):
+                varying.add(node)
+        if len(varying) > MAX_PARTS:
             raise Irregular
 
     def _contents(self, value: Value) -> tuple[list[Node], dict[Value, list[Value]]]:

@@ -37,6 +37,8 @@ HOPELESS = [
     (f"(defn row [] (foreach n [] {DRAW})) (foreach n [] (row))", VERTICES),
     (f"(when (sample (flip 0.5)) (foreach 1e7 [] {DRAW}))", VERTICES),
     ("(let [xs (range n)] (foreach [a xs] (foreach [b xs] (* a b))))", FORMS),
+    (f"(let [k {DRAW} x (range n)] (foreach [u x] (observe (normal (* k u) 1) x)) k)", OPERATIONS),
+    (f"(let [k {DRAW} x (range n)] (count (foreach [u x] (* k (- x u)))))", OPERATIONS),
     ("(loop 1e300 0 +)", FORMS),
     ("(foreach 0 [] (foreach 1e200 [] (foreach 1e200 [] 1))) (loop 1e9 0 +)", FORMS),
     (f"{DOUBLING_CALLS} (defn f60 [] 1) (f0)", FORMS),

@@ -318,3 +318,16 @@ def test_a_python_model_is_fitted_and_predicts():
     predicted = foppl.simulate(decay(later, later * np.nan), posterior=posterior, seed=1)["y"]
     assert predicted.mean(axis=(0, 1)) == pytest.approx(np.exp(-0.7 * later), abs=0.001)
     assert foppl.ode(lambda _, y, k: k * y, 1, [0, 1], 2)[1] == pytest.approx(math.exp(2))
+
+
+@pytest.mark.parametrize(
+    ("slope", "times", "message"),
+    [(lambda t, y: None, [0, 1], "returns nothing"), (lambda t, y: -y, [0, np.nan], "`times`")],
+)
+def test_a_python_mistake_is_named(slope, times, message):
+    @foppl.model
+    def decay():
+        return foppl.ode(slope, 1.0, times)
+
+    with pytest.raises(foppl.FopplError, match=message):
+        decay()
