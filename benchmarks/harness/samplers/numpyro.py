@@ -1,5 +1,6 @@
 """NumPyro's NUTS in doubles, with a whole chain compiled once as one XLA program."""
 
+import os
 from pathlib import Path
 from time import perf_counter
 
@@ -12,6 +13,8 @@ from harness.cases import Data
 from harness.jobs import Fit, Job, Sampler
 
 numpyro.enable_x64()
+if jax.__version__.startswith("0.12."):  # whose fused CPU kernels leak memory on large arrays
+    os.environ["XLA_FLAGS"] = "--xla_cpu_experimental_ynn_fusion_type="
 
 # XLA gains by folding small arrays into the program, but is slow to compile large ones.
 _MAX_CONSTANT = 100_000
