@@ -17,15 +17,15 @@ _STEPS = ("fit", ".nc", ".csv", "for LOO", "prior", "predict", "predict .csv")
 
 
 def _commands(model: Path, data: Path, seed: int) -> list[float]:
-    fit, sheet = data.with_name("fit.nc"), data.with_name("draws.csv")
+    fit = data.with_name("fit.nc")
     lines: list[list[str | Path]] = [
         ["infer"],
         ["infer", "-o", fit],
-        ["infer", "-o", sheet],
+        ["infer", "-o", data.with_name("draws.csv")],
         ["infer", "-o", data.with_name("loo.nc"), "--log-likelihood"],
         ["simulate"],
         ["simulate", "--posterior", fit],
-        ["simulate", "--posterior", fit, "-o", sheet],
+        ["simulate", "--posterior", fit, "-o", data.with_name("predictions.csv")],
     ]
     shared: list[str | Path] = [model, "--data", data, "--seed", str(seed)]
     return [seconds_to_run([*FOPPL, *line, *shared]) for line in lines]
