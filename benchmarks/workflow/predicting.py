@@ -48,7 +48,7 @@ def _calls(model: Path, data: Path, seed: int) -> list[float]:
     mark()
     predicted = foppl.simulate(graph, posterior=fit, seed=seed)
     mark()
-    foppl.save(predicted, fit.with_suffix(".csv"))
+    foppl.save(predicted, fit.with_name("predictions.csv"))
     mark()
     return [after - before for before, after in pairwise(marks)]
 
