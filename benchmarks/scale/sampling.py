@@ -46,7 +46,7 @@ def cores(options: Namespace) -> None:
     graph = foppl.load(case.model, case.simulate_arrays(100))
     for engine in ("auto", "nuts"):
         settings = {"engine": engine, "chains": 1, "draws": 300}
-        one, two = (_sampling_seconds(graph, options.seeds[:1], jobs=n, **settings) for n in (1, 2))
+        one, two = (_sampling_seconds(graph, options.seeds, jobs=n, **settings) for n in (1, 2))
         table.row(engine, one, two, one / two)
 
 
