@@ -79,8 +79,9 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
     if not is_complete and not (len(chains) > 1 and _r_hat(draws) < APART):
         outcome.modes, outcome.has_more_modes = len(regions), True
         _place(windows, regions, may_jump=True)
-        draws = draws - draws.mean(axis=2, keepdims=True)  # they were kept to their own modes
     if may_thin and draws.shape[2] >= MIN_PILOT:
+        if outcome.has_more_modes:  # the chains were kept to their own
+            draws = draws - draws.mean(axis=2, keepdims=True)
         efficiency, work = efficiency_of(draws), windows.work(pilot)
         if efficiency < MIN_EFFICIENCY and len(regions) == 1 and windows.if_slow:
             windows.if_slow(windows, pilot)

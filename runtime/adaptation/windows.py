@@ -67,6 +67,8 @@ def _rough_efficiency(points: np.ndarray) -> float:
 def _is_stationary(statistics: np.ndarray) -> bool:
     """The log density does not drift, and the second half has no divergence."""
     early, late = np.array_split(statistics, 2, axis=1)
+    if not late.size:
+        return False
     drift = late[..., LOG_DENSITY].mean() - early[..., LOG_DENSITY].mean()
     return bool(abs(drift) <= late[..., LOG_DENSITY].std() and not late[..., DIVERGED].any())
 

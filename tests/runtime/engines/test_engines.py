@@ -240,3 +240,12 @@ def test_likelihood_weighting_takes_a_site_as_an_array():
     assert "_unrolled" not in vars(graph)
     row = posterior.summary()["m"]
     assert [row["mean"], row["sd"]] == pytest.approx([0.5, 0.5**0.5], abs=0.01)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("engine", ["nuts", "gibbs"])
+@pytest.mark.parametrize("warmup", [1, 2, 3])
+def test_the_shortest_warm_ups_give_draws_and_no_warning_from_numpy(engine, warmup):
+    source = """(let [m (sample (normal 0 1)) w (sample (dirichlet [1 1]))]
+        (observe (normal (+ m (sample (repeat 2 (discrete w)))) 1) 1) m)"""
+    assert fit(source, engine, warmup=warmup, draws=3, chains=1, seed=7)["m"].shape == (1, 3)
