@@ -21,12 +21,13 @@ from foppl.runtime.mcmc.metric import RIDGE
 
 MAX_DIMENSIONS = 10  # where five bent pairs of them leave it barely efficient enough
 WIDENINGS, WIDE_DRAWS = (1.0, 2.0, 4.0), 4000  # of the normal of the chains' draws, to start with
-MAX_COMPONENTS, DRAWS = 131, 200  # and from each that is added
+MAX_COMPONENTS = 131  # the wide ones included
+DRAWS = 200  # from each component that is added
 MAX_SHARE = 0.003  # of the variance; while a draw has more, some part is not covered
 PATIENCE = 8  # components more, since any of them may find where a ridge goes on
 REFITS = 2  # of a component, to its own draws
 CLIPPED = 15  # so many of their greatest weights are made equal (Koblents and Míguez 2015)
-REACH = 2.5  # of a component, in sds of the chains' draws
+REACH = 2.5  # of a component, in sds of the posterior
 INFLATION = 2.0  # of its variance, so that its draws find where the posterior goes on
 NEGLIGIBLE = 16.0  # nats below the greatest weight
 # A chain stays about w steps where the importance weight is w. These are for the mean of that.
@@ -57,11 +58,11 @@ class _Fit:
     def run(self) -> GaussianMixture | None:
         drawn = (self._drawn(component, WIDE_DRAWS) for component in self.components)
         x, values = map(np.concatenate, zip(*drawn, strict=True))
-        (wide, added), covered = self._log_sums(x), 0
+        wide, added = self._log_sums(x)
+        covered = 0  # rounds in a row in which no draw had too great a share
         while True:
-            log_weights = values - np.logaddexp(
-                wide + math.log(WIDE_DRAWS), added + math.log(DRAWS)
-            )
+            log_intensity = np.logaddexp(wide + math.log(WIDE_DRAWS), added + math.log(DRAWS))
+            log_weights = values - log_intensity
             kept = log_weights > log_weights.max() - NEGLIGIBLE
             if not kept.any():
                 return None

@@ -106,8 +106,10 @@ class Axis:
 
     def _check_width(self, nodes: list[Node]) -> None:
         """Before any is folded, since each of them may become a column."""
+        if len(nodes) * len(self.rows) <= limits.OPERATIONS.maximum:
+            return
         varying: set[Node] = set()
-        for node in nodes if len(nodes) * len(self.rows) > limits.OPERATIONS.maximum else ():
+        for node in nodes:
             if is_row_leaf(node) or any(x in varying or x in self._nodes for x in node.args):
                 varying.add(node)
         if len(varying) > MAX_PARTS:
