@@ -1,6 +1,6 @@
 """Trying joint non-centring in the middle of a warm-up that is going slowly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from foppl.runtime.exploration.modes import Mode
 from foppl.runtime.exploration.survey import Survey
 from foppl.runtime.log_density import evaluate
 from foppl.runtime.mcmc.chain import ChainDraws, Moves, Tuning
+from foppl.runtime.mcmc.composition import STEPS
 from foppl.runtime.settings import CHAIN_DRAWS
 
 # Compiling takes as long as so many operations, and so many more for each node of the graph.
@@ -50,7 +51,10 @@ class JointTrial:
             density, points = joint.applied(np.vstack([window.points[:, -1], windows.modes]))
         if not np.isfinite(evaluate(density.state(task), points).values).all():
             return
-        moves = Moves(density, windows.moves.method)
+        # In worse coordinates, longer trajectories would make the trial cost more than the run.
+        depth = int(window.statistics[..., STEPS].mean()).bit_length() + 1
+        method = windows.moves.method
+        moves = Moves(density, replace(method, max_depth=min(depth, method.max_depth)))
         chains = [moves.chain(chain.task) for chain in windows.chains]
         for chain, point in zip(chains, points, strict=False):
             chain.point = point
