@@ -86,6 +86,8 @@ class LogDensity(Protocol):
 class Explorable(LogDensity, Protocol):
     """A log density that also gives the starts and the prior, for exploration and warm-up."""
 
+    centred: np.ndarray  # the slots of the coordinates that `recentred` changes
+
     def candidates(self, task: Task, count: int) -> np.ndarray:
         """Points from the prior, the data and elsewhere, which may be impossible."""
 

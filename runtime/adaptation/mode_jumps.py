@@ -28,6 +28,7 @@ class Region:
     ) -> None:
         points, statistics = adapted.draws
         self.windows, self.adapted, self.hits = windows, adapted, 0  # starts that led to it
+        self.was_sampled = True  # or else its draws are from a normal
         self.points = points.reshape(-1, points.shape[2])[kept]
         self._values = statistics[:, -points.shape[1] :, LOG_DENSITY].ravel()[kept]
         self._x = np.clip(self.points[:, : windows.density.coordinates.size], -1e100, 1e100)

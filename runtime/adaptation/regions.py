@@ -133,7 +133,9 @@ class RegionFinder:
         adapted = Adapted(
             Tuning(metric, region.adapted.tuning.step), ChainDraws(points, statistics), False
         )
-        self._note(Region(self.windows, adapted)).hits += 2
+        kept = Region(self.windows, adapted)
+        kept.was_sampled = False
+        self._note(kept).hits += 2
 
     def _region_at(self, mode: Mode, adapted: Adapted) -> Region | None:
         """Without the draws that are nearer to another maximum. A chain that crossed to one once in
@@ -152,8 +154,10 @@ class RegionFinder:
         )
 
     def _from_starts(self) -> Region:
-        """With no exploration, as when the user gives the start."""
-        starts = self.density.starts(self.task, len(self.chains))
+        """With no modes to go by, as when the user gives the start."""
+        starts = self.survey.starts
+        if starts is None:
+            starts = self.density.starts(self.task, len(self.chains))
         best = starts[evaluate(self.windows.state, starts).values.argmax(), None]
         starts = self.density.recentred(self.task, starts, best)
         metric = Gaussian.standard(len(self.together))
@@ -172,7 +176,8 @@ class RegionFinder:
             chain.point, chain.task.control.done = point, 0
         self.windows.remember(starts)
         # What has been fitted holds only in the present parameterisation.
-        recentre = not (self.regions or self.windows.moves.proposals)
+        proposed = [slot for proposal in self.windows.moves.proposals for slot in proposal.slots]
+        recentre = not (self.regions or np.isin(proposed, self.density.centred).any())
         may_end = self.may_end or bool(self.regions)
         return self.windows.adapt(Tuning(metric, 1.0), length, may_end, recentre)
 

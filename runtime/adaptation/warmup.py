@@ -15,7 +15,7 @@ from foppl.runtime.adaptation.mode_jumps import Region, jump_proposal
 from foppl.runtime.adaptation.regions import RegionFinder
 from foppl.runtime.adaptation.windows import SPARE_WORK, Adapted, Windows, efficiency_of
 from foppl.runtime.exploration.survey import Survey
-from foppl.runtime.mcmc.chain import Tuning
+from foppl.runtime.mcmc.chain import ChainDraws, Tuning
 from foppl.runtime.mcmc.composition import MIXTURE_PERIOD, STEPS
 from foppl.runtime.mcmc.gaussian import Gaussian
 from foppl.runtime.mcmc.integrator import MIN_ROTATED
@@ -54,13 +54,12 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
     pilot_length, may_end = int(PILOT_SHARE * settings.max_warmup), settings.warmup is None
     length = settings.max_warmup - pilot_length
     regions, is_complete = RegionFinder(windows, survey, length, may_end).run()
-    # Modes that keep turning up may be parts of one slow ridge. A run without jumps will tell.
-    _place(windows, regions, may_jump=is_complete)
+    _place(windows, regions)
     main = regions[0].adapted
-    outcome = Outcome(len(regions) if is_complete else 1, rank=len(main.tuning.metric.factors))
+    outcome = Outcome(len(regions), rank=len(main.tuning.metric.factors))
 
     # A proposal that is fitted to chains that mix slowly may miss mass, and hide that it does.
-    is_simple = len(regions) == 1 and not len(moves.singles)
+    is_simple = len(regions) == 1 and not moves.blocks
     is_plain = is_simple and main.efficiency > MIN_EFFICIENCY
     if is_plain and may_propose and (proposal := independence_proposal(windows, main)):
         outcome.independence = True
@@ -73,12 +72,17 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
     if is_plain and main.is_settled and may_end and not may_mix:
         return outcome
 
-    # Its first draws are dropped, since a chain may start in a mode that has next to no mass.
-    pilot = windows.run(pilot_length, min(pilot_length - pilot_length // 5, windows.max_kept))
+    pilot = _pilot(windows, pilot_length)
+    # Modes that keep turning up, or that jumps fail to join, may be parts of one slow ridge. Chains
+    # then meet without jumps, which would keep each in its own part.
+    if len(regions) > 1 and (not is_complete or _are_apart(windows, pilot)):
+        _place(windows, [r for r in regions if r.was_sampled] or regions, may_jump=False)
+        if not _are_apart(windows, _pilot(windows, pilot_length)):
+            starts = np.array([chain.point for chain in chains])
+            return warm_up(windows, Survey([], [], starts=starts), may_thin, may_propose)
+        _place(windows, regions)
+        outcome.has_more_modes = not is_complete
     draws = windows.diagnosed(pilot)
-    if not is_complete and not (len(chains) > 1 and _r_hat(draws) < APART):
-        outcome.modes, outcome.has_more_modes = len(regions), True
-        _place(windows, regions, may_jump=True)
     if may_thin and draws.shape[2] >= MIN_PILOT:
         if outcome.has_more_modes:  # the chains were kept to their own
             draws = draws - draws.mean(axis=2, keepdims=True)
@@ -130,7 +134,7 @@ def _without_adapting(windows: Windows, length: int) -> None:
     windows.run(length, kept=0)
 
 
-def _place(windows: Windows, regions: Sequence[Region], may_jump: bool) -> None:
+def _place(windows: Windows, regions: Sequence[Region], may_jump: bool = True) -> None:
     """Start the chains in the modes in turn, so that R-hat shows if they stay there."""
     if windows.moves.groups:
         windows.remember(np.vstack([region.points for region in regions]))
@@ -139,11 +143,17 @@ def _place(windows: Windows, regions: Sequence[Region], may_jump: bool) -> None:
         own = regions[number % len(regions)]
         chain.point = own.points[(number + 1) * len(own.points) // len(windows.chains) - 1]
         chain.tune([region.adapted.tuning for region in (regions if jumps else [own])])
-        if jumps:
-            chain.native.mode_jumps = jumps.native(WHOLE)
+        chain.native.mode_jumps = jumps.native(WHOLE) if jumps else None
 
 
-def _r_hat(draws: np.ndarray) -> float:
-    if draws.shape[2] < MIN_PILOT:
-        return math.inf
-    return float(np.fmax.reduce(summarise_chains(draws)[:, FIELDS.index("r_hat")], initial=1.0))
+def _pilot(windows: Windows, length: int) -> ChainDraws:
+    """Its first draws are dropped, since a chain may start in a mode that has next to no mass."""
+    return windows.run(length, min(length - length // 5, windows.max_kept))
+
+
+def _are_apart(windows: Windows, run: ChainDraws) -> bool:
+    """As far as can be told."""
+    draws = windows.diagnosed(run)
+    if draws.shape[2] < MIN_PILOT or len(windows.chains) == 1:
+        return True
+    return bool(np.fmax.reduce(summarise_chains(draws)[:, FIELDS.index("r_hat")]) > APART)

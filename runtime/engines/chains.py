@@ -79,7 +79,7 @@ class ChainEngine(DensityEngine):
         tasks = driver.tasks(settings.chains, settings.max_warmup + settings.chain_draws)
         chains, align = list(map(moves.chain, tasks)), symmetry.align if symmetry else None
         windows = Windows(self.density, moves, chains, driver, align)
-        if survey.modes and len(self.density.centred) and not (symmetry or len(moves.singles)):
+        if survey.modes and len(self.density.centred) and not (symmetry or moves.blocks):
             windows.if_slow = JointTrial(self.density, survey)
         return windows, warm_up(
             windows,

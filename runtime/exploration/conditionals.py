@@ -1,9 +1,9 @@
 """Proposals for the coordinates whose conditional distribution has several parts.
 
 A spike beside a slab, a heavy tail, and the two roots of a square each show along one coordinate.
-With n such coordinates there are 2ⁿ modes, which are too many to list, and no one step size suits
-them. So each gets a mixture proposal of its own, and is left to Gibbs. So does each indicator with
-what it governs, when there are many.
+With n such coordinates there are 2ⁿ modes, which are too many to list. So each gets a mixture
+proposal of its own and, if no one step size suits its parts, is left to Gibbs. So is each indicator
+with what it governs, when there are many.
 """
 
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ FIRST_SCANS = 24  # coordinates; the rest of a site is scanned if one of these n
 HINT_WORK, MAX_HINTS = 3e6, 256  # for trying a coordinate at the values that starts give it
 MIN_MASS = 1e-6  # even so light a peak can hold a chain that starts in it
 SLOW = 4.0  # an autocorrelation time; that of a normal is 0.3, and that of a Laplace 1.3
+MAX_CONDITION = 30.0  # for trajectories; a Gaussian process's length has 10, and a spike over 100
 MAX_PEAKS = 12
 BINS = 24
 STEPS = 3  # of a proposal, in each sweep
@@ -77,6 +78,16 @@ class _Lines:
         terms = g**2 * np.diff(self.xs) / self.widths / self.heights
         return np.asarray(2 * terms.sum(axis=1, where=is_inside) / (middles * moments).sum(axis=1))
 
+    def condition_number(self) -> float:
+        """The variance times the Fisher information, which is 1 for a normal. A trajectory needs
+        about its root in steps. It is of the first line's root, in which light parts count more.
+        """
+        xs, cells = self.xs[0], np.flatnonzero(self.masses[0])
+        middles, widths = (xs[cells] + xs[cells + 1]) / 2, np.diff(xs)[cells]
+        masses = widths * np.sqrt(self.heights[0, cells])
+        masses, slopes = masses / masses.sum(), np.diff(self.logs[0])[cells] / (2 * widths)
+        return float(masses @ (middles - masses @ middles) ** 2 * (masses @ slopes**2))
+
 
 def _scan(
     state: State, slots: np.ndarray, blocks: np.ndarray, points: np.ndarray
@@ -109,7 +120,8 @@ def _histogram(slot: int, line: _Lines) -> GaussianMixture:
     lows, highs = np.array([(xs[cells[0]], xs[cells[-1] + 1]) for cells in runs]).T[..., None]
     components = list(map(Gaussian.diagonal, (lows + highs) / 2, (highs - lows) / 2))
     shares = np.sqrt([line.masses[0, cells].sum() for cells in runs])
-    return GaussianMixture([slot], components, shares, steps=STEPS)
+    is_smooth = line.condition_number() < MAX_CONDITION
+    return GaussianMixture([slot], components, shares, steps=STEPS, is_extra=is_smooth)
 
 
 def scan_coordinates(

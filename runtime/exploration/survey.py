@@ -17,6 +17,7 @@ class Survey(NamedTuple):
     modes: list[Mode]  # highest first
     proposals: list[GaussianMixture]  # for blocks of coordinates
     are_maxima: bool = False  # or else the modes are draws, and many may belong together
+    starts: np.ndarray | None = None  # for the chains, in place of modes
 
 
 NOTHING = Survey([], [])

@@ -55,8 +55,8 @@ class Tuning(NamedTuple):
 
 
 class Moves:
-    """Which transition moves each coordinate. Gibbs has the discrete ones, and those that have a
-    proposal of their own. The method has the rest.
+    """Which transition moves each coordinate. Gibbs has the discrete ones, and those that only a
+    proposal of their own can move. The method has the rest.
     """
 
     def __init__(
@@ -70,7 +70,7 @@ class Moves:
         coordinates = density.coordinates
         by_gibbs = np.arange(coordinates.size) >= coordinates.continuous * (method.kind != "gibbs")
         for proposal in proposals:
-            by_gibbs[proposal.slots] = True
+            by_gibbs[proposal.slots] |= not proposal.is_extra
         self.together = np.flatnonzero(~by_gibbs)
         continuous, discrete = np.split(by_gibbs, [coordinates.continuous])
         reals = np.flatnonzero(continuous)
@@ -117,7 +117,7 @@ class Moves:
         state = self.density.state(task, weights, self.blocks)
         chain = Chain(task, state, self.together)
         native, method, size = chain.native, self.method, state.continuous
-        if len(self.singles):
+        if self.blocks:
             native.sweep = self.sweep()
         if not len(self.together):
             return chain

@@ -84,10 +84,12 @@ class GaussianMixture:
         weights: Sequence[float] | np.ndarray,
         correlation: float = 0.0,
         steps: int = 1,
+        is_extra: bool = False,
     ) -> None:
+        """If it `is_extra`, trajectories move its coordinates too."""
         self.slots, self.components = np.array(slots, np.int64), components
         self.weights = np.asarray(weights) / np.sum(weights)
-        self.correlation, self.steps = correlation, steps
+        self.correlation, self.steps, self.is_extra = correlation, steps, is_extra
         self._components = [component.native() for component in components]
 
     def log_density(self, rows: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from monte_carlo import (
     moments_of,
     weighted_moments,
 )
-from scipy import stats
+from scipy import special, stats
 
 import foppl
 
@@ -225,3 +225,52 @@ def test_a_random_walk_keeps_a_mode_that_it_falls_out_of(seed):
     masses = priors * stats.norm.pdf(0.883, abs(m) + m / t, 0.2)
     found = fit(source, "metropolis", seed=seed)["left"]
     assert_mean(found, masses[m < 0].sum() / masses.sum())
+
+
+@pytest.mark.parametrize("seed", [3, 8, 9])
+def test_maxima_that_are_parts_of_one_ridge_do_not_hold_a_chain(seed):
+    source = """(let [present (sample (uniform 0 1)) p (sample (uniform 0 1))
+                      sd (sample (uniform 0 5))]
+                  (foreach [y ys]
+                    (let [effect (sample (normal 0 sd)) z (sample (flip present))]
+                      (observe (binomial 5 (* z (sigmoid (+ (logit p) effect)))) y))))"""
+    counts = np.array([309, 17, 26, 20, 11, 2])  # of animals, by the times that they were caught
+    (unit, _), (z, weights) = midpoints(0, 1, 100), np.polynomial.hermite_e.hermegauss(60)
+    present, p, sd = np.ix_(unit, unit, 5 * unit)
+    chances = special.expit(special.logit(p)[..., None] + sd[..., None] * z)
+    caught = [stats.binom.pmf(k, 5, chances) @ weights / weights.sum() for k in range(6)]
+    logs = sum(
+        n * np.log(present * caught[k] + (1 - present) * (k == 0)) for k, n in enumerate(counts)
+    )
+    masses = np.exp(logs - logs.max())
+    posterior = fit(source, data={"ys": np.repeat(np.arange(6), counts)[::-1]}, seed=seed)
+    for name, values in {"present": present, "p": p, "sd": sd}.items():
+        assert_mean(posterior[name], weighted_moments(values, masses).mean)
+    assert not posterior.warnings
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_a_side_peak_in_one_conditional_does_not_take_it_from_the_trajectories(seed):
+    source = """(let [length (sample (gamma 25 4)) height (sample (half-normal 2))
+                      K (foreach [a x] (exp (/ (pow (- a x) 2) (* -2 length length))))
+                      K (+ (* height height K) (mat-diag (repeat 11 1e-10)))
+                      f (sample (mvn (repeat 11 0) K))]
+                  (observe (poisson (exp f)) counts))"""
+    x, counts = np.arange(-10, 11, 2.0), np.array([43, 21, 29, 14, 3, 4, 13, 33, 78, 69, 30])
+    posterior = fit(source, data={"x": x, "counts": counts}, seed=seed)
+    assert "Gibbs" not in posterior.facts
+
+    # Importance sampling of f, with the counts taken as normal observations of it.
+    lengths, heights = midpoints(2, 10, 32)[0], midpoints(0, 8, 32)[0]
+    noise, seen = np.random.default_rng(0).normal(size=(2, 1000, 11)), np.log(counts)
+    masses = np.outer(stats.gamma.pdf(lengths, 25, scale=1 / 4), stats.halfnorm.pdf(heights, 0, 2))
+    for (i, length), (j, height) in product(enumerate(lengths), enumerate(heights)):
+        prior = height**2 * np.exp(-((x[:, None] - x) ** 2) / (2 * length**2)) + 1e-10 * np.eye(11)
+        free, noisy = noise[0] @ np.linalg.cholesky(prior).T, prior + np.diag(1 / counts)
+        f = free + (seen - free - noise[1] / np.sqrt(counts)) @ np.linalg.solve(noisy, prior)
+        ratios = counts * (f - seen + 1 + (f - seen) ** 2 / 2) - np.exp(f)
+        masses[i, j] *= (
+            stats.multivariate_normal.pdf(seen, cov=noisy) * np.exp(ratios.sum(1)).mean()
+        )
+    assert_mean(posterior["length"], weighted_moments(lengths[:, None], masses).mean)
+    assert_mean(posterior["height"], weighted_moments(heights, masses).mean)
