@@ -32,7 +32,7 @@ def columns_of(
         if fault and fault.span:
             raise fault.error()
         hint = "go through (keys m) or (vals m)"
-        raise FopplError("`foreach` needs a count, or a vector to go through", loop.span, hint)
+        raise FopplError("this loop has no vector to go through", loop.span, hint)
     for (_, expression), found in zip(loop.bindings, collections, strict=True):
         if isinstance(found, Vector) and len(found) != rows:
             has = f"this vector has {counted(len(found), 'element')}"
@@ -55,7 +55,7 @@ def _collection(binding: tuple[str, core.Expression], value: Value) -> Value:
         value = next((case for case in value.cases if isinstance(case, Vector | Map)), value)
     if isinstance(value, Vector | Map | Fault):
         return value
-    message = f"`foreach` needs a vector, but is given {describe(value)}"
+    message = f"this loop needs a vector, but is given {describe(value)}"
     return Fault(
         message, "to go through the numbers below n, write (range n)", span=binding[1].span
     )

@@ -353,10 +353,14 @@ class Graph:
         """Refuse a graph that has too many vertices to list."""
 
     def vertex(self, name: str) -> Vertex:
-        if name not in self._by_name:
-            message = f"the graph has no vertex `{name}`"
-            raise FopplError(message, hint=_names_hint(str(name), self._by_name))
-        return self._by_name[name]
+        if found := self._by_name.get(name) or self._by_name.get(self._numbered(name)):
+            return found
+        message = f"the graph has no vertex `{name}`"
+        raise FopplError(message, hint=_names_hint(str(name), self._by_name))
+
+    def _numbered(self, name: str) -> str:
+        """With an index in place of each level, as in `a[2]` for `a[york]`."""
+        return indexed(*split_name(str(name), self.site_labels))
 
     @cached_property
     def _by_name(self) -> dict[str, Vertex]:
@@ -374,7 +378,7 @@ class Graph:
 
     def _named(self, names: str | Iterable[str]) -> set[Node]:
         given = [names] if isinstance(names, str) else names
-        numbered = (indexed(*split_name(str(name), self.site_labels)) for name in given)
+        numbered = map(self._numbered, given)
         return {node for name in numbered for node in self._groups.get(name) or [self.vertex(name)]}
 
     @property

@@ -116,10 +116,15 @@ def split_name(
 ) -> tuple[str, tuple[int, ...]]:
     """The inverse of `indexed`. A level of a category may stand for its index."""
     stem, _, rest = name.partition("[")
-    axes = itertools.chain((labels or {}).get(stem, ()), itertools.repeat(None))
-    index = []
-    for word, levels in zip(map(str.strip, rest.removesuffix("]").split(",")), axes, strict=False):
-        words = list(map(str, levels or ()))
+    axes = iter((labels or {}).get(stem, ()))
+    parts, index = rest.removesuffix("]").split(","), []
+    while parts:
+        levels = next(axes, None)
+        words, count = list(map(str, levels or ())), len(parts)
+        # A level may have commas of its own, so the longest one that fits is taken.
+        while count > 1 and ",".join(parts[:count]).strip() not in words:
+            count -= 1
+        word, parts = ",".join(parts[:count]).strip(), parts[count:]
         if word.isascii() and word.isdigit():
             index.append(int(word))
         elif word.removeprefix("=") in words:

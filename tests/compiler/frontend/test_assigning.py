@@ -104,6 +104,17 @@ def test_rows_of_a_site_by_name_by_label_and_by_array():
     assert other.latent == ["a[0]", "a[2]", "a[3]"]
 
 
+def test_a_label_may_have_commas():
+    graph = foppl.compile(
+        """(let [a (foreach [_ (levels who)] (foreach [_ (levels town)] (sample (normal 0 1))))]
+          (foreach [i (codes who) j (codes town)] (observe (normal (get-in a [i j]) 1) 1)) a)""",
+        {"who": ["Lee", "Lee, A"], "town": ["bath", "york, north"]},
+    )
+    assert graph.do({"a[Lee, A, bath]": 3}).latent == ["a[0,0]", "a[0,1]", "a[1,1]"]
+    assert graph.do({"a[Lee,york, north]": 3}).latent == ["a[0,0]", "a[1,0]", "a[1,1]"]
+    assert graph.children("a[Lee, A,york, north]") == graph.children("a[1,1]") != []
+
+
 def test_a_vector():
     graph = foppl.compile("(let [w (sample (dirichlet [1 2])) z (sample (discrete w))] z)")
     for method in (graph.condition, graph.do):
