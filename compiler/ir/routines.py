@@ -128,6 +128,10 @@ def _add_diagonal(a: _Numbers, diagonal: _Numbers, n: int) -> list[Scalar]:
     return entries
 
 
+def _permute(a: _Numbers, order: Sequence[float], n: int) -> list[Scalar]:
+    return [a[int(i * n + j)] for i in order for j in order]
+
+
 def _is_factor(a: _Numbers, n: int) -> list[Scalar]:
     """A positive number that has rounded to zero is still positive, if its log is at hand."""
     diagonal = a[: n * n : n + 1]
@@ -248,6 +252,8 @@ ADD_DIAGONAL = Routine(
     work=_square,
     inline=_add_diagonal,
 )
+# (A, order, n) to A with its rows and columns in that order.
+PERMUTE = Routine("permute", operands=2, length=_square, work=_square, inline=_permute)
 # (A, n) to 1 if A is lower triangular, with finite entries and a positive diagonal, and else to 0.
 IS_FACTOR = Routine(
     "is_factor", operands=1, length=lambda _: 1, work=_square, inline=_is_factor, has_adjoint=False

@@ -27,13 +27,13 @@ from foppl.compiler.distributions.positive import LogNormal
 from foppl.compiler.distributions.zero_sum import ZeroSumNormal
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray
-from foppl.compiler.ir.algebra import diagonal
-from foppl.compiler.ir.arrays import elements, table
+from foppl.compiler.ir.algebra import dense, diagonal
+from foppl.compiler.ir.arrays import Array, Whole, derive, elements, table
 from foppl.compiler.ir.columns import is_data
 from foppl.compiler.ir.nodes import ADD, MULTIPLY, Node, Scalar, divide, total
 from foppl.compiler.ir.operations import LOG, absolute, exp, log1p, sqrt
 from foppl.compiler.ir.ranges import Range, range_of
-from foppl.compiler.ir.routines import FEEDBACK, TRIANGULAR_SOLVE
+from foppl.compiler.ir.routines import CHOLESKY, FEEDBACK, PERMUTE, TRIANGULAR_SOLVE
 from foppl.compiler.ir.stable import log
 from foppl.compiler.ir.tabulated import TABULATED, varying
 from foppl.compiler.passes.coordinates import inputs_for, transform_for, unconstrained
@@ -55,7 +55,6 @@ class Coordinate(NamedTuple):
     x: Scalar
     by_hand: bool  # the program works x out from z for itself
     kink: float
-    in_vector: bool = False  # its loc and scale are given the elements before it
 
 
 class _Shrunk(NamedTuple):
@@ -213,13 +212,12 @@ class Centring:
 
         Each element of a normal vector is normal, given those before it, which move its loc.
         """
-        n, means, factor = distribution.size, *_mean_and_factor(distribution)
+        n, (order, means, factor) = distribution.size, _in_order(distribution)
         shrunk = [_Shrunk.of(vertex, scale) for scale in diagonal(factor, n)]
         gains = table(each.w * each.scale * each.precision for each in shrunk)
         solved = elements(FEEDBACK(factor, gains, table(map(_Shrunk.z, shrunk, means)), n), 2 * n)
         placed = list(map(self._placed, shrunk, solved[:n], map(operator.add, means, solved[n:])))
-        self._coordinates[-n:] = [coordinate._replace(in_vector=True) for coordinate, _ in placed]
-        return table(coordinate.x for coordinate, _ in placed), total(term for _, term in placed)
+        return table(placed[turn][0].x for turn in np.argsort(order)), total(t for _, t in placed)
 
     def _non_centred_by_hand(
         self, standard: list[Vertex], model: Model
@@ -274,8 +272,9 @@ def standardised(distribution: Distribution, numbers: list[Scalar]) -> list[Scal
     """The coordinates of a value that `Centring` placed, when τ and h are zero."""
     family = distribution.family
     if isinstance(family, MultivariateNormal):
-        n, means, factor = distribution.size, *_mean_and_factor(distribution)
-        return elements(TRIANGULAR_SOLVE(factor, table(map(operator.sub, numbers, means)), n), n)
+        n, (order, means, factor) = distribution.size, _in_order(distribution)
+        gaps = table(numbers[i] - mean for i, mean in zip(order, means, strict=True))
+        return elements(TRIANGULAR_SOLVE(factor, gaps, n), n)
     if isinstance(family, ZeroSumNormal):
         return [divide(x, *distribution.args) for x in transform_for(distribution).invert(numbers)]
     *_, loc, scale = distribution.args
@@ -285,10 +284,27 @@ def standardised(distribution: Distribution, numbers: list[Scalar]) -> list[Scal
     return [z]
 
 
-def _mean_and_factor(normal: Distribution) -> tuple[list[Scalar], Scalar]:
+def _in_order(normal: Distribution) -> tuple[list[int], list[Scalar], Scalar]:
+    """The order in which to take the elements, with their means and Cholesky factor in it."""
     assert isinstance(normal.family, MultivariateNormal)
-    mean, matrix = normal.args
-    return elements(mean, normal.size), normal.family.factor(matrix)
+    n, (mean, matrix) = normal.size, normal.args
+    means = elements(mean, n)
+    if not normal.family.takes_covariance or (order := _coarse_to_fine(n)) == list(range(n)):
+        return list(range(n)), means, normal.family.factor(matrix)
+    return order, [means[i] for i in order], derive(matrix, Whole(_reordered_factor))
+
+
+def _coarse_to_fine(n: int) -> list[int]:
+    """0, 4, 2, 6, 1, 5, 3, 7, by reversing the bits. A smooth process is then interpolated between
+    points that its data fix. From left to right it would be extrapolated, which curves the ridge
+    between it and its length scale.
+    """
+    return sorted(range(n), key=lambda i: f"{i:032b}"[::-1])
+
+
+def _reordered_factor(covariance: Array) -> Scalar:
+    n = covariance.shape[0]
+    return CHOLESKY(PERMUTE(dense(covariance), table(map(float, _coarse_to_fine(n))), n), n)
 
 
 def _has_kink(family: Family) -> bool:
@@ -327,12 +343,7 @@ class GaussianLikelihood(NamedTuple):
         return np.asarray((z - w * scale * (self.information - self.precision * loc)) / np.sqrt(w))
 
     def refitted(
-        self,
-        z: np.ndarray,
-        loc: np.ndarray,
-        scale: np.ndarray,
-        gradient: np.ndarray,
-        in_vector: np.ndarray,
+        self, z: np.ndarray, loc: np.ndarray, scale: np.ndarray, gradient: np.ndarray
     ) -> "GaussianLikelihood":
         """Least squares on gradient = ∂ log likelihood/∂z = scale·(h - τ·x)."""
         with np.errstate(all="ignore"):
@@ -347,12 +358,11 @@ class GaussianLikelihood(NamedTuple):
             precision = -(scale * gradient * offset).sum(axis=0) / spread
             # With next to no τ, h would move x without bound when the scale is large.
             reach = 10 * np.sqrt(spread / whole) + 10 * np.sqrt(whole / len(z))
-            # That is the precision with the other latents integrated out, which an element of a
-            # vector needs. It is low along a ridge, as between effects and their intercept, and
-            # non-centring would curve the ridge. The precision given the others keeps it straight,
-            # and shows in the variance of the gradient.
+            # That is the precision with the other latents integrated out. It is low along a ridge,
+            # as between effects and their intercept, and non-centring would curve the ridge. The
+            # precision given the others keeps it straight, and shows in the gradient's variance.
             conditional = ((gradient - scale * mean_gradient) ** 2).sum(axis=0) / whole
-            precision = np.maximum(precision, np.where(in_vector, 0.0, conditional))
+            precision = np.maximum(precision, conditional)
             information = precision * centre + np.clip(
                 mean_gradient, -precision * reach, precision * reach
             )

@@ -93,7 +93,6 @@ class ModelDensity(KernelDensity):
         self.centred = slots_among(target.inputs, [c.u for c in centred])
         widths = [width_of([c.u]) for c in centred]
         self._by_hand = np.repeat([c.by_hand for c in centred], widths)
-        self._in_vector = np.repeat([c.in_vector for c in centred], widths)
         self.kinks = np.repeat([c.kink for c in centred], widths)
         self._starts = Starts(self, given, self.centred_inputs)
         self.layout = Layout(target.model.graph, target.lowered)
@@ -142,7 +141,7 @@ class ModelDensity(KernelDensity):
         likelihood = GaussianLikelihood(*draws[0, size:].reshape(2, -1))
         if usable.any():
             z, loc, scale, _ = np.split(outputs[usable], 4, axis=1)
-            likelihood = likelihood.refitted(z, loc, scale, gradients[usable], self._in_vector)
+            likelihood = likelihood.refitted(z, loc, scale, gradients[usable])
         outputs = outputs if points is draws else self.kernel.evaluate(task, points).outputs
         return self._moved(points, outputs, likelihood)
 

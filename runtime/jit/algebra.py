@@ -320,6 +320,27 @@ def add_diagonal_adjoint(
 
 
 @routine
+def permute(lapack: Lapack, a: Doubles, order: Doubles, result: Doubles, n: int) -> float:
+    for i in range(n):
+        row = shift(a, int(order[i]) * n)
+        for j in range(n):
+            result[i * n + j] = row[int(order[j])]
+    return 0.0
+
+
+@routine
+def permute_adjoint(
+    lapack: Lapack, a: Doubles, order: Doubles, result: Doubles,
+    a_bar: Doubles, order_bar: Doubles, result_bar: Doubles, n: int,
+) -> float:
+    for i in range(n if is_given(a_bar) else 0):
+        row = shift(a_bar, int(order[i]) * n)
+        for j in range(n):
+            row[int(order[j])] += result_bar[i * n + j]
+    return 0.0
+
+
+@routine
 def is_factor(lapack: Lapack, a: Doubles, result: Doubles, n: int) -> float:
     valid = True
     for i in range(n):

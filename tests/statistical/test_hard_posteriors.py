@@ -250,12 +250,14 @@ def test_maxima_that_are_parts_of_one_ridge_do_not_hold_a_chain(seed):
 
 
 @pytest.mark.parametrize("seed", [1, 3])
-def test_a_side_peak_in_one_conditional_does_not_take_it_from_the_trajectories(seed):
-    source = """(let [length (sample (gamma 25 4)) height (sample (half-normal 2))
-                      K (foreach [a x] (exp (/ (pow (- a x) 2) (* -2 length length))))
-                      K (+ (* height height K) (mat-diag (repeat 11 1e-10)))
-                      f (sample (mvn (repeat 11 0) K))]
-                  (observe (poisson (exp f)) counts))"""
+@pytest.mark.parametrize("process", ["(mvn zeros K)", "(mvn-cholesky zeros (mat-cholesky K))"])
+def test_a_gaussian_process_under_counts(process, seed):
+    """Given the process, its length has a side peak, which is no reason to update it by Gibbs."""
+    source = f"""(let [length (sample (gamma 25 4)) height (sample (half-normal 2))
+                       K (foreach [a x] (exp (/ (pow (- a x) 2) (* -2 length length))))
+                       K (+ (* height height K) (mat-diag (repeat 11 1e-10)))
+                       zeros (repeat 11 0)]
+                   (observe (poisson (exp (sample {process}))) counts))"""
     x, counts = np.arange(-10, 11, 2.0), np.array([43, 21, 29, 14, 3, 4, 13, 33, 78, 69, 30])
     posterior = fit(source, data={"x": x, "counts": counts}, seed=seed)
     assert "Gibbs" not in posterior.facts

@@ -110,7 +110,7 @@ MODELS = [
 ]
 
 
-@pytest.mark.parametrize("n", [2, LARGE])
+@pytest.mark.parametrize("n", [2, 5, LARGE])
 @pytest.mark.parametrize("model", MODELS)
 def test_normal_vectors_agree_with_the_evaluator_in_any_coordinates(model, n):
     source = f"(let [{PARTS}] {model} a)"
