@@ -51,13 +51,13 @@ def hidden_row_warnings(
 def _after_earlier_rows(
     baseline: Baseline, appended: list[Table], in_fit: TotalsInFit, as_fitted: bool
 ) -> tuple[np.ndarray, dict[str, float]]:
-    """Add copies of the fit's last row, after the fit's rows or after as many more copies.
+    """Add copies of the last observed row, after the fit's rows or after as many more copies.
 
     Gives the checksum of the last observation of each site, and the result as it would be shown.
     """
     data: Values = {}
     for table in appended:
-        rows = np.full(table.fitted + ADDED_ROWS, table.fitted - 1)
+        rows = np.full(table.fitted + ADDED_ROWS, table.fitted - 1 - table.skipped_at_end)
         if as_fitted:
             rows[: table.fitted] = np.arange(table.fitted)
         data |= table.resampled(baseline.data, rows)

@@ -15,7 +15,7 @@ from foppl.runtime.simulation.shown_rows import FirstShown, ShownRows
 
 
 def new_rows_of(graph: Graph, fitted: Graph, probes: Mapping[Table, Graph]) -> ShownRows | None:
-    """A table's probe is the graph with its last row twice. What is longer there than in the
+    """A table's probe is the graph with one more row. What is longer there than in the
     `fitted` graph has an element for each row, of which only the new ones are to be shown.
     """
     if not probes:
@@ -54,7 +54,7 @@ def _start(
     if old is None or probe is None or not old.shape[1] == probe.shape[1] == indexes.shape[1]:
         return None
     for axis in np.flatnonzero(probe.max(axis=0) > old.max(axis=0)).tolist():
-        first = int(old[:, axis].max()) + 1
+        first = int(probe[probe[:, axis] > old[:, axis].max(), axis].min())
         if (indexes[:, axis] < first).sum() <= len(old):
             return FirstShown(axis, first)
     return None

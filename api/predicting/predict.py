@@ -56,7 +56,8 @@ def _predict(model: Buildable, fit: Fitted, fitted: Values, tables: list[Table])
 
     appended, in_fit = list(probes), totals_in_fit(baseline, list(probes))
     graph, totals = _on_all_rows(baseline, tables, in_fit)
-    if appended and _observations(graph) <= _observations(baseline.graph):
+    are_unobserved = bool(appended) and _observations(graph) <= _observations(baseline.graph)
+    if are_unobserved and not any(probes.values()):
         message = "the new rows add no observation, since the model fixes the number of rows"
         raise FopplError(message, hint="take that number from the data, as (count x) does")
     check_fitted_rows(baseline, graph)
@@ -69,6 +70,11 @@ def _predict(model: Buildable, fit: Fitted, fitted: Values, tables: list[Table])
     graph = _with_weights_renewed(baseline, tables, in_fit, graph, totals)
     new_rows = new_rows_of(graph, baseline.graph, {t: probes[t] or graph for t in appended})
     warnings = hidden_row_warnings(baseline, appended, in_fit)
+    if are_unobserved:
+        warnings.append(
+            "a test in the model skips every new row, so no outcome is predicted. An empty cell"
+            " needs no test: `observe` draws it"
+        )
     return Scenario(graph, baseline.graph, new_rows, totals.levels.notes(), warnings)
 
 
@@ -118,25 +124,38 @@ def _with_new_values(baseline: Baseline, grids: list[Table]) -> Baseline:
 
 
 def _probes(baseline: Baseline, tables: list[Table]) -> dict[Table, Graph | None]:
-    """For each table whose new rows are given alone, the graph with the fit's last row twice.
+    return {table: _probe(baseline, table) for table in tables if not table.repeats}
 
-    Whatever is longer in that graph has an element for each row. It is None if no observation is
-    added. A table gains the program's literal count of rows, as in (foreach 8 …), if it needs that.
+
+def _probe(baseline: Baseline, table: Table) -> Graph | None:
+    """The graph with a copy of the table's last observed row at its end, or None if it has none.
+
+    Whatever is longer in that graph has an element for each row.
     """
-
-    def probe(table: Table) -> Graph | None:
-        rows = np.append(np.arange(table.fitted), table.fitted - 1)
-        for counts in (table.counts, [*table.counts, ROWS_AS_WRITTEN]):
-            with suppress(FopplError):
-                graph = baseline.rebuilt(
-                    replace(table, counts=counts).resampled(baseline.data, rows)
-                )
-                if _observations(graph) > _observations(baseline.graph):
-                    table.counts = counts
-                    return graph
+    rows = np.arange(table.fitted)
+    if graph := _with_copies(baseline, table, rows[-1:]):
+        return graph
+    if not (graph := _with_copies(baseline, table, rows)):
         return None
+    while len(rows) > 1:  # a guard skips the last row, so one that it admits is found by bisection
+        early, late = np.array_split(rows, 2)
+        rows = late if _with_copies(baseline, table, late) else early
+    table.skipped_at_end = table.fitted - 1 - int(rows[0])
+    return _with_copies(baseline, table, rows) or graph
 
-    return {table: probe(table) for table in tables if not table.repeats}
+
+def _with_copies(baseline: Baseline, table: Table, copied: np.ndarray) -> Graph | None:
+    """None if the copies add no observation. The table gains the program's literal count of rows,
+    as in (foreach 8 …), if it needs that.
+    """
+    rows = np.append(np.arange(table.fitted), copied)
+    for counts in (table.counts, [*table.counts, ROWS_AS_WRITTEN]):
+        with suppress(FopplError):
+            graph = baseline.rebuilt(replace(table, counts=counts).resampled(baseline.data, rows))
+            if _observations(graph) > _observations(baseline.graph):
+                table.counts = counts
+                return graph
+    return None
 
 
 def _observations(graph: Graph) -> int:

@@ -21,6 +21,7 @@ class Table:
     counts: list[str] = field(default_factory=list)  # the names whose value is the number of rows
     wide: list[str] = field(default_factory=list)  # matrices with a column for each row
     repeats: bool = False  # whether the new data begin with the fit's rows
+    skipped_at_end: int = 0  # rows of the fit that come after the last one with an observation
 
     @property
     def rows(self) -> int:

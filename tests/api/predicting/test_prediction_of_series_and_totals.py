@@ -350,3 +350,35 @@ def test_a_mean_of_effects_inside_the_loop_stays_that_of_the_fitted_levels(rows)
     g, x = np.arange(rows) % 2, np.arange(rows) % 3
     posterior = fit(source, {"g": g, "x": x, "y": g - 1.0 * x})
     assert means(predict(posterior, {"g": [1, 7], "x": [5, 5]})) == pytest.approx([-4, -5], abs=0.1)
+
+
+WALK = "(let [level (cumsum (sample (repeat (count keep) (normal 0 1))))] {} {{:level level}})"
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "(foreach [l level, k keep, y y] (when k (observe (normal l 0.01) y)))",
+        """(foreach [i (range (count keep))]
+             (when (get keep i) (observe (normal (get level i) 0.01) (get y i))))""",
+    ],
+)
+@pytest.mark.parametrize("skipped", [1, 4])
+def test_a_walk_goes_on_from_rows_that_a_guard_skipped(loop, skipped):
+    keep = np.arange(7) < 7 - skipped
+    posterior = fit(WALK.format(loop), {"keep": keep, "y": np.arange(1.0, 8)})
+    forecast = predict(posterior, {"keep": [True, True]})
+    for name in "y", "level":
+        assert means(forecast, name) == pytest.approx([7 - skipped] * 2, abs=0.3)
+        sds = np.sqrt(skipped + np.array([1, 2]))
+        assert forecast[name].std(axis=(0, 1)) == pytest.approx(sds, rel=0.1)
+
+
+def test_new_rows_that_a_guard_skips_still_have_a_result():
+    source = """(let [b (sample (normal 0 5))]
+                  (foreach [x x, y y] (when (not (nil? y)) (observe (normal (* b x) 0.01) y)))
+                  {:mu (* b x)})"""
+    posterior = fit(source, {"x": [1, 2, 3], "y": [2, 4, None]})
+    forecast = predict(posterior, {"x": [4, 5]})
+    assert means(forecast, "mu") == pytest.approx([8, 10], abs=0.05)
+    assert ["skips every new row" in warning for warning in forecast.warnings] == [True]
