@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from foppl.runtime.jit.workspace import Task
 from foppl.runtime.state import Blocks, State, evaluate_points
@@ -43,13 +44,13 @@ class Coordinates(NamedTuple):
     def size(self) -> int:
         return len(self.sites)
 
-    def spread_over_sites(self, count: int, among: int) -> np.ndarray:
+    def spread_over_sites(self, count: int, among: int, scores: ArrayLike = 0) -> np.ndarray:
         """Choose `count` of the first `among` slots: the first of each site, then the second, and
-        so on.
+        so on. In a site, those with higher `scores` come first.
         """
         if among <= count:
             return np.arange(among)
-        order = np.argsort(self.sites[:among], kind="stable")
+        order = np.lexsort((-np.broadcast_to(scores, among), self.sites[:among]))
         ranks = np.arange(among) - np.searchsorted(self.sites[order], self.sites[order])
         return np.sort(order[np.argsort(ranks, kind="stable")[:count]])
 
@@ -98,6 +99,9 @@ class Explorable(LogDensity, Protocol):
 
     def recentred(self, task: Task, points: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """Refit the non-centring to `draws`, and give `points` in the new coordinates."""
+
+    def with_settings(self, task: Task, points: np.ndarray, settings: np.ndarray) -> np.ndarray:
+        """The same values of the latents, in the coordinates that these settings make."""
 
 
 class Evaluated(NamedTuple):

@@ -143,7 +143,8 @@ class ModelDensity(KernelDensity):
             z, loc, scale, _ = np.split(outputs[usable], 4, axis=1)
             likelihood = likelihood.refitted(z, loc, scale, gradients[usable])
         outputs = outputs if points is draws else self.kernel.evaluate(task, points).outputs
-        return self._moved(points, outputs, likelihood)
+        moved = self._moved(points, outputs, likelihood)
+        return moved if np.isfinite(moved).all() else points
 
     @np.errstate(all="ignore")
     def likelihood_gradients(self, task: Task, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -162,7 +163,6 @@ class ModelDensity(KernelDensity):
         return np.split(self.kernel.evaluate(task, points).outputs, 4, axis=1)[2]
 
     def with_settings(self, task: Task, points: np.ndarray, settings: np.ndarray) -> np.ndarray:
-        """The same values of the latents, under these settings."""
         if not len(self.centred):
             return points
         outputs = self.kernel.evaluate(task, points).outputs
@@ -176,4 +176,4 @@ class ModelDensity(KernelDensity):
             z, loc, scale, _ = np.split(outputs, 4, axis=1)
             moved[:, self.centred] = likelihood.coordinates(z, loc, scale, self.kinks)
         moved[:, self.coordinates.size :] = np.concatenate(likelihood)
-        return moved if np.isfinite(moved).all() else points
+        return moved

@@ -17,12 +17,13 @@ from foppl.runtime.mcmc.gaussian import UNIFORM_SD, Gaussian, GaussianMixture
 from foppl.runtime.mcmc.gibbs import draw_conditionally
 from foppl.runtime.state import WHOLE, State, evaluate_along
 
-FIRST_SCANS = 24  # coordinates; the rest of a site is scanned if one of these needs a proposal
+FIRST_SCANS = 24  # coordinates; a whole site is scanned closely if one of these needs a proposal
 HINT_WORK, MAX_HINTS = 3e6, 256  # for trying a coordinate at the values that starts give it
 MIN_MASS = 1e-6  # even so light a peak can hold a chain that starts in it
 SLOW = 4.0  # an autocorrelation time; that of a normal is 0.3, and that of a Laplace 1.3
 MAX_CONDITION = 30.0  # for trajectories; a Gaussian process's length has 10, and a spike over 100
 MAX_PEAKS = 12
+MAX_HINT_NUMBERS, LINES_AT_ONCE = 10_000_000, 1000  # in memory
 BINS = 24
 STEPS = 3  # of a proposal, in each sweep
 MAX_GOVERNED = 8
@@ -124,6 +125,7 @@ def _histogram(slot: int, line: _Lines) -> GaussianMixture:
     return GaussianMixture([slot], components, shares, steps=STEPS, is_extra=is_smooth)
 
 
+@np.errstate(all="ignore")
 def scan_coordinates(
     density: Explorable, task: Task, modes: np.ndarray, skipped: Sequence[int]
 ) -> list[GaussianMixture]:
@@ -131,22 +133,47 @@ def scan_coordinates(
     coordinates = density.coordinates
     if not coordinates.continuous:
         return []
-    waiting = np.ones(coordinates.continuous, bool)
-    waiting[list(skipped)] = False
-    first = coordinates.spread_over_sites(FIRST_SCANS, coordinates.continuous)
-    hints = int(min(HINT_WORK / (len(first) * density.value_cost), MAX_HINTS))
-    first, waiting[first] = first[waiting[first]], False
-    others = modes[1 :: len(modes) // MAX_HINTS + 1], density.candidates(task, hints)
-    points = np.vstack([modes[:1], spikes(density, task, modes[0]), *others])
-    with np.errstate(all="ignore"):
-        found = _scan(density.state(task), first, np.full(len(first), WHOLE), points)
-        if found:
-            sites = coordinates.sites[: coordinates.continuous]
-            rest = np.flatnonzero(waiting & np.isin(sites, [sites[p.slots[0]] for p in found]))
-            if len(rest):
-                state = density.state(task, blocks=density.blocks(rest[:, None].tolist()))
-                found += _scan(state, rest, np.arange(len(rest)), points[:FIRST_SCANS])
-    return found
+    state, size = density.state(task), coordinates.continuous
+    beyond = _beyond_dips(density, state, task, modes[0])
+    first = coordinates.spread_over_sites(FIRST_SCANS, size, abs(beyond - modes[0])[:size])
+    affordable = int(min(HINT_WORK / (len(first) * density.value_cost), MAX_HINTS))
+    first = np.setdiff1d(first, skipped)
+    known = modes[:: len(modes) // MAX_HINTS + 1], beyond, spikes(density, task, modes[0])
+    points = _with_hints(density, task, np.vstack(known), affordable)
+    if not (found := _scan(state, first, np.full(len(first), WHOLE), points)):
+        return []
+    sites = coordinates.sites[:size]
+    slots = np.flatnonzero(np.isin(sites, [sites[proposal.slots[0]] for proposal in found]))
+    slots = np.setdiff1d(slots, skipped)
+    state = density.state(task, blocks=density.blocks(slots[:, None].tolist()))
+    points = _with_hints(density, task, points, MAX_HINTS - affordable)
+    batches = np.array_split(np.arange(len(slots)), len(slots) // LINES_AT_ONCE + 1)
+    return [p for blocks in batches for p in _scan(state, slots[blocks], blocks, points)]
+
+
+def _beyond_dips(density: Explorable, state: State, task: Task, mode: np.ndarray) -> np.ndarray:
+    """For each row of a long site, the farthest hint at which the slope points away from the mode.
+
+    That singles out a few rows among thousands. All move at once, since they are often independent
+    given the short sites.
+    """
+    sites, beyond = density.coordinates.sites[: state.continuous], mode.copy()
+    if len(rows := np.flatnonzero(np.bincount(sites)[sites] >= FIRST_SCANS)):
+        hints = _with_hints(density, task, mode[None], FIRST_SCANS)
+        points = np.tile(mode, (len(hints), 1))
+        points[:, rows] = hints[:, rows]
+        offsets, slopes = (points - mode)[:, rows], evaluate(state, points, True).gradients[:, rows]
+        beyond[rows] = points[np.where(slopes * offsets > 0, abs(offsets), 0).argmax(axis=0), rows]
+    return beyond
+
+
+def _with_hints(density: Explorable, task: Task, points: np.ndarray, count: int) -> np.ndarray:
+    """The points, and then values from the prior and the data, in the coordinates of the first."""
+    if not (count := min(count, MAX_HINT_NUMBERS // density.width)):
+        return points
+    settings = points[0, density.coordinates.size :]
+    hints = density.with_settings(task, density.candidates(task, count), settings)
+    return np.vstack([points, np.where(np.isfinite(hints), hints, points[0])])
 
 
 def indicator_proposals(

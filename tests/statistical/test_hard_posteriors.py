@@ -276,3 +276,23 @@ def test_a_gaussian_process_under_counts(process, seed):
         )
     assert_mean(posterior["length"], weighted_moments(lengths[:, None], masses).mean)
     assert_mean(posterior["height"], weighted_moments(heights, masses).mean)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize(("rows", "squared"), [(15, 15), (60, 60), (200, 3), (1000, 1)])
+def test_rows_with_two_roots_are_found_among_effects_that_share_a_mean(rows, squared, seed):
+    source = """(let [mu (sample (normal 0.5 0.5)) x (sample (repeat (count y) (normal mu 1.5)))]
+                  (observe (normal (+ (* k x x) (* (- 1 k) x)) 0.3) y))"""
+    random = np.random.default_rng(0)
+    truth, k = random.normal(0.7, 1.5, rows), random.permutation(rows) < squared
+    y = random.normal(np.where(k, truth**2, truth), 0.3)
+    (x, _), (mu, _) = midpoints(-7, 7, 1400), midpoints(-2, 3, 500)
+    likelihoods = stats.norm.pdf(y[:, None], np.where(k[:, None], x**2, x), 0.3)
+    priors = stats.norm.pdf(x[:, None], mu, 1.5)
+    marginals = likelihoods @ priors
+    masses = special.softmax(np.log(marginals).sum(axis=0) + stats.norm.logpdf(mu, 0.5, 0.5))
+    chances = (likelihoods * (x > 0)) @ priors / marginals @ masses
+    posterior = fit(source, data={"y": y, "k": k}, seed=seed)
+    assert_mean(posterior["mu"], masses @ mu)
+    for row in np.flatnonzero(k):
+        assert_mean(posterior["x"][..., row] > 0, chances[row])
