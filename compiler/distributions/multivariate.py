@@ -6,9 +6,15 @@ from itertools import accumulate
 from foppl.compiler.distributions.continuous import LOG_PI, LOG_ROOT_2_PI
 from foppl.compiler.distributions.discrete import WithWeights, log_shares
 from foppl.compiler.distributions.domains import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL
-from foppl.compiler.distributions.family import Family
+from foppl.compiler.distributions.family import FAMILIES, Distribution, Family
 from foppl.compiler.distributions.noise import Noise
-from foppl.compiler.ir.algebra import cholesky, dense, diagonal, log_determinant_of_factor
+from foppl.compiler.ir.algebra import (
+    MAT_CHOLESKY,
+    cholesky,
+    dense,
+    diagonal,
+    log_determinant_of_factor,
+)
 from foppl.compiler.ir.arrays import Array, Whole, derive, elements, pick, table
 from foppl.compiler.ir.nodes import Scalar, all_of, divide, same, total, where
 from foppl.compiler.ir.operations import (
@@ -174,3 +180,12 @@ class CholeskyNormal(MultivariateNormal):
 
     def consistent(self, mean: Array, matrix: Array) -> Scalar:
         return is_factor(matrix)
+
+
+def by_covariance(distribution: Distribution) -> Distribution:
+    """(mvn m K) in place of (mvn-cholesky m (mat-cholesky K)), since passes can do more with K."""
+    if type(distribution.family) is CholeskyNormal:
+        mean, factor = distribution.args
+        if isinstance(factor, Array) and factor.op is MAT_CHOLESKY:
+            return Distribution(FAMILIES["mvn"], (mean, *factor.args), distribution.size)
+    return distribution

@@ -9,6 +9,7 @@ from foppl.compiler.analysis.model import Model
 from foppl.compiler.analysis.vertices import ancestry
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.distributions.family import log_prob
+from foppl.compiler.distributions.multivariate import by_covariance
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.vertex import Vertex
@@ -166,7 +167,8 @@ class Lowered:
 
     def _valid_distribution(self, vertex: Vertex) -> tuple[Distribution, Scalar]:
         """Its distribution with defaults for invalid parameters, and a term to rule those out."""
-        distribution = self.link(vertex)
+        distribution = self.image(by_covariance(vertex.distribution))
+        assert isinstance(distribution, Distribution)
         admitted: Scalar = 0.0
         if not (vertex.is_plainly_valid() if vertex.guard else vertex.distribution.surely_valid()):
             valid = distribution.valid()
@@ -214,7 +216,8 @@ class Lowered:
         if vertex in self.solutions.slopes:
             slope = self.solutions.slopes[vertex]
             return -stable.log(self.image(slope if range_of(slope).lo > 0 else absolute(slope)))
-        link = self.image(vertex.link)
+        link = vertex.link
+        link = self.image(by_covariance(link) if isinstance(link, Distribution) else link)
         if vertex.value is None:
             return link
         value = self.image(vertex.value)

@@ -250,7 +250,9 @@ def test_maxima_that_are_parts_of_one_ridge_do_not_hold_a_chain(seed):
 
 
 @pytest.mark.parametrize("seed", [1, 3])
-@pytest.mark.parametrize("process", ["(mvn zeros K)", "(mvn-cholesky zeros (mat-cholesky K))"])
+@pytest.mark.parametrize(
+    "process", ["(mvn zeros K)", "(mvn-cholesky zeros (* 1 (mat-cholesky K)))"]
+)
 def test_a_gaussian_process_under_counts(process, seed):
     """Given the process, its length has a side peak, which is no reason to update it by Gibbs."""
     source = f"""(let [length (sample (gamma 25 4)) height (sample (half-normal 2))

@@ -9,7 +9,7 @@ from typing import Any
 from foppl.compiler.analysis.model import Integral
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.distributions.continuous import Normal
-from foppl.compiler.distributions.multivariate import MultivariateNormal
+from foppl.compiler.distributions.multivariate import MultivariateNormal, by_covariance
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.ir.algebra import dense
@@ -27,7 +27,7 @@ UNSEEN_VARIANCE = 1e100  # of an element with no observation: to rounding, it th
 
 class Processes(Leaves):
     def takes(self, prior: Distribution) -> bool:
-        return type(prior.family) is MultivariateNormal and prior.size >= MIN_ORDER
+        return type(by_covariance(prior).family) is MultivariateNormal and prior.size >= MIN_ORDER
 
     def use_in(self, link: Distribution) -> LatentUse | None:
         if type(link.family) is not Normal:
@@ -48,7 +48,7 @@ class Processes(Leaves):
     def integrated(
         self, prior: Distribution, children: list[tuple[Vertex, LatentUse]]
     ) -> tuple[Scalar, Scalar]:
-        n, (mean, covariance) = prior.size, prior.args
+        n, (mean, covariance) = prior.size, by_covariance(prior).args
         seen: list[list[tuple[Any, Scalar]]] = [[] for _ in range(n)]
         for child, (_, (sd, *offsets), index) in children:
             seen[index].append((child.value - total(offsets), sd))  # type: ignore[operator]

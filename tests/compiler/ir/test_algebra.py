@@ -101,8 +101,10 @@ def test_values_and_gradients(formula, n):
 
 MODELS = [
     "(observe (mvn v K) (mat-transpose B0))",
+    "(observe (mvn-cholesky v (mat-cholesky K)) (mat-transpose B0))",
     "(observe (normal (sample (mvn v K)) 1) v0)",
     "(observe (normal (sample (mvn v K0)) 1) v0)",
+    "(observe (normal (sample (mvn-cholesky v (mat-cholesky K))) 1) v0)",
     "(observe (normal (sample (repeat 3 (mvn-cholesky v L))) 1) v0)",
     "(when (> a 0) (observe (normal (sample (mvn v K)) 1) v0))",
     "(observe (mvn v (if (> a 0) K K0)) v0)",

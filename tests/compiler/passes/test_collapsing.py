@@ -405,9 +405,11 @@ PROCESS = """(let [a (sample (flat)) b (sample (flat)) c (sample (flat))
 
 
 @pytest.mark.parametrize(("n", "rows"), [(20, 30), (50, 210)])
-def test_a_latent_process_with_repeated_and_unseen_elements(n, rows):
+@pytest.mark.parametrize("prior", ["(mvn (* b x) K)", "(mvn-cholesky (* b x) (mat-cholesky K))"])
+def test_a_latent_process_with_repeated_and_unseen_elements(n, rows, prior):
+    source = PROCESS.replace("(mvn (* b x) K)", prior)
     x, at, sd = RNG.random(n), RNG.integers(n - 3, size=rows), RNG.uniform(0.5, 1, rows)
-    model = Collapsed(PROCESS, x=x, at=at, sd=sd, y=(y := RNG.normal(size=rows)))
+    model = Collapsed(source, x=x, at=at, sd=sd, y=(y := RNG.normal(size=rows)))
     assert model.sites == {"f"}
 
     def moments(a, b, c):
