@@ -77,8 +77,7 @@ class ModeSearch:
             count = min(self.tried, int((self.budget / self.work - 1) * self.tried)) // 2
             if count < 2:
                 break
-            starts = self._more_starts(count)
-            starts[:, size:] = settings
+            starts = density.with_settings(self.task, self._more_starts(count), settings)
         if 2 * self.failed > self.tried or not self.modes:
             points = best_on_paths(density, self.task)[None]
             points = self.align(points) if self.align else points
@@ -91,13 +90,14 @@ class ModeSearch:
         count = int(max(FIRST_WORK / (GRADIENTS_A_START * density.cost), MIN_STARTS))
         starts = density.starts(task, max(count, 2 * len(self.models)), tries=1)
         if known:
-            starts[:, size:] = known[-1].point[size:]
+            starts = density.with_settings(task, starts, known[-1].point[size:])
             alike = (m.point for m in known if (m.point[size:] == starts[0, size:]).all())
             starts = np.vstack([starts, *alike])
         elif density.width > size:
-            # With only the settings changed, each centred latent starts near its own data.
             best = starts[evaluate(self.state, starts).values.argmax(), None]
-            starts[:, size:] = density.recentred(task, best, best)[0, size:]
+            starts = density.with_settings(
+                task, starts, density.recentred(task, best, best)[0, size:]
+            )
         if not self.state.continuous:
             return starts
         others = towards_the_data(density, task, starts), spikes(density, task, starts[0])

@@ -298,3 +298,16 @@ def test_rows_with_two_roots_are_found_among_effects_that_share_a_mean(rows, squ
     assert_mean(posterior["mu"], masses @ mu)
     for row in np.flatnonzero(k):
         assert_mean(posterior["x"][..., row] > 0, chances[row])
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+@pytest.mark.parametrize("groups", [1, 3])
+def test_modes_of_groups_are_found_where_two_effects_must_move_together(groups, seed):
+    source = """(let [mu (sample (normal 0 0.2)) n (count y)
+                      a (sample (repeat n (normal mu 1.5))) b (sample (repeat n (normal mu 1.5)))]
+                  (observe (normal (- a b) 0.1) (repeat n 0.3))
+                  (observe (normal (pow (+ a b) 2) 0.2) y)
+                  {:up (> (+ a b) 0)})"""
+    posterior = fit(source, data={"y": [3.5, 2.3, 6.7][:groups]}, seed=seed)
+    for group in range(groups):  # the model is the same with mu and every a + b negated
+        assert_mean(posterior["up"][..., group], 0.5)
