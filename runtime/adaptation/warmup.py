@@ -59,8 +59,7 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
     outcome = Outcome(len(regions), rank=len(main.tuning.metric.factors))
 
     # A proposal that is fitted to chains that mix slowly may miss mass, and hide that it does.
-    is_simple = len(regions) == 1 and not moves.blocks
-    is_plain = is_simple and main.efficiency > MIN_EFFICIENCY
+    is_plain = len(regions) == 1 and not moves.blocks and main.efficiency > MIN_EFFICIENCY
     if is_plain and may_propose and (proposal := independence_proposal(windows, main)):
         outcome.independence = True
         for chain in chains:
@@ -75,27 +74,35 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
     pilot = _pilot(windows, pilot_length)
     # Modes that keep turning up, or that jumps fail to join, may be parts of one slow ridge. Chains
     # then meet without jumps, which would keep each in its own part.
-    if len(regions) > 1 and (not is_complete or _are_apart(windows, pilot)):
-        _place(windows, [r for r in regions if r.was_sampled] or regions, may_jump=False)
+    sampled = [region for region in regions if region.was_sampled] or regions
+    has_a_chain_each = len(sampled) <= len(chains)
+    if len(regions) > 1 and (not is_complete or (has_a_chain_each and _are_apart(windows, pilot))):
+        _place(windows, sampled, may_jump=False)
         if not _are_apart(windows, _pilot(windows, pilot_length)):
             starts = np.array([chain.point for chain in chains])
             return warm_up(windows, Survey([], [], starts=starts), may_thin, may_propose)
         _place(windows, regions)
         outcome.has_more_modes = not is_complete
-    draws = windows.diagnosed(pilot)
-    if may_thin and draws.shape[2] >= MIN_PILOT:
-        if outcome.has_more_modes:  # the chains were kept to their own
-            draws = draws - draws.mean(axis=2, keepdims=True)
-        efficiency, work = efficiency_of(draws), windows.work(pilot)
-        if efficiency < MIN_EFFICIENCY and len(regions) == 1 and windows.if_slow:
-            windows.if_slow(windows, pilot)
-        outcome.thinning = _thinning(efficiency, work)
-        is_slow = efficiency * MAX_COSTLY_THINNING < MIN_EFFICIENCY
-        if may_mix and len(moves.together) and (is_simple or is_slow):
-            _add_mixture(windows, outcome, np.concatenate(pilot.points), work)
-    for chain in chains:
-        chain.native.thinning = outcome.thinning
+    if may_thin and pilot.points.shape[1] >= MIN_PILOT:
+        _speed_up_mixing(windows, outcome, pilot, may_mix)
     return outcome
+
+
+def _speed_up_mixing(windows: Windows, outcome: Outcome, pilot: ChainDraws, may_mix: bool) -> None:
+    """As far as the pilot run shows a need: by other coordinates, thinning and a fitted mixture."""
+    draws, work = windows.diagnosed(pilot), windows.work(pilot)
+    if outcome.has_more_modes:  # the chains were kept to their own
+        draws = draws - draws.mean(axis=2, keepdims=True)
+    efficiency = efficiency_of(draws)
+    if efficiency < MIN_EFFICIENCY and outcome.modes == 1 and windows.if_slow:
+        windows.if_slow(windows, pilot)
+    outcome.thinning = _thinning(efficiency, work)
+    is_simple = outcome.modes == 1 and not windows.moves.blocks
+    is_slow = efficiency * MAX_COSTLY_THINNING < MIN_EFFICIENCY
+    if may_mix and len(windows.moves.together) and (is_simple or is_slow):
+        _add_mixture(windows, outcome, np.concatenate(pilot.points), work)
+    for chain in windows.chains:
+        chain.native.thinning = outcome.thinning
 
 
 def _lengthen_trajectories(windows: Windows, adapted: Adapted) -> None:
