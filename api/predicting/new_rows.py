@@ -14,9 +14,12 @@ from foppl.runtime.simulation.matching import sites_by_identity
 from foppl.runtime.simulation.shown_rows import FirstShown, ShownRows
 
 
-def new_rows_of(graph: Graph, fitted: Graph, probes: Mapping[Table, Graph]) -> ShownRows | None:
+def new_rows_of(
+    graph: Graph, fitted: Graph, probes: Mapping[Table, Graph], results: list[Value]
+) -> ShownRows | None:
     """A table's probe is the graph with one more row. What is longer there than in the
-    `fitted` graph has an element for each row, of which only the new ones are to be shown.
+    `fitted` graph has an element for each row, of which only the new ones are to be shown. The same
+    goes for what is longer in one of the other `results`.
     """
     if not probes:
         return None
@@ -32,7 +35,7 @@ def new_rows_of(graph: Graph, fitted: Graph, probes: Mapping[Table, Graph]) -> S
         for stem, indexes in now.items():
             if start := _start(indexes, then.get(stem), in_probe.get(stem)):
                 starts.setdefault(stem, start)
-    result = new_part(graph.value, fitted.value, [probe.value for probe in probes.values()])
+    result = new_part(graph.value, fitted.value, [*(p.value for p in probes.values()), *results])
     return ShownRows(result, starts)
 
 

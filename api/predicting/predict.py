@@ -8,7 +8,8 @@ import numpy as np
 
 from foppl.compiler.frontend.forward import ROWS_AS_WRITTEN, CallHook
 from foppl.compiler.graph.graph import Graph
-from foppl.compiler.graph.values import Absent, Vector
+from foppl.compiler.graph.values import Absent, Value, Vector
+from foppl.compiler.graph.vertex import Vertex
 from foppl.grammar.errors import FopplError
 from foppl.predicting.baseline import Baseline
 from foppl.predicting.columns import Values, allowing_empty_outcomes, are_equal, is_empty
@@ -33,6 +34,7 @@ def predict(model: Buildable, fit: Fitted, fitted: Values) -> Scenario:
     if {len(x) for x in new.values() if isinstance(x, Vector)} == {0}:
         raise FopplError("the new data have no rows", hint="give a row for each prediction")
     tables = tables_of(fitted, new, dict(_changed_sizes(model, fitted)))
+    tables = [part for table in tables for part in _with_groups_apart(model, fitted, table)]
     try:
         return _predict(model, fit, fitted, list(map(replace, tables)))
     except FopplError:  # a matrix may gain columns, and not rows
@@ -68,7 +70,8 @@ def _predict(model: Buildable, fit: Fitted, fitted: Values, tables: list[Table])
     totals.check_filtered(graph)
 
     graph = _with_weights_renewed(baseline, tables, in_fit, graph, totals)
-    new_rows = new_rows_of(graph, baseline.graph, {t: probes[t] or graph for t in appended})
+    longer = {table: probes[table] or graph for table in appended}
+    new_rows = new_rows_of(graph, baseline.graph, longer, _results_of_twice(baseline, appended))
     warnings = hidden_row_warnings(baseline, appended, in_fit)
     if are_unobserved:
         warnings.append(
@@ -93,6 +96,24 @@ def _changed_sizes(model: Buildable, fitted: Values) -> Iterator[tuple[str, int]
                 is_size = True
             if is_size:
                 yield name, int(x)
+
+
+def _with_groups_apart(model: Buildable, fitted: Values, table: Table) -> list[Table]:
+    """A table of groups may be as long as the rows. It shows by beginning as it did in the fit,
+    and by not having to grow with them.
+    """
+    alike = [] if table.repeats else table.columns_as_fitted(fitted, model.data)
+    for names in ([alike] if len(alike) > 1 else []) + [[name] for name in alike]:
+        rows = replace(table, columns=[name for name in table.columns if name not in names])
+        known = replace(rows, columns=[name for name in rows.columns if name in fitted])
+        with suppress(FopplError):
+            twice = fitted | known.resampled(fitted, np.tile(np.arange(table.fitted), 2))
+            longer, graph = (model.build(data, CallHook()) for data in (twice, fitted))
+            if _observations(longer) >= 2 * _observations(graph):
+                groups = Table(table.fitted, table.given, names, repeats=True)
+                others = _with_groups_apart(model, fitted, rows)
+                return others if groups.is_unchanged else [*others, groups]
+    return [table]
 
 
 def _baseline(model: Buildable, fit: Fitted, fitted: Values, tables: list[Table]) -> Baseline:
@@ -156,6 +177,14 @@ def _with_copies(baseline: Baseline, table: Table, copied: np.ndarray) -> Graph 
                 table.counts = counts
                 return graph
     return None
+
+
+def _results_of_twice(baseline: Baseline, tables: list[Table]) -> list[Value]:
+    """With every row twice, since a vector in the result may have only those that pass a test."""
+    if all(isinstance(row.value, Vertex | float) for row in baseline.graph.rows):
+        return []
+    graphs = (_with_copies(baseline, replace(t), np.arange(t.fitted)) for t in tables)
+    return [graph.value for graph in graphs if graph]
 
 
 def _observations(graph: Graph) -> int:

@@ -56,6 +56,16 @@ class Table:
             data[name] = Vector([rows_at(rows, line) for line in lines])
         return data
 
+    def columns_as_fitted(self, fitted: Values, new: Values) -> list[str]:
+        """Those whose new rows begin with all of the fit's."""
+        return [
+            name
+            for name in self.columns
+            if name in fitted and isinstance(column := new.get(name), Vector)
+            if len(column) >= self.fitted and not is_empty(column)
+            if are_equal(column.window(0, self.fitted), fitted[name])
+        ]
+
     def _counts(self, rows: int) -> Values:
         count = Statistic(self.fitted, float(rows), float(rows - self.fitted))
         return dict.fromkeys(self.counts, count)
@@ -85,8 +95,7 @@ def tables_of(fitted: Values, new: Values, sizes: Mapping[str, int]) -> list[Tab
         table_with(int(cast(float, fitted[name])), size)
     for table in tables.values():
         given = [name for name in table.columns if not is_empty(new[name])]
-        starts = (are_equal(after[name].window(0, table.fitted), before[name]) for name in given)
-        table.repeats = bool(given) and table.given >= table.fitted and all(starts)
+        table.repeats = bool(given) and table.columns_as_fitted(fitted, new) == given
     growing = [table for table in tables.values() if not table.is_unchanged]
     for name, column in before.items():
         is_left_out = name not in after and is_empty(new.get(name))

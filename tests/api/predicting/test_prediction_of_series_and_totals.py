@@ -382,3 +382,22 @@ def test_new_rows_that_a_guard_skips_still_have_a_result():
     forecast = predict(posterior, {"x": [4, 5]})
     assert means(forecast, "mu") == pytest.approx([8, 10], abs=0.05)
     assert ["skips every new row" in warning for warning in forecast.warnings] == [True]
+
+
+def test_a_filtered_result_has_only_new_rows_if_the_last_fitted_one_fails_the_filter():
+    source = """(let [b (sample (normal 0 5))] (observe (normal (* b x) 0.01) y)
+                  {:v (for [xi x :when (> xi 0)] (* b xi))})"""
+    posterior = fit(source, {"x": [-1, 1, 2, -1], "y": [-1, 1, 2, -1]})
+    assert means(predict(posterior, {"x": [-1, 5, 6]}), "v") == pytest.approx([5, 6], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("z", "g", "effects"),
+    [([0, 10, 20, 30], [3, 1, 0, 0], [1, 11, 21, 30]), ([0, 10, 20], [2, 1, 0], [1, 11, 21])],
+)
+def test_a_table_of_groups_may_be_as_long_as_the_rows(z, g, effects):
+    source = "(let [a (sample (normal z 1))] (observe (normal (* w (get a g)) 0.01) y) {:a a})"
+    posterior = fit(source, {"z": [0, 10, 20], "w": [1] * 3, "g": [0, 1, 2], "y": [1, 11, 21]})
+    forecast = predict(posterior, {"z": z, "w": [1] * len(g), "g": g})
+    assert means(forecast, "a") == pytest.approx(effects, abs=0.2)
+    assert means(forecast) == pytest.approx(np.take(effects, g), abs=0.2)
