@@ -4,9 +4,13 @@ A spike beside a slab, a heavy tail, and the two roots of a square each show alo
 With n such coordinates there are 2ⁿ modes, which are too many to list. So each gets a mixture
 proposal of its own and, if no one step size suits its parts, is left to Gibbs. So is each indicator
 with what it governs, when there are many.
+
+A scan may also show that the point is on a minor peak. With one such choice in each of n groups, an
+optimiser is right in all of them from hardly any start.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +21,10 @@ from foppl.runtime.mcmc.gaussian import UNIFORM_SD, Gaussian, GaussianMixture
 from foppl.runtime.mcmc.gibbs import draw_conditionally
 from foppl.runtime.state import WHOLE, State, evaluate_along
 
-FIRST_SCANS = 24  # coordinates; a whole site is scanned closely if one of these needs a proposal
+FIRST_SCANS = 24  # coordinates; a whole site is scanned closely if one of these has several parts
 HINT_WORK, MAX_HINTS = 3e6, 256  # for trying a coordinate at the values that starts give it
 MIN_MASS = 1e-6  # even so light a peak can hold a chain that starts in it
+MINOR = 0.01  # the mass of all that is no higher than a peak, if that is to be left
 SLOW = 4.0  # an autocorrelation time; that of a normal is 0.3, and that of a Laplace 1.3
 MAX_CONDITION = 30.0  # for trajectories; a Gaussian process's length has 10, and a spike over 100
 MAX_PEAKS = 12
@@ -32,6 +37,7 @@ CONDITIONAL_DRAWS = 60  # of which the first half are dropped
 # A grid around a point that has every scale, relative to the point's size.
 _OFFSETS = np.geomspace(1e-5, 1e3, 18)
 _GRID = np.concatenate([-_OFFSETS[::-1], [0.0], _OFFSETS])
+_NO_SLOTS = np.empty(0, int)
 
 
 def _grids(centres: np.ndarray) -> np.ndarray:
@@ -90,13 +96,17 @@ class _Lines:
         return float(masses @ (middles - masses @ middles) ** 2 * (masses @ slopes**2))
 
 
-def _scan(
+class Conditionals(NamedTuple):
+    proposals: list[GaussianMixture]
+    higher: dict[int, float]  # for each coordinate that is on a minor peak, its highest one
+
+
+def _uneven_lines(
     state: State, slots: np.ndarray, blocks: np.ndarray, points: np.ndarray
-) -> list[GaussianMixture]:
-    """The other points show where the other peaks may be."""
+) -> Iterator[tuple[int, _Lines]]:
+    """Through the first point. The others show where the other peaks may be."""
     evaluate(state, points[:1])
     lines = _Lines(state, slots, blocks, np.hstack([_grids(points[0, slots]), points[1:, slots].T]))
-    proposals = []
     # A narrow peak has no mass to show until it has a grid of its own.
     suspects = lines.beyond_a_dip().any(axis=1) | (lines.autocorrelation_times() > SLOW / 2)
     for row in np.flatnonzero(suspects):
@@ -105,10 +115,14 @@ def _scan(
         line = _Lines(*where, np.append(xs, (xs[1:] + xs[:-1]) / 2)[None])
         for _ in range(2):
             line = _Lines(*where, np.union1d(line.xs, _grids(line.peaks()[:MAX_PEAKS]))[None])
-        # A peak that is narrower than the highest is harder to enter than a diffusion finds it.
-        if line.masses[line.beyond_a_dip()[:, 1:]].any() or line.autocorrelation_times() > SLOW:
-            proposals.append(_histogram(int(slots[row]), line))
-    return proposals
+        if line.beyond_a_dip().any() or line.autocorrelation_times() > SLOW:
+            yield int(slots[row]), line
+
+
+def _is_minor(line: _Lines, x: float) -> bool:
+    at = np.searchsorted(line.xs[0], x)
+    lower = line.masses[line.heights <= np.exp(line.logs[0, at])]
+    return bool(line.beyond_a_dip()[0, at] and lower.sum() < MINOR)
 
 
 def _histogram(slot: int, line: _Lines) -> GaussianMixture:
@@ -128,27 +142,43 @@ def _histogram(slot: int, line: _Lines) -> GaussianMixture:
 @np.errstate(all="ignore")
 def scan_coordinates(
     density: Explorable, task: Task, modes: np.ndarray, skipped: Sequence[int]
-) -> list[GaussianMixture]:
+) -> Conditionals:
     """Through the first of the modes."""
+    found = Conditionals([], {})
+    for slot, line in _close_scans(density, task, modes, skipped):
+        # A peak that is narrower than the highest is harder to enter than a diffusion finds it.
+        if line.masses[line.beyond_a_dip()[:, 1:]].any() or line.autocorrelation_times() > SLOW:
+            found.proposals.append(_histogram(slot, line))
+        if _is_minor(line, modes[0, slot]):
+            found.higher[slot] = line.peaks()[0]
+    return found
+
+
+def _close_scans(
+    density: Explorable, task: Task, modes: np.ndarray, skipped: Sequence[int]
+) -> Iterator[tuple[int, _Lines]]:
+    """A few coordinates show which sites are worth a scan of all their rows."""
     coordinates = density.coordinates
-    if not coordinates.continuous:
-        return []
-    state, size = density.state(task), coordinates.continuous
+    if not (size := coordinates.continuous):
+        return
+    state, sites = density.state(task), coordinates.sites[:size]
     beyond = _beyond_dips(density, state, task, modes[0])
     first = coordinates.spread_over_sites(FIRST_SCANS, size, abs(beyond - modes[0])[:size])
     affordable = int(min(HINT_WORK / (len(first) * density.value_cost), MAX_HINTS))
     first = np.setdiff1d(first, skipped)
     known = modes[:: len(modes) // MAX_HINTS + 1], beyond, spikes(density, task, modes[0])
     points = _with_hints(density, task, np.vstack(known), affordable)
-    if not (found := _scan(state, first, np.full(len(first), WHOLE), points)):
-        return []
-    sites = coordinates.sites[:size]
-    slots = np.flatnonzero(np.isin(sites, [sites[proposal.slots[0]] for proposal in found]))
-    slots = np.setdiff1d(slots, skipped)
+    uneven = [slot for slot, _ in _uneven_lines(state, first, np.full(len(first), WHOLE), points)]
+    if not uneven:
+        return
+    slots = np.setdiff1d(np.flatnonzero(np.isin(sites, sites[uneven])), skipped)
     state = density.state(task, blocks=density.blocks(slots[:, None].tolist()))
     points = _with_hints(density, task, points, MAX_HINTS - affordable)
-    batches = np.array_split(np.arange(len(slots)), len(slots) // LINES_AT_ONCE + 1)
-    return [p for blocks in batches for p in _scan(state, slots[blocks], blocks, points)]
+    if np.isin(slots, density.centred).any():  # their prior, given the mode's location and scale
+        others = np.setdiff1d(np.arange(coordinates.size), density.centred)
+        points = _with_hints(density, task, points, MAX_HINTS, others)
+    for blocks in np.array_split(np.arange(len(slots)), len(slots) // LINES_AT_ONCE + 1):
+        yield from _uneven_lines(state, slots[blocks], blocks, points)
 
 
 def _beyond_dips(density: Explorable, state: State, task: Task, mode: np.ndarray) -> np.ndarray:
@@ -167,12 +197,15 @@ def _beyond_dips(density: Explorable, state: State, task: Task, mode: np.ndarray
     return beyond
 
 
-def _with_hints(density: Explorable, task: Task, points: np.ndarray, count: int) -> np.ndarray:
+def _with_hints(
+    density: Explorable, task: Task, points: np.ndarray, count: int, held: np.ndarray = _NO_SLOTS
+) -> np.ndarray:
     """The points, and then values from the prior and the data, in the coordinates of the first."""
     if not (count := min(count, MAX_HINT_NUMBERS // density.width)):
         return points
-    settings = points[0, density.coordinates.size :]
-    hints = density.with_settings(task, density.candidates(task, count), settings)
+    hints = density.candidates(task, count)
+    hints[:, held] = points[0, held]
+    hints = density.with_settings(task, hints, points[0, density.coordinates.size :])
     return np.vstack([points, np.where(np.isfinite(hints), hints, points[0])])
 
 

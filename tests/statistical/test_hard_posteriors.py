@@ -311,3 +311,32 @@ def test_modes_of_groups_are_found_where_two_effects_must_move_together(groups, 
     posterior = fit(source, data={"y": [3.5, 2.3, 6.7][:groups]}, seed=seed)
     for group in range(groups):  # the model is the same with mu and every a + b negated
         assert_mean(posterior["up"][..., group], 0.5)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("groups", [8, 30])
+@pytest.mark.parametrize(
+    ("curve", "mean"),
+    [
+        ("(sin (* x a))", lambda x, a: np.sin(x * a)),
+        ("(* 3 (exp (* -2 (pow (- x a 2) 2))))", lambda x, a: 3 * np.exp(-2 * (x - a - 2) ** 2)),
+    ],
+    ids=["frequency", "position"],
+)
+def test_each_of_many_groups_is_on_its_highest_peak(curve, mean, groups, seed):
+    source = f"""(let [mu (sample (normal 2 3)) effect (sample (repeat {groups} (normal mu 1)))]
+                   (foreach [a effect, ys y] (observe (normal {curve} 0.4) ys)))"""
+    random = np.random.default_rng(5)
+    x, (a, _), (mu, _) = (
+        np.sort(random.uniform(0, 10, 30)),
+        midpoints(-3, 9, 3000),
+        midpoints(0, 6, 300),
+    )
+    y = random.normal(mean(x, random.normal(3, 1, (groups, 1))), 0.4)
+    logs = stats.norm.logpdf(y[:, None], mean(x, a[:, None]), 0.4).sum(axis=2)
+    likelihoods, priors = special.softmax(logs, axis=1), stats.norm.pdf(a[:, None], mu)
+    marginals = likelihoods @ priors
+    masses = special.softmax(np.log(marginals).sum(axis=0) + stats.norm.logpdf(mu, 2, 3))
+    posterior = fit(source, data={"x": x, "y": y}, seed=seed)
+    for group, expected in enumerate((likelihoods * a) @ priors / marginals @ masses):
+        assert_mean(posterior["effect"][..., group], expected)
