@@ -23,7 +23,9 @@ from foppl.runtime.posterior.summary import FIELDS, summarise_chains
 from foppl.runtime.state import WHOLE
 
 PILOT_SHARE = 0.3  # of warm-up, for measuring how well the finished sampler mixes
-MIN_PILOT = 50  # draws of a chain, to measure by
+# Draws of a chain: the fewest to measure by, and the range of a pilot run whose length is free. That
+# doubles until it has so many effective draws. With fewer, the ESS was off by up to five times.
+MIN_PILOT, SHORT_PILOT, LONG_PILOT, PILOT_ESS = 50, 100, 800, 150
 # Effective draws for each draw: what thinning aims for, and what spares the default run a warning.
 GOOD_EFFICIENCY, MIN_EFFICIENCY = 0.3, 0.2
 MAX_THINNING, MAX_COSTLY_THINNING = 32, 6
@@ -68,7 +70,10 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
         _lengthen_trajectories(windows, main)
     # What no map fits may have a narrow branch, which chains seldom enter and seem not to miss.
     may_mix = may_propose and not outcome.independence and can_serve(windows)
-    if is_plain and main.is_settled and may_end and not may_mix:
+    if is_plain and may_end and not may_mix:
+        if may_thin and not main.is_settled:
+            pilot = windows.run(SHORT_PILOT, min(SHORT_PILOT, windows.max_kept))
+            _speed_up_mixing(windows, outcome, pilot, may_mix)
         return outcome
 
     pilot = _pilot(windows, pilot_length)
@@ -90,10 +95,7 @@ def warm_up(windows: Windows, survey: Survey, may_thin: bool, may_propose: bool)
 
 def _speed_up_mixing(windows: Windows, outcome: Outcome, pilot: ChainDraws, may_mix: bool) -> None:
     """As far as the pilot run shows a need: by other coordinates, thinning and a fitted mixture."""
-    draws, work = windows.diagnosed(pilot), windows.work(pilot)
-    if outcome.has_more_modes:  # the chains were kept to their own
-        draws = draws - draws.mean(axis=2, keepdims=True)
-    efficiency = efficiency_of(draws)
+    efficiency, work = _efficiency(windows, pilot, outcome.has_more_modes), windows.work(pilot)
     if efficiency < MIN_EFFICIENCY and outcome.modes == 1 and windows.if_slow:
         windows.if_slow(windows, pilot)
     outcome.thinning = _thinning(efficiency, work)
@@ -103,6 +105,19 @@ def _speed_up_mixing(windows: Windows, outcome: Outcome, pilot: ChainDraws, may_
         _add_mixture(windows, outcome, np.concatenate(pilot.points), work)
     for chain in windows.chains:
         chain.native.thinning = outcome.thinning
+
+
+def _efficiency(windows: Windows, pilot: ChainDraws, within_chains: bool) -> float:
+    """Of the pilot run, which goes on while it is too short to tell, unless its length was given."""
+    draws = windows.diagnosed(pilot)
+    while True:
+        efficiency = efficiency_of(draws - within_chains * draws.mean(axis=2, keepdims=True))
+        length, is_free = draws.shape[2], windows.driver.settings.warmup is None
+        if not (is_free and efficiency * draws[0].size < PILOT_ESS and 2 * length <= LONG_PILOT):
+            return efficiency
+        piece = pilot.points.shape[1]  # as many as there is room for
+        more = [windows.diagnosed(windows.run(piece, piece)) for _ in range(length // piece)]
+        draws = np.concatenate([draws, *more], axis=2)
 
 
 def _lengthen_trajectories(windows: Windows, adapted: Adapted) -> None:

@@ -21,6 +21,7 @@ from foppl.runtime.posterior.summary import FIELDS, summarise_chains
 from foppl.runtime.settings import CHAIN_DRAWS
 
 WINDOW = 40  # iterations of the first, and of the last, in which only the step size adapts
+BRIEF_WINDOW = 10  # of those that come before, for as long as trajectories are long
 MAX_KEPT = 300  # points of each chain in a window
 MAX_KEPT_NUMBERS = 8_000_000
 MAX_DIAGNOSED = 100  # coordinates
@@ -30,8 +31,8 @@ MIN_EFFECTIVE_DRAWS = 50
 SHORT_TRAJECTORY = 12  # steps in 30 dimensions; the best length grows as their fourth root
 SHORTER = 0.75
 # Effective draws for each draw: to end after a window, and to need no pilot run after the last two.
-# Neighbouring draws overstate it, by three times in a stochastic volatility model.
-QUICK_MIXING, SETTLED_MIXING = 1 / 3, 0.45
+# Neighbouring draws overstate it, by four times for the scales of a spatial field.
+QUICK_MIXING, SETTLED_MIXING = 1 / 3, 0.55
 # Adapting to more modes, and thinning, may each take so many operations: a few seconds.
 SPARE_WORK = 6e10
 
@@ -121,10 +122,19 @@ class Windows:
         """Adapt for `length` iterations or, if it `may_end`, until the chains mix as well as they
         can.
         """
-        last, left = min(max(WINDOW, length // 10), length), length
+        last = min(max(WINDOW, length // 10), length)
         short = SHORT_TRAJECTORY * max(self.density.coordinates.size / 30, 1.0) ** 0.25
+        left = length
+        # The curvature at a mode may be nothing like that among the draws. A few of those mend the
+        # metric, where a whole window of long trajectories would cost as much as the run.
+        while left - last >= WINDOW + BRIEF_WINDOW and length - left < 2 * WINDOW:
+            window, stepped = self._window(tuning, BRIEF_WINDOW, BRIEF_WINDOW - 2, True)
+            left -= BRIEF_WINDOW
+            if window.statistics[..., STEPS].mean() <= short:
+                break
+            tuning = self._learn(window, stepped, recentre)
         search, has_ended, efficiency, steps = True, False, 0.0, math.inf
-        for count in _window_sizes(length - last):
+        for count in _window_sizes(left - last):
             window, tuning = self._window(tuning, count, count - count // 4, search)
             left, before, steps_before = left - count, tuning.metric, steps
             steps, efficiency = window.statistics[..., STEPS].mean(), self._mixing(window)
@@ -172,7 +182,8 @@ class Windows:
         middle = points[-1].copy()
         middle[together] = positions.mean(axis=(0, 1))
         hessian = hessian_at(self.state, middle, together)
-        metric = estimate(positions, gradients, tuning.metric.scales, curvature=hessian)
+        scales, cost = tuning.metric.scales, self.density.cost
+        metric = estimate(positions, gradients, scales, curvature=hessian, gradient_cost=cost)
         return tuning._replace(metric=metric)
 
     def work(self, run: ChainDraws) -> float:

@@ -18,6 +18,9 @@ MAX_DRAWS_FOR_DIRECTIONS = 300  # when there are more dimensions than that
 RIDGE = 1e-13
 DRAWS_A_DIMENSION = 4  # with fewer, some draws are held out
 LANCZOS_BLOCK, LANCZOS_STEPS = 24, 5
+# The operations of a leapfrog step for each coordinate, beside the gradient's, and for each
+# direction there. Measured in 250 and 4,000 dimensions.
+STEP_COST, DIRECTION_COST = 40, 8
 
 Curvature = Callable[[np.ndarray], np.ndarray]  # minus the Hessian times each row
 
@@ -32,11 +35,12 @@ def estimate(
     fallback: np.ndarray,
     diagonal: bool = False,
     curvature: Curvature | None = None,
+    gradient_cost: float | None = None,
 ) -> Gaussian:
     """Fit a metric to draws and gradients, which are shaped (chain, draw, coordinate).
 
     Without gradients it is the draws' covariance. A coordinate that never moved gets its scale from
-    `fallback`.
+    `fallback`. Given a gradient's cost in operations, only the directions that pay are kept.
     """
     centres, size = positions.mean(axis=1, keepdims=True), positions.shape[2]
     x = (positions - centres).reshape(-1, size)
@@ -64,10 +68,25 @@ def estimate(
         chosen = np.linspace(0, len(x) - 1, min(len(x), MAX_DRAWS_FOR_DIRECTIONS)).astype(int)
         scaled = (lambda rows: curvature(rows * scales) * scales) if curvature else None
         directions, variances = _cross_validated(x[chosen], g[chosen] * scales, scaled)
-    sizes = abs(np.log(variances))
-    notable = int((sizes > np.log(NOTABLE) + 1.5 * np.sqrt(min(size / len(x), 0.2))).sum())
-    kept = np.argsort(-sizes)[: min(notable, MAX_RANK)]
-    return metric._replace(directions=directions[kept].copy(), factors=np.sqrt(variances[kept]))
+    logs = 0.5 * np.log(variances)
+    unseen = 0.5 * np.log(NOTABLE) + 0.75 * np.sqrt(min(size / len(x), 0.2))
+    kept = np.argsort(-abs(logs))[: min((abs(logs) > unseen).sum(), MAX_RANK)]
+    if gradient_cost is not None:
+        kept = kept[: _best_rank(logs[kept], unseen, gradient_cost / size)]
+    return metric._replace(directions=directions[kept].copy(), factors=np.exp(logs[kept]))
+
+
+def _best_rank(log_sds: np.ndarray, unseen: float, gradient_cost: float) -> int:
+    """How many of the first directions make a trajectory cheapest. Others may be off by `unseen`.
+
+    Its steps go as the widest sd that is left over the narrowest. So a few directions out of
+    hundreds that are nearly as wide, as in a spatial field, cost more than they save.
+    """
+    widest, narrowest = (
+        np.maximum.accumulate(np.append(side, unseen)[::-1])[::-1] for side in (log_sds, -log_sds)
+    )
+    costs = gradient_cost + STEP_COST + DIRECTION_COST * np.arange(len(log_sds) + 1)
+    return int(np.argmin(np.log(costs) + widest + narrowest))
 
 
 def estimate_densely(x: np.ndarray, g: np.ndarray, metric: Gaussian) -> Gaussian:
