@@ -1,6 +1,7 @@
 """The model on the fit's rows alone, against which a prediction is built and checked."""
 
 from foppl.compiler.graph.graph import Graph
+from foppl.compiler.graph.vertex import Vertex
 from foppl.predicting.columns import Values
 from foppl.predicting.models import Buildable
 from foppl.predicting.statistics import CallRecorder, KeptStatistics
@@ -15,6 +16,11 @@ class Baseline:
         recorder = CallRecorder()
         self.graph = model.build(data, recorder)
         self.calls, self.history = recorder.calls, recorder.history
+
+    @property
+    def has_plain_result(self) -> bool:
+        """Whether it holds only vertices and constants, and so computes nothing from the rows."""
+        return all(isinstance(row.value, Vertex | float) for row in self.graph.rows)
 
     def rebuilt(self, changes: Values, hook: KeptStatistics | None = None) -> Graph:
         """The model with some of its data changed, and its statistics as they were in the fit."""

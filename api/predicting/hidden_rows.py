@@ -9,7 +9,6 @@ from itertools import compress
 import numpy as np
 
 from foppl.compiler.graph.results import result_rows
-from foppl.compiler.graph.vertex import Vertex
 from foppl.grammar.errors import FopplError
 from foppl.predicting.baseline import Baseline
 from foppl.predicting.columns import Values
@@ -28,8 +27,8 @@ def hidden_row_warnings(
     baseline: Baseline, appended: list[Table], in_fit: TotalsInFit
 ) -> list[str]:
     """There is none if the new rows themselves depend on the earlier ones, as in a series."""
-    is_plain = all(isinstance(row.value, Vertex | float) for row in baseline.graph.rows)
-    if is_plain or not appended or in_fit.filtered:  # other rows would pass a filter
+    # Other rows would pass a filter.
+    if baseline.has_plain_result or not appended or in_fit.filtered:
         return []
     try:
         last_rows, result = _after_earlier_rows(baseline, appended, in_fit, as_fitted=True)

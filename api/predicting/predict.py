@@ -9,7 +9,6 @@ import numpy as np
 from foppl.compiler.frontend.forward import ROWS_AS_WRITTEN, CallHook
 from foppl.compiler.graph.graph import Graph
 from foppl.compiler.graph.values import Absent, Value, Vector
-from foppl.compiler.graph.vertex import Vertex
 from foppl.grammar.errors import FopplError
 from foppl.predicting.baseline import Baseline
 from foppl.predicting.columns import Values, allowing_empty_outcomes, are_equal, is_empty
@@ -181,7 +180,7 @@ def _with_copies(baseline: Baseline, table: Table, copied: np.ndarray) -> Graph 
 
 def _results_of_twice(baseline: Baseline, tables: list[Table]) -> list[Value]:
     """With every row twice, since a vector in the result may have only those that pass a test."""
-    if all(isinstance(row.value, Vertex | float) for row in baseline.graph.rows):
+    if baseline.has_plain_result:
         return []
     graphs = (_with_copies(baseline, replace(t), np.arange(t.fitted)) for t in tables)
     return [graph.value for graph in graphs if graph]
