@@ -3,7 +3,7 @@
 import math
 
 from foppl.compiler.distributions.domains import POSITIVE, PROBABILITY, REAL
-from foppl.compiler.distributions.family import Family
+from foppl.compiler.distributions.family import Family, NarrowLimit
 from foppl.compiler.distributions.location_scale import LOG_2, LocationScale, over
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.nodes import Scalar, divide, same
@@ -131,6 +131,10 @@ class Beta(Family):
 
     def log_density(self, x: Scalar, a: Scalar, b: Scalar) -> Scalar:
         return weighted(a - 1.0, log(x)) + weighted(b - 1.0, log1m(x)) - log_beta(a, b)
+
+    def narrow_limit(self, a: Scalar, b: Scalar) -> NarrowLimit:
+        mean, rest = divide(a, a + b), divide(b, a + b)
+        return Normal().narrow_limit(mean, sqrt(divide(mean * rest, a + b + 1.0)))
 
     def draw(self, noise: Noise, a: Scalar, b: Scalar) -> Scalar:
         return sigmoid(noise.log_gamma(a) - noise.log_gamma(b))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 from foppl.compiler.distributions.domains import Domain, between
 from foppl.compiler.distributions.noise import Noise
@@ -24,6 +24,14 @@ FAMILIES: dict[str, Family] = {}
 T = TypeVar("T")  # an expression in some notation, such as text
 WriteCall = Callable[[str, Sequence[T]], T]  # from a function's name and its arguments
 WriteNumber = Callable[[float], T]
+
+
+class NarrowLimit(NamedTuple):
+    """As a distribution narrows, it tends to that of loc + scale·z."""
+
+    loc: Scalar
+    scale: Scalar
+    log_density: Callable[[Scalar], Scalar]  # of z
 
 
 class Family:
@@ -90,6 +98,10 @@ class Family:
     def quantile(self, *args: Any, **kwargs: Any) -> Scalar:
         """The inverse of `log_tails`. Takes the log odds of the CDF, and then the parameters."""
         raise NotImplementedError
+
+    def narrow_limit(self, *args: Any, **kwargs: Any) -> NarrowLimit | None:
+        """Only for a family whose parameters can narrow it to a point."""
+        return None
 
     def bounds(self, *args: Any, **kwargs: Any) -> tuple[Scalar, Scalar]:
         """The least and the greatest value."""

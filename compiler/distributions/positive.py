@@ -2,11 +2,11 @@
 
 from foppl.compiler.distributions.continuous import Cauchy, Normal, StudentT
 from foppl.compiler.distributions.domains import NON_NEGATIVE, POSITIVE, REAL
-from foppl.compiler.distributions.family import Family
+from foppl.compiler.distributions.family import Family, NarrowLimit
 from foppl.compiler.distributions.location_scale import Half
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.nodes import Scalar, divide, where
-from foppl.compiler.ir.operations import exp, lgamma, softplus, weighted
+from foppl.compiler.ir.operations import exp, lgamma, softplus, sqrt, weighted
 from foppl.compiler.ir.probabilities import LOG_NEGLIGIBLE, Tails
 from foppl.compiler.ir.special import gamma_log_quantile, gamma_tails
 from foppl.compiler.ir.stable import log
@@ -37,6 +37,9 @@ class LogNormal(Family):
 
     def log_density(self, x: Scalar, mu: Scalar, sigma: Scalar) -> Scalar:
         return Normal().log_density(log(x), mu, sigma) - log(x)
+
+    def narrow_limit(self, mu: Scalar, sigma: Scalar) -> NarrowLimit:
+        return Normal().narrow_limit(exp(mu), exp(mu) * sigma)
 
     def draw(self, noise: Noise, mu: Scalar, sigma: Scalar) -> Scalar:
         return exp(mu + sigma * noise.normal())
@@ -74,6 +77,9 @@ class Gamma(Family):
     def log_density(self, x: Scalar, shape: Scalar, rate: Scalar) -> Scalar:
         return (shape * log(rate) - lgamma(shape)) + weighted(shape - 1.0, log(x)) - rate * x
 
+    def narrow_limit(self, shape: Scalar, rate: Scalar) -> NarrowLimit:
+        return Normal().narrow_limit(divide(shape, rate), divide(sqrt(shape), rate))
+
     def draw(self, noise: Noise, shape: Scalar, rate: Scalar) -> Scalar:
         return exp(noise.log_gamma(shape) - log(rate))
 
@@ -91,6 +97,10 @@ class InverseGamma(Family):
 
     def log_density(self, x: Scalar, shape: Scalar, scale: Scalar) -> Scalar:
         return (shape * log(scale) - lgamma(shape)) - (shape + 1.0) * log(x) - divide(scale, x)
+
+    def narrow_limit(self, shape: Scalar, scale: Scalar) -> NarrowLimit:
+        mode = divide(scale, shape + 1.0)
+        return Normal().narrow_limit(mode, divide(mode, sqrt(shape)))
 
     def draw(self, noise: Noise, shape: Scalar, scale: Scalar) -> Scalar:
         return exp(log(scale) - noise.log_gamma(shape))
@@ -128,6 +138,9 @@ class Weibull(Family):
     def log_density(self, x: Scalar, shape: Scalar, scale: Scalar) -> Scalar:
         log_z = log(x) - log(scale)
         return (log(shape) - log(scale)) + weighted(shape - 1.0, log_z) - exp(shape * log_z)
+
+    def narrow_limit(self, shape: Scalar, scale: Scalar) -> NarrowLimit:
+        return NarrowLimit(scale, divide(scale, shape + 1.0), lambda z: z - exp(z))
 
     def draw(self, noise: Noise, shape: Scalar, scale: Scalar) -> Scalar:
         return exp(log(scale) + divide(log(noise.exponential()), shape))

@@ -2,7 +2,7 @@
 
 from foppl.compiler.distributions.continuous import Normal
 from foppl.compiler.distributions.domains import POSITIVE, REAL
-from foppl.compiler.distributions.family import Family
+from foppl.compiler.distributions.family import Family, NarrowLimit
 from foppl.compiler.distributions.location_scale import LOG_2, over
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.nodes import Scalar, divide, where
@@ -21,6 +21,9 @@ class SkewNormal(Family):
         tilt = Normal().log_tails(skew * over(x - loc, scale), 0.0, 1.0).lower
         return Normal().log_density(x, loc, scale) + tilt + LOG_2
 
+    def narrow_limit(self, loc: Scalar, scale: Scalar, skew: Scalar) -> NarrowLimit:
+        return NarrowLimit(loc, scale, lambda z: self.log_density(z, 0.0, 1.0, skew))
+
     def draw(self, noise: Noise, loc: Scalar, scale: Scalar, skew: Scalar) -> Scalar:
         """A normal z keeps its sign with the probability Φ(skew·z)."""
         z = noise.normal()
@@ -37,6 +40,9 @@ class Gumbel(Family):
     def log_density(self, x: Scalar, loc: Scalar, scale: Scalar) -> Scalar:
         z = over(x - loc, scale)
         return -z - exp(-z) - log(scale)
+
+    def narrow_limit(self, loc: Scalar, scale: Scalar) -> NarrowLimit:
+        return NarrowLimit(loc, scale, lambda z: self.log_density(z, 0.0, 1.0))
 
     def draw(self, noise: Noise, loc: Scalar, scale: Scalar) -> Scalar:
         return loc - scale * log(noise.exponential())

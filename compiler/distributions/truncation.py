@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from foppl.compiler.distributions.domains import LOWER_END, UPPER_END
-from foppl.compiler.distributions.family import Family, T, WriteCall, WriteNumber
+from foppl.compiler.distributions.family import Family, NarrowLimit, T, WriteCall, WriteNumber
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.arrays import Selection
 from foppl.compiler.ir.nodes import Op, Scalar, all_of, where
@@ -67,6 +67,10 @@ class Truncated(WithEnds):
         log_mass = self._log_mass(*parameters)
         inside = self.base.log_density(x, *parameters[:-2]) - log_mass
         return where(log_mass > -INF, inside, -INF)
+
+    def narrow_limit(self, *parameters: Scalar) -> NarrowLimit | None:
+        """It holds only if the loc is many scales inside the ends."""
+        return self.base.narrow_limit(*parameters[:-2])
 
     def log_tails(self, x: Scalar, *parameters: Scalar) -> Tails:
         start, end = self._ends(*parameters)

@@ -9,6 +9,9 @@ coordinate is z standardised by those. τ = 0 is the non-centred form, and τ �
 A kink in the prior, as in Laplace's, would force tiny leapfrog steps. So z is bent to
 z·(1 + kink·w·|z|/2). Where the prior dominates, the Jacobian's own kink then cancels it, and the
 coordinate is nearly normal.
+
+For another family of one number, x is its unconstrained coordinate, and `spreads.py` gives the loc
+and the scale.
 """
 
 import operator
@@ -24,6 +27,7 @@ from foppl.compiler.distributions.family import Family
 from foppl.compiler.distributions.location_scale import LocationScale
 from foppl.compiler.distributions.multivariate import MultivariateNormal
 from foppl.compiler.distributions.positive import LogNormal
+from foppl.compiler.distributions.truncation import Truncated
 from foppl.compiler.distributions.zero_sum import ZeroSumNormal
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray
@@ -39,6 +43,7 @@ from foppl.compiler.ir.tabulated import TABULATED, varying
 from foppl.compiler.passes.coordinates import inputs_for, transform_for, unconstrained
 from foppl.compiler.passes.lowering import Lowered, Placement
 from foppl.compiler.passes.scaled_arrays import ArrayUse, RowNodes
+from foppl.compiler.passes.spreads import Spread, spread_of
 
 _STANDARD_NORMAL = Normal()
 
@@ -155,6 +160,9 @@ class Centring:
             standard = family if isinstance(family, LocationScale) else _STANDARD_NORMAL
             coordinate, term = self._standardised(vertex, loc, scale, standard, shape)
             value = coordinate.x if family is standard else exp(coordinate.x)
+        elif self._may_narrow(vertex) and (spread := spread_of(distribution)):
+            x, term = self._with_spread(vertex, spread)
+            value, _ = transform_for(distribution).apply([x])
         else:
             return unconstrained(vertex, distribution, lowered)
         if type(vertex) is VertexArray:
@@ -170,6 +178,21 @@ class Centring:
 
     def _varies(self, vertex: Vertex) -> bool:
         return not self.smoothness.varying.isdisjoint(vertex.distribution.args[-2:])
+
+    def _may_narrow(self, vertex: Vertex) -> bool:
+        """By parameters other than the ends of a truncation, which its transform follows."""
+        family, args = vertex.distribution.family, vertex.distribution.args
+        own = args[:-2] if isinstance(family, Truncated) else args
+        return not self.smoothness.varying.isdisjoint(own)
+
+    def _with_spread(self, vertex: Vertex, spread: Spread) -> tuple[Scalar, Scalar]:
+        """An unconstrained coordinate x, and the log density of its input. That does not read x, so
+        the derivative by x is the likelihood's alone.
+        """
+        shrunk, loc = _Shrunk.of(vertex, spread.scale), spread.loc
+        z, x = shrunk.z(loc), shrunk.x(loc)
+        self._coordinates.append(Coordinate(*shrunk[:3], z, loc, spread.scale, x, False, 0.0))
+        return x, spread.log_density(z) + 0.5 * LOG(shrunk.w)
 
     def _standardised(
         self,
@@ -277,6 +300,9 @@ def standardised(distribution: Distribution, numbers: list[Scalar]) -> list[Scal
         return elements(TRIANGULAR_SOLVE(factor, gaps, n), n)
     if isinstance(family, ZeroSumNormal):
         return [divide(x, *distribution.args) for x in transform_for(distribution).invert(numbers)]
+    if not isinstance(family, LocationScale | LogNormal) and (spread := spread_of(distribution)):
+        [x] = transform_for(distribution).invert(numbers)
+        return [divide(x - spread.loc, spread.scale)]
     *_, loc, scale = distribution.args
     z = divide((log(numbers[0]) if isinstance(family, LogNormal) else numbers[0]) - loc, scale)
     if isinstance(family, LocationScale) and family.kink:

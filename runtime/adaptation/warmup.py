@@ -23,8 +23,8 @@ from foppl.runtime.posterior.summary import FIELDS, summarise_chains
 from foppl.runtime.state import WHOLE
 
 PILOT_SHARE = 0.3  # of warm-up, for measuring how well the finished sampler mixes
-# Draws of a chain: the fewest to measure by, and the range of a pilot run whose length is free. That
-# doubles until it has so many effective draws. With fewer, the ESS was off by up to five times.
+# Draws of a chain: the fewest to measure by, and the range of a pilot run whose length is free.
+# That doubles until it has so many effective draws. With fewer, its ESS was off up to fivefold.
 MIN_PILOT, SHORT_PILOT, LONG_PILOT, PILOT_ESS = 50, 100, 800, 150
 # Effective draws for each draw: what thinning aims for, and what spares the default run a warning.
 GOOD_EFFICIENCY, MIN_EFFICIENCY = 0.3, 0.2
@@ -108,7 +108,7 @@ def _speed_up_mixing(windows: Windows, outcome: Outcome, pilot: ChainDraws, may_
 
 
 def _efficiency(windows: Windows, pilot: ChainDraws, within_chains: bool) -> float:
-    """Of the pilot run, which goes on while it is too short to tell, unless its length was given."""
+    """Of the pilot run, which goes on while it is too short to tell, if its length is free."""
     draws = windows.diagnosed(pilot)
     while True:
         efficiency = efficiency_of(draws - within_chains * draws.mean(axis=2, keepdims=True))
