@@ -70,12 +70,15 @@ class _Fit:
             log_evidence, count = np.logaddexp.reduce(log_weights[kept]), len(self.components)
             weights = np.exp(log_weights[kept] - log_evidence)
             stay = weights @ np.exp(values - log_evidence - np.logaddexp(wide, added)) * count
-            shares = weights * (1 + (((x - self.overall.mean) / self.overall.scales) ** 2).sum(1))
+            squares = 1 + (((x - self.overall.mean) / self.overall.scales) ** 2).sum(axis=1)
+            shares = weights * squares
             covered = covered + 1 if shares.max() < MAX_SHARE * shares.sum() else 0
             if count == MAX_COMPONENTS or (covered > PATIENCE and stay < GOOD_STAY):
                 break
             if covered:  # the weights are even enough to show the spread better than the chains did
                 self.overall = _by_moments(x, weights)
+            if 0 < covered <= PATIENCE:  # a part that no draw has found is likely to be far out
+                shares *= squares
             component = self._around(x[shares.argmax()])
             self.components.append(component)
             new, new_values = self._drawn(component, DRAWS)
