@@ -106,7 +106,7 @@ class Settings:
 
     @property
     def max_warmup(self) -> int:
-        """An engine may stop sooner, unless `warmup` was given."""
+        """An engine may stop sooner or go on a little, unless `warmup` was given."""
         return MAX_WARMUP if self.warmup is None else self.warmup
 
     def tuning(self) -> list[str]:

@@ -24,7 +24,7 @@ WIDENINGS, WIDE_DRAWS = (1.0, 2.0, 4.0), 4000  # of the normal of the chains' dr
 MAX_COMPONENTS = 131  # the wide ones included
 DRAWS = 200  # from each component that is added
 MAX_SHARE = 0.003  # of the variance; while a draw has more, some part is not covered
-PATIENCE = 8  # components more, since any of them may find where a ridge goes on
+PATIENCE = 16  # components more, since any of them may find where a ridge goes on
 REFITS = 2  # of a component, to its own draws
 CLIPPED = 15  # so many of their greatest weights are made equal (Koblents and Míguez 2015)
 REACH = 2.5  # of a component, in sds of the posterior
@@ -78,7 +78,7 @@ class _Fit:
             if covered:  # the weights are even enough to show the spread better than the chains did
                 self.overall = _by_moments(x, weights)
             if 0 < covered <= PATIENCE:  # a part that no draw has found is likely to be far out
-                shares *= squares
+                shares *= squares**2
             component = self._around(x[shares.argmax()])
             self.components.append(component)
             new, new_values = self._drawn(component, DRAWS)

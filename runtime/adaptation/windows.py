@@ -124,15 +124,8 @@ class Windows:
         """
         last = min(max(WINDOW, length // 10), length)
         short = SHORT_TRAJECTORY * max(self.density.coordinates.size / 30, 1.0) ** 0.25
-        left = length
-        # The curvature at a mode may be nothing like that among the draws. A few of those mend the
-        # metric, where a whole window of long trajectories would cost as much as the run.
-        while left - last >= WINDOW + BRIEF_WINDOW and length - left < 2 * WINDOW:
-            window, stepped = self._window(tuning, BRIEF_WINDOW, BRIEF_WINDOW - 2, True)
-            left -= BRIEF_WINDOW
-            if window.statistics[..., STEPS].mean() <= short:
-                break
-            tuning = self._learn(window, stepped, recentre)
+        tuning, spent = self._brief_windows(tuning, length - last - WINDOW, short, recentre)
+        left = length - spent
         search, has_ended, efficiency, steps = True, False, 0.0, math.inf
         for count in _window_sizes(left - last):
             window, tuning = self._window(tuning, count, count - count // 4, search)
@@ -154,6 +147,23 @@ class Windows:
         window, tuning = self._window(tuning, left, left, search)
         efficiency = (efficiency + self._mixing(window)) / 2
         return Adapted(tuning, window, has_ended and efficiency > SETTLED_MIXING, efficiency)
+
+    def _brief_windows(
+        self, tuning: Tuning, spare: int, short: float, recentre: bool
+    ) -> tuple[Tuning, int]:
+        """The tuning once trajectories are `short`, and how many `spare` iterations that took.
+
+        The curvature at a mode may be nothing like that among the draws. A few of those mend the
+        metric, where a whole window of long trajectories could cost as much as the run.
+        """
+        spent = 0
+        while spent + BRIEF_WINDOW <= min(spare, 2 * WINDOW):
+            window, stepped = self._window(tuning, BRIEF_WINDOW, BRIEF_WINDOW - 2, search=True)
+            spent += BRIEF_WINDOW
+            if window.statistics[..., STEPS].mean() <= short:
+                break
+            tuning = self._learn(window, stepped, recentre)
+        return tuning, spent
 
     def _mixing(self, window: ChainDraws) -> float:
         """Effective draws for each draw, or none if the chains have yet to find their level."""

@@ -38,11 +38,13 @@ def log_likelihood(prior, t):
 
 
 @pytest.mark.parametrize("prior", PRIORS)
-@pytest.mark.parametrize("lowest", [-7, -60], ids=["narrow", "past rounding"])
-def test_the_width_of_a_prior_may_go_to_zero(prior, lowest):
-    t = np.linspace(lowest, 0, 1201)[1::2]
+@pytest.mark.parametrize(
+    ("lowest", "highest"), [(-7, 0), (-60, -6)], ids=["narrow", "past rounding"]
+)
+def test_the_width_of_a_prior_may_go_to_zero(prior, lowest, highest):
+    t = np.linspace(lowest, highest, 1201)[1::2]
     masses = softmax(log_likelihood(prior, t))
-    posterior = fit(source_of(prior, f"(uniform {lowest} 0)"), data={"y": Y})
+    posterior = fit(source_of(prior, f"(uniform {lowest} {highest})"), data={"y": Y})
     assert not posterior.warnings
     assert_mean(posterior["t"], masses @ t)
     assert_mean(posterior["t"] < 0.8 * lowest, masses[t < 0.8 * lowest].sum())

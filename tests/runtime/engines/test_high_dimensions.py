@@ -48,6 +48,30 @@ def test_the_metric_finds_a_ridge_from_far_fewer_draws_than_dimensions():
     assert np.linalg.norm(metric.whitened(metric.mean + 20 * ridge[None])) < 1.5
 
 
+@pytest.mark.parametrize(("gradient_cost", "are_kept"), [(1e3, False), (1e9, True)])
+def test_the_metric_keeps_mild_directions_only_if_gradients_are_costly(gradient_cost, are_kept):
+    rng, size = np.random.default_rng(0), 250
+    sds = np.r_[0.05, np.full(30, 2.0), np.ones(size - 31)]
+    rotation = stats.ortho_group.rvs(size, random_state=rng)
+    z = rng.standard_normal((1, 20 * size, size))
+    x, gradients = z * sds @ rotation, -z / sds @ rotation
+    metric = estimate(x, gradients, np.ones(size), gradient_cost=gradient_cost)
+    assert metric.factors[0] < 0.2
+    assert (len(metric.factors) > 30) == are_kept
+
+
+@pytest.mark.parametrize("rank", [0, 3, 4, 9])
+def test_a_metric_of_any_rank_whitens_its_normal(rank):
+    rng, size = np.random.default_rng(rank), 24
+    directions = stats.ortho_group.rvs(size, random_state=rng)[:rank]
+    covariance = np.eye(size) + 400 * directions.T @ directions
+    graph = foppl.compile("(sample (mvn (repeat 24 0) S))", {"S": covariance})
+    posterior = foppl.infer(graph, engine="nuts", seed=1)
+    assert posterior.sample_stats["n_steps"].mean() < 8
+    z = np.linalg.solve(np.linalg.cholesky(covariance), posterior.result.reshape(-1, size).T)
+    assert np.cov(z) == pytest.approx(np.eye(size), abs=0.15)
+
+
 def test_independence_steps_on_tall_data_give_the_posterior():
     """There the proposals are made ahead, and evaluated together."""
     rng = np.random.default_rng(0)

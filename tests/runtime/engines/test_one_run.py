@@ -44,3 +44,9 @@ def test_the_chains_start_apart(monkeypatch):
     monkeypatch.setattr(Chain, "advance", noting)
     fit("(let [m (sample (flat))] (observe (normal m 1) 0) m)", chains=200, draws=1)
     assert np.std(list(starts.values())) > 1.5
+
+
+@pytest.mark.parametrize("warmup", [9, 55, 120, 400])
+def test_a_given_warm_up_is_used_in_full_and_no_more(warmup):
+    posterior = fit(FUNNEL % 3, "nuts", warmup=warmup, draws=10)
+    assert any(f"after {warmup} iterations of warm-up" in line for line in posterior.explanation)
