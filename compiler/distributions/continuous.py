@@ -42,6 +42,9 @@ class Normal(LocationScale):
     def standard_log_density(self, z: Scalar, *_: Scalar) -> Scalar:
         return -0.5 * (z * z) - LOG_ROOT_2_PI
 
+    def narrow_limit(self, mean: Scalar, sd: Scalar) -> NarrowLimit:
+        return NarrowLimit(mean, sd, self.standard_log_density)
+
     def standard_draw(self, noise: Noise, *_: Scalar) -> Scalar:
         return noise.normal()
 

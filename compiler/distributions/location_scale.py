@@ -3,7 +3,7 @@
 import math
 
 from foppl.compiler.distributions.domains import NON_NEGATIVE, POSITIVE, REAL
-from foppl.compiler.distributions.family import Family, NarrowLimit
+from foppl.compiler.distributions.family import Family
 from foppl.compiler.distributions.noise import Noise
 from foppl.compiler.ir.nodes import Scalar, divide, where
 from foppl.compiler.ir.operations import absolute, exp, log1p, softplus
@@ -45,10 +45,6 @@ class LocationScale(Family):
     def log_density(self, x: Scalar, *parameters: Scalar) -> Scalar:
         *shape, loc, scale = parameters
         return self.standard_log_density(over(x - loc, scale), *shape) - log(scale)
-
-    def narrow_limit(self, *parameters: Scalar) -> NarrowLimit:
-        *shape, loc, scale = parameters
-        return NarrowLimit(loc, scale, lambda z: self.standard_log_density(z, *shape))
 
     def draw(self, noise: Noise, *parameters: Scalar) -> Scalar:
         *shape, loc, scale = parameters

@@ -38,9 +38,6 @@ class LogNormal(Family):
     def log_density(self, x: Scalar, mu: Scalar, sigma: Scalar) -> Scalar:
         return Normal().log_density(log(x), mu, sigma) - log(x)
 
-    def narrow_limit(self, mu: Scalar, sigma: Scalar) -> NarrowLimit:
-        return Normal().narrow_limit(exp(mu), exp(mu) * sigma)
-
     def draw(self, noise: Noise, mu: Scalar, sigma: Scalar) -> Scalar:
         return exp(mu + sigma * noise.normal())
 

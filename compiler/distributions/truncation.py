@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
+from foppl.compiler.distributions.continuous import Normal
 from foppl.compiler.distributions.domains import LOWER_END, UPPER_END
 from foppl.compiler.distributions.family import Family, NarrowLimit, T, WriteCall, WriteNumber
 from foppl.compiler.distributions.noise import Noise
@@ -69,8 +70,10 @@ class Truncated(WithEnds):
         return where(log_mass > -INF, inside, -INF)
 
     def narrow_limit(self, *parameters: Scalar) -> NarrowLimit | None:
-        """It holds only if the loc is many scales inside the ends."""
-        return self.base.narrow_limit(*parameters[:-2])
+        """It holds if the loc is many scales inside the ends. Where it is outside, the other
+        families' tails would each need a limit of their own.
+        """
+        return self.base.narrow_limit(*parameters[:-2]) if type(self.base) is Normal else None
 
     def log_tails(self, x: Scalar, *parameters: Scalar) -> Tails:
         start, end = self._ends(*parameters)

@@ -29,15 +29,17 @@ from foppl.compiler.distributions.multivariate import MultivariateNormal
 from foppl.compiler.distributions.positive import LogNormal
 from foppl.compiler.distributions.truncation import Truncated
 from foppl.compiler.distributions.zero_sum import ZeroSumNormal
+from foppl.compiler.graph.sites import Site
 from foppl.compiler.graph.vertex import Vertex
 from foppl.compiler.graph.vertex_arrays import VertexArray
 from foppl.compiler.ir.algebra import dense, diagonal
 from foppl.compiler.ir.arrays import Array, Whole, derive, elements, table
 from foppl.compiler.ir.columns import is_data
-from foppl.compiler.ir.nodes import ADD, MULTIPLY, Node, Scalar, divide, total
+from foppl.compiler.ir.nodes import ADD, MULTIPLY, Node, Scalar, divide, total, walk
 from foppl.compiler.ir.operations import LOG, absolute, exp, log1p, sqrt
 from foppl.compiler.ir.ranges import Range, range_of
 from foppl.compiler.ir.routines import CHOLESKY, FEEDBACK, PERMUTE, TRIANGULAR_SOLVE
+from foppl.compiler.ir.scans import STATE
 from foppl.compiler.ir.stable import log
 from foppl.compiler.ir.tabulated import TABULATED, varying
 from foppl.compiler.passes.coordinates import inputs_for, transform_for, unconstrained
@@ -104,6 +106,8 @@ class Centring:
         self._coordinates: list[Coordinate] = []
         self._arrays: dict[int, tuple[VertexArray, Lowered]] = {}  # by position in those
         self.eligible = {v for v in model.latents if v.guard is None and v not in leaving}
+        self._last_of = {vertex.site: vertex for vertex in model.latents}
+        self._series: dict[Site, bool] = {}
         if model.solutions.values:
             self.eligible.clear()
         standard = [
@@ -183,7 +187,19 @@ class Centring:
         """By parameters other than the ends of a truncation, which its transform follows."""
         family, args = vertex.distribution.family, vertex.distribution.args
         own = args[:-2] if isinstance(family, Truncated) else args
-        return not self.smoothness.varying.isdisjoint(own)
+        return not (self.smoothness.varying.isdisjoint(own) or self._is_series(vertex.site))
+
+    def _is_series(self, site: Site) -> bool:
+        """There each step would wait for the logs and roots of the one before, which made a gamma
+        walk several times slower.
+        """
+        if site not in self._series:
+            needed = walk(self._last_of[site].expressions())
+            self._series[site] = any(
+                node.op is STATE or (isinstance(node, Vertex) and node.site is site)
+                for node in needed
+            )
+        return self._series[site]
 
     def _with_spread(self, vertex: Vertex, spread: Spread) -> tuple[Scalar, Scalar]:
         """An unconstrained coordinate x, and the log density of its input. That does not read x, so

@@ -10,9 +10,11 @@ from typing import NamedTuple, cast
 
 from foppl.compiler.distributions import Distribution
 from foppl.compiler.distributions.family import Family, NarrowLimit
+from foppl.compiler.distributions.truncation import Truncated
 from foppl.compiler.ir.composite import Composite
 from foppl.compiler.ir.nodes import Scalar, divide, where
-from foppl.compiler.ir.operations import LOG, absolute, sqrt
+from foppl.compiler.ir.operations import LOG, absolute, exp, sigmoid, sqrt
+from foppl.compiler.ir.probabilities import log1m_exp
 from foppl.compiler.ir.ranges import HUGE
 from foppl.compiler.passes.coordinates import new_inputs, transform_for
 
@@ -56,17 +58,34 @@ def _formulas(family: Family) -> _Formulas | None:
         return _unconstrained(*limit(*parameters)[:2], *family.bounds(*parameters))
 
     def log_density(*args: Scalar) -> Scalar:
-        distribution, (loc, scale, z) = Distribution(family, args[:count]), args[count:]
-        value, log_jacobian = transform_for(distribution).apply([loc + scale * z])
-        own = family.log_density(value, *args[:count]) + log_jacobian + LOG(scale)
+        parameters, (loc, scale, z) = args[:count], args[count:]
+        u, near = loc + scale * z, limit(*parameters)
+        value, log_jacobian = transform_for(Distribution(family, parameters)).apply([u])
+        own = family.log_density(value, *parameters)
+        if isinstance(family, Truncated):
+            own = _unless_far_outside(own, u, near.loc, near.scale, *parameters[-2:])
         is_narrow = scale * (1.0 + absolute(z)) < NARROW
-        return where(is_narrow, limit(*args[:count]).log_density(z), own)
+        return where(is_narrow, near.log_density(z), own + log_jacobian + LOG(scale))
 
     return _Formulas(
         Composite(f"{family.name}-loc", lambda *args: unconstrained(*args)[0], count),
         Composite(f"{family.name}-scale", lambda *args: unconstrained(*args)[1], count),
         Composite(f"{family.name}-standard-density", log_density, count + 3),
     )
+
+
+def _unless_far_outside(
+    log_density: Scalar, u: Scalar, mean: Scalar, sd: Scalar, lo: Scalar, hi: Scalar
+) -> Scalar:
+    """Of a truncated normal at the coordinate u. If the mean is far outside, the density and the
+    mass have too few digits to be divided, and the distance from the near end is exponential.
+    """
+    gap, inward = where(mean < lo, lo - mean, mean - hi), where(mean < lo, u, -u)
+    is_far, is_bounded = NARROW * gap > sd, hi - lo < HUGE
+    rate, width = where(is_far, divide(gap, sd * sd), 1.0), where(is_bounded, hi - lo, 1.0)
+    distance = where(is_bounded, width * sigmoid(inward), exp(inward))
+    log_mass = where(is_bounded, log1m_exp(-rate * width), 0.0)
+    return where(is_far, LOG(rate) - rate * distance - log_mass, log_density)
 
 
 def _unconstrained(mean: Scalar, sd: Scalar, lo: Scalar, hi: Scalar) -> tuple[Scalar, Scalar]:

@@ -20,7 +20,7 @@ from foppl.runtime.mcmc.gaussian import Gaussian, GaussianMixture
 from foppl.runtime.mcmc.metric import RIDGE
 
 MAX_DIMENSIONS = 10  # where five bent pairs of them leave it barely efficient enough
-WIDENINGS, WIDE_DRAWS = (1.0, 2.0, 4.0), 4000  # of the normal of the chains' draws, to start with
+WIDENINGS, WIDE_DRAWS = (1.0, 2.0, 4.0), 8000  # of the normal of the chains' draws, to start with
 MAX_COMPONENTS = 131  # the wide ones included
 DRAWS = 200  # from each component that is added
 MAX_SHARE = 0.003  # of the variance; while a draw has more, some part is not covered
@@ -59,7 +59,7 @@ class _Fit:
         drawn = (self._drawn(component, WIDE_DRAWS) for component in self.components)
         x, values = map(np.concatenate, zip(*drawn, strict=True))
         wide, added = self._log_sums(x)
-        covered = 0  # rounds in a row in which no draw had too great a share
+        good = 0  # rounds in a row in which the mixture seemed good enough
         while True:
             log_intensity = np.logaddexp(wide + math.log(WIDE_DRAWS), added + math.log(DRAWS))
             log_weights = values - log_intensity
@@ -72,12 +72,13 @@ class _Fit:
             stay = weights @ np.exp(values - log_evidence - np.logaddexp(wide, added)) * count
             squares = 1 + (((x - self.overall.mean) / self.overall.scales) ** 2).sum(axis=1)
             shares = weights * squares
-            covered = covered + 1 if shares.max() < MAX_SHARE * shares.sum() else 0
-            if count == MAX_COMPONENTS or (covered > PATIENCE and stay < GOOD_STAY):
+            is_covered = shares.max() < MAX_SHARE * shares.sum()
+            good = good + 1 if is_covered and (good or stay < GOOD_STAY) else 0
+            if count == MAX_COMPONENTS or good > PATIENCE:
                 break
-            if covered:  # the weights are even enough to show the spread better than the chains did
+            if is_covered:  # the weights now show the spread better than the chains did
                 self.overall = _by_moments(x, weights)
-            if 0 < covered <= PATIENCE:  # a part that no draw has found is likely to be far out
+            if good:  # a part that no draw has found is likely to be far out
                 shares *= squares**2
             component = self._around(x[shares.argmax()])
             self.components.append(component)

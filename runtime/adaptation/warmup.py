@@ -99,9 +99,8 @@ def _speed_up_mixing(windows: Windows, outcome: Outcome, pilot: ChainDraws, may_
     if efficiency < MIN_EFFICIENCY and outcome.modes == 1 and windows.if_slow:
         windows.if_slow(windows, pilot)
     outcome.thinning = _thinning(efficiency, work)
-    is_simple = outcome.modes == 1 and not windows.moves.blocks
     is_slow = efficiency * MAX_COSTLY_THINNING < MIN_EFFICIENCY
-    if may_mix and len(windows.moves.together) and (is_simple or is_slow):
+    if may_mix and len(windows.moves.together) and (is_slow or not windows.moves.blocks):
         _add_mixture(windows, outcome, np.concatenate(pilot.points), work)
     for chain in windows.chains:
         chain.native.thinning = outcome.thinning

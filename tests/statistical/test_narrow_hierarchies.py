@@ -81,3 +81,13 @@ def test_the_density_has_no_step_where_its_limit_takes_over(name, parameters):
     )
     for z in (-2.0, 0.0, 1.5):
         assert wide.log_density(z) == pytest.approx(narrow.log_density(z), abs=2e-4)
+
+
+@pytest.mark.parametrize("ends", ["0 ##Inf", "0.4 0.5", "##-Inf -90"])
+def test_a_truncated_normal_whose_mean_is_far_outside_leaves_its_width_free(ends):
+    source = f"""(let [t (sample (normal -12 6))
+                       x (sample (repeat 5 (truncated (normal -50 (exp t)) {ends})))]
+                   (observe (normal x 1e6) [0 0 0 0 0]) t)"""
+    posterior = fit(source)
+    assert_mean(posterior["t"], -12)
+    assert_mean(posterior["t"] < -18, stats.norm.cdf(-1))
