@@ -1,5 +1,6 @@
 """Families of one whole number."""
 
+from collections.abc import Callable
 from itertools import accumulate, pairwise
 
 from foppl.compiler.distributions.continuous import Beta, Interval
@@ -286,6 +287,17 @@ CATEGORY = Op("category", _category, expand=_category)
 MAX_CATEGORIES_IN_TURN = 16  # more are searched by halves
 
 
+def _count_passed(passes: Callable[[Scalar], Scalar], count: int) -> Scalar:
+    """How many of some rising thresholds are passed, by a binary search that is written out.
+
+    A fetch past their end is a fault, which passes no test.
+    """
+    found: Scalar = 0.0
+    for bit in reversed(range(count.bit_length())):
+        found = found + where(passes(found + (2.0**bit - 1.0)), 2.0**bit, 0.0)
+    return found
+
+
 def _cumulative_log_odds(weights: list[Scalar]) -> Scalar:
     """The log odds of the CDF at each category."""
     logs = list(map(log, weights))
@@ -322,13 +334,8 @@ class Categorical(WithWeights):
         return Tails.of_log_odds(pick(derive(weights, _cumulative_log_odds), x))
 
     def quantile(self, t: Scalar, weights: Array) -> Scalar:
-        """A binary search, written out. A fetch past the end is a fault, which passes no test."""
         thresholds = derive(weights, _cumulative_log_odds)
-        category: Scalar = 0.0
-        for bit in reversed(range((weights.shape[0] - 1).bit_length())):
-            passed = pick(thresholds, category + (2.0**bit - 1.0)) < t
-            category = category + where(passed, 2.0**bit, 0.0)
-        return category
+        return _count_passed(lambda k: pick(thresholds, k) < t, weights.shape[0] - 1)
 
     def draw(self, noise: Noise, weights: Array) -> Scalar:
         if weights.shape[0] <= MAX_CATEGORIES_IN_TURN:
@@ -338,6 +345,8 @@ class Categorical(WithWeights):
 
 def draw_category(noise: Noise, weights: list[Scalar]) -> Scalar:
     """For weights whose sum neither overflows nor underflows."""
-    if len(weights) > MAX_CATEGORIES_IN_TURN:
-        return Categorical().draw(noise, table(weights))
-    return CATEGORY(noise.uniform(), *weights)
+    if len(weights) <= MAX_CATEGORIES_IN_TURN:
+        return CATEGORY(noise.uniform(), *weights)
+    *running, whole = accumulate(weights)
+    thresholds, reached = table(running), noise.uniform() * whole
+    return _count_passed(lambda k: pick(thresholds, k) <= reached, len(running))

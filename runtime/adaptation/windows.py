@@ -76,8 +76,8 @@ def _is_stationary(statistics: np.ndarray) -> bool:
 
 def _window_sizes(total: int) -> Iterator[int]:
     size = WINDOW
-    while total >= size:
-        size = total if total < 3 * size else size
+    while total >= WINDOW:
+        size = total if total < 2 * size else size
         yield size
         total, size = total - size, 2 * size
 
@@ -151,7 +151,7 @@ class Windows:
     def _brief_windows(
         self, tuning: Tuning, spare: int, short: float, recentre: bool
     ) -> tuple[Tuning, int]:
-        """The tuning once trajectories are `short`, and how many `spare` iterations that took.
+        """The tuning once trajectories are nearly `short`, and the `spare` iterations spent.
 
         The curvature at a mode may be nothing like that among the draws. A few of those mend the
         metric, where a whole window of long trajectories could cost as much as the run.
@@ -160,7 +160,7 @@ class Windows:
         while spent + BRIEF_WINDOW <= min(spare, 2 * WINDOW):
             window, stepped = self._window(tuning, BRIEF_WINDOW, BRIEF_WINDOW - 2, search=True)
             spent += BRIEF_WINDOW
-            if window.statistics[..., STEPS].mean() <= short:
+            if window.statistics[..., STEPS].mean() <= 2 * short:
                 break
             tuning = self._learn(window, stepped, recentre)
         return tuning, spent
