@@ -14,6 +14,7 @@ from foppl.compiler.llvm.calls import CallWriter
 from foppl.compiler.llvm.flow import Flow, Index
 from foppl.compiler.llvm.instructions import RowWriter
 from foppl.compiler.loops.adjoints import ADJOINTS
+from foppl.compiler.loops.linear_recurrences import with_one_product_and_sum
 from foppl.compiler.loops.plan import Plan
 from foppl.compiler.loops.plates import Stage
 from foppl.compiler.loops.templates import SLOTS
@@ -52,7 +53,10 @@ class StageWriter:
     ) -> None:
         """Its steps from `start` to `stop`: their values, their adjoints, or both at once."""
         is_active = self._is_active if reverse else None
-        bodies = [Body.of(plate, forward, is_active, stage.recurrent) for plate in stage.plates]
+        plates = stage.plates
+        if stage.recurrent and self.fuses and len(plates) == 1:
+            plates = [with_one_product_and_sum(plates[0])]
+        bodies = [Body.of(plate, forward, is_active, stage.recurrent) for plate in plates]
         if stage.steps == 1:
             self.flow.new_block()
             self._row(bodies[0], RowWriter(self.module, 1, "0"), _Registers())
