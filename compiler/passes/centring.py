@@ -184,21 +184,24 @@ class Centring:
         return not self.smoothness.varying.isdisjoint(vertex.distribution.args[-2:])
 
     def _may_narrow(self, vertex: Vertex) -> bool:
-        """By parameters other than the ends of a truncation, which its transform follows."""
-        family, args = vertex.distribution.family, vertex.distribution.args
+        """By parameters other than the ends of a truncation, which its transform follows. A missing
+        outcome cannot, since the others of its site are seen to differ.
+        """
+        family, args, site = vertex.distribution.family, vertex.distribution.args, vertex.site
         own = args[:-2] if isinstance(family, Truncated) else args
-        return not (self.smoothness.varying.isdisjoint(own) or self._is_series(vertex.site))
+        is_fixed = self.smoothness.varying.isdisjoint(own)
+        return not (is_fixed or site.observes or self._is_series(site))
 
     def _is_series(self, site: Site) -> bool:
         """There each step would wait for the logs and roots of the one before, which made a gamma
         walk several times slower.
         """
         if site not in self._series:
-            needed = walk(self._last_of[site].expressions())
-            self._series[site] = any(
-                node.op is STATE or (isinstance(node, Vertex) and node.site is site)
-                for node in needed
-            )
+            last = self._last_of[site]
+            needed = walk(last.expressions())
+            if type(last) is VertexArray and any(node.op is STATE for node in needed):
+                needed = walk(last.scan.parts())
+            self._series[site] = any(isinstance(x, Vertex) and x.site is site for x in needed)
         return self._series[site]
 
     def _with_spread(self, vertex: Vertex, spread: Spread) -> tuple[Scalar, Scalar]:
