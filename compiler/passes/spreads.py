@@ -48,7 +48,7 @@ class _Formulas(NamedTuple):
 @cache
 def _formulas(family: Family) -> _Formulas | None:
     count = len(family.parameters)
-    if not (family.narrow_limit(*new_inputs(count))):
+    if not family.narrow_limit(*new_inputs(count)):
         return None
 
     def limit(*parameters: Scalar) -> NarrowLimit:
@@ -104,6 +104,7 @@ def _unconstrained(mean: Scalar, sd: Scalar, lo: Scalar, hi: Scalar) -> tuple[Sc
 def _log_of_positive_part(mean: Scalar, sd: Scalar) -> tuple[Scalar, Scalar]:
     """Of a normal, by Laplace's approximation: the mode and the sd."""
     r = divide(mean, sd)
+    # One test chooses both arms, so the slope is right at zero, where `absolute` has a kink.
     root = 0.5 * (where(r < 0, -r, r) + sqrt(r * r + 4.0))
     mode = where(r < 0, divide(1.0, root), root)  # in sds; it solves m² = r·m + 1
     return LOG(sd * mode), divide(1.0, sqrt(mode * mode + 1.0))

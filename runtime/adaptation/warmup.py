@@ -107,14 +107,17 @@ def _speed_up_mixing(windows: Windows, outcome: Outcome, pilot: ChainDraws, may_
 
 
 def _efficiency(windows: Windows, pilot: ChainDraws, within_chains: bool) -> float:
-    """Of the pilot run, which goes on while it is too short to tell, if its length is free."""
-    draws = windows.diagnosed(pilot)
+    """Of the pilot run, which goes on while it is too short to tell, if its length is free.
+
+    Chains that are kept to their own modes are measured `within_chains`.
+    """
+    draws, is_free = windows.diagnosed(pilot), windows.driver.settings.warmup is None
+    piece = pilot.points.shape[1]  # as many draws as there is room for
     while True:
-        efficiency = efficiency_of(draws - within_chains * draws.mean(axis=2, keepdims=True))
-        length, is_free = draws.shape[2], windows.driver.settings.warmup is None
+        measured = draws - draws.mean(axis=2, keepdims=True) if within_chains else draws
+        efficiency, length = efficiency_of(measured), draws.shape[2]
         if not (is_free and efficiency * draws[0].size < PILOT_ESS and 2 * length <= LONG_PILOT):
             return efficiency
-        piece = pilot.points.shape[1]  # as many as there is room for
         more = [windows.diagnosed(windows.run(piece, piece)) for _ in range(length // piece)]
         draws = np.concatenate([draws, *more], axis=2)
 
